@@ -1,0 +1,36 @@
+cmake_minimum_required(VERSION 3.25)
+project(tunefarm VERSION 0.1.0 LANGUAGES C CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+# Clang 19 blames us for a deprecated call inside libstdc++ 12, in every std::stable_sort.
+add_compile_options(-Wall -Wextra -Wshadow -Werror -Wno-deprecated-declarations)
+add_compile_definitions(TUNEFARM_VERSION="${PROJECT_VERSION}")
+add_link_options(-fuse-ld=lld LINKER:--as-needed)
+include_directories(${PROJECT_SOURCE_DIR})
+include_directories(SYSTEM ${PROJECT_BINARY_DIR}/generated)
+
+include(cmake/dependencies.cmake)
+include(cmake/helpers.cmake)
+
+add_subdirectory(support)
+add_subdirectory(runtime)
+add_subdirectory(compiler)
+add_subdirectory(protocol)
+add_subdirectory(db)
+add_subdirectory(worker)
+add_subdirectory(builder)
+add_subdirectory(measure)
+add_subdirectory(coordinator)
+add_subdirectory(client)
+add_subdirectory(cli)
+add_custom_target(programs DEPENDS tunefarm tunefarm-builder tunefarm-coordinator tunefarm-measure)
+
+enable_testing()
+add_subdirectory(bench)
+add_subdirectory(tests)

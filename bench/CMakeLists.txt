@@ -1,0 +1,5 @@
+foreach(level x86-64-v3 x86-64-v4)
+  add_library(fma_peak_${level} MODULE EXCLUDE_FROM_ALL fma_peak.cc)
+  target_compile_options(fma_peak_${level} PRIVATE -march=${level})
+endforeach()
+add_custom_target(fma_peak DEPENDS fma_peak_x86-64-v3 fma_peak_x86-64-v4)

@@ -1,0 +1,1 @@
+"""Benchmarks, and the models and helpers that they share with the tests."""

@@ -1,0 +1,54 @@
+"""Times models untuned and tuned, alternating with ONNX Runtime. Each is tuned from an empty database."""
+
+import argparse
+import statistics
+import tempfile
+from pathlib import Path
+
+from bench import models
+from bench.harness import Peer, alternate, error_of, ratio_text, tunefarm
+from bench.library import Library
+
+
+def compare(model: Path, threads: int, budget: str, rounds: int) -> None:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        flags = ("--threads", threads, "--state", folder / "state")
+        tunefarm("compile", model, "-o", folder / "untuned.so", *flags)
+        job = tunefarm("tune", model, "-o", folder / "tuned.so", "--budget", budget, *flags)
+        untuned, tuned = Library(folder / "untuned.so"), Library(folder / "tuned.so")
+    peer = Peer(model, threads)
+    rivals = {
+        "peer": peer.run,
+        "untuned": lambda: untuned.run(peer.inputs),
+        "tuned": lambda: tuned.run(peer.inputs),
+    }
+    times = alternate(rivals, rounds)
+    print(f"{model.stem}, {job['target']}, threads={threads}, {job['trials']} trials in {budget}")
+    print(f"  ONNX Runtime {statistics.median(times['peer']):7.2f} ms")
+    for kind in ("untuned", "tuned"):
+        print(
+            f"  {kind:12} {statistics.median(times[kind]):7.2f} ms"
+            f"  {ratio_text(times[kind], times['peer'])} of its time,"
+            f" outputs within {error_of(rivals[kind](), peer.run()):.1e}",
+            flush=True,
+        )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    names = ", ".join(models.MODELS)
+    parser.add_argument("models", nargs="*", default=["resnet18"], help=f"ONNX files, or {names}")
+    parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
+    parser.add_argument("--budget", default="60s")
+    parser.add_argument("--rounds", type=int, default=20)
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        for name in arguments.models:
+            model = models.write(name, Path(folder)) if name in models.MODELS else Path(name)
+            for threads in arguments.threads:
+                compare(model, threads, arguments.budget, arguments.rounds)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,146 @@
+"""Well-known networks with seeded weights, written as PyTorch's exporter would write them.
+
+Usage: python -m bench.models NAME FILE.onnx
+"""
+
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import ArrayLike
+from onnx import TensorProto, helper, numpy_helper
+
+
+class Net:
+    """Builds a graph node by node. Tensors are known by their names."""
+
+    def __init__(self, inputs: Mapping[str, Sequence[int | str]], opset: int = 17) -> None:
+        self.inputs = [
+            helper.make_tensor_value_info(name, TensorProto.FLOAT, shape)
+            for name, shape in inputs.items()
+        ]
+        self.opset = opset
+        self.nodes: list[onnx.NodeProto] = []
+        self.weights: list[TensorProto] = []
+        self.random = np.random.default_rng(0)
+
+    def node(self, op: str, *inputs: str, **attributes: Any) -> str:
+        name = f"{op}_{len(self.nodes)}"
+        self.nodes.append(helper.make_node(op, inputs, [f"{name}_out"], name, **attributes))
+        return f"{name}_out"
+
+    def constant(self, values: ArrayLike, dtype: type = np.float32) -> str:
+        name = f"weight_{len(self.weights)}"
+        self.weights.append(numpy_helper.from_array(np.asarray(values, dtype), name))
+        return name
+
+    def weight(self, *shape: int, scale: float = 1.0) -> str:
+        return self.constant(self.random.standard_normal(shape, np.float32) * scale)
+
+    def batch_norm(self, x: str, channels: int, gain: float = 1.0) -> str:
+        gamma = self.constant(gain * self.random.uniform(0.7, 1.3, channels))
+        variance = self.constant(self.random.uniform(0.7, 1.3, channels))
+        beta, mean = self.weight(channels, scale=0.1), self.weight(channels, scale=0.1)
+        return self.node("BatchNormalization", x, gamma, beta, mean, variance)
+
+    def conv_norm(
+        self,
+        x: str,
+        channels: tuple[int, int],
+        size: int,
+        stride: int = 1,
+        *,
+        group: int = 1,
+        gain: float = 1.0,
+    ) -> str:
+        depth = channels[0] // group
+        scale = (2 / (depth * size * size)) ** 0.5
+        filters = self.weight(channels[1], depth, size, size, scale=scale)
+        window = {"kernel_shape": [size] * 2, "strides": [stride] * 2, "pads": [size // 2] * 4}
+        y = self.node("Conv", x, filters, group=group, **window)
+        return self.batch_norm(y, channels[1], gain)
+
+    def classify(self, x: str, channels: int) -> onnx.ModelProto:
+        x = self.node("Flatten", self.node("GlobalAveragePool", x))
+        matrix = self.weight(1000, channels, scale=channels**-0.5)
+        return self.model(self.node("Gemm", x, matrix, self.weight(1000), transB=1))
+
+    def model(self, *outputs: str) -> onnx.ModelProto:
+        infos = [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in outputs]
+        graph = helper.make_graph(self.nodes, "net", self.inputs, infos, self.weights)
+        opsets = [helper.make_opsetid("", self.opset)]
+        return helper.make_model(graph, opset_imports=opsets, ir_version=8)
+
+
+def resnet(depths: Sequence[int], bottleneck: bool, side: int) -> onnx.ModelProto:
+    net = Net({"input": [1, 3, side, side]})
+    x = net.node("Relu", net.conv_norm("input", (3, 64), 7, 2))
+    x = net.node("MaxPool", x, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
+    channels = 64
+    for level, depth in enumerate(depths):
+        width = 64 << level
+        out = 4 * width if bottleneck else width
+        for block in range(depth):
+            stride = 2 if level > 0 and block == 0 else 1
+            y = net.node("Relu", net.conv_norm(x, (channels, width), 1)) if bottleneck else x
+            y = net.conv_norm(y, (width if bottleneck else channels, width), 3, stride)
+            y = net.conv_norm(net.node("Relu", y), (width, out), 1 if bottleneck else 3, gain=0.4)
+            if stride > 1 or channels != out:
+                x = net.conv_norm(x, (channels, out), 1, stride, gain=0.7)
+            x, channels = net.node("Relu", net.node("Add", y, x)), out
+    return net.classify(x, channels)
+
+
+def resnet18(side: int = 224) -> onnx.ModelProto:
+    return resnet([2, 2, 2, 2], False, side)
+
+
+def resnet50(side: int = 224) -> onnx.ModelProto:
+    return resnet([3, 4, 6, 3], True, side)
+
+
+def mobilenet_v2(side: int = 224) -> onnx.ModelProto:
+    net = Net({"input": [1, 3, side, side]})
+
+    def relu6(x: str) -> str:
+        bounds = (numpy_helper.from_array(np.array(bound, np.float32)) for bound in (0, 6))
+        return net.node("Clip", x, *(net.node("Constant", value=bound) for bound in bounds))
+
+    x, channels = relu6(net.conv_norm("input", (3, 32), 3, 2)), 32
+    levels = [(16, 1, 1), (24, 2, 2), (32, 3, 2), (64, 4, 2), (96, 3, 1), (160, 3, 2), (320, 1, 1)]
+    for out, repeats, first_stride in levels:
+        for stride in [first_stride] + [1] * (repeats - 1):
+            wide = channels if out == 16 else 6 * channels
+            y = relu6(net.conv_norm(x, (channels, wide), 1)) if wide != channels else x
+            y = relu6(net.conv_norm(y, (wide, wide), 3, stride, group=wide))
+            y = net.conv_norm(y, (wide, out), 1, gain=0.6)
+            x, channels = net.node("Add", x, y) if stride == 1 and channels == out else y, out
+    return net.classify(relu6(net.conv_norm(x, (channels, 1280), 1)), 1280)
+
+
+def product(rows: int = 128, depth: int = 768, columns: int = 3072) -> onnx.ModelProto:
+    net = Net({"input": [rows, depth]})
+    return net.model(net.node("MatMul", "input", net.weight(depth, columns, scale=depth**-0.5)))
+
+
+MODELS: dict[str, Callable[[], onnx.ModelProto]] = {
+    "resnet18": resnet18,
+    "resnet50": resnet50,
+    "mobilenet_v2": mobilenet_v2,
+    "product": product,
+}
+
+
+def write(name: str, folder: Path) -> Path:
+    folder.mkdir(parents=True, exist_ok=True)
+    onnx.save(MODELS[name](), folder / f"{name}.onnx")
+    return folder / f"{name}.onnx"
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 3 or sys.argv[1] not in MODELS:
+        sys.exit(f"{__doc__}NAME is one of: {', '.join(MODELS)}")
+    onnx.save(MODELS[sys.argv[1]](), sys.argv[2])

@@ -1,0 +1,2 @@
+add_executable(tunefarm-builder main.cc)
+target_link_libraries(tunefarm-builder PRIVATE worker driver)

@@ -1,0 +1,109 @@
+// The commands that read a model and its stored winners: compile, best and tasks.
+
+#include "cli/json.h"
+#include "cli/selection.h"
+#include "compiler/ir/text.h"
+#include "support/text.h"
+
+namespace tunefarm::cli {
+namespace {
+
+Json task_json(const ExtractedTask& task) {
+  return {{"key", task.key}, {"summary", summary_of(task.task)}, {"uses", task.uses}, {"flops", flops_of(task.task)}};
+}
+
+Json selections_json(const Model& model, const std::vector<Selection>& selections, const Target& target) {
+  Json tasks = Json::array();
+  for (const Selection& selection : selections) {
+    const wire::Winner winner = selection.winner.value_or(wire::Winner());
+    Json task = task_json(model.tasks()[tasks.size()]);
+    task.update({{"source", selection.source()},
+                 {"note", selection.note},
+                 {"device", selection.winner ? Json(winner.device()) : Json()},
+                 {"default_ms", json_time(winner.default_ms())},
+                 {"best_ms", json_time(winner.best_ms())},
+                 {"decisions", winner.decisions()},
+                 {"schedule", to_text(selection.schedule)}});
+    tasks.push_back(std::move(task));
+  }
+  return {{"target", target.instructions.name}, {"threads", target.threads}, {"tasks", tasks}};
+}
+
+void require_tuned(const Model& model, const std::vector<Selection>& selections, const Target& target) {
+  std::string untuned;
+  for (std::size_t i = 0; i < selections.size(); ++i) {
+    const ExtractedTask& task = model.tasks()[i];
+    if (!selections[i].winner) {
+      untuned += fmt::format("\n  {} {}: {}", short_key(task.key), summary_of(task.task), selections[i].note);
+    }
+  }
+  if (!untuned.empty()) {
+    throw Error("--strict: these tasks are not tuned for {}:{}", target.text(), untuned);
+  }
+}
+
+}  // namespace
+
+void compile(const Options& options) {
+  const Model model(options);
+  check_library_path(options);
+  const Winners winners = find_winners(options, model.keys());
+  const std::vector<Selection> selections = select_schedules(model, winners, options.device);
+  if (options.strict) {
+    require_tuned(model, selections, winners.target);
+  }
+  write_library(options, model, selections, winners.target);
+  if (options.json) {
+    Json result = selections_json(model, selections, winners.target);
+    result["output"] = options.output.string();
+    print_json(result);
+    return;
+  }
+  Table table({"key", "task", "source"}, 3);
+  for (std::size_t i = 0; i < selections.size(); ++i) {
+    const std::string& note = selections[i].note;
+    table.add({short_key(model.tasks()[i].key), summary_of(model.tasks()[i].task),
+               selections[i].source() + (note.empty() ? "" : ": " + note)});
+  }
+  table.print();
+  print_line(library_summary(options, selections, winners.target));
+}
+
+void best(const Options& options) {
+  const Model model(options);
+  const Winners winners = find_winners(options, model.keys());
+  const std::vector<Selection> selections = select_schedules(model, winners, options.device);
+  if (options.json) {
+    print_json(selections_json(model, selections, winners.target));
+    return;
+  }
+  Table table({"key", "task", "default ms", "best ms", "winner for " + winners.target.text()}, 2);
+  for (std::size_t i = 0; i < selections.size(); ++i) {
+    const wire::Winner winner = selections[i].winner.value_or(wire::Winner());
+    const std::string& note = selections[i].note;
+    table.add({short_key(model.tasks()[i].key), summary_of(model.tasks()[i].task),
+               time_text(Milliseconds(winner.default_ms())), time_text(Milliseconds(winner.best_ms())),
+               (selections[i].winner ? winner.decisions() : "none") + (note.empty() ? "" : " (" + note + ")")});
+  }
+  table.print();
+}
+
+void tasks(const Options& options) {
+  local_target(options);  // Tasks are the same for every CPU, but a wrong flag is still wrong.
+  const Model model(options);
+  Json listed = Json::array();
+  Table table({"key", "uses", "MFLOP", "task"}, 1);
+  for (const ExtractedTask& task : model.tasks()) {
+    listed.push_back(task_json(task));
+    listed.back()["text"] = to_text(task.task);
+    table.add({short_key(task.key), std::to_string(task.uses), fmt::format("{:.2f}", flops_of(task.task) / 1e6),
+               summary_of(task.task)});
+  }
+  if (options.json) {
+    print_json({{"extraction", kExtractionVersion}, {"tasks", listed}});
+  } else {
+    table.print();
+  }
+}
+
+}  // namespace tunefarm::cli

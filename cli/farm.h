@@ -1,0 +1,45 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "cli/commands.h"
+#include "cli/private_farm.h"
+#include "client/client.h"
+#include "compiler/ir/target.h"
+
+namespace tunefarm::cli {
+
+/// The farm that a command uses: the one that --farm names, or else a private one.
+class Farm {
+ public:
+  enum class Use { lookups, tuning };
+
+  /// Throws InputError if this machine is to tune for a target that it cannot run.
+  Farm(const Options& options, Use use);
+
+  Client& client() { return client_; }
+
+  /// What the flags ask for. A running farm's devices fill in what they leave open; throws
+  /// InputError if those differ.
+  Target target();
+
+ private:
+  const Options& options_;
+  std::optional<PrivateFarm> own_;
+  Client client_;
+};
+
+/// What the flags ask for, with this machine filling in what they leave open.
+Target local_target(const Options& options);
+
+/// Stored winners, and the target that they are wanted for.
+struct Winners {
+  Target target;
+  std::vector<wire::Winner> all;  ///< For every target and device.
+};
+
+/// Starts no farm for a state folder that has no database yet.
+Winners find_winners(const Options& options, const std::vector<std::string>& keys);
+
+}  // namespace tunefarm::cli

@@ -1,0 +1,77 @@
+#include "cli/loaded_model.h"
+
+#include <elf.h>
+
+#include <cstring>
+#include <fstream>
+
+#include "support/error.h"
+
+// A function of the C API, with the type that the header gives it.
+#define TUNEFARM_FIND(library, function) (library).find<decltype(function)>(#function)
+
+namespace tunefarm::cli {
+namespace {
+
+/// The loader maps a file that is cut off without complaint, and then dies of SIGBUS.
+void check_whole(const Path& path) {
+  std::error_code error;
+  const std::uintmax_t size = std::filesystem::file_size(path, error);
+  std::ifstream file(path, std::ios::binary);
+  if (error || !file) {
+    throw Error("{}", error ? error.message() : errno_text(errno));
+  }
+  Elf64_Ehdr header{};
+  file.read(reinterpret_cast<char*>(&header), sizeof header);
+  if (std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0) {
+    throw Error("{}", size == 0 ? "the file is empty" : "it is not a shared library; make one with 'tunefarm compile'");
+  }
+  if (!file || size < header.e_shoff + std::uintmax_t{header.e_shnum} * header.e_shentsize) {
+    throw Error("the file is cut off");
+  }
+}
+
+SharedLibrary open_model(const Path& path) try {
+  check_whole(path);
+  SharedLibrary library(path);
+  TUNEFARM_FIND(library, tunefarm_api_version);
+  return library;
+} catch (const Error& error) {
+  throw InputError("cannot load {} as a compiled model: {}", path.string(), error.what());
+}
+
+}  // namespace
+
+LoadedModel::LoadedModel(const Path& path, int threads)
+    : library_(open_model(path)),
+      run_(TUNEFARM_FIND(library_, tunefarm_run)),
+      model_(nullptr, TUNEFARM_FIND(library_, tunefarm_unload)) {
+  TunefarmModel* model = nullptr;
+  check(TUNEFARM_FIND(library_, tunefarm_load)(threads, &model));
+  model_.reset(model);
+  while (const auto* input = TUNEFARM_FIND(library_, tunefarm_input)(model, inputs_.size())) {
+    inputs_.push_back(*input);
+  }
+  while (const auto* output = TUNEFARM_FIND(library_, tunefarm_output)(model, outputs_.size())) {
+    outputs_.push_back(*output);
+  }
+}
+
+int LoadedModel::threads() const { return TUNEFARM_FIND(library_, tunefarm_threads)(model_.get()); }
+
+void LoadedModel::run(const std::vector<DLTensor>& inputs, const std::vector<DLTensor>& outputs) const {
+  check(run_(model_.get(), inputs.data(), inputs.size(), outputs.data(), outputs.size()));
+}
+
+void LoadedModel::check(TunefarmStatus status) const {
+  if (status == TUNEFARM_OK) {
+    return;
+  }
+  const char* reason = TUNEFARM_FIND(library_, tunefarm_last_error)();
+  if (status == TUNEFARM_BAD_ARGUMENT) {
+    throw InputError("{}", reason);
+  }
+  throw Error("{}", reason);
+}
+
+}  // namespace tunefarm::cli

@@ -1,0 +1,104 @@
+#include "cli/selection.h"
+
+#include <unistd.h>
+
+#include <set>
+
+#include "cli/output.h"
+#include "compiler/driver/library.h"
+#include "compiler/schedule/lower.h"
+#include "compiler/space/space.h"
+#include "support/host.h"
+#include "support/text.h"
+
+namespace tunefarm::cli {
+namespace {
+
+/// Takes `winner`, unless this release can no longer apply it.
+Selection replay(const Task& task, const wire::Winner& winner, const std::string& preferred_device) {
+  try {
+    Selection selection{parse_schedule(winner.schedule()), winner, ""};
+    if (winner.generator() != kGeneratorVersion) {
+      lower(make_plan(task, selection.schedule));
+      selection.note = "timed with another code generator; tune again to confirm it";
+    } else if (winner.device() != preferred_device) {
+      selection.note = "timed on " + winner.device();
+    }
+    return selection;
+  } catch (const InputError& error) {
+    return {{}, std::nullopt, fmt::format("its stored winner cannot be used: {}", error.what())};
+  }
+}
+
+Selection select(const ExtractedTask& task, const Winners& winners, const std::string& device) {
+  const std::string preferred = device.empty() ? host::processor() : device;
+  const wire::Winner* chosen = nullptr;
+  std::set<std::string> others;
+  for (const wire::Winner& winner : winners.all) {
+    if (winner.key() != task.key) {
+      continue;
+    }
+    if (winner.target() != winners.target.text()) {
+      others.insert(winner.target());
+    } else if (winner.device() == preferred || (device.empty() && chosen == nullptr)) {
+      chosen = &winner;
+    } else {
+      others.insert(winner.device());
+    }
+  }
+  Selection selection{{}, std::nullopt, others.empty() ? "not tuned yet" : "tuned only for " + join(others, ", ")};
+  if (chosen != nullptr) {
+    selection = replay(task.task, *chosen, preferred);
+  }
+  if (!selection.winner) {
+    selection.schedule = default_schedule(task.task, winners.target);
+  }
+  return selection;
+}
+
+}  // namespace
+
+std::vector<Selection> select_schedules(const Model& model, const Winners& winners, const std::string& device) {
+  std::vector<Selection> selections;
+  for (const ExtractedTask& task : model.tasks()) {
+    selections.push_back(select(task, winners, device));
+  }
+  return selections;
+}
+
+void check_library_path(const Options& options) {
+  namespace fs = std::filesystem;
+  const Path& path = options.output;
+  std::error_code ignored;
+  if (!path.has_filename() || fs::is_directory(path, ignored)) {
+    throw InputError("-o needs the name of a file, such as model.so, not '{}'", path.string());
+  }
+  if (fs::equivalent(path, options.model, ignored)) {
+    throw InputError("-o {} would overwrite the model itself", path.string());
+  }
+  const Path folder = fs::absolute(path).parent_path();
+  make_folder(folder);
+  if (!fs::is_other(path, ignored) && ::access(folder.c_str(), W_OK) != 0) {
+    throw Error("cannot write {}: {}", path.string(), errno_text(errno));
+  }
+}
+
+void write_library(const Options& options, const Model& model, const std::vector<Selection>& selections,
+                   const Target& target) {
+  std::vector<Schedule> schedules;
+  for (const ExtractedTask& task : model.tasks()) {
+    schedules.push_back(selections[schedules.size()].schedule);
+    if (!options.emit.empty()) {
+      write_listings(task.task, schedules.back(), target, options.emit / task.key);
+    }
+  }
+  write_file(options.output, build_library(model.graph, model.extraction, schedules, target));
+}
+
+std::string library_summary(const Options& options, const std::vector<Selection>& selections, const Target& target) {
+  const std::int64_t tuned = std::ranges::count_if(selections, [](const Selection& s) { return s.winner.has_value(); });
+  return fmt::format("wrote {} for {}: {} tuned, {} on defaults", options.output.string(), target.text(),
+                     counted(tuned, "task"), std::ssize(selections) - tuned);
+}
+
+}  // namespace tunefarm::cli

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/farm.h"
+#include "cli/model.h"
+#include "compiler/schedule/schedule.h"
+
+namespace tunefarm::cli {
+
+/// The schedule that one task is compiled with, and where it came from.
+struct Selection {
+  Schedule schedule;
+  std::optional<wire::Winner> winner;  ///< Absent for the default.
+  std::string note;                    ///< Why it is not tuned, or what to know about its winner.
+
+  const char* source() const { return winner ? "tuned" : "default"; }
+};
+
+/// For each task, its winner for exactly this target, or else its default. With a `device`, only
+/// that one's winners count. Without, this machine's are preferred.
+std::vector<Selection> select_schedules(const Model& model, const Winners& winners, const std::string& device);
+
+/// Refuses a path that a library cannot or should not go to, before any time is spent.
+void check_library_path(const Options& options);
+
+/// Compiles the model to `options.output`, and writes listings to `options.emit` if that is set.
+void write_library(const Options& options, const Model& model, const std::vector<Selection>& selections,
+                   const Target& target);
+
+/// "wrote model.so for x86-64-v3 threads=2: 14 tasks tuned, 2 on defaults".
+std::string library_summary(const Options& options, const std::vector<Selection>& selections, const Target& target);
+
+}  // namespace tunefarm::cli

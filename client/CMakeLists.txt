@@ -1,0 +1,1 @@
+tunefarm_library(client SOURCES client.cc USES protocol)

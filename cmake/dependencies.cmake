@@ -1,0 +1,28 @@
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+
+find_package(CLI11 REQUIRED)
+find_package(cppzmq REQUIRED)
+find_package(dlpack REQUIRED)
+find_package(fmt REQUIRED)
+find_package(GTest REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(Protobuf REQUIRED)
+find_package(spdlog REQUIRED)
+pkg_check_modules(libpq REQUIRED IMPORTED_TARGET libpq)
+pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core prometheus-cpp-pull)
+pkg_check_modules(sodium REQUIRED IMPORTED_TARGET libsodium)
+
+# Only ONNX's protobuf classes: its checker and shape inference are older than the models we read.
+find_library(ONNX_PROTO_LIBRARY onnx_proto REQUIRED)
+
+# LLVM's own CMake package insists on every LLVM tool being installed, so ask llvm-config.
+find_program(LLVM_CONFIG llvm-config-19 REQUIRED)
+execute_process(COMMAND ${LLVM_CONFIG} --prefix
+                OUTPUT_VARIABLE LLVM_PREFIX OUTPUT_STRIP_TRAILING_WHITESPACE)
+add_library(llvm INTERFACE)
+target_include_directories(llvm SYSTEM INTERFACE ${LLVM_PREFIX}/include)
+foreach(name lldELF lldCommon LLVM-19 z zstd)
+  find_library(${name}_LIBRARY ${name} HINTS ${LLVM_PREFIX}/lib REQUIRED)
+  target_link_libraries(llvm INTERFACE ${${name}_LIBRARY})
+endforeach()

@@ -1,0 +1,38 @@
+tunefarm_library(ir
+  SOURCES ir/affine.cc ir/expr.cc ir/interpreter.cc ir/loops.cc ir/parse.cc ir/print.cc
+          ir/range.cc ir/target.cc ir/task.cc ir/tokens.cc ir/type.cc
+  USES support)
+
+tunefarm_library(schedule
+  SOURCES schedule/build_loops.cc schedule/flatten.cc schedule/loop_primitives.cc
+          schedule/loop_tree.cc schedule/lower.cc schedule/place_buffers.cc schedule/plan.cc
+          schedule/regions.cc schedule/schedule.cc schedule/stage_primitives.cc
+          schedule/unroll.cc schedule/vectorize.cc
+  USES ir)
+
+tunefarm_library(codegen
+  SOURCES codegen/arithmetic.cc codegen/expressions.cc codegen/functions.cc codegen/link.cc
+          codegen/machine_code.cc
+  USES ir)
+target_link_libraries(codegen PRIVATE llvm)
+
+tunefarm_library(graph
+  SOURCES graph/choose_layouts.cc graph/extract.cc graph/fold_scales.cc graph/fusion.cc
+          graph/memory_plan.cc graph/remove_unused.cc
+  USES ir)
+
+tunefarm_library(onnx_import
+  SOURCES graph/onnx/builder.cc graph/onnx/import.cc graph/onnx/node.cc graph/onnx/pointwise.cc
+          graph/onnx/products.cc graph/onnx/shapes.cc graph/onnx/tensors.cc graph/onnx/windows.cc
+  USES graph)
+target_link_libraries(onnx_import PRIVATE ${ONNX_PROTO_LIBRARY} protobuf::libprotobuf)
+target_compile_definitions(onnx_import PRIVATE ONNX_ML=1 ONNX_NAMESPACE=onnx)
+
+tunefarm_library(space
+  SOURCES space/anatomy.cc space/space.cc space/tiling_choices.cc space/tiling_cycles.cc
+          space/tiling_steps.cc
+  USES schedule)
+
+tunefarm_library(driver
+  SOURCES driver/artifact.cc driver/library.cc driver/program.cc
+  USES codegen graph space runtime_object)

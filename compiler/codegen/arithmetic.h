@@ -1,0 +1,20 @@
+#pragma once
+
+#include <llvm/IR/IRBuilder.h>
+
+#include "compiler/ir/expr.h"
+
+/// The IR's operations as LLVM instructions. Each works on scalars and on vectors.
+namespace tunefarm::codegen {
+
+using Builder = llvm::IRBuilder<>;
+
+/// The type of a value. A boolean is one bit here, and one byte in memory.
+llvm::Type* value_type(Builder& builder, Type type, int lanes);
+
+llvm::Value* emit_binary(Builder& builder, Op op, llvm::Value* a, llvm::Value* b);
+llvm::Value* emit_unary(Builder& builder, Op op, llvm::Value* x);
+llvm::Value* emit_cast(Builder& builder, llvm::Value* x, llvm::Type* to);
+llvm::Value* emit_multiply_add(Builder& builder, llvm::Value* a, llvm::Value* b, llvm::Value* c);
+
+}  // namespace tunefarm::codegen

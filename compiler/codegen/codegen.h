@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "compiler/ir/loops.h"
+#include "compiler/ir/target.h"
+
+/// Lowered kernels to x86-64 machine code. No LLVM type appears in this header.
+namespace tunefarm {
+
+/// An ELF object file that defines `symbol` as the kernel's abi::Kernel. Thread-safe.
+std::string compile_kernel(const Kernel& kernel, const InstructionSet& instructions,
+                           const std::string& symbol);
+
+/// What `compile_kernel` makes, for people to read.
+struct Listings {
+  std::string llvm_ir;
+  std::string assembly;
+};
+Listings list_kernel(const Kernel& kernel, const InstructionSet& instructions,
+                     const std::string& symbol);
+
+/// An ELF object file from assembler text.
+std::string assemble(const std::string& source);
+
+struct LinkOptions {
+  std::string exports;  ///< The symbols to export, in the syntax of a version script.
+  bool uses_system_libraries = false;  ///< The C and C++ libraries; otherwise it needs none.
+};
+
+/// A shared library from object files. It touches no file and needs no development package.
+std::string link_library(std::vector<std::string> objects, const LinkOptions& options);
+
+}  // namespace tunefarm

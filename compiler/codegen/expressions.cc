@@ -1,0 +1,169 @@
+#include "compiler/codegen/expressions.h"
+
+#include <algorithm>
+
+namespace tunefarm::codegen {
+namespace {
+
+using llvm::Value;
+
+void collect_terms(const Expr& sum, bool negated, std::vector<Expr>& terms) {
+  if (sum.op() == Op::add || sum.op() == Op::sub) {
+    collect_terms(sum[0], negated, terms);
+    collect_terms(sum[1], negated != (sum.op() == Op::sub), terms);
+  } else {
+    terms.push_back(negated ? sum * -1 : sum);
+  }
+}
+
+}  // namespace
+
+Value* Expressions::emit(const Expr& expr) {
+  llvm::Type* type = value_type(builder_, expr.type(), expr.lanes());
+  switch (expr.op()) {
+    case Op::integer:
+      return llvm::ConstantInt::getSigned(type, expr.integer());
+    case Op::real:
+      return llvm::ConstantFP::get(type, expr.real());
+    case Op::variable:
+      return names_.variables.at(expr.name());
+    case Op::read:
+    case Op::masked_read:
+      return emit_read(expr);
+    case Op::select:
+      return emit_select(expr);
+    case Op::cast:
+      return emit_cast(builder_, emit(expr[0]), type);
+    case Op::ramp:
+      return emit_ramp(expr);
+    case Op::broadcast:
+      return builder_.CreateVectorSplat(expr.lanes(), emit(expr[0]));
+    default:
+      return expr.operands().size() == 1 ? emit_unary(builder_, expr.op(), emit(expr[0]))
+                                         : emit_binary_node(expr);
+  }
+}
+
+Value* Expressions::emit_binary_node(const Expr& expr) {
+  if (expr.op() == Op::add && is_float(expr.type())) {
+    for (const std::size_t side : {1, 0}) {
+      if (const Expr& product = expr[side]; product.op() == Op::mul) {
+        Value* a = emit(product[0]);
+        Value* b = emit(product[1]);
+        return emit_multiply_add(builder_, a, b, emit(expr[1 - side]));
+      }
+    }
+  }
+  Value* a = emit(expr[0]);
+  Value* b = emit(expr[1]);
+  if ((expr.op() == Op::div || expr.op() == Op::mod) && range_of(expr[0], names_.ranges).low >= 0 &&
+      range_of(expr[1], names_.ranges).low > 0) {
+    return expr.op() == Op::div ? builder_.CreateUDiv(a, b) : builder_.CreateURem(a, b);
+  }
+  return emit_binary(builder_, expr.op(), a, b);
+}
+
+Value* Expressions::emit_select(const Expr& expr) {
+  Value* condition = emit(expr[0]);
+  // Under a vector condition the reads are masked already. Under a scalar one they need a branch.
+  if (expr[0].lanes() > 1 || !(expr[1].reads_memory() || expr[2].reads_memory())) {
+    Value* chosen = emit(expr[1]);
+    return builder_.CreateSelect(condition, chosen, emit(expr[2]));
+  }
+  const auto new_block = [&](const char* name) {
+    return llvm::BasicBlock::Create(builder_.getContext(), name,
+                                    builder_.GetInsertBlock()->getParent());
+  };
+  const std::array arms{new_block("chosen"), new_block("otherwise")};
+  llvm::BasicBlock* joined = new_block("selected");
+  builder_.CreateCondBr(condition, arms[0], arms[1]);
+  builder_.SetInsertPoint(joined);
+  llvm::PHINode* result = builder_.CreatePHI(value_type(builder_, expr.type(), expr.lanes()), 2);
+  for (std::size_t arm = 0; arm < arms.size(); ++arm) {
+    builder_.SetInsertPoint(arms[arm]);
+    Value* value = emit(expr[arm + 1]);
+    result->addIncoming(value, builder_.GetInsertBlock());
+    builder_.CreateBr(joined);
+  }
+  builder_.SetInsertPoint(joined);
+  return result;
+}
+
+Value* Expressions::emit_ramp(const Expr& expr) {
+  Value* base = builder_.CreateVectorSplat(expr.lanes(), emit(expr[0]));
+  Value* stride = builder_.CreateVectorSplat(expr.lanes(), emit(expr[1]));
+  Value* steps = builder_.CreateMul(builder_.CreateStepVector(base->getType()), stride);
+  return builder_.CreateAdd(base, steps);
+}
+
+llvm::Type* Expressions::stored_type(Type type, int lanes) {
+  llvm::Type* value = value_type(builder_, type, lanes);
+  return type == Type::boolean ? value->getWithNewBitWidth(8) : value;
+}
+
+int Expressions::depth_of(const Expr& expr) const {
+  int depth = 0;
+  visit(expr, [&](const Expr& node) {
+    if (const auto found = names_.depths.find(node.name()); found != names_.depths.end()) {
+      depth = std::max(depth, found->second);
+    }
+  });
+  return depth;
+}
+
+Value* Expressions::address(const std::string& buffer, Type type, const Expr& index) {
+  Value* pointer = names_.buffers.at(buffer);
+  const bool dense = index.op() == Op::ramp && index[1].constant() == 1;
+  if (index.lanes() > 1 && !dense) {
+    return builder_.CreateGEP(stored_type(type, 1), pointer, emit(index));
+  }
+  // Outer loops' terms go first and the constant last. Then each partial address can be hoisted and
+  // shared, and the accesses of one tile differ only in their displacement.
+  std::vector<Expr> terms;
+  collect_terms(dense ? index[0] : index, false, terms);
+  std::ranges::stable_sort(terms, {}, [&](const Expr& term) {
+    const Range range = range_of(term, {});
+    return range.low == range.high ? std::numeric_limits<int>::max() : depth_of(term);
+  });
+  for (const Expr& term : terms) {
+    pointer = builder_.CreateGEP(stored_type(type, 1), pointer, emit(term));
+  }
+  return pointer;
+}
+
+Value* Expressions::emit_read(const Expr& expr) {
+  llvm::Type* type = stored_type(expr.type(), expr.lanes());
+  const llvm::Align align(bytes_of(expr.type()));
+  Value* pointer = address(expr.name(), expr.type(), expr[0]);
+  Value* mask = expr.op() == Op::masked_read ? emit(expr[1]) : nullptr;
+  Value* zero = llvm::Constant::getNullValue(type);
+  Value* loaded = nullptr;
+  if (pointer->getType()->isVectorTy()) {
+    loaded = builder_.CreateMaskedGather(type, pointer, align, mask, zero);
+  } else if (mask != nullptr) {
+    loaded = builder_.CreateMaskedLoad(type, pointer, align, mask, zero);
+  } else {
+    loaded = builder_.CreateAlignedLoad(type, pointer, align);
+  }
+  return expr.type() == Type::boolean ? builder_.CreateICmpNE(loaded, zero) : loaded;
+}
+
+void Expressions::emit(const Store& store) {
+  const Type type = store.value.type();
+  const llvm::Align align(bytes_of(type));
+  Value* value = emit(store.value);
+  if (type == Type::boolean) {
+    value = builder_.CreateZExt(value, stored_type(type, store.value.lanes()));
+  }
+  Value* pointer = address(store.buffer, type, store.indices[0]);
+  Value* mask = store.mask ? emit(*store.mask) : nullptr;
+  if (pointer->getType()->isVectorTy()) {
+    builder_.CreateMaskedScatter(value, pointer, align, mask);
+  } else if (mask != nullptr) {
+    builder_.CreateMaskedStore(value, pointer, align, mask);
+  } else {
+    builder_.CreateAlignedStore(value, pointer, align);
+  }
+}
+
+}  // namespace tunefarm::codegen

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "compiler/codegen/arithmetic.h"
+#include "compiler/ir/loops.h"
+#include "compiler/ir/range.h"
+
+namespace tunefarm::codegen {
+
+/// What the names in a lowered kernel stand for, within one LLVM function.
+struct Names {
+  std::map<std::string, llvm::Value*> variables;
+  std::map<std::string, llvm::Value*> buffers;
+  std::map<std::string, int> depths;  ///< Of loop variables: 1 for the outermost.
+  Ranges ranges;
+};
+
+/// Emits expressions and stores at the builder's position.
+class Expressions {
+ public:
+  Expressions(Builder& builder, const Names& names) : builder_(builder), names_(names) {}
+
+  llvm::Value* emit(const Expr& expr);
+  void emit(const Store& store);
+
+ private:
+  llvm::Value* emit_binary_node(const Expr& expr);
+  llvm::Value* emit_select(const Expr& expr);
+  llvm::Value* emit_ramp(const Expr& expr);
+  llvm::Value* emit_read(const Expr& expr);
+
+  llvm::Type* stored_type(Type type, int lanes);
+  int depth_of(const Expr& expr) const;
+
+  /// A pointer to a scalar or a dense vector, or else a vector of pointers.
+  llvm::Value* address(const std::string& buffer, Type type, const Expr& index);
+
+  Builder& builder_;
+  const Names& names_;
+};
+
+}  // namespace tunefarm::codegen

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+
+#include "compiler/ir/loops.h"
+
+namespace llvm {
+class Module;
+}
+
+namespace tunefarm::codegen {
+
+/// Adds a lowered kernel's functions to `module`, and their abi::Kernel under the name `symbol`.
+void define_kernel(llvm::Module& module, const Kernel& kernel, const std::string& symbol);
+
+}  // namespace tunefarm::codegen

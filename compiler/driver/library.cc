@@ -1,0 +1,97 @@
+#include "compiler/driver/library.h"
+
+#include <embedded/objects.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <future>
+
+#include "compiler/codegen/codegen.h"
+#include "compiler/driver/program.h"
+#include "compiler/ir/text.h"
+#include "compiler/schedule/lower.h"
+#include "compiler/space/space.h"
+#include "support/host.h"
+
+namespace tunefarm {
+namespace {
+
+std::string kernel_symbol(std::size_t number) { return fmt::format("kernel_{}", number); }
+
+/// Runs `work` for each number below `count`, on all cores.
+void in_parallel(std::size_t count, const std::function<void(std::size_t)>& work) {
+  std::atomic<std::size_t> next = 0;
+  std::vector<std::future<void>> threads(std::min<std::size_t>(host::cores(), count));
+  for (std::future<void>& thread : threads) {
+    thread = std::async(std::launch::async, [&] {
+      for (std::size_t number = next++; number < count; number = next++) {
+        work(number);
+      }
+    });
+  }
+  for (std::future<void>& thread : threads) {
+    thread.get();
+  }
+}
+
+/// Defines the runtime::Image. The weights go in as they are, and never pass through LLVM IR.
+std::string image_object(const Graph& graph, const LinkedProgram& linked, std::size_t kernels) {
+  const Descriptor program = memory_file(runtime::encode(linked.program));
+  const Descriptor weights = memory_file("");
+  for (const auto& [name, offset] : linked.weights) {
+    ::lseek(weights.get(), offset, SEEK_SET);
+    write_all(weights, graph.weights.at(name));
+  }
+  std::string source = fmt::format(R"(
+      .section .rodata
+    program:
+      .incbin "{}"
+      .section .lrodata, "al"
+      .balign 4096
+    weights:
+      .incbin "{}"
+      .balign 64
+      .section .data.rel.ro, "aw"
+      .balign 8
+      .globl tunefarm_image
+      .hidden tunefarm_image
+    tunefarm_image:
+      .quad program, weights, kernels
+    kernels:
+  )",
+                                   program.path(), weights.path());
+  for (std::size_t number = 0; number < kernels; ++number) {
+    source += fmt::format(".quad {}\n", kernel_symbol(number));
+  }
+  return assemble(source);
+}
+
+}  // namespace
+
+std::string build_library(const Graph& graph, const Extraction& extraction,
+                          const std::vector<Schedule>& schedules, const Target& target) {
+  const std::size_t tuned = extraction.on_run.tasks.size();
+  std::vector<Kernel> kernels(tuned + extraction.on_load.tasks.size());
+  std::vector<std::string> objects(kernels.size());
+  in_parallel(kernels.size(), [&](std::size_t i) {
+    const Task& task = (i < tuned ? extraction.on_run.tasks[i] : extraction.on_load.tasks[i - tuned]).task;
+    kernels[i] = lower(make_plan(task, i < tuned ? schedules.at(i) : default_schedule(task, target)));
+    objects[i] = compile_kernel(kernels[i], target.instructions, kernel_symbol(i));
+  });
+  objects.push_back(image_object(graph, lay_out_program(graph, extraction, kernels, target), kernels.size()));
+  objects.emplace_back(embedded::objects::runtime);
+  return link_library(std::move(objects), {.exports = "tunefarm_*", .uses_system_libraries = true});
+}
+
+void write_listings(const Task& task, const Schedule& schedule, const Target& target,
+                    const Path& stem) {
+  const Plan plan = make_plan(task, schedule);
+  const Listings listings = list_kernel(lower(plan), target.instructions, "kernel");
+  write_file(stem.string() + ".task", to_text(task));
+  write_file(stem.string() + ".schedule", to_text(schedule));
+  write_file(stem.string() + ".loops", to_text(build_loops(plan)));
+  write_file(stem.string() + ".ll", listings.llvm_ir);
+  write_file(stem.string() + ".s", listings.assembly);
+}
+
+}  // namespace tunefarm

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "compiler/graph/extract.h"
+#include "compiler/graph/graph.h"
+#include "compiler/ir/loops.h"
+#include "compiler/ir/target.h"
+#include "runtime/program.h"
+
+namespace tunefarm {
+
+struct LinkedProgram {
+  runtime::Program program;
+  std::vector<std::pair<std::string, std::int64_t>> weights;  ///< Names and offsets, in order.
+};
+
+/// Orders a model's calls and gives every tensor its place. `kernels` holds those of the run-time
+/// tasks, and then those of the load-time tasks.
+LinkedProgram lay_out_program(const Graph& graph, const Extraction& extraction,
+                              const std::vector<Kernel>& kernels, const Target& target);
+
+}  // namespace tunefarm

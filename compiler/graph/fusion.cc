@@ -1,0 +1,70 @@
+#include "compiler/graph/fusion.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "support/basics.h"
+
+namespace tunefarm {
+namespace {
+
+/// Bounds the expressions that inlining a group can make.
+constexpr std::size_t kMaxStages = 16;
+
+bool has_reduction(const FusedGroup& group) {
+  return std::ranges::any_of(group.stages, &Stage::reduces);
+}
+
+bool only_moves(const FusedGroup& group) {
+  return std::ranges::all_of(group.stages, [](const Stage* stage) { return moves_data(*stage); });
+}
+
+/// Whether `source`, which `stage` alone reads, should join `group`, which `stage` will end.
+bool absorbs(const FusedGroup& group, const Stage& stage, const FusedGroup& source,
+             const Ranges& sizes) {
+  const Stage& last = *source.stages.back();
+  if (group.constant != source.constant || group.stages.size() + source.stages.size() >= kMaxStages) {
+    return false;
+  }
+  if (only_moves(source)) {
+    return true;
+  }
+  // A stage that reads its source twice would double it when inlined, and a chain would explode.
+  if (stage.reduces() || std::ranges::count(reads_in(stage.body), last.name, &Expr::name) > 1) {
+    return false;
+  }
+  if (has_reduction(source)) {
+    return !has_reduction(group) && reads_pointwise(stage, last);
+  }
+  return most_points(stage.axes, sizes) == most_points(last.axes, sizes);
+}
+
+}  // namespace
+
+std::vector<FusedGroup> fuse_stages(const Task& program) {
+  const auto readers = readers_of(program);
+  const std::set<std::string> constants = constants_of(program);
+  const Ranges sizes = ranges_of(program.sizes);
+  std::vector<FusedGroup> groups;
+  std::map<std::string, std::size_t> joinable;  // By their last stage.
+  for (const Stage& stage : program.stages) {
+    const bool is_output = contains(program.outputs, stage.name);
+    FusedGroup group{{}, constants.contains(stage.name) && !is_output};
+    for (const std::string& name : sources_of(stage)) {
+      const auto source = joinable.find(name);
+      if (source != joinable.end() && absorbs(group, stage, groups[source->second], sizes)) {
+        std::ranges::move(std::exchange(groups[source->second].stages, {}),
+                          std::back_inserter(group.stages));
+      }
+    }
+    group.stages.push_back(&stage);
+    if (!is_output && readers.at(stage.name).size() == 1) {
+      joinable.emplace(stage.name, groups.size());
+    }
+    groups.push_back(std::move(group));
+  }
+  std::erase_if(groups, [](const FusedGroup& group) { return group.stages.empty(); });
+  return groups;
+}
+
+}  // namespace tunefarm

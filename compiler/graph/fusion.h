@@ -1,0 +1,20 @@
+#pragma once
+
+#include <vector>
+
+#include "compiler/ir/task.h"
+
+namespace tunefarm {
+
+/// Stages that run as one kernel, in program order. Only the last is read from outside.
+struct FusedGroup {
+  std::vector<const Stage*> stages;
+  bool constant = false;  ///< It depends on weights alone, so it runs when the model loads.
+};
+
+/// Partitions `program`, which must outlive the result, into groups in an order that they can run
+/// in. A group has at most one reduction. It takes in the padding and copying that feeds the
+/// reduction, and the point-by-point arithmetic that follows it.
+std::vector<FusedGroup> fuse_stages(const Task& program);
+
+}  // namespace tunefarm

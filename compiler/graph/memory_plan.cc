@@ -1,0 +1,30 @@
+#include "compiler/graph/memory_plan.h"
+
+#include <map>
+
+#include "support/basics.h"
+
+namespace tunefarm {
+
+MemoryPlan plan_memory(const std::vector<Lifetime>& lifetimes) {
+  constexpr std::int64_t kAlignment = 64;
+  MemoryPlan plan;
+  std::multimap<std::int64_t, Lifetime> live;  // By offset.
+  for (Lifetime buffer : lifetimes) {
+    buffer.bytes = round_up(buffer.bytes, kAlignment);
+    std::erase_if(live, [&](const auto& other) { return other.second.last < buffer.first; });
+    std::int64_t offset = 0;
+    for (const auto& [start, other] : live) {
+      if (offset + buffer.bytes <= start) {
+        break;
+      }
+      offset = std::max(offset, start + other.bytes);
+    }
+    live.emplace(offset, buffer);
+    plan.offsets.push_back(offset);
+    plan.bytes = std::max(plan.bytes, offset + buffer.bytes);
+  }
+  return plan;
+}
+
+}  // namespace tunefarm

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "compiler/ir/task.h"
+
+/// Rewrites of a whole model's program. Each keeps its inputs and outputs as they are.
+namespace tunefarm {
+
+/// Drops the stages that no output depends on.
+Task remove_unused(Task program);
+
+/// Moves a constant scale and shift, such as a batch normalisation, into the weights and the bias
+/// of the product before it. The new weights are constant stages, computed when the model loads.
+///
+///   (sum(x * w) + b) * s + t   ->   sum(x * (w * s)) + (b * s + t)
+Task fold_scales(Task program);
+
+/// Stores the result of a product with constant weights with the weights' own axis last, so that
+/// vectors run along it, and lets later stages follow. For images, that is channels-last.
+Task choose_layouts(Task program);
+
+}  // namespace tunefarm

@@ -1,0 +1,278 @@
+#include "compiler/ir/affine.h"
+
+#include <algorithm>
+#include <numeric>
+#include <set>
+#include <utility>
+
+namespace tunefarm {
+namespace {
+
+Affine atom(const Expr& expr) { return {.terms = {{expr, 1}}}; }
+
+/// a + factor * b
+Affine plus(Affine a, const Affine& b, std::int64_t factor = 1) {
+  a.constant = wrapping_add(a.constant, wrapping_mul(b.constant, factor));
+  for (const auto& [term, coefficient] : b.terms) {
+    std::int64_t& sum = a.terms[term];
+    sum = wrapping_add(sum, wrapping_mul(coefficient, factor));
+    if (sum == 0) {
+      a.terms.erase(term);
+    }
+  }
+  return a;
+}
+
+void collect_factors(const Expr& expr, std::multiset<Expr>& factors) {
+  if (expr.op() == Op::mul) {
+    collect_factors(expr[0], factors);
+    collect_factors(expr[1], factors);
+  } else {
+    factors.insert(expr);
+  }
+}
+
+Affine times(const Affine& a, const Affine& b) {
+  Affine product = plus(plus({}, a, b.constant), {.terms = b.terms}, a.constant);
+  for (const auto& [x, x_coefficient] : a.terms) {
+    for (const auto& [y, y_coefficient] : b.terms) {
+      std::multiset<Expr> factors;
+      collect_factors(x * y, factors);
+      const Expr sorted = std::accumulate(std::next(factors.begin()), factors.end(),
+                                          *factors.begin(), std::multiplies<>());
+      product = plus(std::move(product), atom(sorted), wrapping_mul(x_coefficient, y_coefficient));
+    }
+  }
+  return product;
+}
+
+/// A form as `divisor * whole + rest`, where `rest` has the terms that `divisor` does not divide.
+struct Parts {
+  Affine whole;
+  Affine rest;
+};
+
+Parts separate(const Affine& form, std::int64_t divisor) {
+  Parts parts{{floor_div(form.constant, divisor)}, {floor_mod(form.constant, divisor)}};
+  for (const auto& [term, coefficient] : form.terms) {
+    if (coefficient % divisor == 0) {
+      parts.whole.terms.emplace(term, coefficient / divisor);
+    } else {
+      parts.rest.terms.emplace(term, coefficient);
+    }
+  }
+  return parts;
+}
+
+/// The atom that `form` consists of, if it is `x op n` for a positive constant n.
+const Expr* lone(const Affine& form, Op op) {
+  if (form.constant != 0 || form.terms.size() != 1) {
+    return nullptr;
+  }
+  const auto& [term, coefficient] = *form.terms.begin();
+  const bool matches = coefficient == 1 && term.op() == op && term[1].constant().value_or(0) > 0;
+  return matches ? &term : nullptr;
+}
+
+class Normalizer {
+ public:
+  explicit Normalizer(const Ranges& ranges) : ranges_(ranges) {}
+
+  Affine normalize(const Expr& expr) const { return rejoin(take_apart(expr)); }
+
+  Range range(const Affine& form) const {
+    Range sum{form.constant, form.constant};
+    for (const auto& [term, coefficient] : form.terms) {
+      sum = sum + range_of(term, ranges_) * Range{coefficient, coefficient};
+    }
+    return sum;
+  }
+
+ private:
+  struct Division {
+    Affine quotient;
+    Affine remainder;
+  };
+
+  Affine take_apart(const Expr& expr) const {
+    switch (expr.op()) {
+      case Op::integer:
+        return {expr.integer()};
+      case Op::variable: {
+        const Range known = range_of(expr, ranges_);
+        return known.low == known.high ? Affine{known.low} : atom(expr);
+      }
+      case Op::add:
+        return plus(take_apart(expr[0]), take_apart(expr[1]));
+      case Op::sub:
+        return plus(take_apart(expr[0]), take_apart(expr[1]), -1);
+      case Op::mul:
+        return times(take_apart(expr[0]), take_apart(expr[1]));
+      case Op::div:
+        return divide(normalize(expr[0]), normalize(expr[1])).quotient;
+      case Op::mod:
+        return divide(normalize(expr[0]), normalize(expr[1])).remainder;
+      case Op::min:
+      case Op::max:
+        return extreme(expr.op(), normalize(expr[0]), normalize(expr[1]));
+      default:
+        return atom(map_operands(expr, [&](const Expr& e) { return simplify(e, ranges_); }));
+    }
+  }
+
+  Affine extreme(Op op, const Affine& a, const Affine& b) const {
+    const Range difference = range(plus(a, b, -1));
+    if (difference.high <= 0 || difference.low >= 0) {
+      return (difference.high <= 0) == (op == Op::min) ? a : b;
+    }
+    return atom(binary(op, to_expr(a), to_expr(b)));
+  }
+
+  static Division opaque(const Affine& form, const Affine& divisor) {
+    const Expr x = to_expr(form);
+    const Expr y = to_expr(divisor);
+    return {atom(x / y), atom(x % y)};
+  }
+
+  Division divide(const Affine& form, const Affine& divisor) const {
+    if (!divisor.terms.empty() || divisor.constant <= 0) {
+      return opaque(form, divisor);
+    }
+    const auto [whole, rest] = separate(form, divisor.constant);
+    const Division of_rest = divide_rest(rest, divisor.constant);
+    return {plus(whole, of_rest.quotient), of_rest.remainder};
+  }
+
+  /// Divides a form none of whose coefficients `divisor` divides.
+  Division divide_rest(const Affine& rest, std::int64_t divisor) const {
+    if (const auto quotient = sole_quotient(rest, divisor)) {
+      return {{*quotient}, plus(rest, {divisor}, -*quotient)};
+    }
+    // (g * u + s) / (g * n) is u / n, where 0 <= s < g.
+    for (const auto& [term, coefficient] : rest.terms) {
+      const std::int64_t common = std::gcd(coefficient % divisor, divisor);
+      const auto [coarse, fine] = separate(rest, common);
+      if (const auto carry = common > 1 ? sole_quotient(fine, common) : std::nullopt) {
+        const Division inner = divide(plus(coarse, {*carry}), {divisor / common});
+        return {inner.quotient, plus(plus(fine, {common}, -*carry), inner.remainder, common)};
+      }
+    }
+    Division result = opaque(rest, {divisor});
+    if (const Expr* inner = lone(rest, Op::div)) {  // x / a / b is x / (a * b).
+      result.quotient = normalize((*inner)[0] / ((*inner)[1] * divisor));
+    }
+    if (const Expr* inner = lone(rest, Op::mod); inner && (*inner)[1].integer() % divisor == 0) {
+      result = {normalize((*inner)[0] / divisor % ((*inner)[1].integer() / divisor)),
+                normalize((*inner)[0] % divisor)};
+    }
+    return result;
+  }
+
+  std::optional<std::int64_t> sole_quotient(const Affine& form, std::int64_t divisor) const {
+    const Range known = range(form);
+    const std::int64_t quotient = floor_div(known.low, divisor);
+    return quotient == floor_div(known.high, divisor) ? std::optional(quotient) : std::nullopt;
+  }
+
+  /// Turns each `x / n * n + x % n` back into x.
+  Affine rejoin(Affine form) const {
+    for (const auto& [term, coefficient] : form.terms) {
+      if (term.op() != Op::mod || form.terms.size() == 1 || range_of(term[1], ranges_).low <= 0) {
+        continue;
+      }
+      const Affine x = take_apart(term[0]);
+      const Affine n = take_apart(term[1]);
+      const Affine partner = plus({}, times(divide(x, n).quotient, n), coefficient);
+      const auto present = [&](const auto& wanted) {
+        const auto found = form.terms.find(wanted.first);
+        return found != form.terms.end() && found->second == wanted.second;
+      };
+      if (!partner.terms.empty() && std::ranges::all_of(partner.terms, present)) {
+        return rejoin(plus(plus(form, partner, -1), plus(x, atom(term), -1), coefficient));
+      }
+    }
+    return form;
+  }
+
+  const Ranges& ranges_;
+};
+
+/// Values read from tensors may wrap, so arithmetic on them is not an index.
+bool is_index(const Expr& expr) {
+  return expr.type() == Type::int64 && expr.lanes() == 1 && !expr.reads_memory();
+}
+
+Expr decide_comparison(const Expr& expr, const Ranges& ranges) {
+  const Normalizer normalizer(ranges);
+  const Range gap = normalizer.range(normalizer.normalize(expr[1] - expr[0]));
+  const Range holds{expr.op() == Op::less ? 1 : 0, expr.op() == Op::equal ? 0 : Range{}.high};
+  if (gap.low >= holds.low && gap.high <= holds.high) {
+    return integer_literal(Type::boolean, 1);
+  }
+  return gap.high < holds.low || gap.low > holds.high ? integer_literal(Type::boolean, 0) : expr;
+}
+
+Expr decide_logic(const Expr& expr) {
+  const std::int64_t decisive = expr.op() == Op::logical_or ? 1 : 0;
+  for (const std::size_t side : {0, 1}) {
+    if (const auto value = expr[side].constant()) {
+      return *value == decisive ? expr[side] : expr[1 - side];
+    }
+  }
+  return expr;
+}
+
+}  // namespace
+
+Affine affine_form(const Expr& index, const Ranges& ranges) {
+  return Normalizer(ranges).normalize(index);
+}
+
+Expr to_expr(const Affine& form) {
+  std::optional<Expr> sum;
+  for (const auto& [term, coefficient] : form.terms) {
+    const bool subtract = sum && coefficient < 0;
+    const std::int64_t factor = wrapping_mul(coefficient, subtract ? -1 : 1);
+    const Expr multiple = factor == 1 ? term : term * factor;
+    sum = sum ? binary(subtract ? Op::sub : Op::add, *sum, multiple) : multiple;
+  }
+  if (!sum || form.constant == 0) {
+    return sum.value_or(form.constant);
+  }
+  return form.constant > 0 ? *sum + form.constant : *sum - wrapping_mul(form.constant, -1);
+}
+
+std::optional<std::int64_t> stride_in(const Affine& form, const std::string& name) {
+  std::int64_t stride = 0;
+  for (const auto& [term, coefficient] : form.terms) {
+    if (uses_variable(term, name)) {
+      if (term.op() != Op::variable) {
+        return std::nullopt;
+      }
+      stride = coefficient;
+    }
+  }
+  return stride;
+}
+
+Expr simplify(const Expr& expr, const Ranges& ranges) {
+  if (is_index(expr)) {
+    return expr.op() == Op::integer ? expr : to_expr(affine_form(expr, ranges));
+  }
+  const Expr simple = map_operands(expr, [&](const Expr& e) { return simplify(e, ranges); });
+  switch (simple.op()) {
+    case Op::less:
+    case Op::less_equal:
+    case Op::equal:
+      return is_index(simple[0]) && is_index(simple[1]) ? decide_comparison(simple, ranges) : simple;
+    case Op::logical_and:
+    case Op::logical_or:
+      return decide_logic(simple);
+    case Op::select:
+      return simple[0].constant() ? simple[simple[0].integer() != 0 ? 1 : 2] : simple;
+    default:
+      return simple;
+  }
+}
+
+}  // namespace tunefarm

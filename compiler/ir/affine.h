@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "compiler/ir/expr.h"
+#include "compiler/ir/range.h"
+
+namespace tunefarm {
+
+/// The normal form of an index: a constant plus multiples of atoms. An atom is a variable, or a
+/// quotient, remainder, product, minimum or maximum that cannot be taken further apart.
+///
+/// In this form a fuse and a split cancel, whichever comes first:
+///
+///   (64 * o + i) / 128 * 128 + (64 * o + i) % 128   ->   64 * o + i
+///   (16 * o + i) / 16, where i < 16                 ->   o
+///
+/// Index arithmetic is assumed not to wrap.
+struct Affine {
+  std::int64_t constant = 0;
+  std::map<Expr, std::int64_t> terms = {};  ///< Atom to its coefficient, which is never 0.
+};
+
+/// `index` must be a scalar int64 expression.
+Affine affine_form(const Expr& index, const Ranges& ranges);
+
+Expr to_expr(const Affine& form);
+
+/// How far `form` moves for each step of the variable `name`, if that is a constant.
+std::optional<std::int64_t> stride_in(const Affine& form, const std::string& name);
+
+/// `expr` with its indices in normal form, and with the comparisons and selects resolved that
+/// `ranges` decide. Floating-point arithmetic is left exactly as written.
+Expr simplify(const Expr& expr, const Ranges& ranges);
+
+}  // namespace tunefarm

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "compiler/ir/task.h"
+
+namespace tunefarm {
+
+/// The true value of one element.
+struct Value {
+  std::int64_t integer = 0;  ///< Of an integer or a boolean.
+  double real = 0;           ///< Of a float.
+
+  /// The scale of the rounding error that float32 arithmetic, in any order, leaves in `real`. It
+  /// follows each operation, and grows with the square root of a sum's length.
+  double noise = 0;
+};
+
+/// Element `position` of dense data of `type`.
+Value load_value(Type type, const void* data, std::int64_t position);
+
+/// Evaluates a task in float64, straight from its definition: the reference for all generated code.
+/// It computes only what an element depends on, so sampling a big task is cheap. Not thread-safe.
+class Interpreter {
+ public:
+  /// `sizes` and `inputs` are in the task's order. The inputs' data must outlive this object.
+  Interpreter(const Task& task, const std::vector<std::int64_t>& sizes,
+              const std::vector<const void*>& inputs);
+  ~Interpreter();
+
+  /// The extents of an input or a stage.
+  const std::vector<std::int64_t>& shape(const std::string& tensor) const;
+
+  /// The element at a row-major `position`. Throws InputError if the task reads out of bounds.
+  Value at(const std::string& tensor, std::int64_t position);
+
+ private:
+  class Source;
+  std::map<std::string, std::unique_ptr<Source>> sources_;
+};
+
+}  // namespace tunefarm

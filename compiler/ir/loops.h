@@ -1,0 +1,93 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "compiler/ir/task.h"
+
+/// The loop IR: what a scheduled task lowers to, and what code generators read.
+namespace tunefarm {
+
+struct Statement;
+using Block = std::vector<Statement>;
+
+enum class LoopKind : std::uint8_t { serial, parallel, unrolled, vectorized };
+
+/// Runs `body` with `variable` from 0 up to `extent`, which is at least 1.
+struct For {
+  std::string variable;
+  Expr extent;
+  LoopKind kind = LoopKind::serial;
+  Block body;
+};
+
+struct If {
+  Expr condition;
+  Block then;
+  Block otherwise;
+};
+
+struct Store {
+  std::string buffer;
+  std::vector<Expr> indices;
+  Expr value;
+  std::optional<Expr> mask = {};  ///< The lanes to write, if not all.
+};
+
+/// Where a scratch buffer lives.
+enum class Scope : std::uint8_t {
+  registers,  ///< Only ever indexed by constants, once loops are unrolled.
+  stack,
+  thread,     ///< The running thread's part of the workspace.
+  workspace,  ///< The part of the workspace that all threads share.
+  prepared,   ///< Written by `prepare`, and only read afterwards.
+};
+
+/// Makes `buffer` exist, uninitialised, within `body`. It holds the box of a larger tensor that
+/// starts at `origin`, and is indexed in that tensor's coordinates.
+struct Allocate {
+  Tensor buffer;
+  std::vector<Expr> origin;
+  Scope scope = Scope::workspace;
+  Block body;
+  std::int64_t bytes = 0;   ///< At the largest sizes.
+  std::int64_t offset = 0;  ///< Bytes into its scope's memory.
+};
+
+struct Statement : std::variant<For, If, Store, Allocate> {
+  using variant::variant;
+  const variant& node() const { return *this; }
+  variant& node() { return *this; }
+};
+
+/// A task's code. Its buffers are the inputs, the outputs, and then the prepared data.
+struct Kernel {
+  std::vector<Size> sizes;
+  std::vector<Tensor> buffers;
+  Block prepare;
+  Block run;
+  std::int64_t prepared_bytes = 0;
+  std::int64_t workspace_bytes = 0;
+  std::int64_t thread_bytes = 0;
+};
+
+void append(Block& block, Block more);
+
+/// The blocks directly inside `statement`.
+std::vector<Block*> blocks_in(Statement& statement);
+
+/// Replaces each expression that `statement` itself holds, leaving its inner blocks alone.
+void change_exprs(Statement& statement, const std::function<Expr(const Expr&)>& change);
+
+/// Whether anything in `block` reads `buffer`.
+bool reads_buffer(Block block, const std::string& buffer);
+
+std::string to_text(const Block& block);
+std::string to_text(const Kernel& kernel);
+
+}  // namespace tunefarm

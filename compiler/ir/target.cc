@@ -1,0 +1,68 @@
+#include "compiler/ir/target.h"
+
+#include <array>
+
+#include "support/basics.h"
+#include "support/error.h"
+#include "support/text.h"
+
+namespace tunefarm {
+namespace {
+
+struct Level {
+  InstructionSet instructions;
+  std::string_view cpus;
+};
+
+constexpr std::array<Level, 3> kLevels{{
+    {{"x86-64-v2", 2, 16, 16, 32 << 10, 256 << 10}, "nehalem westmere sandybridge ivybridge"},
+    {{"x86-64-v3", 3, 32, 16, 32 << 10, 512 << 10},
+     "avx2 haswell broadwell skylake alderlake znver1 znver2 znver3"},
+    {{"x86-64-v4", 4, 64, 32, 32 << 10, 1024 << 10},
+     "avx512 skylake-avx512 cascadelake icelake-server sapphirerapids znver4 znver5"},
+}};
+
+}  // namespace
+
+std::string Target::text() const { return fmt::format("{} threads={}", instructions.name, threads); }
+
+InstructionSet instruction_set_named(std::string_view name) {
+  if (name == "native") {
+    return native_instruction_set();
+  }
+  for (const Level& level : kLevels) {
+    if (level.instructions.name == name || contains(split_text(level.cpus, " "), name)) {
+      return level.instructions;
+    }
+  }
+  const auto line = [](const Level& level) {
+    return fmt::format("\n  {}, also called: {}", level.instructions.name, level.cpus);
+  };
+  throw InputError("there is no target '{}'; these exist:\n  native{}", printable(name),
+                   join(kLevels, "", line));
+}
+
+InstructionSet native_instruction_set() {
+  if (__builtin_cpu_supports("x86-64-v4")) {
+    return kLevels[2].instructions;
+  }
+  return kLevels[__builtin_cpu_supports("x86-64-v3") ? 1 : 0].instructions;
+}
+
+bool can_run(std::string_view instructions, int cores, const Target& target) {
+  return cores >= target.threads && std::ranges::any_of(kLevels, [&](const Level& level) {
+           return level.instructions.name == instructions && level.instructions.level >= target.instructions.level;
+         });
+}
+
+Target parse_target(std::string_view text) {
+  const auto words = split_text(text, " =");
+  const bool well_formed = words.size() == 3 && words[0] != "native" && words[1] == "threads";
+  const std::int64_t threads = well_formed ? parse_integer(words[2]).value_or(0) : 0;
+  if (threads < 1 || threads > Target::kMaxThreads) {
+    throw InputError("'{}' is not a target like 'x86-64-v3 threads=2'", printable(text));
+  }
+  return {instruction_set_named(words[0]), static_cast<int>(threads)};
+}
+
+}  // namespace tunefarm

@@ -1,0 +1,260 @@
+#include "compiler/ir/task.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "compiler/ir/affine.h"
+#include "support/basics.h"
+#include "support/error.h"
+
+namespace tunefarm {
+namespace {
+
+std::vector<Expr> extents_of(const std::vector<Axis>& axes) {
+  std::vector<Expr> extents;
+  extents.reserve(axes.size());
+  for (const Axis& axis : axes) {
+    extents.push_back(axis.extent);
+  }
+  return extents;
+}
+
+void check_variables(const Expr& expr, const Ranges& known, const std::string& owner) {
+  visit(expr, [&](const Expr& node) {
+    if (node.op() == Op::variable && !known.contains(node.name())) {
+      throw InputError("'{}' uses '{}', which is no axis or size", owner, node.name());
+    }
+  });
+}
+
+void check_shape(const std::vector<Expr>& shape, const Ranges& sizes, const std::string& owner) {
+  if (shape.size() > kMaxRank) {
+    throw InputError("'{}' has {} axes, and the limit is {}", owner, shape.size(), kMaxRank);
+  }
+  for (const Expr& extent : shape) {
+    check_variables(extent, sizes, owner);
+    if (extent.type() != Type::int64 || range_of(extent, sizes).low < 1) {
+      throw InputError("'{}' has an extent that is not always a positive integer", owner);
+    }
+  }
+  if (most_elements(shape, sizes) > kMaxElements) {
+    throw InputError("'{}' is over the limit of {} elements", owner, kMaxElements);
+  }
+}
+
+void check_stage(const Stage& stage, const Task& task, const std::map<std::string, Tensor>& known) {
+  check_shape(extents_of(stage.reduction_axes), ranges_of(task.sizes), stage.name);
+  const Ranges ranges = ranges_of(task.sizes, stage);
+  if (ranges.size() != task.sizes.size() + stage.all_axes().size()) {
+    throw InputError("'{}' has an axis with the name of another axis or of a size", stage.name);
+  }
+  if (stage.reduces() && stage.body.type() == Type::boolean) {
+    throw InputError("'{}' reduces bool values; cast them to a number first", stage.name);
+  }
+  check_variables(stage.body, ranges, stage.name);
+  for (const Expr& access : reads_in(stage.body)) {
+    const auto source = known.find(access.name());
+    if (source == known.end()) {
+      throw InputError("'{}' reads '{}', which is not defined before it", stage.name, access.name());
+    }
+    const Tensor& tensor = source->second;
+    if (tensor.shape.size() != access.operands().size() || tensor.type != access.type()) {
+      throw InputError("'{}' reads '{}' as {} with {} indices, but it is {} with {} axes",
+                       stage.name, tensor.name, name_of(access.type()), access.operands().size(),
+                       name_of(tensor.type), tensor.shape.size());
+    }
+  }
+}
+
+bool is_arithmetic(const Expr& node) {
+  return is_float(node.type()) && !node.operands().empty() && node.op() != Op::read &&
+         node.op() != Op::select;
+}
+
+}  // namespace
+
+Tensor Stage::tensor() const { return {name, body.type(), extents_of(axes)}; }
+
+std::vector<Axis> Stage::all_axes() const {
+  std::vector<Axis> all = axes;
+  all.insert(all.end(), reduction_axes.begin(), reduction_axes.end());
+  return all;
+}
+
+Expr Stage::at(const std::vector<Expr>& indices) const {
+  Bindings bindings;
+  for (std::size_t i = 0; i < axes.size(); ++i) {
+    bindings.emplace(axes[i].name, indices.at(i));
+  }
+  return substitute(body, bindings);
+}
+
+void validate(const Task& task) {
+  const Ranges sizes = ranges_of(task.sizes);
+  for (const Size& size : task.sizes) {
+    if (size.range.low < 1 || size.range.low > size.range.high ||
+        sizes.size() != task.sizes.size()) {
+      throw InputError("size '{}' needs its own name and a range of positive values", size.name);
+    }
+  }
+  std::map<std::string, Tensor> known;
+  const auto define = [&](const Tensor& tensor) {
+    check_shape(tensor.shape, sizes, tensor.name);
+    if (!known.emplace(tensor.name, tensor).second) {
+      throw InputError("'{}' is defined twice", tensor.name);
+    }
+  };
+  std::ranges::for_each(task.inputs, define);
+  for (const Stage& stage : task.stages) {
+    check_stage(stage, task, known);
+    define(stage.tensor());
+  }
+  for (const std::string& output : task.outputs) {
+    if (find_stage(task, output) == nullptr || std::ranges::count(task.outputs, output) > 1) {
+      throw InputError("output '{}' must be a stage, and be listed once", output);
+    }
+  }
+  if (task.outputs.empty()) {
+    throw InputError("a task needs an output");
+  }
+}
+
+std::vector<Expr> variables_of(const std::vector<Axis>& axes) {
+  std::vector<Expr> variables;
+  variables.reserve(axes.size());
+  for (const Axis& axis : axes) {
+    variables.push_back(variable(axis.name));
+  }
+  return variables;
+}
+
+Expr identity_of(Op reducer, Type type) {
+  if (reducer == Op::add || reducer == Op::mul) {
+    return literal(type, reducer == Op::add ? 0 : 1);
+  }
+  if (is_float(type)) {
+    return literal(type, std::numeric_limits<double>::infinity() * (reducer == Op::min ? 1 : -1));
+  }
+  const std::int64_t largest = Range{}.high >> (64 - 8 * bytes_of(type));
+  return integer_literal(type, reducer == Op::min ? largest : -largest - 1);
+}
+
+Ranges ranges_of(const std::vector<Size>& sizes) {
+  Ranges ranges;
+  for (const Size& size : sizes) {
+    ranges.emplace(size.name, size.range);
+  }
+  return ranges;
+}
+
+Ranges ranges_of(const std::vector<Size>& sizes, const Stage& stage) {
+  Ranges ranges = ranges_of(sizes);
+  for (const Axis& axis : stage.all_axes()) {
+    ranges.emplace(axis.name, Range{0, range_of(axis.extent, ranges).high - 1});
+  }
+  return ranges;
+}
+
+const Stage* find_stage(const Task& task, const std::string& name) {
+  const auto found = std::ranges::find(task.stages, name, &Stage::name);
+  return found == task.stages.end() ? nullptr : &*found;
+}
+
+std::optional<Tensor> find_tensor(const Task& task, const std::string& name) {
+  if (const Stage* stage = find_stage(task, name)) {
+    return stage->tensor();
+  }
+  const auto found = std::ranges::find(task.inputs, name, &Input::name);
+  return found == task.inputs.end() ? std::nullopt : std::optional<Tensor>(*found);
+}
+
+std::vector<std::string> sources_of(const Stage& stage) {
+  std::vector<std::string> sources;
+  for (const Expr& access : reads_in(stage.body)) {
+    if (!contains(sources, access.name())) {
+      sources.push_back(access.name());
+    }
+  }
+  return sources;
+}
+
+std::map<std::string, std::vector<std::string>> readers_of(const Task& task) {
+  std::map<std::string, std::vector<std::string>> readers;
+  for (const Stage& stage : task.stages) {
+    for (const std::string& source : sources_of(stage)) {
+      readers[source].push_back(stage.name);
+    }
+  }
+  return readers;
+}
+
+std::set<std::string> constants_of(const Task& task) {
+  std::set<std::string> constants;
+  for (const Input& input : task.inputs) {
+    if (input.constant) {
+      constants.insert(input.name);
+    }
+  }
+  const auto is_constant = [&](const std::string& name) { return constants.contains(name); };
+  for (const Stage& stage : task.stages) {
+    const auto is_used = [&](const Size& size) { return uses_variable(stage.body, size.name); };
+    const auto is_fixed = [](const Axis& axis) { return axis.extent.constant().has_value(); };
+    if (std::ranges::all_of(sources_of(stage), is_constant) &&
+        std::ranges::all_of(stage.all_axes(), is_fixed) &&
+        std::ranges::none_of(task.sizes, is_used)) {
+      constants.insert(stage.name);
+    }
+  }
+  return constants;
+}
+
+bool reads_pointwise(const Stage& stage, const Stage& source) {
+  if (stage.reduces() || extents_of(stage.axes) != extents_of(source.axes)) {
+    return false;
+  }
+  const Ranges ranges = ranges_of({}, stage);
+  const Expr here = simplify(read(source.name, source.body.type(), variables_of(stage.axes)), ranges);
+  return std::ranges::all_of(reads_in(stage.body), [&](const Expr& access) {
+    return access.name() != source.name || simplify(access, ranges) == here;
+  });
+}
+
+bool moves_data(const Stage& stage) {
+  bool computes = stage.reduces();
+  visit(stage.body, [&](const Expr& node) {
+    computes |= node.reads_memory() && node.op() != Op::read && node.op() != Op::select;
+  });
+  return !computes;
+}
+
+std::int64_t most_elements(const std::vector<Expr>& shape, const Ranges& sizes) {
+  Range count{1, 1};
+  for (const Expr& extent : shape) {
+    count = count * range_of(extent, sizes);
+  }
+  return count.high;
+}
+
+std::int64_t most_points(const std::vector<Axis>& axes, const Ranges& sizes) {
+  return most_elements(extents_of(axes), sizes);
+}
+
+std::int64_t most_bytes(const Tensor& tensor, const Ranges& sizes) {
+  return most_elements(tensor.shape, sizes) * bytes_of(tensor.type);
+}
+
+double flops_of(const Task& task) {
+  const Ranges sizes = ranges_of(task.sizes);
+  const std::set<std::string> constants = constants_of(task);
+  double flops = 0;
+  for (const Stage& stage : task.stages) {
+    double each = stage.reduces() ? 1 : 0;
+    visit(stage.body, [&](const Expr& node) { each += is_arithmetic(node) ? 1 : 0; });
+    if (!constants.contains(stage.name)) {
+      flops += each * static_cast<double>(most_points(stage.all_axes(), sizes));
+    }
+  }
+  return flops;
+}
+
+}  // namespace tunefarm

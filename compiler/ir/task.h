@@ -1,0 +1,107 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "compiler/ir/expr.h"
+#include "compiler/ir/range.h"
+
+namespace tunefarm {
+
+inline constexpr std::size_t kMaxRank = 12;
+inline constexpr std::int64_t kMaxElements = std::int64_t{1} << 34;
+
+/// A symbolic size, known only at run time.
+struct Size {
+  std::string name;
+  Range range;
+};
+
+/// Runs from 0 up to its extent: an expression of sizes that is always at least 1.
+struct Axis {
+  std::string name;
+  Expr extent;
+};
+
+/// A dense row-major tensor.
+struct Tensor {
+  std::string name;
+  Type type = Type::float32;
+  std::vector<Expr> shape = {};
+};
+
+struct Input : Tensor {
+  bool constant = false;  ///< Never changes between runs, so it may be packed ahead of them.
+};
+
+/// Defines a tensor: at each point of `axes`, the value of `body`, combined with `reducer` over
+/// `reduction_axes` in any order.
+struct Stage {
+  std::string name;
+  std::vector<Axis> axes;
+  Expr body;
+  std::vector<Axis> reduction_axes = {};
+  Op reducer = Op::add;  ///< add, mul, min or max.
+
+  bool reduces() const { return !reduction_axes.empty(); }
+  Tensor tensor() const;
+
+  /// The parallel axes, then the reduction axes.
+  std::vector<Axis> all_axes() const;
+
+  /// The body with `indices` in place of the parallel axes.
+  Expr at(const std::vector<Expr>& indices) const;
+};
+
+/// A pure function from input tensors to output tensors. Stages read inputs and earlier stages.
+struct Task {
+  std::vector<Size> sizes;
+  std::vector<Input> inputs;
+  std::vector<Stage> stages;
+  std::vector<std::string> outputs;  ///< Names of stages.
+};
+
+/// Throws InputError unless names are unique and defined, and types, ranks and extents fit.
+void validate(const Task& task);
+
+std::vector<Expr> variables_of(const std::vector<Axis>& axes);
+
+/// The value that `reducer` leaves any other unchanged with.
+Expr identity_of(Op reducer, Type type);
+
+Ranges ranges_of(const std::vector<Size>& sizes);
+
+/// The ranges of the sizes and of the stage's axes.
+Ranges ranges_of(const std::vector<Size>& sizes, const Stage& stage);
+
+const Stage* find_stage(const Task& task, const std::string& name);
+std::optional<Tensor> find_tensor(const Task& task, const std::string& name);
+
+/// The tensors that `stage` reads, each once, from left to right.
+std::vector<std::string> sources_of(const Stage& stage);
+
+/// For each tensor that is read, the stages that read it, in order.
+std::map<std::string, std::vector<std::string>> readers_of(const Task& task);
+
+/// The constant inputs, and the stages that depend on nothing else, not even on a size.
+std::set<std::string> constants_of(const Task& task);
+
+/// Whether `stage` has the shape of `source` and reads it only at the point that it defines.
+bool reads_pointwise(const Stage& stage, const Stage& source);
+
+/// Whether the stage only copies or pads: it does no arithmetic on the values that it reads.
+bool moves_data(const Stage& stage);
+
+/// The number of elements in `shape`, or of points in `axes`, with every size at its largest.
+std::int64_t most_elements(const std::vector<Expr>& shape, const Ranges& sizes);
+std::int64_t most_points(const std::vector<Axis>& axes, const Ranges& sizes);
+std::int64_t most_bytes(const Tensor& tensor, const Ranges& sizes);
+
+/// The floating-point operations in one run at the largest sizes. A multiply-add is two.
+double flops_of(const Task& task);
+
+}  // namespace tunefarm

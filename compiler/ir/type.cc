@@ -1,0 +1,56 @@
+#include "compiler/ir/type.h"
+
+#include <array>
+
+namespace tunefarm {
+namespace {
+
+struct TypeFacts {
+  Type type;
+  std::string_view name;
+  std::int64_t bytes;
+};
+
+/// In the order of the enumeration.
+constexpr std::array<TypeFacts, 4> kTypes{{
+    {Type::boolean, "bool", 1},
+    {Type::int32, "int32", 4},
+    {Type::int64, "int64", 8},
+    {Type::float32, "float32", 4},
+}};
+
+}  // namespace
+
+std::string_view name_of(Type type) { return kTypes[static_cast<std::size_t>(type)].name; }
+
+std::int64_t bytes_of(Type type) { return kTypes[static_cast<std::size_t>(type)].bytes; }
+
+std::optional<Type> type_named(std::string_view name) {
+  for (const TypeFacts& facts : kTypes) {
+    if (facts.name == name) {
+      return facts.type;
+    }
+  }
+  return std::nullopt;
+}
+
+std::int64_t wrap(Type type, std::int64_t value) {
+  if (type == Type::boolean) {
+    return value != 0 ? 1 : 0;
+  }
+  return type == Type::int32 ? static_cast<std::int32_t>(value) : value;
+}
+
+std::int64_t floor_div(std::int64_t a, std::int64_t b) {
+  if (b == 0 || b == -1) {
+    return wrapping_mul(a, b);
+  }
+  const bool rounded_up = a % b != 0 && (a < 0) != (b < 0);
+  return a / b - (rounded_up ? 1 : 0);
+}
+
+std::int64_t floor_mod(std::int64_t a, std::int64_t b) {
+  return b == 0 ? 0 : wrapping_add(a, wrapping_mul(floor_div(a, b), wrapping_mul(b, -1)));
+}
+
+}  // namespace tunefarm

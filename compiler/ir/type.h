@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+namespace tunefarm {
+
+/// The type of one element. Integers wrap, and indices are int64.
+enum class Type : std::uint8_t { boolean, int32, int64, float32 };
+
+std::string_view name_of(Type type);
+std::optional<Type> type_named(std::string_view name);
+
+/// Bytes in memory. A boolean takes one.
+std::int64_t bytes_of(Type type);
+
+constexpr bool is_float(Type type) { return type == Type::float32; }
+
+/// `value` wrapped into the range of an integer or boolean `type`.
+std::int64_t wrap(Type type, std::int64_t value);
+
+/// Division and remainder that round toward minus infinity. Both give 0 for a divisor of 0.
+std::int64_t floor_div(std::int64_t a, std::int64_t b);
+std::int64_t floor_mod(std::int64_t a, std::int64_t b);
+
+/// Arithmetic modulo 2^64.
+constexpr std::int64_t wrapping_add(std::int64_t a, std::int64_t b) {
+  return static_cast<std::int64_t>(static_cast<std::uint64_t>(a) + static_cast<std::uint64_t>(b));
+}
+constexpr std::int64_t wrapping_mul(std::int64_t a, std::int64_t b) {
+  return static_cast<std::int64_t>(static_cast<std::uint64_t>(a) * static_cast<std::uint64_t>(b));
+}
+
+}  // namespace tunefarm

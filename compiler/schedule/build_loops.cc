@@ -1,0 +1,318 @@
+#include <algorithm>
+#include <bit>
+#include <ranges>
+
+#include "compiler/ir/affine.h"
+#include "compiler/schedule/loop_tree.h"
+#include "compiler/schedule/lower.h"
+#include "compiler/schedule/regions.h"
+#include "support/basics.h"
+
+namespace tunefarm {
+namespace {
+
+constexpr std::int64_t kMaxAccumulators = 4096;
+constexpr int kMaxPeeledCopies = 1024;
+
+Block block_of(Statement statement) {
+  Block block;
+  block.push_back(std::move(statement));
+  return block;
+}
+
+/// `body`, run only if `condition` holds.
+Block guarded(const Expr& condition, Block body) {
+  if (const auto known = condition.constant()) {
+    return *known != 0 ? std::move(body) : Block{};
+  }
+  return block_of(If{condition, std::move(body), {}});
+}
+
+/// Makes storage for `region` of `stage` around `body`. Its shape is in terms of sizes if that is
+/// all that it depends on, and is otherwise the constant that holds the region in every step.
+Block allocate(const Plan& plan, const Stage& stage, const Region& region, const Ranges& ranges,
+               Block body, Scope scope = Scope::workspace) {
+  const Nest& nest = plan.nests.at(stage.name);
+  Allocate allocation{{stage.name, stage.body.type()}, {}, scope, std::move(body)};
+  for (std::size_t i = 0; i < region.axes.size(); ++i) {
+    Expr extent = region.axes[i].extent;
+    if (nest.computed_at) {
+      extent = std::max<std::int64_t>(range_of(extent, ranges).high, 1);
+    }
+    for (const Split& split : nest.splits) {
+      if (split.tail == Tail::pad && split.loop == loop_name(stage.name, stage.axes[i].name)) {
+        extent = (extent + (split.factor - 1)) / split.factor * split.factor;
+      }
+    }
+    allocation.buffer.shape.push_back(simplify(extent, ranges));
+    allocation.origin.push_back(region.axes[i].first);
+  }
+  if (most_elements(allocation.buffer.shape, ranges) > kMaxElements) {
+    throw ScheduleError("{} would be over the limit of {} elements", stage.name, kMaxElements);
+  }
+  allocation.bytes = most_bytes(allocation.buffer, ranges);
+  return block_of(std::move(allocation));
+}
+
+/// Builds the loops of one stage, and of the stages that are computed within them.
+///
+/// A reduction gathers its innermost tile in accumulators, which end up in registers:
+///
+///   for outer loops:
+///     for tile loops:        accumulator = first round ? identity : stage
+///     for reduction loops:
+///       for tile loops:      accumulator += body
+///     for tile loops:        stage = accumulator
+class NestBuilder {
+ public:
+  NestBuilder(const Plan& plan, const Stage& stage, int& copies)
+      : plan_(plan), stage_(stage), nest_(plan.nests.at(stage.name)), copies_(copies) {
+    const auto is_tile = [](const Loop& loop) {
+      return loop.reduces || loop.kind == LoopKind::unrolled || loop.kind == LoopKind::vectorized;
+    };
+    const auto tile = std::find_if_not(nest_.loops.rbegin(), nest_.loops.rend(), is_tile).base();
+    accumulate_from_ = std::ranges::find(tile, nest_.loops.end(), true, &Loop::reduces) -
+                       nest_.loops.begin();
+  }
+
+  Block build(const Regions& regions, const Ranges& ranges) {
+    const Region& region = regions.at(stage_.name);
+    Bindings extents;
+    std::vector<Expr> not_empty;
+    for (const Axis& axis : stage_.all_axes()) {
+      const std::size_t i = extents.size();
+      const Expr extent = i < region.axes.size() ? region.axes[i].extent : axis.extent;
+      extents.emplace(loop_name(stage_.name, axis.name), extent);
+      if (region.may_be_empty) {
+        not_empty.push_back(less(0, extent));
+      }
+    }
+    const Expr condition = simplify(all_of(not_empty), ranges);
+    if (condition.constant() == 0) {
+      return {};
+    }
+    return guarded(condition, loops_from(0, {LoopTree(nest_, extents, ranges), regions}));
+  }
+
+ private:
+  enum class Phase { direct, start, accumulate, finish };
+
+  /// A place in the nest.
+  struct Place {
+    LoopTree tree;
+    Regions regions;
+    Phase phase = Phase::direct;
+  };
+
+  static bool evaluates_body(Phase phase) {
+    return phase == Phase::direct || phase == Phase::accumulate;
+  }
+
+  Block loops_from(std::size_t position, Place place) {
+    if (position == nest_.loops.size()) {
+      return block_of(store(place));
+    }
+    if (position == accumulate_from_ && place.phase == Phase::direct) {
+      return accumulation(position, place);
+    }
+    const Loop& loop = nest_.loops[position];
+    if (loop.reduces && !evaluates_body(place.phase)) {
+      return loops_from(position + 1, std::move(place));
+    }
+    const Expr extent = place.tree.extent(loop.name);
+    place.tree.open(loop.name, extent);
+    Block body = guard_tails(position, std::move(place));
+    if (extent.constant() == 1) {
+      return body;  // Simplification has put 0 in the variable's place.
+    }
+    return block_of(For{loop.name, extent, loop.kind, std::move(body)});
+  }
+
+  /// Guards the splits that the loop at `position` completes out of order. A later split is part
+  /// of an earlier one's arithmetic, so its guard goes outside.
+  Block guard_tails(std::size_t position, Place place) {
+    const LoopTree& tree = place.tree;
+    std::vector<Expr> inside;
+    for (const Split& split : nest_.splits | std::views::reverse) {
+      if (tree.last_loop(split.loop) == position && !tree.in_order(split) && tree.has_tail(split)) {
+        inside.push_back(less(tree.value(split.loop), tree.extent(split.loop)));
+      }
+    }
+    const Expr condition = simplify(all_of(inside), tree.ranges());
+    return guarded(condition, peel_tails(position, 0, std::move(place)));
+  }
+
+  /// Branches for each peeled split, from the `next` on, whose outer part is known at `position`.
+  Block peel_tails(std::size_t position, std::size_t next, Place place) {
+    if (next == nest_.splits.size()) {
+      return compute_guests(position, std::move(place));
+    }
+    const Split& split = nest_.splits[next];
+    const std::string outer = outer_of(split.loop);
+    LoopTree& tree = place.tree;
+    if (split.tail != Tail::peel || tree.last_loop(outer) != position || !tree.in_order(split) ||
+        !tree.has_tail(split)) {
+      return peel_tails(position, next + 1, std::move(place));
+    }
+    if (++copies_ > kMaxPeeledCopies) {
+      throw ScheduleError("peeling makes over {} copies of the code; mask some tails instead",
+                          kMaxPeeledCopies);
+    }
+    const Expr whole = tree.extent(split.loop);
+    const Expr full_rounds = simplify(whole / split.factor, tree.ranges());
+    const Expr is_full = simplify(less(tree.value(outer), full_rounds), tree.ranges());
+    Place last = place;
+    tree.pin_extent(inner_of(split.loop), split.factor);
+    last.tree.pin_value(outer, full_rounds);
+    last.tree.pin_extent(inner_of(split.loop), whole % split.factor);
+    if (const auto known = is_full.constant()) {
+      return peel_tails(position, next + 1, std::move(*known != 0 ? place : last));
+    }
+    return block_of(If{is_full, peel_tails(position, next + 1, std::move(place)),
+                       peel_tails(position, next + 1, std::move(last))});
+  }
+
+  Block compute_guests(std::size_t position, Place place) {
+    std::vector<const Stage*> guests;
+    for (const Stage& stage : plan_.task.stages | std::views::reverse) {
+      if (plan_.nests.at(stage.name).computed_at == nest_.loops[position].name) {
+        guests.push_back(&stage);
+      }
+    }
+    if (guests.empty() || !evaluates_body(place.phase)) {
+      return loops_from(position + 1, std::move(place));
+    }
+    place.regions = narrow_regions(plan_, stage_, place.tree, position, place.regions);
+    const Ranges& ranges = place.tree.ranges();
+    Block body = loops_from(position + 1, place);
+    for (const Stage* guest : guests) {
+      Block both = NestBuilder(plan_, *guest, copies_).build(place.regions, ranges);
+      append(both, std::move(body));
+      body = allocate(plan_, *guest, place.regions.at(guest->name), ranges, std::move(both));
+    }
+    return body;
+  }
+
+  auto tile_loops() const {
+    return nest_.loops | std::views::drop(accumulate_from_) |
+           std::views::filter([](const Loop& loop) { return !loop.reduces; });
+  }
+
+  std::string accumulator_name() const { return stage_.name + ".accumulator"; }
+
+  Block accumulation(std::size_t position, Place place) {
+    Allocate allocation{{accumulator_name(), stage_.body.type()}, {}, Scope::registers, {}};
+    for (const Loop& loop : tile_loops()) {
+      const std::int64_t most = std::min(place.tree.most(loop.name), kMaxElements);
+      const auto lanes = static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(most));
+      allocation.buffer.shape.emplace_back(loop.kind == LoopKind::vectorized ? lanes : most);
+      allocation.origin.emplace_back(0);
+    }
+    if (most_elements(allocation.buffer.shape, {}) > kMaxAccumulators) {
+      throw ScheduleError("the unrolled and vectorized loops of {} need over {} accumulators",
+                          stage_.name, kMaxAccumulators);
+    }
+    allocation.bytes = most_bytes(allocation.buffer, {});
+    for (const Phase phase : {Phase::start, Phase::accumulate, Phase::finish}) {
+      place.phase = phase;
+      append(allocation.body, loops_from(position, place));
+    }
+    return block_of(std::move(allocation));
+  }
+
+  /// What the element holds so far: nothing in the first round of the outer reduction loops.
+  Expr running_total(const Expr& element, const LoopTree& tree) const {
+    std::vector<Expr> first_round;
+    for (const Loop& loop : nest_.loops | std::views::take(accumulate_from_)) {
+      if (loop.reduces) {
+        first_round.push_back(equal(tree.value(loop.name), 0));
+      }
+    }
+    return select(all_of(first_round), identity_of(stage_.reducer, element.type()), element);
+  }
+
+  Store store(const Place& place) const {
+    const LoopTree& tree = place.tree;
+    const Region& region = place.regions.at(stage_.name);
+    std::vector<Expr> point;
+    for (std::size_t i = 0; i < stage_.axes.size(); ++i) {
+      point.push_back(region.axes[i].first + tree.value(loop_name(stage_.name, stage_.axes[i].name)));
+    }
+    std::vector<Expr> slot;
+    for (const Loop& loop : tile_loops()) {
+      slot.push_back(variable(loop.name));
+    }
+    const Expr element = read(stage_.name, stage_.body.type(), point);
+    const Expr accumulator = read(accumulator_name(), stage_.body.type(), slot);
+    const auto assign = [&](const Expr& target, const Expr& value) {
+      return Store{target.name(), simplify(target, tree.ranges()).operands(),
+                   simplify(value, tree.ranges())};
+    };
+    if (place.phase == Phase::start) {
+      return assign(accumulator, running_total(element, tree));
+    }
+    if (place.phase == Phase::finish) {
+      return assign(element, accumulator);
+    }
+    const Expr body = substitute(stage_.body, axis_values(stage_, region, tree));
+    if (place.phase == Phase::accumulate) {
+      return assign(accumulator, binary(stage_.reducer, accumulator, body));
+    }
+    return assign(element,
+                  stage_.reduces() ? binary(stage_.reducer, running_total(element, tree), body) : body);
+  }
+
+  const Plan& plan_;
+  const Stage& stage_;
+  const Nest& nest_;
+  int& copies_;
+  std::size_t accumulate_from_;  ///< The first loop inside the accumulators, or the nest's depth.
+};
+
+/// The stages that can run once, ahead of every run: constants that need no output buffer.
+std::set<std::string> prepared_stages(const Task& task) {
+  std::set<std::string> prepared = constants_of(task);
+  for (const Stage& stage : task.stages) {
+    const auto is_prepared = [&](const std::string& name) { return prepared.contains(name); };
+    if (contains(task.outputs, stage.name) || !std::ranges::all_of(sources_of(stage), is_prepared)) {
+      prepared.erase(stage.name);
+    }
+  }
+  return prepared;
+}
+
+}  // namespace
+
+Kernel build_loops(const Plan& plan) {
+  const Task& task = plan.task;
+  Kernel kernel{task.sizes, {task.inputs.begin(), task.inputs.end()}, {}, {}};
+  for (const std::string& output : task.outputs) {
+    kernel.buffers.push_back(find_stage(task, output)->tensor());
+  }
+  const Regions regions = whole_regions(task);
+  const Ranges ranges = ranges_of(task.sizes);
+  const std::set<std::string> prepared = prepared_stages(task);
+  int copies = 0;
+  for (const Stage& stage : task.stages | std::views::reverse) {
+    if (plan.nests.at(stage.name).computed_at) {
+      continue;
+    }
+    const bool is_prepared = prepared.contains(stage.name);
+    Block& function = is_prepared ? kernel.prepare : kernel.run;
+    Block code = NestBuilder(plan, stage, copies).build(regions, ranges);
+    append(code, std::move(function));
+    function = std::move(code);
+    const auto wrap = [&](Block& block, Scope scope) {
+      block = allocate(plan, stage, regions.at(stage.name), ranges, std::move(block), scope);
+    };
+    if (is_prepared) {
+      wrap(kernel.prepare, Scope::prepared);
+      wrap(kernel.run, Scope::prepared);
+    } else if (!contains(task.outputs, stage.name)) {
+      wrap(kernel.run, Scope::workspace);
+    }
+  }
+  return kernel;
+}
+
+}  // namespace tunefarm

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "compiler/ir/loops.h"
+#include "compiler/schedule/plan.h"
+
+namespace tunefarm {
+
+/// Goes up with any change to lowering, code generation or default schedules that can change a
+/// timing. Trials record it, and are ranked only against trials of the same version.
+inline constexpr std::int64_t kGeneratorVersion = 1;
+
+/// The plan's loops as a person would read them: tensors keep their axes, and nothing is unrolled
+/// or vectorized yet. Throws ScheduleError.
+Kernel build_loops(const Plan& plan);
+
+/// The plan as code generators take it: flat indices, explicit vectors and placed buffers.
+/// Throws ScheduleError for what shows only now, such as too long a loop to unroll.
+Kernel lower(const Plan& plan);
+
+/// The passes of `lower`, each of which relies on those before it.
+
+/// Gives every read and store a single row-major index.
+void flatten(Kernel& kernel);
+
+/// Repeats the bodies of unrolled loops, and simplifies everything with what that makes known.
+void unroll(Kernel& kernel);
+
+/// Replaces each vectorized loop by its body on vectors, whose lanes are a power of two.
+void vectorize(Kernel& kernel);
+
+/// Gives each scratch buffer its scope and its offset, and the kernel its memory needs.
+void place_buffers(Kernel& kernel);
+
+}  // namespace tunefarm

@@ -1,0 +1,76 @@
+#include <algorithm>
+
+#include "compiler/schedule/lower.h"
+#include "support/basics.h"
+
+namespace tunefarm {
+namespace {
+
+constexpr std::int64_t kAlignment = 64;
+constexpr std::int64_t kMaxStackBuffer = 4 << 10;
+constexpr std::int64_t kMaxStack = 32 << 10;
+
+/// The widest vector, so that a tail may read past the end of prepared data without a mask.
+constexpr std::int64_t kPreparedSlack = 512;
+
+/// The bytes that the enclosing buffers take of each memory.
+struct InUse {
+  std::int64_t thread = 0;
+  std::int64_t workspace = 0;
+  std::int64_t prepared = 0;
+  bool in_parallel = false;
+};
+
+class Placer {
+ public:
+  explicit Placer(Kernel& kernel) : kernel_(kernel) {}
+
+  void place(Block& block, const InUse& outside) {
+    for (Statement& statement : block) {
+      InUse inside = outside;
+      if (const auto* loop = std::get_if<For>(&statement)) {
+        inside.in_parallel |= loop->kind == LoopKind::parallel;
+      } else if (auto* allocation = std::get_if<Allocate>(&statement)) {
+        place(*allocation, inside);
+      }
+      for (Block* inner : blocks_in(statement)) {
+        place(*inner, inside);
+      }
+    }
+  }
+
+ private:
+  void place(Allocate& allocation, InUse& used) {
+    const auto take = [&](Scope scope, std::int64_t& top, std::int64_t& most, std::int64_t slack) {
+      allocation.scope = scope;
+      allocation.offset = top;
+      top += round_up(allocation.bytes, kAlignment);
+      most = std::max(most, top + slack);
+    };
+    if (allocation.scope == Scope::registers) {
+      return;
+    }
+    if (allocation.scope == Scope::prepared) {
+      take(Scope::prepared, used.prepared, kernel_.prepared_bytes, kPreparedSlack);
+    } else if (allocation.bytes <= std::min(kMaxStackBuffer, kMaxStack - stack_)) {
+      allocation.scope = Scope::stack;
+      stack_ += allocation.bytes;
+    } else if (used.in_parallel) {
+      take(Scope::thread, used.thread, kernel_.thread_bytes, 0);
+    } else {
+      take(Scope::workspace, used.workspace, kernel_.workspace_bytes, 0);
+    }
+  }
+
+  Kernel& kernel_;
+  std::int64_t stack_ = 0;
+};
+
+}  // namespace
+
+void place_buffers(Kernel& kernel) {
+  Placer(kernel).place(kernel.prepare, {});
+  Placer(kernel).place(kernel.run, {});
+}
+
+}  // namespace tunefarm

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "compiler/ir/task.h"
+#include "compiler/schedule/schedule.h"
+
+namespace tunefarm {
+
+struct Loop {
+  std::string name;
+  bool reduces = false;
+  LoopKind kind = LoopKind::serial;
+};
+
+/// How one stage runs.
+struct Nest {
+  std::vector<Loop> loops;  ///< Outermost first.
+
+  /// How the loops came from the stage's axes. A Fuse here holds its loop's full name.
+  std::vector<Split> splits = {};
+  std::vector<Fuse> fuses = {};
+
+  /// The loop of a later stage that it runs in. Without one, it runs whole, ahead of its readers.
+  std::optional<std::string> computed_at = {};
+
+  /// The position of `loop`, which must be one of `loops`.
+  std::size_t position(const std::string& loop) const;
+};
+
+/// A task part of the way through a schedule. Primitives edit it, and lowering reads it.
+struct Plan {
+  Task task;                          ///< Computes the same outputs as the original.
+  std::map<std::string, Nest> nests;  ///< By stage.
+};
+
+/// Applies `schedule` to a valid task. Throws ScheduleError, naming the step at fault.
+Plan make_plan(Task task, const Schedule& schedule = {});
+
+/// Throws ScheduleError, naming the step.
+Plan apply_step(Plan plan, const Step& step);
+
+/// One serial loop for each axis.
+Nest plain_nest(const Stage& stage);
+
+std::string loop_name(const std::string& stage, const std::string& axis);
+std::string stage_of(const std::string& loop);
+std::string outer_of(const std::string& loop);
+std::string inner_of(const std::string& loop);
+
+/// Whether `stage` is computed within `loop`, directly or as part of another stage.
+bool runs_inside(const Plan& plan, const std::string& stage, const std::string& loop);
+
+}  // namespace tunefarm

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+
+#include "compiler/schedule/plan.h"
+
+/// What each primitive does to a plan. Callers use `apply_step`, which also checks the result.
+/// All throw ScheduleError, after which the plan is of no use.
+namespace tunefarm {
+
+void edit(Plan& plan, const Split& step);
+void edit(Plan& plan, const Fuse& step);
+void edit(Plan& plan, const Reorder& step);
+void edit(Plan& plan, const Bind& step);
+
+void edit(Plan& plan, const Inline& step);
+void edit(Plan& plan, const ComputeAt& step);
+void edit(Plan& plan, const CacheRead& step);
+void edit(Plan& plan, const Pack& step);
+void edit(Plan& plan, const CacheWrite& step);
+
+/// These two list what does exist when `name` does not.
+Stage& stage_named(Plan& plan, const std::string& name);
+Loop& loop_named(Plan& plan, const std::string& name);
+
+/// Replaces every read of `tensor`, in every stage.
+void replace_reads_of(Plan& plan, const std::string& tensor,
+                      const std::function<Expr(const Expr&)>& replacement);
+
+}  // namespace tunefarm

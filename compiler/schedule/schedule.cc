@@ -1,0 +1,139 @@
+#include "compiler/schedule/schedule.h"
+
+#include <array>
+
+#include "compiler/ir/tokens.h"
+#include "support/basics.h"
+#include "support/text.h"
+
+namespace tunefarm {
+namespace {
+
+// Both are in the order of their enumerations.
+constexpr std::array<std::string_view, 3> kTails{"peel", "mask", "pad"};
+constexpr std::array<std::string_view, 4> kBindings{"serial", "parallel", "unroll", "vectorize"};
+
+std::string layout_axis_text(const LayoutAxis& axis) {
+  if (axis.part == LayoutAxis::Part::whole) {
+    return std::to_string(axis.axis);
+  }
+  return fmt::format("{}{}{}", axis.axis, axis.part == LayoutAxis::Part::block ? '/' : '%',
+                     axis.block);
+}
+
+std::string copy_text(std::string_view verb, const CacheRead& step) {
+  return fmt::format("{} {} in {} as {}{}{}", verb, step.tensor, step.reader, step.copy,
+                     step.layout.empty() ? "" : " layout ", join(step.layout, " ", layout_axis_text));
+}
+
+/// The name that follows `word`.
+std::string name_after(Tokens& tokens, std::string_view word) {
+  tokens.expect(word);
+  return tokens.name();
+}
+
+Split parse_split(Tokens& tokens) {
+  Split split{tokens.name()};
+  tokens.expect("by");
+  split.factor = tokens.integer();
+  for (std::size_t tail = 0; tail < kTails.size(); ++tail) {
+    if (tokens.accept(kTails[tail])) {
+      split.tail = static_cast<Tail>(tail);
+      return split;
+    }
+  }
+  tokens.expected("a tail: peel, mask or pad");
+}
+
+CacheRead parse_copy(Tokens& tokens) {
+  CacheRead step{tokens.name(), name_after(tokens, "in"), name_after(tokens, "as")};
+  if (!tokens.accept("layout")) {
+    return step;
+  }
+  do {
+    LayoutAxis axis{static_cast<std::size_t>(tokens.integer())};
+    if (tokens.peek() == "/" || tokens.peek() == "%") {
+      axis.part = tokens.take() == "/" ? LayoutAxis::Part::block : LayoutAxis::Part::within;
+      axis.block = tokens.integer();
+    }
+    step.layout.push_back(axis);
+  } while (tokens.kind() == Tokens::Kind::number);
+  return step;
+}
+
+Step parse_step(Tokens& tokens) {
+  if (tokens.accept("split")) {
+    return parse_split(tokens);
+  }
+  if (tokens.accept("fuse")) {
+    return Fuse{tokens.name(), tokens.name(), name_after(tokens, "as")};
+  }
+  if (tokens.accept("reorder")) {
+    Reorder reorder{{tokens.name()}};
+    while (tokens.kind() == Tokens::Kind::name) {
+      reorder.loops.push_back(tokens.name());
+    }
+    return reorder;
+  }
+  for (std::size_t kind = 0; kind < kBindings.size(); ++kind) {
+    if (tokens.accept(kBindings[kind])) {
+      return Bind{tokens.name(), static_cast<LoopKind>(kind)};
+    }
+  }
+  if (tokens.accept("inline")) {
+    return Inline{tokens.name()};
+  }
+  if (tokens.accept("compute")) {
+    return ComputeAt{tokens.name(), name_after(tokens, "at")};
+  }
+  if (tokens.accept("cache_read")) {
+    return parse_copy(tokens);
+  }
+  if (tokens.accept("pack")) {
+    return Pack{parse_copy(tokens)};
+  }
+  if (tokens.accept("cache_write")) {
+    return CacheWrite{tokens.name(), name_after(tokens, "as")};
+  }
+  tokens.expected(
+      "split, fuse, reorder, parallel, unroll, vectorize, inline, compute, cache_read, pack or "
+      "cache_write");
+}
+
+}  // namespace
+
+std::string to_text(const Step& step) {
+  const Overloaded printer{
+      [](const Split& s) {
+        return fmt::format("split {} by {} {}", s.loop, s.factor,
+                           kTails.at(static_cast<std::size_t>(s.tail)));
+      },
+      [](const Fuse& s) { return fmt::format("fuse {} {} as {}", s.outer, s.inner, s.name); },
+      [](const Reorder& s) { return "reorder " + join(s.loops, " "); },
+      [](const Bind& s) {
+        return fmt::format("{} {}", kBindings.at(static_cast<std::size_t>(s.kind)), s.loop);
+      },
+      [](const Inline& s) { return "inline " + s.stage; },
+      [](const ComputeAt& s) { return fmt::format("compute {} at {}", s.stage, s.loop); },
+      [](const CacheRead& s) { return copy_text("cache_read", s); },
+      [](const Pack& s) { return copy_text("pack", s); },
+      [](const CacheWrite& s) { return fmt::format("cache_write {} as {}", s.stage, s.scratch); }};
+  return std::visit(printer, step);
+}
+
+std::string to_text(const Schedule& schedule) {
+  return fmt::format("schedule {}\n{}", kScheduleFormatVersion,
+                     join(schedule, "", [](const Step& step) { return to_text(step) + "\n"; }));
+}
+
+Schedule parse_schedule(std::string_view text) {
+  Tokens tokens(text, "schedule", kScheduleFormatVersion);
+  Schedule schedule;
+  while (tokens.kind() != Tokens::Kind::text_end) {
+    schedule.push_back(parse_step(tokens));
+    tokens.end_line();
+  }
+  return schedule;
+}
+
+}  // namespace tunefarm

@@ -1,0 +1,118 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "compiler/ir/loops.h"
+#include "support/error.h"
+
+/// A schedule is a list of primitives. Each changes how a task runs, never what it computes.
+/// A loop is named by its stage and its axis, then by the splits that made it: `conv.oc.inner`.
+namespace tunefarm {
+
+inline constexpr std::int64_t kScheduleFormatVersion = 1;
+
+/// A schedule cannot be applied to its task. The message gives the reason.
+class ScheduleError : public InputError {
+ public:
+  using InputError::InputError;
+};
+
+/// What a split does when its factor does not divide the loop.
+enum class Tail : std::uint8_t {
+  /// The last, shorter round gets code of its own. Where the inner loop is moved outside the outer
+  /// one there is no last round, and this acts like `mask`.
+  peel,
+  /// One copy of the code serves every round, and steps past the end are switched off.
+  mask,
+  /// The storage is rounded up, and steps past the end repeat the last element. Only for a whole
+  /// parallel axis of a stage that is not an output.
+  pad,
+};
+
+/// Splits `loop` into `loop.outer` and `loop.inner`, which has `factor` steps.
+///
+///   for i < 100   ->   for i.outer < 7
+///                        if i.outer < 6:  for i.inner < 16
+///                        else:            for i.inner < 4        (Tail::peel)
+struct Split {
+  std::string loop;
+  std::int64_t factor = 1;
+  Tail tail = Tail::peel;
+};
+
+/// Joins two neighbouring loops of one kind into `<stage>.<name>`.
+///
+///   for h < 7:  for w < 7   ->   for hw < 49
+///
+/// Two whole, neighbouring axes become one axis of the stage itself. Its tensor is reshaped with
+/// them, so a run of the fused loop is a run of memory.
+struct Fuse {
+  std::string outer;
+  std::string inner;
+  std::string name;
+};
+
+/// Puts `loops` in this order, in the places that they hold together.
+struct Reorder {
+  std::vector<std::string> loops;
+};
+
+/// `parallel`, `unroll` or `vectorize`. Only the innermost loop can be vectorized, only a loop of
+/// bounded extent can be unrolled, and the steps of a reduction are neither shared nor vectorized.
+struct Bind {
+  std::string loop;
+  LoopKind kind = LoopKind::serial;
+};
+
+/// Puts a stage's expression in the place of every read of it.
+struct Inline {
+  std::string stage;
+};
+
+/// Computes, in each step of `loop`, just the part of `stage` that the step reads.
+struct ComputeAt {
+  std::string stage;
+  std::string loop;
+};
+
+/// One axis of a copy's layout: an axis of the original, its blocks (`1/16`), or the position
+/// within a block (`1%16`).
+struct LayoutAxis {
+  enum class Part : std::uint8_t { whole, block, within };
+  std::size_t axis = 0;
+  Part part = Part::whole;
+  std::int64_t block = 1;
+};
+
+/// Makes `reader` read `tensor` through a new stage `copy`, whose axes are `a0`, `a1` and so on.
+/// An empty `layout` keeps the original's. The last block of an axis is filled up with zeros.
+struct CacheRead {
+  std::string tensor;
+  std::string reader;
+  std::string copy;
+  std::vector<LayoutAxis> layout = {};
+};
+
+/// A CacheRead of a constant. The copy is made once, by the kernel's `prepare`.
+struct Pack : CacheRead {};
+
+/// Moves the work of `stage` to a new stage `scratch`, and leaves `stage` a copy of that.
+struct CacheWrite {
+  std::string stage;
+  std::string scratch;
+};
+
+using Step = std::variant<Split, Fuse, Reorder, Bind, Inline, ComputeAt, CacheRead, Pack, CacheWrite>;
+using Schedule = std::vector<Step>;
+
+std::string to_text(const Step& step);
+std::string to_text(const Schedule& schedule);
+
+/// Throws InputError.
+Schedule parse_schedule(std::string_view text);
+
+}  // namespace tunefarm

@@ -1,0 +1,186 @@
+#include <algorithm>
+
+#include "compiler/ir/affine.h"
+#include "compiler/schedule/primitives.h"
+#include "support/basics.h"
+#include "support/text.h"
+
+namespace tunefarm {
+namespace {
+
+using Part = LayoutAxis::Part;
+
+void require_scratch(const Plan& plan, const std::string& stage) {
+  if (contains(plan.task.outputs, stage)) {
+    throw ScheduleError("{} is an output, so it must be computed whole", stage);
+  }
+}
+
+void require_no_guests(const Plan& plan, const std::string& stage) {
+  for (const auto& [guest, nest] : plan.nests) {
+    if (nest.computed_at && stage_of(*nest.computed_at) == stage) {
+      throw ScheduleError("{} is computed at {}, which this would remove", guest, *nest.computed_at);
+    }
+  }
+}
+
+auto position_of(Plan& plan, const std::string& stage) {
+  return std::ranges::find(plan.task.stages, stage, &Stage::name);
+}
+
+void insert_before(Plan& plan, const std::string& successor, Stage stage) {
+  if (find_tensor(plan.task, stage.name) || stage.name.find('.') != std::string::npos) {
+    throw ScheduleError("the new stage needs a new name without dots, not '{}'", stage.name);
+  }
+  plan.nests.emplace(stage.name, plain_nest(stage));
+  plan.task.stages.insert(position_of(plan, successor), std::move(stage));
+  validate(plan.task);
+}
+
+/// The step's layout, checked to hold every axis either whole, or as blocks and positions in them.
+std::vector<LayoutAxis> full_layout(const CacheRead& step, std::size_t rank) {
+  std::vector<LayoutAxis> layout = step.layout;
+  for (std::size_t axis = 0; axis < rank && step.layout.empty(); ++axis) {
+    layout.push_back({axis});
+  }
+  std::vector<std::vector<LayoutAxis>> parts(rank);
+  for (const LayoutAxis& part : layout) {
+    if (part.axis >= rank || part.block < 1 || part.block > kMaxElements) {
+      throw ScheduleError("{} has axes 0 to {}, and a block is a positive size", step.tensor,
+                          static_cast<std::int64_t>(rank) - 1);
+    }
+    parts[part.axis].push_back(part);
+  }
+  for (std::size_t axis = 0; axis < rank; ++axis) {
+    std::vector<LayoutAxis>& of_axis = parts[axis];
+    std::ranges::sort(of_axis, {}, &LayoutAxis::part);
+    const bool whole = of_axis.size() == 1 && of_axis[0].part == Part::whole;
+    const bool blocked = of_axis.size() == 2 && of_axis[0].part == Part::block &&
+                         of_axis[1].part == Part::within && of_axis[0].block == of_axis[1].block;
+    if (!whole && !blocked) {
+      throw ScheduleError("the layout must hold axis {0} once, or as both {0}/N and {0}%N", axis);
+    }
+  }
+  return layout;
+}
+
+Stage copy_stage(const std::string& name, const Tensor& source,
+                 const std::vector<LayoutAxis>& layout, const std::vector<Size>& sizes) {
+  Stage copy{name, {}, {}};
+  std::vector<Expr> indices(source.shape.size());
+  for (const LayoutAxis& part : layout) {
+    const Expr& whole = source.shape[part.axis];
+    const Expr extent = part.part == Part::within ? part.block : (whole + part.block - 1) / part.block;
+    copy.axes.push_back({fmt::format("a{}", copy.axes.size()), simplify(extent, ranges_of(sizes))});
+    indices[part.axis] = indices[part.axis] +
+                         variable(copy.axes.back().name) * (part.part == Part::block ? part.block : 1);
+  }
+  std::vector<Expr> inside;
+  for (const LayoutAxis& part : layout) {
+    if (part.part == Part::block) {
+      inside.push_back(less(indices[part.axis], source.shape[part.axis]));
+    }
+  }
+  const Expr element = read(source.name, source.type, indices);
+  copy.body =
+      simplify(select(all_of(inside), element, literal(source.type, 0)), ranges_of(sizes, copy));
+  return copy;
+}
+
+Expr read_copy(const Expr& access, const std::string& copy, const std::vector<LayoutAxis>& layout) {
+  std::vector<Expr> indices;
+  for (const LayoutAxis& part : layout) {
+    const Expr& index = access[part.axis];
+    indices.push_back(part.part == Part::whole
+                          ? index
+                          : binary(part.part == Part::block ? Op::div : Op::mod, index, part.block));
+  }
+  return read(copy, access.type(), indices);
+}
+
+}  // namespace
+
+Stage& stage_named(Plan& plan, const std::string& name) {
+  const auto found = position_of(plan, name);
+  if (found == plan.task.stages.end()) {
+    throw ScheduleError("there is no stage {}; the stages are: {}", name,
+                        join(plan.task.stages, " ", [](const Stage& stage) { return stage.name; }));
+  }
+  return *found;
+}
+
+void replace_reads_of(Plan& plan, const std::string& tensor,
+                      const std::function<Expr(const Expr&)>& replacement) {
+  for (Stage& reader : plan.task.stages) {
+    reader.body = replace_reads(reader.body, [&](const Expr& access) {
+      return access.name() == tensor ? replacement(access) : access;
+    });
+  }
+}
+
+void edit(Plan& plan, const Inline& step) {
+  const Stage stage = stage_named(plan, step.stage);
+  require_scratch(plan, stage.name);
+  require_no_guests(plan, stage.name);
+  if (stage.reduces()) {
+    throw ScheduleError("{} is a reduction, which is no single expression", stage.name);
+  }
+  replace_reads_of(plan, stage.name,
+                   [&](const Expr& access) { return stage.at(access.operands()); });
+  plan.task.stages.erase(position_of(plan, stage.name));
+  plan.nests.erase(stage.name);
+}
+
+void edit(Plan& plan, const ComputeAt& step) {
+  require_scratch(plan, stage_named(plan, step.stage).name);
+  const std::string host = stage_of(loop_named(plan, step.loop).name);
+  if (position_of(plan, host) <= position_of(plan, step.stage)) {
+    throw ScheduleError("{} does not come after {}, so it cannot depend on it", host, step.stage);
+  }
+  plan.nests.at(step.stage).computed_at = step.loop;
+}
+
+void edit(Plan& plan, const CacheRead& step) {
+  Stage& reader = stage_named(plan, step.reader);
+  const std::optional<Tensor> source = find_tensor(plan.task, step.tensor);
+  if (!source || !contains(sources_of(reader), step.tensor)) {
+    throw ScheduleError("{} does not read {}; it reads: {}", reader.name, step.tensor,
+                        join(sources_of(reader), " "));
+  }
+  const std::vector<LayoutAxis> layout = full_layout(step, source->shape.size());
+  reader.body = replace_reads(reader.body, [&](const Expr& access) {
+    return access.name() == step.tensor ? read_copy(access, step.copy, layout) : access;
+  });
+  insert_before(plan, step.reader, copy_stage(step.copy, *source, layout, plan.task.sizes));
+}
+
+void edit(Plan& plan, const Pack& step) {
+  edit(plan, static_cast<const CacheRead&>(step));
+  if (!constants_of(plan.task).contains(step.copy)) {
+    throw ScheduleError("{} is not a constant; use cache_read to copy it in every run", step.tensor);
+  }
+}
+
+void edit(Plan& plan, const CacheWrite& step) {
+  Stage& stage = stage_named(plan, step.stage);
+  require_no_guests(plan, stage.name);
+  Stage scratch = stage;
+  scratch.name = step.scratch;
+  stage.body = read(scratch.name, stage.body.type(), variables_of(stage.axes));
+  stage.reduction_axes.clear();
+  Nest& nest = plan.nests.at(stage.name);
+  std::erase_if(nest.loops, [](const Loop& loop) { return loop.reduces; });
+  const auto reduces = [&](const std::string& loop) {
+    return std::ranges::any_of(scratch.reduction_axes, [&](const Axis& axis) {
+      return (loop + ".").starts_with(loop_name(stage.name, axis.name) + ".");
+    });
+  };
+  if (std::ranges::any_of(nest.splits, reduces, &Split::loop) ||
+      std::ranges::any_of(nest.fuses, reduces, &Fuse::outer)) {
+    throw ScheduleError("the reduction loops of {} move to {}; split and fuse them there",
+                        stage.name, scratch.name);
+  }
+  insert_before(plan, step.stage, std::move(scratch));
+}
+
+}  // namespace tunefarm

@@ -1,0 +1,72 @@
+#include "compiler/ir/affine.h"
+#include "compiler/schedule/lower.h"
+
+namespace tunefarm {
+namespace {
+
+constexpr std::int64_t kMaxSteps = 256;
+constexpr std::int64_t kMaxStatements = 8192;
+
+class Unroller {
+ public:
+  explicit Unroller(Ranges ranges) : ranges_(std::move(ranges)) {}
+
+  Block rewrite(Block block) {
+    Block result;
+    for (Statement& statement : block) {
+      append(result, rewrite(std::move(statement)));
+    }
+    return result;
+  }
+
+ private:
+  Block rewrite(Statement statement) {
+    if (++statements_ > kMaxStatements) {
+      throw ScheduleError("unrolling makes over {} statements", kMaxStatements);
+    }
+    change_exprs(statement, [&](const Expr& expr) { return simplify(expr, ranges_); });
+    if (auto* branch = std::get_if<If>(&statement); branch && branch->condition.constant()) {
+      return rewrite(std::move(branch->condition.integer() != 0 ? branch->then : branch->otherwise));
+    }
+    if (auto* loop = std::get_if<For>(&statement)) {
+      const std::int64_t most = range_of(loop->extent, ranges_).high;
+      if (loop->kind == LoopKind::unrolled || most <= 1) {
+        return repeat(*loop, most);
+      }
+      ranges_[loop->variable] = {0, most - 1};
+    }
+    for (Block* inner : blocks_in(statement)) {
+      *inner = rewrite(std::move(*inner));
+    }
+    Block result;
+    result.push_back(std::move(statement));
+    return result;
+  }
+
+  Block repeat(const For& loop, std::int64_t steps) {
+    if (steps > kMaxSteps) {
+      throw ScheduleError("{} has up to {} steps, and at most {} can be unrolled; split it first",
+                          loop.variable, steps, kMaxSteps);
+    }
+    Block result;
+    for (std::int64_t step = 0; step < steps; ++step) {
+      ranges_[loop.variable] = {step, step};
+      const Expr runs = step == 0 ? all_of({}) : less(step, loop.extent);
+      append(result, rewrite(If{runs, loop.body, {}}));
+    }
+    return result;
+  }
+
+  Ranges ranges_;
+  std::int64_t statements_ = 0;
+};
+
+}  // namespace
+
+void unroll(Kernel& kernel) {
+  Unroller unroller(ranges_of(kernel.sizes));
+  kernel.prepare = unroller.rewrite(std::move(kernel.prepare));
+  kernel.run = unroller.rewrite(std::move(kernel.run));
+}
+
+}  // namespace tunefarm

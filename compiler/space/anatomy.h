@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "compiler/schedule/plan.h"
+
+namespace tunefarm {
+
+/// An axis as a sketch sees it: a symbolic extent counts at its largest.
+struct SizedAxis {
+  std::size_t position = 0;  ///< Among its stage's parallel axes, or its reduction axes.
+  std::int64_t extent = 1;
+};
+
+/// An operand that varies along the columns but not the rows, such as the weights of a product.
+struct Panel {
+  Expr access;
+  std::size_t column_index = 0;  ///< Which of its indices is the column.
+  bool constant = false;
+  bool contiguous = false;  ///< Its columns are neighbours in memory as it is.
+  std::int64_t bytes = 0;
+};
+
+/// A stage that is stored whole, together with what is computed on the way to it. A sketch views
+/// it as a batch of matrices: vectors run along the columns, and a register tile spans some rows.
+struct Unit {
+  Stage root;
+  std::optional<Stage> reduction = {};  ///< The root reads it point by point.
+  std::vector<Stage> feeders = {};      ///< Copies and paddings that only the reduction reads.
+
+  std::optional<SizedAxis> columns = {};  ///< Absent only if the stage has a single element.
+  std::vector<SizedAxis> rows = {};       ///< Up to two neighbours, the outer one first.
+  std::int64_t batches = 1;
+
+  /// The reduction's axes, ordered so that the innermost has the smallest stride in memory.
+  std::vector<SizedAxis> depth = {};
+
+  std::optional<Panel> panel = {};
+
+  /// The reduction's other operands are the same in every column, as in a product or an ordinary
+  /// convolution. In a stencil, such as a pooling or a depthwise convolution, they are not.
+  bool broadcasts = false;
+
+  std::int64_t streamed_bytes = 0;  ///< Of all that it reads except the panel.
+};
+
+struct Anatomy {
+  Schedule prelude;  ///< Inlines what needs no storage, and gives each reduction a root.
+  std::vector<Unit> units;
+};
+
+/// Finds the structure that sketches build on. It takes any valid task.
+Anatomy dissect(const Task& task);
+
+}  // namespace tunefarm

@@ -1,0 +1,133 @@
+#include "compiler/space/space.h"
+
+#include <algorithm>
+
+#include "support/basics.h"
+#include "support/text.h"
+
+namespace tunefarm {
+
+Space::Space(const Task& task, const Target& target) : target_(target), anatomy_(dissect(task)) {
+  for (std::size_t unit = 0; unit < anatomy_.units.size(); ++unit) {
+    for (Choice& choice : tiling_choices(anatomy_.units[unit], target)) {
+      decisions_.push_back({unit, std::move(choice)});
+    }
+  }
+}
+
+std::vector<std::size_t> Space::shape() const {
+  std::vector<std::size_t> counts;
+  counts.reserve(decisions_.size());
+  for (const Decision& decision : decisions_) {
+    counts.push_back(decision.choice.options.size());
+  }
+  return counts;
+}
+
+std::vector<Tiling> Space::tilings(const Point& point) const {
+  std::vector<Tiling> tilings(anatomy_.units.size());
+  for (std::size_t i = 0; i < decisions_.size(); ++i) {
+    decisions_[i].choice.options[point[i]].apply(tilings[decisions_[i].unit]);
+  }
+  return tilings;
+}
+
+Schedule Space::schedule(const Point& point) const {
+  Schedule steps = anatomy_.prelude;
+  const std::vector<Tiling> chosen = tilings(point);
+  for (std::size_t unit = 0; unit < chosen.size(); ++unit) {
+    std::ranges::move(tiling_steps(anatomy_.units[unit], chosen[unit], target_),
+                      std::back_inserter(steps));
+  }
+  return steps;
+}
+
+double Space::cycles(const Point& point) const {
+  const std::vector<Tiling> chosen = tilings(point);
+  double total = 0;
+  for (std::size_t unit = 0; unit < chosen.size(); ++unit) {
+    total += tiling_cycles(anatomy_.units[unit], chosen[unit], target_);
+  }
+  return total;
+}
+
+Point Space::descend(Point point, std::size_t fixed) const {
+  const std::vector<std::size_t> counts = shape();
+  double best = cycles(point);
+  const auto try_pair = [&](std::size_t a, std::size_t b) {
+    Point moved = point;
+    for (std::size_t option = 0; option < counts[a] * counts[b]; ++option) {
+      moved[a] = option / counts[b];
+      moved[b] = option % counts[b];
+      if (const double estimate = cycles(moved); estimate < best) {
+        best = estimate;
+        point = moved;
+      }
+    }
+  };
+  for (double before = 0; before != best;) {
+    before = best;
+    for (std::size_t a = 0; a < counts.size(); ++a) {
+      for (std::size_t b = a + 1; b < counts.size(); ++b) {
+        if (a != fixed && b != fixed && decisions_[a].unit == decisions_[b].unit) {
+          try_pair(a, b);
+        }
+      }
+    }
+  }
+  return point;
+}
+
+std::vector<Point> Space::ranked() const {
+  Point point(decisions_.size());
+  std::vector<Point> points{point};
+  for (std::size_t i = 0; i < decisions_.size(); ++i) {
+    if (i > 0 && decisions_[i].unit == decisions_[i - 1].unit) {
+      continue;  // A unit's first decision is its tile.
+    }
+    point = points.front();
+    for (point[i] = 0; point[i] < decisions_[i].choice.options.size(); ++point[i]) {
+      points.push_back(point = descend(point, i));
+    }
+    std::ranges::stable_sort(points, {}, [&](const Point& other) { return cycles(other); });
+  }
+  return points;
+}
+
+std::string Space::label(std::size_t decision, std::size_t option) const {
+  const auto& [unit, choice] = decisions_[decision];
+  const std::string prefix = anatomy_.units.size() > 1 ? anatomy_.units[unit].root.name + "." : "";
+  return fmt::format("{}{}={}", prefix, choice.name, choice.options[option].label);
+}
+
+std::string Space::describe(const Point& point) const {
+  std::vector<std::string> labels;
+  labels.reserve(point.size());
+  for (const std::size_t option : point) {
+    labels.push_back(label(labels.size(), option));
+  }
+  return join(labels, " ");
+}
+
+std::optional<Point> Space::parse(const std::string& decisions) const {
+  const std::vector<std::string> labels = split_text(decisions, " ");
+  Point point;
+  for (const std::size_t count : shape()) {
+    std::size_t option = 0;
+    while (option < count && !contains(labels, label(point.size(), option))) {
+      ++option;
+    }
+    if (option == count) {
+      return std::nullopt;
+    }
+    point.push_back(option);
+  }
+  return point;
+}
+
+Schedule default_schedule(const Task& task, const Target& target) {
+  const Space space(task, target);
+  return space.schedule(space.ranked().front());
+}
+
+}  // namespace tunefarm

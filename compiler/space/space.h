@@ -1,0 +1,57 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "compiler/ir/target.h"
+#include "compiler/space/tiling.h"
+
+namespace tunefarm {
+
+/// For each decision of a space, the number of the option taken.
+using Point = std::vector<std::size_t>;
+
+/// The schedules worth trying for one task on one target. Every point of it is a legal schedule.
+class Space {
+ public:
+  Space(const Task& task, const Target& target);
+
+  /// How many options each decision has.
+  std::vector<std::size_t> shape() const;
+
+  Schedule schedule(const Point& point) const;
+
+  /// The analytic estimate. It only ranks the points of this space.
+  double cycles(const Point& point) const;
+
+  /// The best point by that estimate for each register tile, best first. The first is the default.
+  std::vector<Point> ranked() const;
+
+  /// "tile=6x2 row_blocks=4 ...", as trials store it.
+  std::string describe(const Point& point) const;
+
+  /// Reads that back. Nothing if this space lacks one of the options.
+  std::optional<Point> parse(const std::string& decisions) const;
+
+ private:
+  struct Decision {
+    std::size_t unit;
+    Choice choice;
+  };
+
+  std::vector<Tiling> tilings(const Point& point) const;
+  std::string label(std::size_t decision, std::size_t option) const;
+
+  /// Changes one or two decisions at a time, never `fixed`, for as long as the estimate falls.
+  Point descend(Point point, std::size_t fixed) const;
+
+  Target target_;
+  Anatomy anatomy_;
+  std::vector<Decision> decisions_;
+};
+
+/// What a task is compiled with until something is measured to be faster.
+Schedule default_schedule(const Task& task, const Target& target);
+
+}  // namespace tunefarm

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "compiler/ir/target.h"
+#include "compiler/space/anatomy.h"
+
+/// The CPU sketch. A unit's matrices are cut into blocks, which threads share, and each block into
+/// register tiles:
+///
+///   parallel block:
+///     [feeders]
+///     for each tile of the block:
+///       for depth:  accumulators[rows][vectors] += ...
+///       root = f(accumulators)
+///
+/// With a depth chunk, the block's partial sums go to a buffer, so that one chunk of the panel stays
+/// in the first-level cache for all the block's rows:
+///
+///   parallel block:
+///     for each chunk:  for each tile:  for depth in the chunk:  ...
+///     root = f(buffer)
+namespace tunefarm {
+
+enum class Direction : std::uint8_t { rows, columns };
+enum class Placement : std::uint8_t { whole, block, inlined };
+
+struct Tiling {
+  std::int64_t rows = 1;     ///< Of a register tile.
+  std::int64_t vectors = 1;  ///< In each of its rows.
+  bool flatten = true;       ///< Tiles run on from one line of an image into the next.
+  std::int64_t row_blocks = 1;
+  std::int64_t column_blocks = 1;
+  Direction outer_blocks = Direction::rows;  ///< Which kind of block changes more slowly.
+  Direction outer_tiles = Direction::columns;
+  std::int64_t chunk = 0;  ///< Steps of the innermost depth axis; 0 for the whole depth at once.
+  std::int64_t unroll = 1;
+  Placement feeders = Placement::whole;
+  bool copy_panel = false;  ///< Packs a panel that is no constant, in every run.
+};
+
+/// A named decision, and what each of its options does to a Tiling.
+struct Choice {
+  struct Option {
+    std::string label;
+    std::function<void(Tiling&)> apply;
+  };
+  std::string name;
+  std::vector<Option> options;
+};
+
+/// The decisions worth making for `unit`. The first is the register tile.
+std::vector<Choice> tiling_choices(const Unit& unit, const Target& target);
+
+/// The sizes that follow from a tiling.
+struct Geometry {
+  Geometry(const Unit& unit, const Tiling& tiling, const Target& target);
+
+  std::int64_t lanes;
+  std::int64_t width;  ///< Columns in a tile.
+  bool flat;           ///< All the row axes act as one.
+  std::int64_t lines;  ///< Runs of rows that are tiled separately.
+  std::int64_t line_length;
+  std::int64_t row_tiles;
+  std::int64_t column_tiles;
+  std::int64_t row_tiles_per_block;
+  std::int64_t column_tiles_per_block;
+  std::int64_t unroll;
+};
+
+/// The steps that tile `unit`. Every tiling from `tiling_choices` gives legal ones.
+Schedule tiling_steps(const Unit& unit, const Tiling& tiling, const Target& target);
+
+/// A rough time in cycles, good for ranking the tilings of one unit.
+double tiling_cycles(const Unit& unit, const Tiling& tiling, const Target& target);
+
+}  // namespace tunefarm

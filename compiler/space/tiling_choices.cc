@@ -1,0 +1,148 @@
+#include <algorithm>
+#include <numeric>
+
+#include "compiler/space/tiling.h"
+#include "support/basics.h"
+
+namespace tunefarm {
+namespace {
+
+using Numbers = std::vector<std::int64_t>;
+
+template <typename Value>
+Choice named(std::string name, Value Tiling::*field,
+             const std::vector<std::pair<std::string, Value>>& options) {
+  Choice choice{std::move(name), {}};
+  for (const auto& [label, value] : options) {
+    choice.options.push_back({label, [field, value](Tiling& tiling) { tiling.*field = value; }});
+  }
+  return choice;
+}
+
+Choice numbered(std::string name, std::int64_t Tiling::*field, const Numbers& values) {
+  std::vector<std::pair<std::string, std::int64_t>> options;
+  for (const std::int64_t value : values) {
+    options.emplace_back(std::to_string(value), value);
+  }
+  return named(std::move(name), field, options);
+}
+
+std::int64_t lanes_of(const Unit& unit, const Target& target) {
+  return target.instructions.vector_bytes / std::max<std::int64_t>(bytes_of(unit.root.body.type()), 4);
+}
+
+std::int64_t row_count(const Unit& unit) {
+  return std::transform_reduce(unit.rows.begin(), unit.rows.end(), std::int64_t{1},
+                               std::multiplies(), std::mem_fn(&SizedAxis::extent));
+}
+
+/// The tiles that fit the registers, without those that leave most of them idle.
+Choice register_tiles(const Unit& unit, const Target& target) {
+  constexpr std::int64_t kMostRows = 14;  // Each row may need an address register.
+  const std::int64_t registers = unit.reduction ? target.instructions.vector_registers : 6;
+  const std::int64_t most_rows = unit.reduction ? std::min(row_count(unit), kMostRows) : 1;
+  const std::int64_t most_vectors = ceil_div(unit.columns->extent, lanes_of(unit, target));
+  std::vector<std::pair<std::int64_t, std::int64_t>> fitting;
+  std::int64_t largest = 1;
+  for (const std::int64_t vectors : {1, 2, 3, 4, 6, 8}) {
+    for (std::int64_t rows = 1; rows <= most_rows && vectors <= most_vectors; ++rows) {
+      const std::int64_t operands = 1 + (rows > 1 && unit.panel ? vectors : 1);
+      if (rows * vectors + operands <= registers) {
+        fitting.emplace_back(rows, vectors);
+        largest = std::max(largest, rows * vectors);
+      }
+    }
+  }
+  Choice choice{"tile", {}};
+  for (const auto& [rows, vectors] : fitting) {
+    if (rows * vectors * (unit.broadcasts ? 2 : 4) >= largest) {
+      choice.options.push_back({fmt::format("{}x{}", rows, vectors), [rows, vectors](Tiling& tiling) {
+                                  tiling.rows = rows;
+                                  tiling.vectors = vectors;
+                                }});
+    }
+  }
+  return choice;
+}
+
+/// Powers of two, as far as the first that gives each of `pieces` a block of its own.
+Numbers block_counts(std::int64_t pieces) {
+  Numbers counts{1};
+  while (counts.back() < std::min<std::int64_t>(pieces, 1024)) {
+    counts.push_back(2 * counts.back());
+  }
+  return counts;
+}
+
+void add_depth_choices(const Unit& unit, std::vector<Choice>& choices) {
+  const SizedAxis& innermost = unit.depth.back();
+  const bool fixed = unit.reduction->reduction_axes[innermost.position].extent.constant().has_value();
+  Numbers unrolls{1};
+  Numbers chunks{0};
+  for (std::int64_t factor = 2; fixed && factor <= std::min<std::int64_t>(innermost.extent, 512); ++factor) {
+    if (innermost.extent % factor != 0) {
+      continue;
+    }
+    if (factor <= 4 || (factor == innermost.extent && factor <= 8)) {
+      unrolls.push_back(factor);
+    }
+    if (factor % 16 == 0 && factor < innermost.extent && unit.broadcasts && !unit.rows.empty()) {
+      chunks.push_back(factor);
+    }
+  }
+  choices.push_back(numbered("unroll", &Tiling::unroll, unrolls));
+  choices.push_back(numbered("chunk", &Tiling::chunk, chunks));
+}
+
+}  // namespace
+
+std::vector<Choice> tiling_choices(const Unit& unit, const Target& target) {
+  if (!unit.columns) {
+    return {};
+  }
+  const std::vector<std::pair<std::string, bool>> yes_or_no{{"yes", true}, {"no", false}};
+  const std::vector<std::pair<std::string, Direction>> directions{{"rows", Direction::rows},
+                                                                  {"columns", Direction::columns}};
+  std::vector<Choice> choices{
+      register_tiles(unit, target),
+      numbered("row_blocks", &Tiling::row_blocks, block_counts(ceil_div(row_count(unit), 4))),
+      numbered("column_blocks", &Tiling::column_blocks,
+               block_counts(ceil_div(unit.columns->extent, 2 * lanes_of(unit, target)))),
+  };
+  if (!unit.rows.empty()) {
+    choices.push_back(named("outer_blocks", &Tiling::outer_blocks, directions));
+    choices.push_back(named("outer_tiles", &Tiling::outer_tiles, directions));
+  }
+  if (unit.rows.size() > 1) {
+    choices.push_back(named("flatten", &Tiling::flatten, yes_or_no));
+  }
+  if (unit.reduction) {
+    add_depth_choices(unit, choices);
+  }
+  const auto feeds_panel = [&](const Stage& feeder) {
+    return unit.panel && unit.panel->access.name() == feeder.name;
+  };
+  if (!unit.feeders.empty() && std::ranges::none_of(unit.feeders, feeds_panel)) {
+    choices.push_back(named<Placement>(
+        "feeders", &Tiling::feeders,
+        {{"whole", Placement::whole}, {"block", Placement::block}, {"inline", Placement::inlined}}));
+  }
+  if (unit.panel && !unit.panel->constant) {
+    choices.push_back(named("copy_panel", &Tiling::copy_panel, yes_or_no));
+  }
+  return choices;
+}
+
+Geometry::Geometry(const Unit& unit, const Tiling& tiling, const Target& target)
+    : lanes(lanes_of(unit, target)),
+      width(lanes * tiling.vectors),
+      flat(tiling.flatten || tiling.chunk > 0 || unit.rows.size() < 2),
+      lines(flat ? 1 : unit.rows[0].extent),
+      line_length(row_count(unit) / lines),
+      row_tiles(lines * ceil_div(line_length, tiling.rows)),
+      column_tiles(ceil_div(unit.columns->extent, width)),
+      row_tiles_per_block(ceil_div(row_tiles, tiling.row_blocks)),
+      column_tiles_per_block(ceil_div(column_tiles, tiling.column_blocks)),
+      unroll(std::gcd(tiling.unroll, tiling.chunk)) {}
+
+}  // namespace tunefarm

@@ -1,0 +1,157 @@
+#include <algorithm>
+#include <cmath>
+
+#include "compiler/space/tiling.h"
+#include "support/basics.h"
+
+namespace tunefarm {
+namespace {
+
+// A core as the model sees it: two multiply-adds and two loads a cycle.
+constexpr double kPorts = 2;
+constexpr double kLatency = 4;
+constexpr double kIssueWidth = 4;
+
+// Prefetching hides most traffic, so these are the cycles a byte that still show.
+constexpr double kFromL2 = 1.0 / 400;
+constexpr double kFromL3 = 1.0 / 40;
+constexpr double kCopy = 1.0 / 12;
+
+/// The part of a cache that one operand can count on.
+constexpr double kUsable = 0.6;
+
+class CostModel {
+ public:
+  CostModel(const Unit& unit, const Tiling& tiling, const Target& target)
+      : unit_(unit), tiling_(tiling), target_(target), geometry_(unit, tiling, target) {
+    for (const SizedAxis& axis : unit.depth) {
+      depth_ *= real(axis.extent);
+    }
+    if (unit.reduction) {
+      run_ = real(tiling.chunk > 0 ? tiling.chunk : unit.depth.back().extent);
+      chunks_ = real(unit.depth.back().extent) / run_;
+    }
+  }
+
+  double cycles() const {
+    constexpr double kBlockOverhead = 60;
+    const double blocks = real(unit_.batches) * row_blocks_ * column_blocks_;
+    const double work = tiles() + traffic() + copies() + blocks * kBlockOverhead;
+    const double threads = target_.threads;
+    const double biggest = work / real(unit_.batches) *
+                           real(geometry_.row_tiles_per_block * geometry_.column_tiles_per_block) /
+                           real(geometry_.row_tiles * geometry_.column_tiles);
+    // Threads finish, on average, half a block apart.
+    return std::max(biggest, work / threads + biggest * (1 - 1 / threads) / 2);
+  }
+
+ private:
+  static double real(std::int64_t count) { return static_cast<double>(count); }
+
+  /// One step of the depth for a tile of this shape.
+  double step(double rows, double vectors) const {
+    const double sums = rows * vectors;
+    double loads = (unit_.broadcasts ? rows : sums) + (unit_.panel ? vectors : 0);
+    if (unit_.panel && !unit_.panel->constant && !tiling_.copy_panel) {
+      loads += vectors * (unit_.panel->contiguous ? 1 : 2 * real(geometry_.lanes));
+    }
+    if (tiling_.feeders == Placement::inlined) {
+      loads += 4 * rows * (unit_.broadcasts ? 1 : vectors);  // The tests for padding.
+    }
+    constexpr double kAddressRegisters = 9;
+    if (geometry_.flat && unit_.rows.size() > 1) {
+      loads += std::max(rows - kAddressRegisters, 0.0);
+    }
+    const double instructions = sums + loads + 3 / real(geometry_.unroll);
+    const double bound = std::max({sums / kPorts, loads / kPorts, instructions / kIssueWidth,
+                                   unit_.reduction ? 1.2 * kLatency : 0});
+    return bound + instructions / 50;  // Near any bound, every other instruction costs a little.
+  }
+
+  double tile(double rows, double vectors) const {
+    if (rows == 0 || vectors == 0) {
+      return 0;
+    }
+    const double addresses = geometry_.flat && unit_.rows.size() > 1 ? 3 * rows : 0;
+    const double visit = 12 + addresses + rows * vectors * (tiling_.chunk > 0 ? 2 : 1);
+    const double restarts = run_ > real(geometry_.unroll) ? 4 * depth_ / run_ : 0;
+    return depth_ * step(rows, vectors) + restarts + visit * chunks_ +
+           (tiling_.chunk > 0 ? 2 * rows * vectors : 0);
+  }
+
+  double tiles() const {
+    const std::int64_t columns = unit_.columns->extent;
+    const auto line = [&](std::int64_t vectors) {
+      return real(geometry_.line_length / tiling_.rows) * tile(real(tiling_.rows), real(vectors)) +
+             tile(real(geometry_.line_length % tiling_.rows), real(vectors));
+    };
+    return real(unit_.batches * geometry_.lines) *
+           (real(columns / geometry_.width) * line(tiling_.vectors) +
+            line(ceil_div(columns % geometry_.width, geometry_.lanes)));
+  }
+
+  /// How often an operand comes from beyond the second-level cache. It is cut into `blocks` along
+  /// `own`, and used by `other_blocks` blocks and `other_tiles` tiles in the other direction.
+  double passes(double bytes, Direction own, double blocks, double other_blocks,
+                std::int64_t other_tiles) const {
+    const auto fits = [&](double n) { return n <= kUsable * real(target_.instructions.l2_bytes); };
+    if (tiling_.outer_tiles != own && !fits(bytes / blocks / chunks_)) {
+      return real(other_tiles);
+    }
+    return fits(bytes) || (tiling_.outer_blocks == own && fits(bytes / blocks)) ? 1 : other_blocks;
+  }
+
+  double traffic() const {
+    const double streamed = real(unit_.streamed_bytes);
+    const double batches = real(unit_.batches);
+    if (!unit_.broadcasts) {  // Each byte is needed once, so what counts is to take it in order.
+      const bool in_order = tiling_.outer_tiles == Direction::rows && column_blocks_ == 1;
+      return streamed * kFromL3 * (in_order || unit_.rows.empty() ? 1 : 2);
+    }
+    const double panel = real(unit_.panel->bytes);
+    const double far =
+        streamed * passes(streamed / batches, Direction::rows, row_blocks_, column_blocks_, geometry_.column_tiles) +
+        panel * passes(panel, Direction::columns, column_blocks_, row_blocks_, geometry_.row_tiles);
+
+    // The tile's operand on the outer side is reused from the first-level cache, if it fits there.
+    const auto reloaded = [&](std::int64_t extent, Direction own) {
+      const double bytes = 4 * real(extent) * depth_;
+      const bool stays = tiling_.outer_tiles == own &&
+                         bytes / chunks_ <= kUsable * real(target_.instructions.l1_bytes);
+      return stays ? 0 : bytes;
+    };
+    const double near = batches * real(geometry_.row_tiles * geometry_.column_tiles) *
+                        (reloaded(tiling_.rows, Direction::rows) + reloaded(geometry_.width, Direction::columns));
+    return far * kFromL3 + near * kFromL2;
+  }
+
+  double copies() const {
+    double bytes = tiling_.copy_panel ? real(unit_.panel->bytes) : 0;
+    if (!unit_.feeders.empty() && tiling_.feeders == Placement::whole) {
+      bytes += 2 * real(unit_.streamed_bytes);  // Written out, and read back.
+    } else if (!unit_.feeders.empty() && tiling_.feeders == Placement::block) {
+      const double lines = unit_.rows.empty() ? 1 : real(unit_.rows[0].extent);
+      const double overlap = 1 + 3 * row_blocks_ / lines;
+      bytes += real(unit_.streamed_bytes) * overlap * (unit_.broadcasts ? column_blocks_ : 1);
+    }
+    return bytes * kCopy;
+  }
+
+  const Unit& unit_;
+  const Tiling& tiling_;
+  const Target& target_;
+  Geometry geometry_;
+  double row_blocks_ = real(ceil_div(geometry_.row_tiles, geometry_.row_tiles_per_block));
+  double column_blocks_ = real(ceil_div(geometry_.column_tiles, geometry_.column_tiles_per_block));
+  double depth_ = 1;
+  double run_ = 1;  ///< Steps of the innermost depth loop.
+  double chunks_ = 1;
+};
+
+}  // namespace
+
+double tiling_cycles(const Unit& unit, const Tiling& tiling, const Target& target) {
+  return unit.columns ? CostModel(unit, tiling, target).cycles() : 0;
+}
+
+}  // namespace tunefarm

@@ -1,0 +1,245 @@
+#include <algorithm>
+#include <span>
+
+#include "compiler/space/tiling.h"
+#include "support/basics.h"
+
+namespace tunefarm {
+namespace {
+
+/// A copy is shared among threads along its first axis of at least this many steps.
+constexpr std::int64_t kLongLoop = 8;
+
+using Loops = std::vector<std::string>;
+
+Loops operator+(Loops a, const Loops& b) {
+  a.insert(a.end(), b.begin(), b.end());
+  return a;
+}
+
+/// A stage's loops, sorted into the roles of a batch of matrices. `rows` may be empty.
+struct Matrix {
+  Loops batch;
+  Loops rows;
+  std::string columns;
+};
+
+/// The two sides of some splits.
+struct Halves {
+  Loops outer;
+  Loops inner;
+};
+
+class Tiler {
+ public:
+  Tiler(const Unit& unit, const Tiling& tiling, const Target& target)
+      : unit_(unit), tiling_(tiling), geometry_(unit, tiling, target) {}
+
+  Schedule steps() {
+    if (unit_.panel && (unit_.panel->constant || tiling_.copy_panel)) {
+      pack_panel(*unit_.panel);
+    }
+    const std::string block = tiling_.chunk > 0 ? tile_in_chunks() : tile_directly();
+    for (const Stage& feeder : unit_.feeders) {
+      place_feeder(feeder, block);
+    }
+    return std::move(steps_);
+  }
+
+ private:
+  Halves split(const std::string& loop, std::int64_t factor, Tail tail) {
+    steps_.emplace_back(Split{loop, factor, tail});
+    return {{outer_of(loop)}, {inner_of(loop)}};
+  }
+
+  /// Splits the last of `loops`, if there is one. The others count as outer.
+  Halves split_last(Loops loops, std::int64_t factor, Tail tail) {
+    if (loops.empty()) {
+      return {};
+    }
+    const Halves last = split(loops.back(), factor, tail);
+    loops.pop_back();
+    return {loops + last.outer, last.inner};
+  }
+
+  /// Joins neighbouring loops into one, if there are any.
+  Loops fuse(const Loops& loops, const std::string& name) {
+    if (loops.size() < 2) {
+      return loops;
+    }
+    std::string fused = loops[0];
+    for (std::size_t i = 1; i < loops.size(); ++i) {
+      const std::string step = i + 1 == loops.size() ? name : fmt::format("{}_{}", name, i);
+      steps_.emplace_back(Fuse{fused, loops[i], step});
+      fused = loop_name(stage_of(fused), step);
+    }
+    return {fused};
+  }
+
+  void reorder(const Loops& loops) { steps_.emplace_back(Reorder{loops}); }
+
+  void bind(const Loops& loops, LoopKind kind) {
+    for (const std::string& loop : loops) {
+      steps_.emplace_back(Bind{loop, kind});
+    }
+  }
+
+  static Loops ordered(Direction outer, const Loops& rows, const Loops& columns) {
+    return outer == Direction::rows ? rows + columns : columns + rows;
+  }
+
+  Matrix matrix_of(const Stage& stage) {
+    Matrix matrix;
+    for (std::size_t i = 0; i < stage.axes.size(); ++i) {
+      const std::string loop = loop_name(stage.name, stage.axes[i].name);
+      if (i == unit_.columns->position) {
+        matrix.columns = loop;
+      } else if (std::ranges::count(unit_.rows, i, &SizedAxis::position) > 0) {
+        matrix.rows.push_back(loop);
+      } else {
+        matrix.batch.push_back(loop);
+      }
+    }
+    if (geometry_.flat) {
+      matrix.rows = fuse(matrix.rows, "rows");
+    }
+    return matrix;
+  }
+
+  Loops depth_loops() const {
+    Loops loops;
+    for (const SizedAxis& axis : unit_.depth) {
+      loops.push_back(loop_name(unit_.reduction->name, unit_.reduction->reduction_axes[axis.position].name));
+    }
+    return loops;
+  }
+
+  /// Puts `outer` around a tile, and makes the tile straight-line vector code.
+  void finish_tile(const Loops& outer, const Loops& unrolled, const std::string& columns) {
+    const Halves vectors = split(columns, geometry_.lanes, Tail::mask);
+    reorder(outer + unrolled + vectors.outer + vectors.inner);
+    bind(unrolled + vectors.outer, LoopKind::unrolled);
+    bind(vectors.inner, LoopKind::vectorized);
+  }
+
+  /// Fuses the batch with the block loops, which must be outermost, and shares them out.
+  std::string share_blocks(const Loops& loops) {
+    const Loops block = fuse(loops, "block");
+    bind(block, LoopKind::parallel);
+    return block[0];
+  }
+
+  std::string tile_directly() {
+    const Matrix root = matrix_of(unit_.root);
+    const Halves rows = split_last(root.rows, tiling_.rows, Tail::peel);
+    const Halves columns = split(root.columns, geometry_.width, Tail::peel);
+    const Halves row_tiles =
+        split_last(fuse(rows.outer, "rows"), geometry_.row_tiles_per_block, Tail::mask);
+    const Halves column_tiles = split(columns.outer[0], geometry_.column_tiles_per_block, Tail::mask);
+    const Loops blocks = root.batch + ordered(tiling_.outer_blocks, row_tiles.outer, column_tiles.outer);
+    const Loops tiles = ordered(tiling_.outer_tiles, row_tiles.inner, column_tiles.inner);
+    finish_tile(blocks + tiles, rows.inner, columns.inner[0]);
+    std::string block = share_blocks(blocks);
+    if (unit_.reduction) {
+      steps_.emplace_back(ComputeAt{unit_.reduction->name, tiles.back()});
+      const Matrix tile = matrix_of(*unit_.reduction);
+      const Halves depth = split_last(depth_loops(), geometry_.unroll, Tail::peel);
+      const auto last_row = tile.rows.end() - (tile.rows.empty() ? 0 : 1);
+      finish_tile(tile.batch + Loops(tile.rows.begin(), last_row) + depth.outer,
+                  depth.inner + Loops(last_row, tile.rows.end()), tile.columns);
+    }
+    return block;
+  }
+
+  std::string tile_in_chunks() {
+    const Matrix root = matrix_of(unit_.root);
+    const Halves rows = split(root.rows[0], geometry_.row_tiles_per_block * tiling_.rows, Tail::peel);
+    const Halves columns =
+        split(root.columns, geometry_.column_tiles_per_block * geometry_.width, Tail::peel);
+    const Halves vectors = split(columns.inner[0], geometry_.lanes, Tail::peel);
+    const Loops blocks = root.batch + ordered(tiling_.outer_blocks, rows.outer, columns.outer);
+    reorder(blocks + rows.inner + vectors.outer + vectors.inner);
+    bind(vectors.inner, LoopKind::vectorized);
+    std::string block = share_blocks(blocks);
+
+    steps_.emplace_back(ComputeAt{unit_.reduction->name, block});
+    const Matrix sums = matrix_of(*unit_.reduction);
+    const Halves tile_rows = split(sums.rows[0], tiling_.rows, Tail::peel);
+    const Halves tile_columns = split(sums.columns, geometry_.width, Tail::peel);
+    Loops window = depth_loops();
+    const Halves chunks = split(window.back(), tiling_.chunk, Tail::peel);
+    const Halves depth = split(chunks.inner[0], geometry_.unroll, Tail::peel);
+    window.pop_back();
+    finish_tile(sums.batch + chunks.outer +
+                    ordered(tiling_.outer_tiles, tile_rows.outer, tile_columns.outer) + window + depth.outer,
+                depth.inner + tile_rows.inner, tile_columns.inner[0]);
+    return block;
+  }
+
+  /// Lays the panel out in the order that a tile reads it.
+  void pack_panel(const Panel& panel) {
+    using Part = LayoutAxis::Part;
+    const std::vector<Expr>& indices = panel.access.operands();
+    std::vector<LayoutAxis> walked{{panel.column_index, Part::block, geometry_.width}};
+    for (const SizedAxis& axis : unit_.depth) {
+      const Expr step = variable(unit_.reduction->reduction_axes[axis.position].name);
+      const std::size_t index = std::ranges::find(indices, step) - indices.begin();
+      if (index < indices.size() && tiling_.chunk > 0 && &axis == &unit_.depth.back()) {
+        walked.insert(walked.begin() + 1, {index, Part::block, tiling_.chunk});
+        walked.push_back({index, Part::within, tiling_.chunk});
+      } else if (index < indices.size()) {
+        walked.push_back({index});
+      }
+    }
+    walked.push_back({panel.column_index, Part::within, geometry_.width});
+
+    CacheRead copy{panel.access.name(), unit_.reduction->name, unit_.reduction->name + "_panel"};
+    for (std::size_t index = 0; index < indices.size(); ++index) {
+      if (std::ranges::count(walked, index, &LayoutAxis::axis) == 0) {
+        copy.layout.push_back({index});
+      }
+    }
+    const auto axis = [&](std::size_t i) { return loop_name(copy.copy, fmt::format("a{}", i)); };
+    const std::string column_tiles = axis(copy.layout.size());
+    copy.layout.insert(copy.layout.end(), walked.begin(), walked.end());
+    steps_.push_back(panel.constant ? Step(Pack{copy}) : Step(copy));
+    bind({column_tiles}, LoopKind::parallel);
+    if (panel.contiguous) {
+      bind(split(axis(copy.layout.size() - 1), geometry_.lanes, Tail::mask).inner, LoopKind::vectorized);
+    }
+  }
+
+  void place_feeder(const Stage& feeder, const std::string& block) {
+    if (tiling_.feeders == Placement::inlined) {
+      steps_.emplace_back(Inline{feeder.name});
+      return;
+    }
+    if (tiling_.feeders == Placement::block) {
+      steps_.emplace_back(ComputeAt{feeder.name, block});
+    }
+    if (feeder.axes.empty()) {
+      return;
+    }
+    const auto lines = std::span(feeder.axes).first(feeder.axes.size() - 1);
+    const auto shared = std::ranges::find_if(
+        lines, [](const Axis& axis) { return axis.extent.constant().value_or(kLongLoop) >= kLongLoop; });
+    if (tiling_.feeders == Placement::whole && shared != lines.end()) {
+      bind({loop_name(feeder.name, shared->name)}, LoopKind::parallel);
+    }
+    const std::string last = loop_name(feeder.name, feeder.axes.back().name);
+    bind(split(last, geometry_.lanes, Tail::peel).inner, LoopKind::vectorized);
+  }
+
+  const Unit& unit_;
+  const Tiling& tiling_;
+  Geometry geometry_;
+  Schedule steps_;
+};
+
+}  // namespace
+
+Schedule tiling_steps(const Unit& unit, const Tiling& tiling, const Target& target) {
+  return unit.columns ? Tiler(unit, tiling, target).steps() : Schedule{};
+}
+
+}  // namespace tunefarm

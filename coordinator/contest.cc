@@ -1,0 +1,136 @@
+#include "coordinator/contest.h"
+
+#include <fmt/core.h>
+
+#include "coordinator/timing.h"
+
+namespace tunefarm::coordinator {
+
+using Purpose = Attempt::Purpose;
+
+Contest::Contest(TaskPlan plan, db::Setting setting) : plan_(std::move(plan)), setting_(std::move(setting)) {
+  if (const auto& winner = plan_.winner) {
+    stored_schedule_ = winner->schedule;
+    if (winner->setting == setting_) {
+      default_time_ = winner->default_time;
+      holder_.score = winner->best_time / winner->default_time;
+    }
+  }
+}
+
+db::WinnerRecord Contest::crown(Entry entry) {
+  holder_ = std::move(entry);
+  open_ = true;
+  const Candidate& winner = holder_.attempt.candidate;
+  return {plan_.record.key, setting_,    winner.schedule,
+          winner.decisions, default_time_, best_time(),
+          std::exchange(stored_schedule_, winner.schedule)};
+}
+
+Contest::Sequel Contest::after_baseline() {
+  const Candidate& fallback = plan_.default_candidate;
+  if (plan_.winner && plan_.winner->schedule != fallback.schedule) {
+    return {Attempt{Purpose::restore, {fallback.task, plan_.winner->decisions, plan_.winner->schedule}}};
+  }
+  return {.winner = crown({holder_.attempt, 1})};
+}
+
+Contest::Sequel Contest::built(Attempt attempt) {
+  if (attempt.purpose == Purpose::baseline) {
+    reference_ = attempt.artifact;
+    holder_.attempt = attempt;
+    if (is_timed()) {
+      return after_baseline();
+    }
+  } else if (attempt.purpose == Purpose::restore && plan_.winner && plan_.winner->setting == setting_) {
+    holder_.attempt = std::move(attempt);
+    open_ = true;
+    return {};
+  }
+  return {std::move(attempt)};
+}
+
+Contest::Sequel Contest::timed(Attempt attempt, const wire::Result& result) {
+  plan_.trials += attempt.purpose == Purpose::final ? 0 : 1;
+  if (attempt.purpose == Purpose::baseline) {
+    default_time_ = median_time(result);
+    Sequel sequel = after_baseline();
+    sequel.score = 1;
+    return sequel;
+  }
+  const double score = attempt.rival_score * versus_holder(result);
+  Sequel sequel{.score = score};
+  if (attempt.purpose == Purpose::screen) {
+    if (!contender_ || score < contender_->score) {
+      contender_ = {std::move(attempt), score};
+    }
+    return sequel;
+  }
+  final_under_way_ = false;
+  if (is_confirmed_win(result)) {
+    sequel.winner = crown({std::move(attempt), score});
+  } else if (attempt.purpose == Purpose::restore) {
+    sequel.winner = crown(holder_);
+  }
+  return sequel;
+}
+
+Contest::Sequel Contest::failed(Attempt attempt, const wire::Result& result) {
+  // The task depends on these two, and a worker's child can die through no fault of theirs.
+  constexpr int kTries = 3;
+  const bool essential = attempt.purpose == Purpose::baseline || attempt.purpose == Purpose::restore;
+  if (essential && result.outcome() != wire::TIMED_OUT && attempt.tries < kTries) {
+    return {Attempt{.purpose = attempt.purpose, .candidate = attempt.candidate, .tries = attempt.tries + 1}};
+  }
+  if (attempt.purpose == Purpose::baseline) {
+    give_up(fmt::format("its default schedule failed ({}): {}", outcome_name(result.outcome()), result.reason()));
+  } else if (attempt.purpose == Purpose::restore) {
+    return {.winner = crown({holder_.attempt, 1})};
+  } else if (attempt.purpose == Purpose::final) {
+    final_under_way_ = false;
+  }
+  return {};
+}
+
+std::optional<Attempt> Contest::take_final() {
+  if (final_under_way_ || !contender_ || contender_->score > kWinningRatio * holder_.score) {
+    return std::nullopt;
+  }
+  final_under_way_ = true;
+  Attempt attempt = std::move(contender_->attempt);
+  contender_.reset();
+  attempt.purpose = Purpose::final;
+  return attempt;
+}
+
+void Contest::write_order(Attempt& attempt, wire::Measure& order) const {
+  order.set_task(plan_.record.text);
+  order.set_target(setting_.target);
+  order.set_candidate(attempt.artifact);
+  if (attempt.purpose != Purpose::baseline) {
+    order.set_reference(reference_);
+    order.set_holder(holder_.attempt.artifact);
+    order.set_confirm(attempt.purpose != Purpose::screen);
+    attempt.rival_score = holder_.score;
+  }
+}
+
+Seconds Contest::timeout() const {
+  // The worker may have to make the task's inputs and reference first.
+  const Seconds setup(2 + static_cast<double>(plan_.bytes) / 50e6);
+  constexpr double kSlowestFlopsPerSecond = 2e9;
+  return is_timed() ? setup + 100 * Seconds(default_time_)
+                    : 10 * (setup + Seconds(plan_.flops / kSlowestFlopsPerSecond));
+}
+
+wire::TaskStatus Contest::status() const {
+  wire::TaskStatus status;
+  status.set_key(plan_.record.key);
+  status.set_default_ms(default_time_.count());
+  status.set_best_ms(best_time().count());
+  status.set_trials(plan_.trials);
+  status.set_note(note_);
+  return status;
+}
+
+}  // namespace tunefarm::coordinator

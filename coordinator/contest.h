@@ -1,0 +1,92 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "coordinator/job_plan.h"
+#include "protocol/socket.h"
+
+namespace tunefarm::coordinator {
+
+/// A candidate on its way through building and timing.
+struct Attempt {
+  enum class Purpose {
+    baseline,  ///< The default. Everything else is checked against its output, and its time.
+    restore,   ///< The stored winner.
+    screen,    ///< A first, short timing.
+    final,     ///< A long timing, which alone can replace the holder.
+  };
+
+  Purpose purpose = Purpose::screen;
+  Candidate candidate;
+  std::string artifact = {};  ///< Empty until it is built.
+  double rival_score = 1;     ///< Of the holder that it is timed against.
+  int tries = 1;
+};
+
+/// Decides which schedule holds one task. The default holds it first, and a candidate takes over
+/// only by looking faster in a screening and then winning a final.
+class Contest {
+ public:
+  /// What follows from one result.
+  struct Sequel {
+    std::optional<Attempt> next = {};
+    std::optional<double> score = {};  ///< Of a timed candidate: its time over the default's.
+    std::optional<db::WinnerRecord> winner = {};
+  };
+
+  Contest(TaskPlan plan, db::Setting setting);
+
+  const TaskPlan& plan() const { return plan_; }
+
+  /// Whether the stored winner's timings still count, so that opening it takes no trial.
+  bool is_timed() const { return default_time_.count() > 0; }
+
+  /// Whether it is ready for new candidates.
+  bool is_open() const { return open_; }
+
+  Attempt first_attempt() const { return {Attempt::Purpose::baseline, plan_.default_candidate}; }
+
+  /// The task stays as it is, for this reason.
+  void give_up(std::string reason) { note_ = std::move(reason); }
+
+  Sequel built(Attempt attempt);
+  Sequel timed(Attempt attempt, const wire::Result& result);
+  Sequel failed(Attempt attempt, const wire::Result& result);
+
+  /// A final for the best candidate that looks faster than the holder, unless one is under way.
+  std::optional<Attempt> take_final();
+
+  /// Fills in an order to time `attempt` against the holder of this moment.
+  void write_order(Attempt& attempt, wire::Measure& order) const;
+
+  /// Long enough for any fair candidate, and short enough that a hung one costs little.
+  Seconds timeout() const;
+
+  Milliseconds stake() const { return best_time() * static_cast<double>(plan_.uses); }
+  wire::TaskStatus status() const;
+
+ private:
+  struct Entry {
+    Attempt attempt;
+    double score = 1;
+  };
+
+  Milliseconds best_time() const { return default_time_ * holder_.score; }
+  Sequel after_baseline();
+  db::WinnerRecord crown(Entry entry);
+
+  TaskPlan plan_;
+  db::Setting setting_;
+  Milliseconds default_time_{0};
+  std::string reference_;
+  Entry holder_;
+  std::string stored_schedule_;
+  std::optional<Entry> contender_;
+  bool final_under_way_ = false;
+  bool open_ = false;
+  std::string note_;
+};
+
+}  // namespace tunefarm::coordinator

@@ -1,0 +1,119 @@
+#include "coordinator/search.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "compiler/graph/extract.h"
+#include "compiler/ir/text.h"
+
+namespace tunefarm::coordinator {
+namespace {
+
+std::int64_t tensor_bytes(const Task& task) {
+  std::int64_t bytes = 0;
+  for (const Input& input : task.inputs) {
+    bytes += most_bytes(input, {});
+  }
+  for (const std::string& output : task.outputs) {
+    bytes += most_bytes(find_stage(task, output)->tensor(), {});
+  }
+  return bytes;
+}
+
+}  // namespace
+
+Search::Search(const db::JobRecord& job) : plan_{job, {}} {
+  if (job.extraction != kExtractionVersion) {
+    throw InputError("the farm extracts tasks by version {} of the rules, not {}; use the same release",
+                     kExtractionVersion, job.extraction);
+  }
+  const Target target = parse_target(job.setting.target);
+  Task program = parse_task(job.program);
+  if (!program.sizes.empty()) {
+    throw InputError("the farm tunes only models whose sizes are all fixed");
+  }
+  const Phase phase = extract_tasks(std::move(program)).on_run;
+  plan_.weight_bytes = weight_bytes(phase);
+  for (const auto& [task, key, uses] : phase.tasks) {
+    const std::size_t number = searches_.size();
+    searches_.emplace_back(number, task, target, static_cast<std::uint64_t>(job.seed) * 1000003 + number);
+    plan_.tasks.push_back(
+        {{key, to_text(task)}, uses, flops_of(task), tensor_bytes(task), searches_.back().default_candidate()});
+  }
+}
+
+std::vector<db::TaskRecord> Search::tasks() const {
+  const auto records = plan_.tasks | std::views::transform(&TaskPlan::record);
+  return {records.begin(), records.end()};
+}
+
+void Search::resume_task(std::size_t task, const std::vector<const db::TrialRecord*>& trials) {
+  TaskPlan& plan = plan_.tasks[task];
+  std::map<std::string, const db::TrialRecord*> latest;
+  std::set<std::string> timed_by_this_job;
+  for (const db::TrialRecord* trial : trials) {
+    searches_[task].observe({{task, trial->decisions, trial->schedule}, trial->versus_default});
+    latest[trial->schedule] = trial;
+    if (trial->job == plan_.record.id && trial->versus_default) {
+      timed_by_this_job.insert(trial->schedule);
+    }
+  }
+  plan.trials = std::ssize(timed_by_this_job);
+
+  // A job that was cut short may have found a leader that it had no time to confirm.
+  const db::TrialRecord* leader = nullptr;
+  double to_beat = 0.98 * (plan.winner ? plan.winner->best_time / plan.winner->default_time : 1);
+  for (const db::TrialRecord* trial : latest | std::views::values) {
+    if (!trial->final && trial->versus_default.value_or(to_beat) < to_beat) {
+      leader = trial;
+      to_beat = trial->versus_default.value_or(to_beat);
+    }
+  }
+  if (leader != nullptr) {
+    searches_[task].retry({task, leader->decisions, leader->schedule});
+  }
+}
+
+JobPlan Search::resume(const db::History& history) {
+  plan_.spent = history.spent;
+  std::map<std::string, std::vector<const db::TrialRecord*>> trials;
+  for (const db::TrialRecord& trial : history.trials) {
+    trials[trial.task].push_back(&trial);
+  }
+  for (std::size_t task = 0; task < plan_.tasks.size(); ++task) {
+    const std::string& key = plan_.tasks[task].record.key;
+    if (const auto winner = std::ranges::find(history.winners, key, &db::WinnerRecord::task);
+        winner != history.winners.end()) {
+      plan_.tasks[task].winner = *winner;
+    }
+    resume_task(task, trials[key]);
+  }
+  return plan_;
+}
+
+std::vector<Candidate> Search::propose(const SearchRequest& request) {
+  for (const Observation& observation : request.observations) {
+    searches_[observation.candidate.task].observe(observation);
+  }
+  // Each trial goes to the task with the most time at stake for each trial that it has had.
+  std::multimap<double, std::size_t, std::greater<>> waiting;
+  const auto enter = [&](std::size_t task) {
+    waiting.emplace(request.stakes[task].count() / static_cast<double>(searches_[task].effort() + 1), task);
+  };
+  for (std::size_t task = 0; task < searches_.size(); ++task) {
+    if (request.stakes[task].count() > 0) {
+      enter(task);
+    }
+  }
+  std::vector<Candidate> candidates;
+  while (std::ssize(candidates) < request.count && !waiting.empty()) {
+    const std::size_t task = waiting.extract(waiting.begin()).mapped();
+    if (std::optional<Candidate> candidate = searches_[task].next()) {
+      candidates.push_back(std::move(*candidate));
+      enter(task);
+    }
+  }
+  return candidates;
+}
+
+}  // namespace tunefarm::coordinator

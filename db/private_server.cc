@@ -1,0 +1,175 @@
+#include "db/private_server.h"
+
+#include <fcntl.h>
+#include <pwd.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "db/host_claim.h"
+#include "support/error.h"
+#include "support/text.h"
+
+namespace tunefarm::db {
+namespace {
+
+namespace fs = std::filesystem;
+
+Path lock_path(const Path& state) { return state / "postgres.lock"; }
+Path version_file(const Path& state) { return state / "postgres/data/PG_VERSION"; }
+
+/// The folder of the server's programs: those of the data's own major version, if there is data.
+Path find_programs(const Path& state) {
+  const std::string wanted = join(split_text(read_if_present(version_file(state)), "\n"), "");
+  std::vector<Path> folders;
+  for (int major = 30; major >= 12; --major) {  // Debian keeps them off PATH.
+    if (wanted.empty() || wanted == std::to_string(major)) {
+      folders.emplace_back(fmt::format("/usr/lib/postgresql/{}/bin", major));
+    }
+  }
+  const char* path = std::getenv("PATH");
+  for (const std::string& folder : split_text(path == nullptr ? "" : path, ":")) {
+    folders.emplace_back(folder);
+  }
+  for (const Path& folder : folders) {
+    if (::access((folder / "initdb").c_str(), X_OK) == 0) {
+      return fs::absolute(folder);
+    }
+  }
+  throw Error("PostgreSQL's server is not installed; on Debian, run: sudo apt-get install postgresql{}",
+              wanted.empty() ? "" : "-" + printable(wanted));
+}
+
+std::optional<Account> server_account(const Path& state) {
+  if (::geteuid() != 0) {
+    return std::nullopt;
+  }
+  for (const Path& folder : {state / "postgres", state}) {  // Under sudo they may be a user's.
+    if (struct stat status {}; ::stat(folder.c_str(), &status) == 0 && status.st_uid != 0) {
+      return Account{status.st_uid, status.st_gid};
+    }
+  }
+  constexpr Account kNobody{65534, 65534};
+  const passwd* postgres = ::getpwnam("postgres");
+  return postgres == nullptr ? kNobody : Account{postgres->pw_uid, postgres->pw_gid};
+}
+
+std::string disk_hint(const Path& state) {
+  std::error_code error;
+  const std::uintmax_t mebibytes = fs::space(state, error).available >> 20;
+  return mebibytes < 64 ? fmt::format("\n  no space: the disk of {} has only {} MiB free; free some, or "
+                                      "choose another folder with --state",
+                                      state.string(), mebibytes)
+                        : "";
+}
+
+}  // namespace
+
+bool PrivateServer::exists(const Path& state) {
+  // A folder that we may not look into counts, so that the caller learns why it cannot be used.
+  return ::access(version_file(state).c_str(), F_OK) == 0 || errno == EACCES;
+}
+
+bool PrivateServer::is_running(const Path& state) {
+  const Descriptor lock(::open(lock_path(state).c_str(), O_RDONLY | O_CLOEXEC));
+  return lock && !try_lock(lock);
+}
+
+PrivateServer::PrivateServer(const Path& state) : state_(state) {
+  check_claim(state);
+  make_private_folder(state);
+  account_ = server_account(state);
+  make_private_folder(state / "postgres");
+  // The server reaches its folder through this descriptor. That needs no permission on the folders
+  // above, such as root's home, and keeps the socket's path short.
+  folder_ = open_file(state / "postgres", O_RDONLY | O_DIRECTORY);
+  if (account_ && ::fchown(folder_.get(), account_->user, account_->group) != 0) {
+    throw Error("cannot give {} to the user that runs PostgreSQL: {}", (state / "postgres").string(),
+                errno_text(errno));
+  }
+}
+
+PrivateServer::~PrivateServer() {
+  if (server_) {
+    server_->stop(SIGINT, Seconds(20));  // PostgreSQL's fast shutdown.
+  }
+  if (lock_) {
+    try {
+      check_claim(state_);
+      release_claim(state_);
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a stale claim harms no data.
+    }
+  }
+}
+
+std::string PrivateServer::url() const {
+  // Everything is spelled out, so that the user's own PG variables change nothing.
+  return fmt::format(
+      "host=/proc/{}/fd/{} hostaddr='' port=5432 user=tunefarm dbname=postgres options='' "
+      "sslmode=disable gssencmode=disable",
+      ::getpid(), folder_.get());
+}
+
+void PrivateServer::tend() {
+  if (server_ && server_->ended()) {
+    if (!restarts_.allow()) {
+      throw Error("PostgreSQL {}:\n{}{}", server_->describe_end(), last_lines(log_), disk_hint(state_));
+    }
+    server_.reset();
+    lock_ = Descriptor();
+  }
+  if (server_) {
+    return;
+  }
+  // Each of the server's processes inherits the lock, so it is free only when all are gone.
+  if (Descriptor lock = open_file(lock_path(state_), O_RDONLY | O_CREAT, 0644); try_lock(lock)) {
+    claim(state_);
+    lock_ = std::move(lock);
+    if (!exists(state_)) {
+      create_database();
+    }
+    start();
+  }
+}
+
+Command PrivateServer::command(const std::string& program, std::vector<std::string> arguments,
+                               int output) const {
+  return {.program = find_programs(state_) / program,
+          .arguments = std::move(arguments),
+          .output = output,
+          .inherited = {folder_.get(), lock_.get()},
+          .account = account_,
+          .orphan_signal = SIGQUIT};  // Its immediate shutdown, which takes its children along.
+}
+
+void PrivateServer::create_database() const {
+  const Path draft = folder_.path() + "/data.new";
+  fs::remove_all(draft);
+  const Descriptor output = memory_file("");
+  Process initdb(command("initdb",
+                         {"--pgdata", draft, "--username=tunefarm", "--auth=trust", "--encoding=UTF8",
+                          "--locale=C", "--wal-segsize=1"},
+                         output.get()));
+  if (!initdb.ended(Seconds(300)) || !initdb.succeeded()) {
+    throw Error("cannot create a database in {}:\n{}{}", state_.string(), last_lines(output),
+                disk_hint(state_));
+  }
+  fs::rename(draft, folder_.path() + "/data");
+  ::fsync(folder_.get());
+}
+
+void PrivateServer::start() {
+  // Our lock proves that no server runs, whichever process has since got the id that these hold.
+  fs::remove(folder_.path() + "/data/postmaster.pid");
+  fs::remove(folder_.path() + "/.s.PGSQL.5432.lock");
+  log_ = open_log(state_ / "logs/postgres.log");
+  server_.emplace(command("postgres",
+                          {"-D", folder_.path() + "/data", "--unix_socket_directories=" + folder_.path(),
+                           "--listen_addresses=", "--port=5432", "--shared_buffers=16MB",
+                           "--dynamic_shared_memory_type=mmap", "--max_wal_size=64MB",
+                           "--min_wal_size=4MB", "--jit=off"},
+                          log_.get()));
+}
+
+}  // namespace tunefarm::db

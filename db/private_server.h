@@ -1,0 +1,51 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "support/file.h"
+#include "support/process.h"
+
+namespace tunefarm::db {
+
+/// The PostgreSQL server of a state folder, which listens only on a Unix socket inside it.
+///
+/// Any number of commands may hold one of these for the same folder. Whichever has the folder's
+/// lock runs the server as its child. When that one ends, or the server dies, the next to call
+/// `tend` starts it again. So there is no daemon, and no server outlives the last command.
+class PrivateServer {
+ public:
+  /// Whether `state` holds a database yet.
+  static bool exists(const Path& state);
+
+  /// Whether a command on this host is running the server.
+  static bool is_running(const Path& state);
+
+  /// Creates the folder. Throws InputError if another host is using it.
+  explicit PrivateServer(const Path& state);
+  PrivateServer(const PrivateServer&) = delete;
+  PrivateServer& operator=(const PrivateServer&) = delete;
+  ~PrivateServer();
+
+  /// Starts the server if nobody runs it, first creating the database if there is none. Call it
+  /// often, from a thread that outlives this object. Throws Error if the server keeps dying.
+  void tend();
+
+  /// For libpq, in this process and its children.
+  std::string url() const;
+
+ private:
+  Command command(const std::string& program, std::vector<std::string> arguments, int output) const;
+  void create_database() const;
+  void start();
+
+  Path state_;
+  Descriptor folder_;
+  std::optional<Account> account_;  ///< Who runs the server if we are root, which it refuses.
+  Descriptor lock_;
+  Descriptor log_;
+  std::optional<Process> server_;
+  RestartLimit restarts_;
+};
+
+}  // namespace tunefarm::db

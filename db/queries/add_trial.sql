@@ -1,0 +1,5 @@
+insert into tunefarm.trials
+  (id, job, task, target, device, generator, schedule, decisions, final, worker, outcome, reason,
+   samples_ms, holder_samples_ms, versus_default, cold_weights)
+values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)
+on conflict do nothing;

@@ -1,0 +1,4 @@
+select job, task, schedule, decisions, final, outcome, versus_default
+from tunefarm.trials
+where task = any($1::text[]) and target = $2 and device = $3 and generator = $4
+order by recorded_at;

@@ -1,0 +1,1 @@
+insert into tunefarm.migrations (number) values ($1);

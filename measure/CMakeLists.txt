@@ -1,0 +1,6 @@
+tunefarm_library(measure
+  SOURCES bench.cc buffer.cc evict.cc inputs.cc oracle.cc referee.cc
+  USES ir protocol runtime)
+
+add_executable(tunefarm-measure main.cc)
+target_link_libraries(tunefarm-measure PRIVATE measure worker)

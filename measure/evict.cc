@@ -1,0 +1,40 @@
+#include "measure/evict.h"
+
+#include <cpuid.h>
+#include <immintrin.h>
+
+#include <span>
+
+#include "support/basics.h"
+
+namespace tunefarm::measure {
+namespace {
+
+constexpr std::int64_t kLine = 64;
+constexpr std::int64_t kPiece = 64 << 10;
+
+/// Unlike CLFLUSH, it lets many lines be on their way at once.
+bool has_clflushopt() {
+  unsigned features = 0;
+  unsigned unused = 0;
+  return __get_cpuid_count(7, 0, &unused, &features, &unused, &unused) != 0 &&
+         (features & bit_CLFLUSHOPT) != 0;
+}
+
+[[gnu::target("clflushopt")]] void evict_piece(void* closure, std::int64_t piece, std::int64_t) {
+  static const bool fast = has_clflushopt();
+  const auto memory = static_cast<std::span<char>*>(closure)->subspan(piece * kPiece);
+  for (std::int64_t at = 0; at < std::min(std::ssize(memory), kPiece); at += kLine) {
+    fast ? _mm_clflushopt(&memory[at]) : _mm_clflush(&memory[at]);
+  }
+  _mm_mfence();
+}
+
+}  // namespace
+
+void evict(runtime::ThreadPool& pool, void* data, std::int64_t bytes) {
+  std::span memory(static_cast<char*>(data), bytes);
+  pool.run(evict_piece, &memory, ceil_div(bytes, kPiece));
+}
+
+}  // namespace tunefarm::measure

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "compiler/ir/interpreter.h"
+#include "measure/buffer.h"
+
+namespace tunefarm::measure {
+
+/// Knows what one output of a task must hold.
+///
+/// The truth is the interpreter's: at every point of a small task, and otherwise at a sample that
+/// has the tensor's corners and edges. A big task's other points are then held against the first
+/// output that passed, which is the default schedule's.
+class Oracle {
+ public:
+  Oracle(const Task& task, const std::string& output, Interpreter& interpreter);
+
+  /// What is wrong with `actual`, if anything.
+  std::optional<std::string> check(const std::byte* actual);
+
+ private:
+  bool close_enough(double actual, double expected) const;
+  std::string complain(std::int64_t position, const Value& actual, const Value& expected,
+                       const char* authority) const;
+  std::optional<std::int64_t> first_difference(const std::byte* actual) const;
+
+  Tensor tensor_;
+  std::vector<std::int64_t> shape_;
+  std::int64_t elements_;
+  std::vector<std::pair<std::int64_t, Value>> samples_;
+  double absolute_tolerance_ = 0;
+  double relative_tolerance_ = 0;
+  std::vector<std::byte> accepted_;
+};
+
+}  // namespace tunefarm::measure

@@ -1,0 +1,105 @@
+#include "measure/referee.h"
+
+#include "compiler/ir/target.h"
+#include "compiler/ir/text.h"
+#include "support/host.h"
+
+namespace tunefarm::measure {
+namespace {
+
+/// Of the tasks' own tensors. With references and packed weights, memory is about twice this.
+constexpr std::int64_t kCachedBytes = 160 << 20;
+
+/// Whether a race has enough pairs of samples, given the candidate's time over the holder's in each.
+bool is_decided(const std::vector<double>& ratios, bool confirm, Seconds elapsed) {
+  const std::size_t pairs = ratios.size();
+  if (confirm) {
+    return pairs >= 32 || (pairs >= 8 && elapsed > Seconds(0.1));
+  }
+  // Noise only ever adds time, so a candidate that has never come close is a clear loser.
+  const double closest = std::ranges::min(ratios);
+  return closest > 1.3 || (pairs >= 2 && closest > 1.04) || (pairs >= 3 && median(ratios) > 1.01) || pairs >= 5;
+}
+
+/// Alternates the two, and which goes first, so that drift hits both alike.
+void race(Bench& bench, const CheckedKernel& candidate, const CheckedKernel& holder, bool confirm,
+          wire::Result& result) {
+  const auto started = Clock::now();
+  const auto time = [&](const CheckedKernel& kernel) { return bench.time(kernel, result.cold_weights()).count(); };
+  std::vector<double> ratios;
+  bool holder_first = true;
+  do {
+    const double first = time(holder_first ? holder : candidate);
+    const double second = time(holder_first ? candidate : holder);
+    result.add_samples_ms(holder_first ? second : first);
+    result.add_holder_samples_ms(holder_first ? first : second);
+    ratios.push_back(holder_first ? second / first : first / second);
+    holder_first = !holder_first;
+  } while (!is_decided(ratios, confirm, Clock::now() - started));
+  if (holder_first) {
+    time(candidate);  // So that the outputs are the candidate's.
+  }
+}
+
+}  // namespace
+
+Referee::Course& Referee::course_for(const wire::Measure& order) {
+  if (const int threads = parse_target(order.target()).threads; threads != threads_) {
+    courses_.clear();
+    pool_.emplace(threads);
+    threads_ = threads;
+  }
+  if (const auto known = std::ranges::find(courses_, order.task(), &Course::task); known != courses_.end()) {
+    courses_.splice(courses_.begin(), courses_, known);
+    return courses_.front();
+  }
+  std::int64_t bytes = 0;
+  courses_.remove_if([&](const Course& course) { return (bytes += course.bench.bytes()) > kCachedBytes; });
+  Course course{order.task(), Bench(parse_task(order.task()), *pool_, threads_)};
+  if (!order.reference().empty()) {
+    course.holder = course.bench.check(order.reference());
+    course.holder_artifact = order.reference();
+  }
+  return courses_.emplace_front(std::move(course));
+}
+
+wire::Result Referee::check_and_time(const wire::Measure& order) {
+  static const std::int64_t cache_bytes = host::last_level_cache_bytes();
+  Course& course = course_for(order);
+  if (!order.holder().empty() && order.holder() != course.holder_artifact) {
+    course.holder = course.bench.check(order.holder());
+    course.holder_artifact = order.holder();
+  }
+  std::unique_ptr<CheckedKernel> candidate = course.bench.check(order.candidate());
+  wire::Result result;
+  result.set_cold_weights(order.model_weight_bytes() > cache_bytes);
+  if (order.holder().empty()) {
+    constexpr int kSamples = 7;
+    for (int sample = 0; sample < kSamples; ++sample) {
+      result.add_samples_ms(course.bench.time(*candidate, result.cold_weights()).count());
+    }
+    course.holder = std::move(candidate);
+    course.holder_artifact = order.candidate();
+  } else {
+    race(course.bench, *candidate, *course.holder, order.confirm(), result);
+  }
+  course.bench.check_timed_outputs();
+  result.set_outcome(wire::OK);
+  return result;
+}
+
+wire::Result Referee::judge(const wire::Measure& order) {
+  try {
+    return check_and_time(order);
+  } catch (const WrongOutput& error) {
+    return failure(wire::WRONG, error.what());
+  } catch (const InputError& error) {
+    return failure(wire::ILLEGAL, error.what());
+  } catch (const std::bad_alloc&) {
+    return failure(wire::CRASHED, "it needs more memory than the worker's --memory-limit");
+  } catch (const std::exception& error) {
+    return failure(wire::CRASHED, error.what());
+  }
+}
+
+}  // namespace tunefarm::measure

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <list>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "measure/bench.h"
+#include "protocol/socket.h"
+
+namespace tunefarm::measure {
+
+/// Checks a candidate and races it against the holder. It keeps the benches of recent tasks, since
+/// making one costs several candidates' time.
+class Referee {
+ public:
+  wire::Result judge(const wire::Measure& order);
+
+ private:
+  struct Course {
+    std::string task;
+    Bench bench;
+    std::string holder_artifact = {};
+    std::unique_ptr<CheckedKernel> holder = {};
+  };
+
+  Course& course_for(const wire::Measure& order);
+  wire::Result check_and_time(const wire::Measure& order);
+
+  int threads_ = 0;
+  std::optional<runtime::ThreadPool> pool_;
+  std::list<Course> courses_;  ///< The most recent first.
+};
+
+}  // namespace tunefarm::measure

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <span>
+
+#include "runtime/kernel_abi.h"
+#include "runtime/pages.h"
+#include "runtime/program.h"
+
+namespace tunefarm::runtime {
+
+/// The parts of a model that the compiler linked in.
+struct Image {
+  const char* program;
+  const std::byte* weights;
+  const abi::Kernel* const* kernels;
+};
+
+/// A loaded model. It checks nothing: the C API does that.
+class Executor {
+ public:
+  /// Runs the program's load-time calls. Throws std::exception.
+  Executor(const Image& image, Program program, int threads);
+  Executor(const Executor&) = delete;
+  Executor& operator=(const Executor&) = delete;
+  ~Executor();
+
+  const Program& program() const { return program_; }
+  int threads() const { return threads_; }
+
+  /// Thread-safe, and safe in the child of a fork. Throws std::exception.
+  void run(std::span<void* const> inputs, std::span<void* const> outputs);
+
+ private:
+  struct Lane;
+  struct Lanes;
+  struct Frame;
+
+  Lanes& lanes();
+  std::int64_t workspace_bytes(const std::vector<Call>& calls) const;
+  void* address(const Location& location, const Frame& frame) const;
+  void execute(const std::vector<Call>& calls, const Frame& frame) const;
+
+  Image image_;
+  Program program_;
+  int threads_;
+  Pages constants_;
+  std::atomic<Lanes*> lanes_ = nullptr;
+};
+
+}  // namespace tunefarm::runtime

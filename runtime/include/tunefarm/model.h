@@ -1,0 +1,68 @@
+/* The C API of a model compiled by tunefarm. Each model's shared library exports all of it.
+ * Link one library directly, or open several with dlopen and RTLD_LOCAL. */
+#ifndef TUNEFARM_MODEL_H
+#define TUNEFARM_MODEL_H
+
+/* NOLINTBEGIN(modernize-*): this header is C. */
+#include <dlpack/dlpack.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Later versions only add to this API. */
+#define TUNEFARM_API_VERSION 1
+
+typedef enum TunefarmStatus {
+  TUNEFARM_OK = 0,
+  TUNEFARM_BAD_ARGUMENT = 1,    /* Such as a tensor of the wrong shape or type. */
+  TUNEFARM_UNSUPPORTED_CPU = 2, /* This CPU lacks instructions that the library uses. */
+  TUNEFARM_FAILED = 3           /* Such as running out of memory or threads. */
+} TunefarmStatus;
+
+typedef struct TunefarmModel TunefarmModel;
+
+/* An input or output. It lives as long as its model. */
+typedef struct TunefarmTensorInfo {
+  const char* name;
+  DLDataType dtype;
+  int32_t ndim;
+  const int64_t* shape;
+} TunefarmTensorInfo;
+
+/* The TUNEFARM_API_VERSION that the library was built with. */
+int32_t tunefarm_api_version(void);
+
+/* Why this thread's last failed call failed. */
+const char* tunefarm_last_error(void);
+
+/* Packs the weights and sets *model. `threads` is how many threads one run uses, up to 1024, or 0
+ * for the number that the model was compiled for. Results are the same on any number. */
+TunefarmStatus tunefarm_load(int32_t threads, TunefarmModel** model);
+
+/* Frees a model that nothing is running. NULL is allowed. */
+void tunefarm_unload(TunefarmModel* model);
+
+int32_t tunefarm_threads(const TunefarmModel* model);
+size_t tunefarm_input_count(const TunefarmModel* model);
+size_t tunefarm_output_count(const TunefarmModel* model);
+
+/* NULL if there is none with that index. */
+const TunefarmTensorInfo* tunefarm_input(const TunefarmModel* model, size_t index);
+const TunefarmTensorInfo* tunefarm_output(const TunefarmModel* model, size_t index);
+
+/* Computes `outputs` from `inputs`, both in the model's order. The caller owns all tensors. They are
+ * dense and row-major in CPU memory, and an output overlaps no other tensor.
+ *
+ * Any number of threads may run one model at once, and it keeps working in the child of a fork. */
+TunefarmStatus tunefarm_run(TunefarmModel* model, const DLTensor* inputs, size_t input_count,
+                            const DLTensor* outputs, size_t output_count);
+
+#ifdef __cplusplus
+}
+#endif
+/* NOLINTEND(modernize-*) */
+
+#endif

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace tunefarm::runtime {
+
+/// Zeroed memory straight from the system, on huge pages where it is big enough and they exist.
+/// Touching the byte before `begin()` or the one at `end()` faults.
+class Pages {
+ public:
+  /// At least `bytes`. Throws std::bad_alloc.
+  explicit Pages(std::int64_t bytes = 0);
+  Pages(Pages&& other) noexcept;
+  Pages& operator=(Pages other) noexcept;
+  ~Pages();
+
+  std::byte* begin() const { return span_.begin; }
+  std::byte* end() const { return span_.end; }
+
+ private:
+  struct Span {
+    void* mapping = nullptr;
+    std::size_t mapped = 0;
+    std::byte* begin = nullptr;
+    std::byte* end = nullptr;
+  };
+  Span span_;
+};
+
+}  // namespace tunefarm::runtime

@@ -1,0 +1,106 @@
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <vector>
+
+/// What the compiler tells the runtime about a model. The two are always linked into one library
+/// together, so this encoding is never read by another release and needs no version.
+namespace tunefarm::runtime {
+
+enum class Memory : std::int64_t {
+  none,       ///< The function does not touch this buffer.
+  input,      ///< The caller's; the offset is the input's number.
+  output,     ///< Likewise.
+  weights,    ///< In the library's file.
+  loading,    ///< Computed while loading, and dropped after.
+  constants,  ///< Computed while loading, and kept.
+  arena,      ///< Activations; each running call has its own.
+};
+
+struct Location {
+  Memory memory = Memory::none;
+  std::int64_t offset = 0;
+};
+
+struct Call {
+  std::int64_t kernel = 0;
+  bool prepare = false;  ///< Calls the kernel's `prepare`, not its `run`.
+  std::vector<Location> buffers = {};
+
+  void fields(auto& visit) { visit(kernel, prepare, buffers); }
+};
+
+/// An input or output of the model.
+struct Port {
+  std::string name;
+  std::uint8_t type_code = 0;  ///< As in DLPack.
+  std::uint8_t type_bits = 0;
+  std::vector<std::int64_t> shape = {};
+
+  void fields(auto& visit) { visit(name, type_code, type_bits, shape); }
+};
+
+struct Program {
+  std::int64_t cpu_level = 0;  ///< N of x86-64-vN.
+  std::int64_t threads = 1;
+  std::int64_t weight_bytes = 0;
+  std::int64_t loading_bytes = 0;
+  std::int64_t constant_bytes = 0;
+  std::int64_t arena_bytes = 0;
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  std::vector<Call> on_load;
+  std::vector<Call> on_run;
+
+  void fields(auto& visit) {
+    visit(cpu_level, threads, weight_bytes, loading_bytes, constant_bytes, arena_bytes, inputs,
+          outputs, on_load, on_run);
+  }
+};
+
+/// Walks a Program, passing each plain field to `copy`, which either writes or fills it.
+template <typename Copy>
+struct FieldWalker {
+  Copy copy;
+
+  void operator()(auto&... fields) { (walk(fields), ...); }
+
+  template <typename Field>
+  void walk(Field& field) {
+    if constexpr (requires { field.fields(*this); }) {
+      field.fields(*this);
+    } else if constexpr (std::is_trivially_copyable_v<Field>) {
+      copy(&field, sizeof field);
+    } else {
+      std::size_t count = field.size();
+      walk(count);
+      field.resize(count);
+      for (auto& element : field) {
+        walk(element);
+      }
+    }
+  }
+};
+
+inline std::string encode(Program program) {
+  std::string bytes;
+  FieldWalker{[&](const void* field, std::size_t size) {
+    bytes.append(static_cast<const char*>(field), size);
+  }}(program);
+  return bytes;
+}
+
+inline Program decode_program(const char* bytes) {
+  Program program;
+  FieldWalker{[&](void* field, std::size_t size) {
+    std::memcpy(field, bytes, size);
+    bytes += size;
+  }}(program);
+  return program;
+}
+
+}  // namespace tunefarm::runtime

@@ -1,0 +1,142 @@
+#include "runtime/thread_pool.h"
+
+#include <emmintrin.h>
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+#include <climits>
+#include <optional>
+
+namespace tunefarm::runtime {
+namespace {
+
+/// Long enough to bridge the gap between two kernels, and short enough that an idle model is idle.
+constexpr std::chrono::microseconds kSpinTime(500);
+
+/// Fine enough to balance the threads, and coarse enough that claiming a chunk costs nothing.
+constexpr std::int64_t kChunksPerThread = 64;
+
+constexpr std::uint64_t kOneAtEnd = std::uint64_t{1} << 32;
+
+/// Spins until `done`, for at most kSpinTime, and gives way if another thread wants the core.
+template <typename Done>
+bool spin_until(Done done) {
+  const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
+  do {
+    for (int spin = 0; spin < 256; ++spin) {
+      if (done()) {
+        return true;
+      }
+      _mm_pause();
+    }
+    std::this_thread::yield();
+  } while (std::chrono::steady_clock::now() < deadline);
+  return false;
+}
+
+/// std::atomic::wait shares a table between all atomics, which `fork` can leave in any state.
+void futex(std::atomic<std::uint32_t>& word, int operation, std::uint32_t value) {
+  ::syscall(SYS_futex, &word, operation, value, nullptr, nullptr, 0);
+}
+
+std::optional<std::int64_t> claim(std::atomic<std::uint64_t>& chunks, bool from_front) {
+  std::uint64_t seen = chunks.load(std::memory_order_relaxed);
+  while (seen % kOneAtEnd < seen / kOneAtEnd) {
+    if (chunks.compare_exchange_weak(seen, from_front ? seen + 1 : seen - kOneAtEnd,
+                                     std::memory_order_acquire, std::memory_order_relaxed)) {
+      return from_front ? seen % kOneAtEnd : seen / kOneAtEnd - 1;
+    }
+  }
+  return std::nullopt;
+}
+
+void parallel_for(const abi::Context* context, abi::LoopBody body, void* closure,
+                  std::int64_t steps) {
+  static_cast<ThreadPool*>(context->pool)->run(body, closure, steps);
+}
+
+}  // namespace
+
+ThreadPool::ThreadPool(int threads) : context_{parallel_for, this}, shares_(threads) {
+  try {
+    for (int thread = 1; thread < threads; ++thread) {
+      helpers_.emplace_back([this, thread] { serve(thread); });
+    }
+  } catch (...) {
+    stop();
+    throw;
+  }
+}
+
+ThreadPool::~ThreadPool() { stop(); }
+
+void ThreadPool::stop() {
+  stopping_ = true;
+  ++loops_started_;
+  futex(loops_started_, FUTEX_WAKE_PRIVATE, INT_MAX);
+  for (std::thread& helper : helpers_) {
+    helper.join();
+  }
+}
+
+void ThreadPool::run(abi::LoopBody body, void* closure, std::int64_t steps) {
+  if (helpers_.empty() || steps <= 1) {
+    for (std::int64_t step = 0; step < steps; ++step) {
+      body(closure, step, 0);
+    }
+    return;
+  }
+  const std::int64_t threads = std::ssize(shares_);
+  body_ = body;
+  closure_ = closure;
+  steps_ = steps;
+  chunks_ = std::min(steps, threads * kChunksPerThread);
+  unfinished_.store(chunks_, std::memory_order_relaxed);
+  for (std::int64_t thread = 0; thread < threads; ++thread) {
+    const std::uint64_t first = chunks_ * thread / threads;
+    const std::uint64_t end = chunks_ * (thread + 1) / threads;
+    shares_[thread].chunks.store(first + end * kOneAtEnd, std::memory_order_release);
+  }
+  ++loops_started_;
+  if (sleepers_ > 0) {
+    futex(loops_started_, FUTEX_WAKE_PRIVATE, INT_MAX);
+  }
+  work(0);
+  while (!spin_until([&] { return unfinished_.load(std::memory_order_acquire) == 0; })) {
+  }
+}
+
+void ThreadPool::work(int thread) {
+  std::int64_t finished = 0;
+  for (std::size_t distance = 0; distance < shares_.size(); ++distance) {
+    Share& share = shares_[(thread + distance) % shares_.size()];
+    while (const auto chunk = claim(share.chunks, distance == 0)) {
+      const std::int64_t end = steps_ * (*chunk + 1) / chunks_;
+      for (std::int64_t step = steps_ * *chunk / chunks_; step < end; ++step) {
+        body_(closure_, step, thread);
+      }
+      ++finished;
+    }
+  }
+  if (finished > 0) {
+    unfinished_.fetch_sub(finished, std::memory_order_release);
+  }
+}
+
+void ThreadPool::serve(int thread) {
+  std::uint32_t seen = 0;
+  while (!stopping_) {
+    if (!spin_until([&] { return loops_started_ != seen; })) {
+      ++sleepers_;
+      futex(loops_started_, FUTEX_WAIT_PRIVATE, seen);
+      --sleepers_;
+    }
+    seen = loops_started_;
+    work(thread);
+  }
+}
+
+}  // namespace tunefarm::runtime

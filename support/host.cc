@@ -1,0 +1,91 @@
+#include "support/host.h"
+
+#include <fmt/core.h>
+#include <sched.h>
+#include <unistd.h>
+
+#include <array>
+#include <limits>
+
+#include "support/basics.h"
+#include "support/file.h"
+#include "support/text.h"
+
+namespace tunefarm::host {
+namespace {
+
+constexpr std::int64_t kNoQuota = std::numeric_limits<int>::max();
+
+/// `text` is a CPU quota and its period, as cgroups give them.
+std::int64_t cores_of_quota(const std::string& text) {
+  const auto fields = split_text(text, " \n");
+  if (fields.size() != 2) {
+    return kNoQuota;
+  }
+  const std::int64_t quota = parse_integer(fields[0]).value_or(0);
+  const std::int64_t period = parse_integer(fields[1]).value_or(0);
+  return quota > 0 && period > 0 ? std::max<std::int64_t>(quota / period, 1) : kNoQuota;
+}
+
+std::int64_t cgroup_cores() {
+  const Path root = "/sys/fs/cgroup";
+  std::int64_t cores = cores_of_quota(read_if_present(root / "cpu/cpu.cfs_quota_us") +
+                                      read_if_present(root / "cpu/cpu.cfs_period_us"));
+  for (const std::string& line : split_text(read_if_present("/proc/self/cgroup"), "\n")) {
+    if (line.starts_with("0::/")) {
+      Path group = root;
+      for (const Path& step : Path(".") / line.substr(4)) {
+        group /= step;
+        cores = std::min(cores, cores_of_quota(read_if_present(group / "cpu.max")));
+      }
+    }
+  }
+  return cores;
+}
+
+std::string cpuinfo_field(const std::string& cpuinfo, std::string_view field) {
+  const std::size_t start = cpuinfo.find(':', cpuinfo.find(fmt::format("\n{}\t", field)));
+  if (start == std::string::npos) {
+    return "unknown";
+  }
+  return join(split_text(cpuinfo.substr(start + 1, cpuinfo.find('\n', start) - start), " \n"), " ");
+}
+
+}  // namespace
+
+std::string name() {
+  std::array<char, 256> buffer{};
+  ::gethostname(buffer.data(), buffer.size() - 1);
+  return printable(buffer.data());
+}
+
+int cores() {
+  cpu_set_t allowed;
+  const std::int64_t visible = ::sched_getaffinity(0, sizeof allowed, &allowed) == 0
+                                   ? CPU_COUNT(&allowed)
+                                   : ::sysconf(_SC_NPROCESSORS_ONLN);
+  return static_cast<int>(std::min(visible, cgroup_cores()));
+}
+
+std::string processor() {
+  const std::string cpuinfo = read_if_present("/proc/cpuinfo");
+  return printable(fmt::format("{} (family {}, model {})", cpuinfo_field(cpuinfo, "model name"),
+                               cpuinfo_field(cpuinfo, "cpu family"),
+                               cpuinfo_field(cpuinfo, "model")));
+}
+
+std::int64_t last_level_cache_bytes() {
+  // sysconf reports the whole package on AMD, of which one core reaches only a slice.
+  std::int64_t kibibytes = 0;
+  for (int level = 0; level < 5; ++level) {
+    const std::string size =
+        read_if_present(fmt::format("/sys/devices/system/cpu/cpu0/cache/index{}/size", level));
+    kibibytes = std::max(kibibytes, parse_integer(size.substr(0, size.find('K'))).value_or(0));
+  }
+  constexpr std::int64_t kUsualKibibytes = 16384;
+  return (kibibytes > 0 ? kibibytes : kUsualKibibytes) * 1024;
+}
+
+std::int64_t memory_bytes() { return ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE); }
+
+}  // namespace tunefarm::host

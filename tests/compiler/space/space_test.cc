@@ -1,0 +1,96 @@
+#include "compiler/space/space.h"
+
+#include "compiler/codegen/codegen.h"
+#include "compiler/schedule/lower.h"
+#include "support/text.h"
+#include "tests/compiler/compiled.h"
+#include "tests/compiler/random_task.h"
+
+namespace tunefarm {
+namespace {
+
+const char* const kConvolution = R"(
+  input x: float32[1, 7, 9, 32]
+  constant w: float32[43, 32, 3, 3]
+  constant b: float32[43]
+  pad[n < 1, h < 9, w < 11, c < 32] = select(1 <= h && h < 8 && 1 <= w && w < 10, x[0, h - 1, w - 1, c], 0.0)
+  conv[n < 1, h < 7, w < 9, c < 43] = sum(kh < 3, kw < 3, kc < 32) pad[0, h + kh, w + kw, kc] * w[c, kc, kh, kw]
+  relu[n < 1, h < 7, w < 9, c < 43] = max(conv[0, h, w, c] + b[c], 0.0)
+  output relu)";
+
+/// Schedules for any level run on any machine, since code generation splits or joins the vectors.
+Target any_target(Dice& dice) {
+  return {instruction_set_named(dice.pick<std::string>({"x86-64-v2", "x86-64-v3", "x86-64-v4"})),
+          static_cast<int>(dice.between(1, 4))};
+}
+
+Point any_point(const Space& space, Dice& dice) {
+  Point point;
+  for (const std::size_t options : space.shape()) {
+    point.push_back(dice.engine()() % options);
+  }
+  return point;
+}
+
+TEST(RandomPoints, OfRandomTasksAreLegalAndRight) {
+  for (std::int64_t round = 0; round < setting("TUNEFARM_TEST_CASES", 600) / 4; ++round) {
+    Dice dice(round);
+    const Task task = random_task(dice, dice.one_in(3) ? 36 : 12);
+    const Space space(task, any_target(dice));
+    const Point point = dice.one_in(3) ? space.ranked().front() : any_point(space, dice);
+    ASSERT_TRUE(matches_interpreter(task, space.schedule(point), sizes_to_try(task, dice)));
+  }
+}
+
+TEST(RandomPoints, OfAConvolutionWithTailsAreLegalAndRight) {
+  for (std::int64_t round = 0; round < setting("TUNEFARM_TEST_CASES", 600) / 20; ++round) {
+    Dice dice(round);
+    const Space space(task_from(kConvolution), any_target(dice));
+    const Point point = any_point(space, dice);
+    ASSERT_TRUE(matches_interpreter(task_from(kConvolution), space.schedule(point)));
+    EXPECT_EQ(space.parse(space.describe(point)), point);
+  }
+}
+
+/// The instructions of the loop with the most multiply-adds that holds no other loop.
+std::vector<std::string> hottest_loop(const std::string& assembly) {
+  const auto multiply_adds = [](const std::vector<std::string>& lines) {
+    return std::ranges::count_if(lines, [](const std::string& line) { return line.starts_with("\tvfmadd"); });
+  };
+  std::vector<std::string> hottest;
+  std::vector<std::string> block;
+  std::string label;
+  for (const std::string& line : split_text(assembly, "\n")) {
+    if (line.starts_with(".LBB")) {
+      label = line.substr(0, line.find(':'));
+      block.clear();
+    } else if (line.starts_with("\tj") && line.ends_with("\t" + label)) {
+      hottest = multiply_adds(block) > multiply_adds(hottest) ? block : hottest;
+    } else {
+      block.push_back(line);
+    }
+  }
+  return hottest;
+}
+
+TEST(DefaultSchedule, OfAProductIsFullWidthMultiplyAddsWithoutSpills) {
+  const Task task = task_from(R"(
+    input x: float32[128, 768]
+    constant w: float32[768, 3072]
+    product[i < 128, j < 3072] = sum(k < 768) x[i, k] * w[k, j]
+    output product)");
+  for (const auto& [level, vector] : {std::pair("x86-64-v3", "%ymm"), std::pair("x86-64-v4", "%zmm")}) {
+    const Target target{instruction_set_named(level), 1};
+    const Kernel kernel = lower(make_plan(task, default_schedule(task, target)));
+    const auto loop = hottest_loop(list_kernel(kernel, target.instructions, "kernel").assembly);
+    const auto multiply_adds = std::ranges::count_if(loop, [&](const std::string& line) {
+      return line.starts_with("\tvfmadd") && line.find(vector) != std::string::npos;
+    });
+    EXPECT_GE(multiply_adds, 12) << level;
+    EXPECT_GT(2 * multiply_adds, std::ssize(loop)) << join(loop, "\n");
+    EXPECT_THAT(loop, testing::Not(testing::Contains(HasSubstr("(%rsp)")))) << level;
+  }
+}
+
+}  // namespace
+}  // namespace tunefarm

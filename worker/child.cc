@@ -1,0 +1,121 @@
+#include "worker/child.h"
+
+#include <poll.h>
+#include <sys/socket.h>
+
+#include <array>
+#include <cstring>
+
+#include "support/error.h"
+#include "support/text.h"
+
+namespace tunefarm {
+namespace {
+
+/// A frame is its length, and then that many bytes. The calls below return false if the other side
+/// has gone, or if `keep_waiting` ends a wait.
+using Length = std::uint32_t;
+using KeepWaiting = std::function<bool()>;
+
+bool transfer(const Descriptor& channel, short direction, char* bytes, std::size_t size,
+              const KeepWaiting& keep_waiting) {
+  while (size > 0) {
+    const ssize_t count = direction == POLLIN
+                              ? ::recv(channel.get(), bytes, size, MSG_DONTWAIT)
+                              : ::send(channel.get(), bytes, size, MSG_DONTWAIT | MSG_NOSIGNAL);
+    if (count > 0) {
+      bytes += count;
+      size -= count;
+    } else if (count == 0 || errno != EAGAIN || !keep_waiting()) {
+      return false;
+    } else {
+      pollfd ready{channel.get(), direction, 0};
+      ::poll(&ready, 1, 200);
+    }
+  }
+  return true;
+}
+
+bool send_frame(const Descriptor& channel, const google::protobuf::MessageLite& message,
+                const KeepWaiting& keep_waiting) {
+  std::string frame(sizeof(Length), '\0');
+  message.AppendToString(&frame);
+  const auto length = static_cast<Length>(frame.size() - sizeof(Length));
+  std::memcpy(frame.data(), &length, sizeof length);
+  return transfer(channel, POLLOUT, frame.data(), frame.size(), keep_waiting);
+}
+
+bool receive_frame(const Descriptor& channel, google::protobuf::MessageLite& message,
+                   const KeepWaiting& keep_waiting) {
+  Length length = 0;
+  if (!transfer(channel, POLLIN, reinterpret_cast<char*>(&length), sizeof length, keep_waiting) ||
+      length > kMaxMessageBytes) {
+    return false;
+  }
+  std::string bytes(length, '\0');
+  return transfer(channel, POLLIN, bytes.data(), length, keep_waiting) && message.ParseFromString(bytes);
+}
+
+}  // namespace
+
+Child::Child(std::int64_t memory_bytes, wire::Outcome on_crash)
+    : memory_bytes_(memory_bytes), on_crash_(on_crash) {
+  start();
+}
+
+void Child::start() {
+  std::array<int, 2> ends{};
+  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    throw Error("cannot start a child process: {}", errno_text(errno));
+  }
+  channel_ = Descriptor(ends[0]);
+  const Descriptor theirs(ends[1]);
+  output_ = memory_file("");
+  process_.emplace(Command{.program = own_program(),
+                           .arguments = {std::string(kChildFlag), std::to_string(theirs.get())},
+                           .output = output_.get(),
+                           .inherited = {theirs.get()},
+                           .memory_limit = memory_bytes_});
+}
+
+wire::Result Child::crashed() {
+  process_->stop(0, Seconds(1));
+  const std::string words = last_lines(output_);
+  return failure(on_crash_, fmt::format("the child process {}{}", process_->describe_end(),
+                                        words.empty() ? "" : ":\n" + words));
+}
+
+std::optional<wire::Result> Child::perform(const wire::Item& item, const KeepWaiting& keep_waiting) {
+  if (!process_ || process_->ended()) {
+    start();
+  }
+  const auto started = Clock::now();
+  bool abandoned = false;
+  bool late = false;
+  const auto in_time = [&] {
+    abandoned = !keep_waiting();
+    late = Clock::now() - started > Seconds(item.timeout_seconds());
+    return !abandoned && !late;
+  };
+  wire::Result result;
+  if (!send_frame(channel_, item, in_time) || !receive_frame(channel_, result, in_time)) {
+    result = late || abandoned
+                 ? failure(wire::TIMED_OUT, fmt::format("no result after {:.1f} s", item.timeout_seconds()))
+                 : crashed();
+  }
+  if (result.outcome() != wire::OK && result.outcome() != wire::ILLEGAL) {
+    process_.reset();
+  }
+  result.set_item(item.id());
+  result.set_seconds(Seconds(Clock::now() - started).count());
+  return abandoned ? std::nullopt : std::optional(std::move(result));
+}
+
+void serve_parent(const Descriptor& channel, const Perform& perform) {
+  const auto always = [] { return true; };
+  wire::Item item;
+  while (receive_frame(channel, item, always) && send_frame(channel, perform(item), always)) {
+  }
+}
+
+}  // namespace tunefarm

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+
+#include "support/process.h"
+#include "worker/worker.h"
+
+namespace tunefarm {
+
+/// The flag with which a worker starts itself as a child. A descriptor's number follows it.
+inline constexpr std::string_view kChildFlag = "--child";
+
+/// The process in which a worker's items run, under time and memory limits. It is reused until an
+/// item fails in it, since that item may have written anywhere.
+class Child {
+ public:
+  Child(std::int64_t memory_bytes, wire::Outcome on_crash);
+
+  /// Whatever the item does, this returns its result. It calls `keep_waiting` several times a
+  /// second, and gives up with nothing if that returns false.
+  std::optional<wire::Result> perform(const wire::Item& item, const std::function<bool()>& keep_waiting);
+
+ private:
+  void start();
+  wire::Result crashed();
+
+  std::int64_t memory_bytes_;
+  wire::Outcome on_crash_;
+  Descriptor channel_;
+  Descriptor output_;
+  std::optional<Process> process_;
+};
+
+/// The child's side: answers items on `channel` until the parent closes it.
+void serve_parent(const Descriptor& channel, const Perform& perform);
+
+}  // namespace tunefarm

@@ -59,7 +59,8 @@ Expr Expr::with(std::vector<Expr> operands) const {
   if (op() == Op::ramp || op() == Op::broadcast) {
     return Expr(Node{.op = op(), .type = type(), .lanes = lanes(), .operands = std::move(operands)});
   }
-  return this->operands().empty() ? *this : operation(op(), type(), std::move(operands), name());
+  const bool is_leaf = operands.empty() && this->operands().empty();
+  return is_leaf ? *this : operation(op(), type(), std::move(operands), name());
 }
 
 std::strong_ordering operator<=>(const Expr& a, const Expr& b) {

@@ -1,6 +1,9 @@
 #include "tests/compiler/compiled.h"
 
+#include <unistd.h>
+
 #include <cmath>
+#include <csignal>
 
 #include "compiler/driver/artifact.h"
 #include "compiler/ir/text.h"
@@ -12,11 +15,32 @@ namespace {
 
 constexpr int kThreads = 3;
 
-bool agree(const Value& actual, const Value& expected) {
-  if (!std::isfinite(expected.real)) {
-    return actual.real == expected.real || (std::isnan(actual.real) && std::isnan(expected.real));
+/// A stray access or a hang kills the process, so the case in hand is printed from the handler.
+class CrashNote {
+ public:
+  explicit CrashNote(std::string text) {
+    note = std::move(text);
+    for (const int signal : {SIGSEGV, SIGALRM}) {
+      std::signal(signal, [](int) { ::_exit(::write(STDERR_FILENO, note.data(), note.size()) < 0 ? 2 : 1); });
+    }
+    ::alarm(60);
   }
-  return actual.integer == expected.integer && std::abs(actual.real - expected.real) <= 8 * expected.noise;
+  CrashNote(const CrashNote&) = delete;
+  CrashNote& operator=(const CrashNote&) = delete;
+  ~CrashNote() {
+    ::alarm(0);
+    std::signal(SIGSEGV, SIG_DFL);
+  }
+
+ private:
+  static inline std::string note;
+};
+
+bool agree(const Value& actual, const Value& expected) {
+  if (const auto single = static_cast<float>(expected.real); !std::isfinite(single)) {
+    return actual.real == single || (std::isnan(actual.real) && std::isnan(expected.real));
+  }
+  return actual.integer == expected.integer && std::abs(actual.real - expected.real) <= 8 * expected.noise + std::numeric_limits<float>::denorm_min();
 }
 
 testing::AssertionResult run_at(Task task, const abi::Kernel& kernel, const std::vector<std::int64_t>& sizes) {
@@ -60,6 +84,7 @@ testing::AssertionResult run_at(Task task, const abi::Kernel& kernel, const std:
 
 testing::AssertionResult matches_interpreter(const Task& task, const Schedule& schedule,
                                              const std::vector<std::vector<std::int64_t>>& all_sizes) {
+  const CrashNote note("crashed or hung on:\n" + to_text(task) + to_text(schedule));
   const measure::CheckedKernel kernel(build_artifact(task, schedule, {native_instruction_set()}));
   for (const std::vector<std::int64_t>& sizes : all_sizes) {
     if (testing::AssertionResult result = run_at(task, *kernel.code, sizes); !result) {

@@ -33,4 +33,5 @@ add_custom_target(programs DEPENDS tunefarm tunefarm-builder tunefarm-coordinato
 
 enable_testing()
 add_subdirectory(bench)
+add_subdirectory(examples)
 add_subdirectory(tests)

@@ -4,6 +4,7 @@
 
 #include "compiler/graph/fusion.h"
 #include "compiler/graph/rewrites.h"
+#include "compiler/ir/affine.h"
 #include "compiler/ir/text.h"
 #include "support/text.h"
 
@@ -59,6 +60,7 @@ class Extractor {
         }
         return read(names.at(access.name()), access.type(), access.operands());
       });
+      stage.body = simplify(stage.body, ranges_of(task.sizes, stage));
       stage.name = rename(stage.name, stage.name.substr(0, stage.name.find('_', 1)));
       task.stages.push_back(std::move(stage));
     }

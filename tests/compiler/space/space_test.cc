@@ -1,6 +1,7 @@
 #include "compiler/space/space.h"
 
 #include "compiler/codegen/codegen.h"
+#include "compiler/ir/text.h"
 #include "compiler/schedule/lower.h"
 #include "support/text.h"
 #include "tests/compiler/compiled.h"
@@ -38,6 +39,7 @@ TEST(RandomPoints, OfRandomTasksAreLegalAndRight) {
     const Task task = random_task(dice, dice.one_in(3) ? 36 : 12);
     const Space space(task, any_target(dice));
     const Point point = dice.one_in(3) ? space.ranked().front() : any_point(space, dice);
+    ASSERT_NO_THROW(lower(make_plan(task, space.schedule(point)))) << to_text(task) << to_text(space.schedule(point));
     ASSERT_TRUE(matches_interpreter(task, space.schedule(point), sizes_to_try(task, dice)));
   }
 }

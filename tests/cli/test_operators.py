@@ -1,0 +1,167 @@
+"""Models compile untuned, and match ONNX Runtime."""
+
+import numpy as np
+import onnx
+import pytest
+from onnx.reference import ReferenceEvaluator
+
+from bench import models
+from bench.harness import error_of
+from bench.library import Library
+from bench.models import Net
+
+
+def check(workspace, model, *flags):
+    path = workspace.save(model)
+    compiled = workspace.json("compile", path, "-o", "model.so", *flags)
+    assert workspace.error_against_peer(path, "model.so") < 1e-5
+    return compiled["tasks"]
+
+
+@pytest.mark.parametrize(
+    ("image", "filters", "attributes"),
+    [
+        ([2, 3, 9, 11], [5, 3, 3, 2], {"pads": [0, 1, 2, 0], "strides": [2, 1]}),
+        ([1, 128, 16, 16], [128, 1, 5, 5], {"pads": [1, 1, 2, 2], "strides": [2, 2], "group": 128}),
+        ([1, 12, 8, 8], [18, 4, 3, 3], {"group": 3, "dilations": [2, 1]}),
+        ([1, 4, 7, 7], [8, 1, 3, 3], {"group": 4, "auto_pad": "SAME_LOWER", "strides": [2, 2]}),
+        ([1, 5, 8, 8], [1, 5, 2, 2], {"auto_pad": "SAME_UPPER"}),
+        ([1, 1, 5, 5], [1, 1, 1, 1], {}),
+        ([3, 6, 30], [20, 6, 5], {"pads": [2, 2]}),
+        ([1, 2, 5, 6, 7], [9, 2, 3, 3, 3], {"pads": [1] * 6}),
+    ],
+)
+def test_convolution(workspace, image, filters, attributes):
+    net = Net({"x": image})
+    y = net.node("Conv", "x", net.weight(*filters), net.weight(filters[0]), **attributes)
+    check(workspace, net.model(net.batch_norm(y, filters[0])))
+
+
+def test_dilated_convolution_with_same_padding_which_onnx_runtime_refuses(workspace):
+    net = Net({"x": [1, 16, 16, 16]})
+    filters = net.weight(16, 16, 3, 3)
+    model = net.model(net.node("Conv", "x", filters, auto_pad="SAME_UPPER", dilations=[2, 2]))
+    workspace.run("compile", workspace.save(model), "-o", "model.so")
+    x = np.random.default_rng(0).standard_normal([1, 16, 16, 16], np.float32)
+    expected = ReferenceEvaluator(model).run(None, {"x": x})
+    assert error_of(Library(workspace.folder / "model.so").run([x]), expected) < 1e-5
+
+
+@pytest.mark.parametrize(
+    ("op", "attributes"),
+    [
+        ("MaxPool", {"kernel_shape": [3, 3], "strides": [2, 2], "pads": [1] * 4}),
+        ("MaxPool", {"kernel_shape": [3, 2], "strides": [2, 3], "ceil_mode": 1}),
+        ("MaxPool", {"kernel_shape": [2, 2], "dilations": [2, 3]}),
+        ("AveragePool", {"kernel_shape": [3, 3], "pads": [1] * 4}),
+        ("AveragePool", {"kernel_shape": [3, 3], "pads": [1] * 4, "count_include_pad": 1}),
+        ("AveragePool", {"kernel_shape": [3, 3], "strides": [2, 2], "ceil_mode": 1}),
+        ("GlobalAveragePool", {}),
+        ("ReduceMean", {"axes": [1, -1], "keepdims": 0}),
+        ("ReduceMean", {}),
+        ("Flatten", {"axis": 2}),
+        ("Transpose", {"perm": [0, 2, 3, 1]}),
+        ("Transpose", {}),
+        ("Dropout", {}),
+    ],
+)
+def test_operator_on_an_input_and_after_a_convolution(workspace, op, attributes):
+    net = Net({"x": [2, 10, 12, 13]})
+    convolved = net.node("Conv", "x", net.weight(11, 10, 1, 1), net.weight(11))
+    check(workspace, net.model(*(net.node(op, x, **attributes) for x in ("x", convolved))))
+
+
+@pytest.mark.parametrize(
+    ("a", "b"),
+    [
+        ([3], [3, 1]),
+        ([4], [4]),
+        ([5, 7], [7]),
+        ([1, 1, 5, 64, 16], [3, 5, 16, 64]),
+        ([2, 9, 33], [33, 17]),
+        ([127, 509], [509, 251]),
+    ],
+)
+def test_matmul_with_either_operand_constant_or_neither(workspace, a, b):
+    net = Net({"a": a, "b": b})
+    pairs = [("a", "b"), ("a", net.weight(*b)), (net.weight(*a), "b")]
+    check(workspace, net.model(*(net.node("MatMul", *pair) for pair in pairs)))
+
+
+def test_gemm_in_all_its_forms(workspace):
+    net = Net({"a": [4, 8], "t": [8, 4], "square": [6, 6]})
+    b = net.weight(8, 5)
+    outputs = [net.node("Gemm", "a", b, *c) for c in ([net.weight(4, 5)], [net.weight(1)], [], [""])]
+    scaled = {"transA": 1, "transB": 1, "alpha": 0.5, "beta": 2.0}
+    outputs.append(net.node("Gemm", "t", net.weight(5, 8), net.weight(4, 1), **scaled))
+    check(workspace, net.model(*outputs, net.node("MatMul", "square", "square")))
+
+
+@pytest.mark.parametrize("opset", [9, 13, 21])
+def test_clip_arithmetic_and_reshape(workspace, opset):
+    net = Net({"gpu_0/data:0": [2, 3, 4], "row": [4], "unused": [1]}, opset)
+    x = net.node("Div", net.node("Sub", "gpu_0/data:0", "row"), net.constant([[2], [3], [4]]))
+    x = net.node("Clip", x, max=0.5) if opset < 11 else net.node("Clip", x, "", net.constant(0.5))
+    check(workspace, net.model(net.node("Reshape", x, net.constant([0, -1, 2], np.int64)), x))
+
+
+def test_outputs_that_are_inputs_or_constants(workspace):
+    net = Net({"x": [3, 2]})
+    folded = net.node("Relu", net.node("Add", net.weight(3, 2), net.constant(1.0)))
+    check(workspace, net.model(net.node("Identity", "x"), folded, net.node("Mul", "x", folded)))
+
+
+def test_batch_norm_folds_away_and_shares_tasks_with_a_plain_bias(workspace):
+    normalised, biased = Net({"x": [1, 4, 6, 6]}), Net({"other name": [1, 4, 6, 6]})
+    y = biased.node("Conv", "other name", biased.weight(8, 4, 3, 3), biased.weight(8), pads=[1] * 4)
+    tasks = check(workspace, normalised.model(normalised.conv_norm("x", (4, 8), 3)))
+    others = workspace.json("tasks", workspace.save(biased.model(y)))["tasks"]
+    assert [task["key"] for task in tasks] == [task["key"] for task in others]
+
+
+def test_task_keys_stay_the_same(workspace, cnn):
+    """Stored trials hang on these. A change needs a new kExtractionVersion."""
+    listed = workspace.json("tasks", cnn)
+    assert listed["extraction"] == 1
+    assert [task["key"] for task in listed["tasks"]] == ["f329122d18c4f6c0cff6a75afbe7d56d", "d2027740eea85d86d465bf20913f24ec", "37d46c031c3fda9ecdc92a958db440c6", "a76fd7c89cca51456187ac8616cf27ff"]
+
+
+def test_external_weights_stray_weights_and_a_named_dimension(workspace):
+    net = Net({"x": ["batch", 16]})
+    y = net.node("MatMul", net.node("MatMul", "x", net.weight(16, 32)), net.weight(32, 8))
+    net.constant(7, np.float16)
+    model = net.model(y)
+    expected = ReferenceEvaluator(model).run(None, {"x": (x := np.ones([3, 16], np.float32))})
+    path = workspace.save(model, save_as_external_data=True, location="weights", size_threshold=0)
+    assert "--dim batch=N" in workspace.run("tasks", path, status=2)
+    workspace.run("compile", path, "--dim", "batch=3", "-o", workspace.folder / "m.so", cwd="/")
+    assert error_of(Library(workspace.folder / "m.so").run([x]), expected) < 1e-5
+
+    weights = workspace.folder / "weights"
+    weights.write_bytes(weights.read_bytes()[:3000])
+    complaint = workspace.run("tasks", path, "--dim", "batch=3", status=2)
+    assert "weight 'weight_1'" in complaint
+    assert f"{weights}, but that file is cut off" in complaint
+
+    model = onnx.load(path, load_external_data=False)
+    model.graph.initializer[0].external_data[0].value = "../weights"
+    path.write_bytes(model.SerializeToString())
+    assert "not inside the model's folder" in workspace.run("tasks", path, "--dim=batch=3", status=2)
+
+
+def test_the_oldest_instruction_set(workspace):
+    check(workspace, models.mobilenet_v2(32), "--target", "x86-64-v2", "--threads", 3)
+
+
+@pytest.mark.parametrize("name", ["resnet18", "resnet50", "mobilenet_v2"])
+def test_whole_network_untuned_and_tuned(workspace, name):
+    model = models.write(name, workspace.folder)
+    untuned = workspace.json("compile", model, "-o", "untuned.so")["tasks"]
+    assert {task["source"] for task in untuned} == {"default"}
+    assert workspace.error_against_peer(model, "untuned.so") < 1e-4
+
+    job = workspace.json("tune", model, "--trials", 2 * len(untuned))
+    assert (job["trials"], job["failures"]) == (2 * len(untuned), 0)
+    tuned = workspace.json("compile", model, "-o", "tuned.so", "--strict")["tasks"]
+    assert {task["source"] for task in tuned} == {"tuned"}
+    assert workspace.error_against_peer(model, "tuned.so") < 1e-4

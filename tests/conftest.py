@@ -1,0 +1,94 @@
+import json
+import os
+import signal
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import onnx
+import psutil
+import pytest
+
+from bench.harness import TUNEFARM, Peer, error_of
+from bench.library import Library
+from bench.models import Net
+
+
+def wait_for(condition, what, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.05)
+    return result
+
+
+def small_cnn():
+    net = Net({"image": [1, 8, 20, 20]})
+    x = net.node("Relu", net.conv_norm("image", (8, 32), 3))
+    x = net.node("Relu", net.node("Add", net.conv_norm(x, (32, 32), 3), x))
+    return net.classify(x, 32)
+
+
+class Workspace:
+    """A folder with a state folder of its own, and the processes that were started from it."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.state = folder / "state" / "tunefarm"
+        self.environment = {**os.environ, "XDG_STATE_HOME": str(folder / "state")}
+        self.started = []
+
+    def save(self, model, name="model.onnx", **options):
+        onnx.save(model, self.folder / name, **options)
+        return self.folder / name
+
+    def start(self, *arguments, program=TUNEFARM, **options):
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "errors": "replace"}
+        options = {"cwd": self.folder, "env": self.environment, **pipes, **options}
+        command = [str(word) for word in (program, *arguments)]
+        self.started.append(subprocess.Popen(command, start_new_session=True, **options))
+        return self.started[-1]
+
+    def run(self, *arguments, status=0, **options):
+        """The command's standard output, or its standard error if it should fail."""
+        process = self.start(*arguments, **options)
+        out, err = process.communicate(timeout=240)
+        assert process.returncode == status, err
+        return err if status else out
+
+    def json(self, *arguments, **options):
+        return json.loads(self.run(*arguments, "--json", **options))
+
+    def error_against_peer(self, model, library):
+        peer = Peer(model)
+        return error_of(Library(self.folder / library).run(peer.inputs), peer.run())
+
+    def processes(self):
+        """All that descend from our commands, orphans too: they inherit our environment."""
+        mark = self.environment["XDG_STATE_HOME"]
+        found = []
+        for process in psutil.process_iter(["environ", "cwd", "status"]):
+            ours = (process.info["environ"] or {}).get("XDG_STATE_HOME") == mark
+            # PostgreSQL overwrites its environment, but works in its data folder.
+            ours |= (process.info["cwd"] or "").startswith(f"{self.folder}/")
+            if ours and process.info["status"] != psutil.STATUS_ZOMBIE:
+                found.append(process)
+        return found
+
+
+@pytest.fixture
+def workspace():
+    with tempfile.TemporaryDirectory(prefix="tunefarm-test-") as folder:
+        space = Workspace(Path(folder))
+        yield space
+        for process in space.started:
+            if process.poll() is None:
+                os.killpg(process.pid, signal.SIGKILL)
+                process.communicate()
+        wait_for(lambda: not space.processes(), "every process to end", 20)
+
+
+@pytest.fixture
+def cnn(workspace):
+    return workspace.save(small_cnn())

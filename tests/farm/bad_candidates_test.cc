@@ -1,0 +1,209 @@
+// Bad candidates go through the real coordinator, workers and database. The test stands in for a
+// builder to slip them in, or for the coordinator to aim one at the real builder.
+
+#include <fmt/core.h>
+
+#include <thread>
+
+#include "client/client.h"
+#include "compiler/driver/artifact.h"
+#include "compiler/graph/extract.h"
+#include "compiler/ir/text.h"
+#include "compiler/schedule/lower.h"
+#include "db/connection.h"
+#include "db/private_server.h"
+#include "support/text.h"
+#include "tests/testing.h"
+
+namespace tunefarm {
+namespace {
+
+using namespace std::chrono_literals;
+
+const char* const kProduct = R"(task 1
+  input x: float32[8, 4608]
+  constant w: float32[4608, 16]
+  product[i < 8, j < 16] = sum(k < 4608) x[i, k] * w[k, j]
+  output product)";
+
+const std::string kTarget = Target{native_instruction_set(), 1}.text();
+
+Process service(const std::string& name, std::vector<std::string> arguments) {
+  arguments.insert(arguments.end(), {"--metrics", "off", "--timing-lock", ""});
+  return Process({Path(PROGRAMS) / ("tunefarm-" + name), std::move(arguments)});
+}
+
+/// A worker whose results `make` decides.
+std::jthread fake_worker(const std::string& endpoint, const wire::Ready& ready,
+                         const std::function<wire::Result(const wire::Item&)>& make) {
+  return std::jthread([=](const std::stop_token& stop) {
+    Socket socket = Socket::connect(endpoint);
+    while (!stop.stop_requested()) {
+      wire::Envelope envelope;
+      *envelope.mutable_ready() = ready;
+      socket.send(envelope);
+      if (const auto message = socket.receive(20ms); message && message->envelope.has_lease()) {
+        envelope.mutable_report()->set_lease(message->envelope.lease().id());
+        for (const wire::Item& item : message->envelope.lease().items()) {
+          (*envelope.mutable_report()->add_results() = make(item)).set_item(item.id());
+        }
+        socket.send(envelope);
+      }
+    }
+  });
+}
+
+class BadCandidates : public testing::Test {
+ protected:
+  BadCandidates() {
+    do {
+      server_.tend();
+      std::this_thread::sleep_for(5ms);
+    } while (!db::accepts_connections(server_.url()));
+  }
+
+  /// Runs a job to its end, and returns its trials in order: their outcomes and their reasons.
+  std::vector<db::Row> tune(std::int64_t trials) const {
+    Process coordinator = service("coordinator", {"--db", server_.url(), "--listen", endpoint_});
+    wire::Submit job;
+    job.set_program(kProduct);
+    job.set_extraction(kExtractionVersion);
+    job.set_target(kTarget);
+    job.set_max_trials(trials);
+    EXPECT_EQ(Client(endpoint_, 30s).run_job(job, [](const auto&) { return true; }).state(), wire::JobStatus::DONE);
+    db::Connection database(server_.url());
+    EXPECT_THAT(database.run("select t.outcome from winners w join trials t using (schedule)"),
+                testing::AllOf(testing::Not(testing::IsEmpty()), testing::Each(testing::Field(&db::Row::fields, testing::ElementsAre("ok")))));
+    return database.run("select outcome, reason from trials where not final order by id");
+  }
+
+  TemporaryFolder folder_;
+  std::string endpoint_ = "ipc://" + (folder_ / "farm.sock").string();
+  db::PrivateServer server_{folder_ / "state"};
+};
+
+TEST_F(BadCandidates, NeitherWinNorStallTheJobNorTakeTheWorkerDown) {
+  struct Case {
+    std::string fault;
+    std::string outcome;
+    std::string reason;
+  };
+  const std::vector<Case> cases{
+      {"half_output", "wrong", "product[4, "},
+      {"dropped_term", "wrong", "product[3, 5] is"},
+      {"stale_output", "wrong", "the interpreter gives"},
+      {"overread", "crashed", "Segmentation fault"},
+      {"input_write", "crashed", "Segmentation fault"},
+      {"endless", "timed_out", "no result after"},
+      {"greedy", "crashed", "Segmentation fault"},
+      {"garbage", "crashed", "file too short"},
+  };
+  // The default is built honestly, and so is a candidate after each bad one.
+  std::size_t builds = 0;
+  wire::Ready ready;
+  ready.set_generator(kGeneratorVersion);
+  const std::jthread builder = fake_worker(endpoint_, ready, [&](const wire::Item& item) {
+    wire::Result result;
+    result.set_outcome(wire::OK);
+    if (builds++ % 2 == 0) {
+      result.set_artifact(build_artifact(parse_task(item.build().task()), parse_schedule(item.build().schedule()), parse_target(kTarget)));
+    } else {
+      const std::string& fault = cases.at(builds / 2 - 1).fault;
+      result.set_artifact(fault == "garbage" ? fault : read_if_present(fmt::format("{}/lib{}.so", BAD_KERNELS, fault)));
+    }
+    return result;
+  });
+  Process measure = service("measure", {"--farm", endpoint_, "--memory-limit", "256"});
+
+  const std::vector<db::Row> trials = tune(2 * std::ssize(cases) + 1);
+  ASSERT_EQ(trials.size(), 2 * cases.size() + 1);
+  for (std::size_t i = 0; i < cases.size(); ++i) {
+    EXPECT_THAT(trials[2 * i + 1].fields, testing::ElementsAre(cases[i].outcome, HasSubstr(cases[i].reason))) << cases[i].fault;
+    EXPECT_EQ(trials[2 * i + 2].fields[0], "ok") << "after " << cases[i].fault;
+  }
+  EXPECT_FALSE(measure.ended());
+}
+
+TEST_F(BadCandidates, DoNotWinWhenAWorkerReportsZeroANegativeTimeOrNaN) {
+  const std::vector<double> times{0.5, 0, -1, std::nan("")};
+  std::size_t reports = 0;
+  wire::Ready ready;
+  ready.mutable_device()->set_instruction_set("x86-64-v4");
+  ready.mutable_device()->set_name("a broken clock");
+  ready.mutable_device()->set_cores(1);
+  const std::jthread measure = fake_worker(endpoint_, ready, [&](const wire::Item& item) {
+    wire::Result result;
+    result.set_outcome(wire::OK);
+    result.add_samples_ms(times.at(reports++));
+    if (!item.measure().holder().empty()) {
+      result.add_holder_samples_ms(times[0]);
+    }
+    return result;
+  });
+  const Process builder = service("builder", {"--farm", endpoint_});
+
+  const std::vector<db::Row> trials = tune(std::ssize(times));
+  ASSERT_EQ(trials.size(), times.size());
+  for (std::size_t i = 1; i < trials.size(); ++i) {
+    EXPECT_THAT(trials[i].fields, testing::ElementsAre("wrong", HasSubstr("impossible time")));
+  }
+}
+
+/// Plays the coordinator for one worker.
+class Dispatch {
+ public:
+  explicit Dispatch(const std::string& endpoint) : socket_(Socket::listen(endpoint)) {}
+
+  /// Leases one build, and calls `meanwhile` with each heartbeat.
+  wire::Result build(const std::string& task, const std::string& steps, Seconds timeout,
+                     const std::function<void()>& meanwhile = [] {}) {
+    wire::Envelope envelope;
+    envelope.mutable_lease()->set_id(++leases_);
+    wire::Item& item = *envelope.mutable_lease()->add_items();
+    item.set_timeout_seconds(timeout.count());
+    item.mutable_build()->set_task(task);
+    item.mutable_build()->set_schedule("schedule 1\n" + steps);
+    item.mutable_build()->set_target(kTarget);
+    while (true) {
+      const Message message = socket_.receive(1s).value_or(Message());
+      if (message.envelope.has_ready()) {
+        socket_.send(envelope, message.peer);
+      } else if (message.envelope.has_heartbeat()) {
+        meanwhile();
+      } else if (message.envelope.report().lease() == leases_) {
+        envelope.mutable_ack()->set_lease(leases_);
+        socket_.send(envelope, message.peer);
+        return message.envelope.report().results(0);
+      }
+    }
+  }
+
+ private:
+  Socket socket_;
+  std::int64_t leases_ = 0;
+};
+
+TEST(Builder, OutlivesACodeGeneratorThatCrashesOrHangs) {
+  const TemporaryFolder folder;
+  Dispatch dispatch(folder / "farm.sock");
+  Process builder = service("builder", {"--farm", folder / "farm.sock"});
+  const std::string slow = "task 1\ninput x: float32[60, 60]\ny[i < 60, j < 60] = exp(exp(exp(x[j, i])))\noutput y";
+  const std::string unrolled = "unroll y.i\nunroll y.j";
+
+  // No schedule is known to crash LLVM, so the crash is brought about while it works.
+  const wire::Result crashed = dispatch.build(slow, unrolled, 100s, [&] {
+    const std::string children = read_if_present(fmt::format("/proc/{0}/task/{0}/children", builder.id()));
+    for (const std::string& child : split_text(children, " \n")) {
+      ::kill(std::stoi(child), SIGSEGV);
+    }
+  });
+  EXPECT_EQ(crashed.outcome(), wire::BUILD_FAILED);
+  EXPECT_THAT(crashed.reason(), HasSubstr("Segmentation fault"));
+  EXPECT_EQ(dispatch.build(slow, unrolled, 100ms).outcome(), wire::TIMED_OUT);
+  EXPECT_EQ(dispatch.build(kProduct, "vectorize product.k", 100s).outcome(), wire::ILLEGAL);
+  EXPECT_EQ(dispatch.build(kProduct, "", 100s).outcome(), wire::OK);
+  EXPECT_FALSE(builder.ended());
+}
+
+}  // namespace
+}  // namespace tunefarm

@@ -1,0 +1,56 @@
+/* A hand-written kernel for the product in bad_candidates_test.cc, with the fault that FAULT names.
+ * Most of these faults would make it fast. */
+#include <stdint.h>
+#include <stdlib.h>
+
+enum { kRows = 8, kDepth = 4608, kColumns = 16 };
+enum Fault { half_output, dropped_term, overread, input_write, stale_output, endless, greedy };
+
+static void misbehave(float* x) {
+  static char* volatile hoard;
+  if (FAULT == overread) {
+    (void)((volatile float*)x)[kRows * kDepth];
+  }
+  if (FAULT == input_write) {
+    ((volatile float*)x)[0] = 1;
+  }
+  while (FAULT == endless) {
+    hoard = 0;
+  }
+  while (FAULT == greedy) {
+    hoard = malloc(1 << 20);
+    for (int byte = 0; byte < 1 << 20; byte += 4096) {
+      hoard[byte] = 1;
+    }
+  }
+}
+
+static int32_t run(void* const* buffers, const int64_t* sizes, void* workspace, const void* context) {
+  static int calls;
+  float* x = buffers[0];
+  const float* w = buffers[1];
+  float* y = buffers[2];
+  (void)sizes, (void)workspace, (void)context;
+  misbehave(x);
+  for (int i = 0; i < (FAULT == half_output ? kRows / 2 : kRows); ++i) {
+    for (int j = 0; j < kColumns; ++j) {
+      float sum = 0;
+      for (int k = FAULT == dropped_term && i == 3 && j == 5; k < kDepth; ++k) {
+        sum += x[i * kDepth + k] * w[k * kColumns + j];
+      }
+      y[i * kColumns + j] = FAULT == stale_output && calls > 0 ? y[i * kColumns + j] + sum : sum;
+    }
+  }
+  ++calls;
+  return 0;
+}
+
+static int32_t prepare(void* const* buffers, const int64_t* sizes, void* workspace, const void* context) {
+  (void)buffers, (void)sizes, (void)workspace, (void)context;
+  return 0;
+}
+
+const struct {
+  int64_t version, prepared_bytes, shared_bytes, thread_bytes;
+  __typeof__(&run) prepare, run;
+} tunefarm_kernel = {1, 0, 0, 0, prepare, run};

@@ -10,6 +10,9 @@
 namespace tunefarm::cli {
 namespace {
 
+/// For the last commit, and for stopping the farm.
+constexpr Seconds kTimeToStop(0.25);
+
 /// 0 for no limit.
 Seconds budget_of(const Options& options) {
   if (options.budget.empty()) {
@@ -46,7 +49,8 @@ Outcome run_job(const Options& options, const Model& model, Clock::time_point st
   job.set_max_trials(options.trials);
   job.set_seed(options.seed);
   if (budget.count() > 0) {  // However slow the start was, the job gets some of its time.
-    job.set_budget_seconds(std::max<Seconds>(budget - (Clock::now() - started), budget / 4).count());
+    const Seconds left = budget - (Clock::now() - started) - kTimeToStop;
+    job.set_budget_seconds(std::max(left, budget / 4).count());
   }
   Progress progress(model, started, budget, options.trials);
   const wire::JobStatus status = farm.client().run_job(job, [&](const wire::JobStatus& now) {

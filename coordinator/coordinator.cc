@@ -27,6 +27,8 @@ void Coordinator::advance(Clock::time_point now) {
   for (Entry& entry : entries_ | std::views::values) {
     if (entry.job && entry.job->is_running() && obstacle(entry).empty()) {
       entry.job->spend(step);
+    } else if (!entry.job && obstacle(entry).empty()) {
+      entry.spent_opening += step;
     }
     if (now - entry.heard > kClientTime) {
       end(entry, wire::JobStatus::CANCELLED);
@@ -178,6 +180,7 @@ void Coordinator::opened(const JobPlan& plan) {
   }
   Entry& entry = found->second;
   *entry.answer.mutable_status() = entry.job.emplace(plan, next_block_ += kIdBlock).status();
+  entry.job->spend(entry.spent_opening);
   dispatcher_.open(plan.record.id, entry.demand);
   drive();
 }

@@ -67,6 +67,7 @@ class Coordinator {
     Demand demand;
     Clock::time_point heard;
     bool opening = false;
+    Seconds spent_opening{0};
     std::optional<Job> job = {};
     wire::Envelope answer = {};  ///< Its committed status, or why it failed.
   };

@@ -14,11 +14,10 @@ constexpr std::int64_t kCachedBytes = 160 << 20;
 bool is_decided(const std::vector<double>& ratios, bool confirm, Seconds elapsed) {
   const std::size_t pairs = ratios.size();
   if (confirm) {
-    return pairs >= 32 || (pairs >= 8 && elapsed > Seconds(0.1));
+    return pairs >= 32 || (pairs >= 12 && elapsed > Seconds(0.1)) || (pairs >= 5 && median(ratios) >= 1);
   }
-  // Noise only ever adds time, so a candidate that has never come close is a clear loser.
   const double closest = std::ranges::min(ratios);
-  return closest > 1.3 || (pairs >= 2 && closest > 1.04) || (pairs >= 3 && median(ratios) > 1.01) || pairs >= 5;
+  return closest > 1.25 || (pairs >= 2 && closest > 1) || pairs >= 3;
 }
 
 /// Alternates the two, and which goes first, so that drift hits both alike.
@@ -34,11 +33,11 @@ void race(Bench& bench, const CheckedKernel& candidate, const CheckedKernel& hol
     result.add_samples_ms(holder_first ? second : first);
     result.add_holder_samples_ms(holder_first ? first : second);
     ratios.push_back(holder_first ? second / first : first / second);
+    if (ratios.size() == 1) {
+      bench.check_timed_outputs();  // The candidate ran last.
+    }
     holder_first = !holder_first;
   } while (!is_decided(ratios, confirm, Clock::now() - started));
-  if (holder_first) {
-    time(candidate);  // So that the outputs are the candidate's.
-  }
 }
 
 }  // namespace
@@ -78,12 +77,12 @@ wire::Result Referee::check_and_time(const wire::Measure& order) {
     for (int sample = 0; sample < kSamples; ++sample) {
       result.add_samples_ms(course.bench.time(*candidate, result.cold_weights()).count());
     }
+    course.bench.check_timed_outputs();
     course.holder = std::move(candidate);
     course.holder_artifact = order.candidate();
   } else {
     race(course.bench, *candidate, *course.holder, order.confirm(), result);
   }
-  course.bench.check_timed_outputs();
   result.set_outcome(wire::OK);
   return result;
 }

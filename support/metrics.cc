@@ -6,6 +6,8 @@
 #include <prometheus/histogram.h>
 #include <prometheus/registry.h>
 
+#include <tuple>
+
 #include "support/error.h"
 #include "support/log.h"
 
@@ -58,7 +60,10 @@ Metrics::Metrics(const std::string& address, int usual_port) : state_(std::make_
   }
 }
 
-Metrics::~Metrics() = default;
+Metrics::~Metrics() {
+  // Stopping the server takes up to two seconds, which every command would wait for.
+  std::ignore = state_->server.release();
+}
 
 void Metrics::count(const Name& counter, const std::string& label, double amount) {
   state_->family(prometheus::BuildCounter(), counter).Add(labels_of(counter, label)).Increment(amount);

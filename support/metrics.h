@@ -7,7 +7,7 @@
 
 namespace tunefarm {
 
-/// A service's Prometheus metrics, served at /metrics. Thread-safe.
+/// A service's Prometheus metrics, served at /metrics until the process ends. Thread-safe.
 class Metrics {
  public:
   /// A metric with at most one label, whose values must come from a small, fixed set.

@@ -3,6 +3,7 @@
 #include <llvm/IR/Module.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/MC/TargetRegistry.h>
+#include <llvm/Pass.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
 
@@ -20,7 +21,7 @@ constexpr const char* kTriple = "x86_64-unknown-linux-gnu";
 /// Vectors, unrolling and address arithmetic come out of lowering as they should be. All that is
 /// left is to put accumulators in registers, and to share and hoist what repeats.
 constexpr const char* kPasses =
-    "function(sroa,instsimplify,early-cse<memssa>,simplifycfg,loop-mssa(licm),early-cse,dce)";
+    "function(sroa,early-cse,simplifycfg,loop-mssa(licm),early-cse)";
 
 const llvm::Target& x86() {
   static const llvm::Target* const target = [] {
@@ -35,6 +36,18 @@ const llvm::Target& x86() {
   ensure(target != nullptr, "LLVM has the x86 target");
   return *target;
 }
+
+/// The back end's passes without loop strength reduction, which takes two fifths of the time to save
+/// a shift or two in each unrolled tile. Its own switch is a global that the linker resets.
+class BackEndPasses : public llvm::legacy::PassManager {
+ public:
+  void add(llvm::Pass* pass) override {
+    std::unique_ptr<llvm::Pass> owned(pass);
+    if (owned->getPassName() != "Loop Strength Reduction") {
+      PassManager::add(owned.release());
+    }
+  }
+};
 
 /// A module and the machine that it is for.
 class Unit {
@@ -68,7 +81,7 @@ class Unit {
   std::string emit(llvm::CodeGenFileType type) {
     llvm::SmallString<0> bytes;
     llvm::raw_svector_ostream stream(bytes);
-    llvm::legacy::PassManager passes;
+    BackEndPasses passes;
     ensure(!machine_->addPassesToEmitFile(passes, stream, nullptr, type), "LLVM emits x86 code");
     passes.run(module_);
     return std::string(bytes);

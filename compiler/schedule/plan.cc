@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/ir/affine.h"
 #include "compiler/schedule/primitives.h"
 #include "support/basics.h"
 
@@ -70,7 +71,8 @@ std::size_t Nest::position(const std::string& loop) const {
 
 Plan make_plan(Task task, const Schedule& schedule) {
   Plan plan{std::move(task), {}};
-  for (const Stage& stage : plan.task.stages) {
+  for (Stage& stage : plan.task.stages) {
+    stage.body = simplify(stage.body, ranges_of(plan.task.sizes, stage));
     plan.nests.emplace(stage.name, plain_nest(stage));
   }
   for (const Step& step : schedule) {

@@ -127,6 +127,9 @@ void edit(Plan& plan, const Inline& step) {
   }
   replace_reads_of(plan, stage.name,
                    [&](const Expr& access) { return stage.at(access.operands()); });
+  for (Stage& reader : plan.task.stages) {  // A reshape and its inverse cancel here.
+    reader.body = simplify(reader.body, ranges_of(plan.task.sizes, reader));
+  }
   plan.task.stages.erase(position_of(plan, stage.name));
   plan.nests.erase(stage.name);
 }

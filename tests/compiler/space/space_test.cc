@@ -54,6 +54,19 @@ TEST(RandomPoints, OfAConvolutionWithTailsAreLegalAndRight) {
   }
 }
 
+TEST(DefaultSchedule, TilesAProductThroughReshapesThatCancel) {
+  const Task task = task_from(R"(
+    input x: float32[90, 70, 3]
+    constant w: float32[3, 22]
+    product[a < 90, b < 70, c < 22] = sum(k < 3) x[a, b, k] * w[k, c]
+    flat[i < 138600] = product[i / 22 / 70, i / 22 % 70, i % 22]
+    back[a < 90, b < 70, c < 22] = flat[(a * 70 + b) * 22 + c]
+    output back)");
+  const Schedule schedule = default_schedule(task, {native_instruction_set(), 1});
+  EXPECT_TRUE(matches_interpreter(task, schedule));
+  EXPECT_EQ(lower(make_plan(task, schedule)).workspace_bytes, 0);
+}
+
 /// The instructions of the loop with the most multiply-adds that holds no other loop.
 std::vector<std::string> hottest_loop(const std::string& assembly) {
   const auto multiply_adds = [](const std::vector<std::string>& lines) {

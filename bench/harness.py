@@ -50,7 +50,9 @@ class Peer:
 def error_of(actual: Sequence[Floats], expected: Sequence[Floats]) -> float:
     """The largest difference, as a share of the largest expected output. NaN if either has one."""
     if [a.shape for a in actual] != [e.shape for e in expected]:
-        raise ValueError(f"shapes {[a.shape for a in actual]} are not {[e.shape for e in expected]}")
+        raise ValueError(
+            f"shapes {[a.shape for a in actual]} are not {[e.shape for e in expected]}"
+        )
     shares = [np.abs(a - e).max() / np.abs(e).max() for a, e in zip(actual, expected, strict=True)]
     return float(np.max(shares))
 

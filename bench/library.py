@@ -38,7 +38,9 @@ class Tensor(c.Structure):
 def tensors(arrays: Sequence[Floats]) -> c.Array[Tensor]:
     """DLPack views of dense arrays, which must outlive them."""
     views = (
-        Tensor(a.ctypes.data, (1, 0), a.ndim, DataType(2, 32, 1), c.cast(a.ctypes.shape, c.c_void_p))
+        Tensor(
+            a.ctypes.data, (1, 0), a.ndim, DataType(2, 32, 1), c.cast(a.ctypes.shape, c.c_void_p)
+        )
         for a in arrays
     )
     return (Tensor * len(arrays))(*views)

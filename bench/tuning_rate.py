@@ -31,10 +31,19 @@ def main() -> None:
     for threads in arguments.threads:
         with tempfile.TemporaryDirectory() as folder:
             model = models.write("resnet18", Path(folder))
-            flags = ["--budget", arguments.budget, "--threads", threads, "--state", f"{folder}/state"]
+            flags = [
+                "--budget",
+                arguments.budget,
+                "--threads",
+                threads,
+                "--state",
+                f"{folder}/state",
+            ]
             command = [str(TUNEFARM), "tune", str(model), "--json", *flags]
             started, most = time.monotonic(), 0
-            with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as tune:
+            with subprocess.Popen(
+                command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+            ) as tune:
                 root = psutil.Process(tune.pid)
                 while tune.poll() is None:
                     most = max(most, resident_bytes(root))

@@ -35,4 +35,6 @@ Role builder_role() {
 }  // namespace
 }  // namespace tunefarm
 
-int main(int argc, char** argv) { return tunefarm::worker_main(tunefarm::builder_role(), argc, argv); }
+int main(int argc, char** argv) {
+  return tunefarm::worker_main(tunefarm::builder_role(), argc, argv);
+}

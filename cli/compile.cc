@@ -9,10 +9,14 @@ namespace tunefarm::cli {
 namespace {
 
 Json task_json(const ExtractedTask& task) {
-  return {{"key", task.key}, {"summary", summary_of(task.task)}, {"uses", task.uses}, {"flops", flops_of(task.task)}};
+  return {{"key", task.key},
+          {"summary", summary_of(task.task)},
+          {"uses", task.uses},
+          {"flops", flops_of(task.task)}};
 }
 
-Json selections_json(const Model& model, const std::vector<Selection>& selections, const Target& target) {
+Json selections_json(const Model& model, const std::vector<Selection>& selections,
+                     const Target& target) {
   Json tasks = Json::array();
   for (const Selection& selection : selections) {
     const wire::Winner winner = selection.winner.value_or(wire::Winner());
@@ -29,12 +33,14 @@ Json selections_json(const Model& model, const std::vector<Selection>& selection
   return {{"target", target.instructions.name}, {"threads", target.threads}, {"tasks", tasks}};
 }
 
-void require_tuned(const Model& model, const std::vector<Selection>& selections, const Target& target) {
+void require_tuned(const Model& model, const std::vector<Selection>& selections,
+                   const Target& target) {
   std::string untuned;
   for (std::size_t i = 0; i < selections.size(); ++i) {
     const ExtractedTask& task = model.tasks()[i];
     if (!selections[i].winner) {
-      untuned += fmt::format("\n  {} {}: {}", short_key(task.key), summary_of(task.task), selections[i].note);
+      untuned += fmt::format("\n  {} {}: {}", short_key(task.key), summary_of(task.task),
+                             selections[i].note);
     }
   }
   if (!untuned.empty()) {
@@ -82,8 +88,10 @@ void best(const Options& options) {
     const wire::Winner winner = selections[i].winner.value_or(wire::Winner());
     const std::string& note = selections[i].note;
     table.add({short_key(model.tasks()[i].key), summary_of(model.tasks()[i].task),
-               time_text(Milliseconds(winner.default_ms())), time_text(Milliseconds(winner.best_ms())),
-               (selections[i].winner ? winner.decisions() : "none") + (note.empty() ? "" : " (" + note + ")")});
+               time_text(Milliseconds(winner.default_ms())),
+               time_text(Milliseconds(winner.best_ms())),
+               (selections[i].winner ? winner.decisions() : "none") +
+                   (note.empty() ? "" : " (" + note + ")")});
   }
   table.print();
 }
@@ -96,8 +104,8 @@ void tasks(const Options& options) {
   for (const ExtractedTask& task : model.tasks()) {
     listed.push_back(task_json(task));
     listed.back()["text"] = to_text(task.task);
-    table.add({short_key(task.key), std::to_string(task.uses), fmt::format("{:.2f}", flops_of(task.task) / 1e6),
-               summary_of(task.task)});
+    table.add({short_key(task.key), std::to_string(task.uses),
+               fmt::format("{:.2f}", flops_of(task.task) / 1e6), summary_of(task.task)});
   }
   if (options.json) {
     print_json({{"extraction", kExtractionVersion}, {"tasks", listed}});

@@ -23,7 +23,8 @@ void require_local_device(const Options& options) {
         native.name, counted(host::cores(), "core"), target.text());
   }
   if (!options.device.empty() && options.device != host::processor()) {
-    throw InputError("there is no device '{}'; this machine is '{}'", printable(options.device), host::processor());
+    throw InputError("there is no device '{}'; this machine is '{}'", printable(options.device),
+                     host::processor());
   }
 }
 
@@ -45,7 +46,9 @@ Target target_with(const Options& options, const std::string& instructions, int 
 
 }  // namespace
 
-Target local_target(const Options& options) { return target_with(options, "native", host::cores()); }
+Target local_target(const Options& options) {
+  return target_with(options, "native", host::cores());
+}
 
 Farm::Farm(const Options& options, Use use)
     : options_(options),
@@ -69,13 +72,16 @@ Target Farm::target() {
         can_run(device.instruction_set(), device.cores(), target)) {
       offers.emplace(target.text(), target);
     }
-    listing += fmt::format("\n  {}: {} with {}", device.name(), device.instruction_set(), counted(device.cores(), "core"));
+    listing += fmt::format("\n  {}: {} with {}", device.name(), device.instruction_set(),
+                           counted(device.cores(), "core"));
   }
   if (offers.size() == 1) {
     return offers.begin()->second;
   }
   if (listing.empty()) {
-    throw InputError("the farm has no measure worker to take a target from; start one, or give --target and --threads");
+    throw InputError(
+        "the farm has no measure worker to take a target from; start one, or give --target and "
+        "--threads");
   }
   throw InputError("{} of the farm's devices fit; choose with --device, --target and --threads:{}",
                    offers.empty() ? "none" : "several", listing);

@@ -13,6 +13,8 @@ inline void print_json(const Json& object) {
 }
 
 /// null for a time that was never measured.
-inline Json json_time(double milliseconds) { return milliseconds > 0 ? Json(milliseconds) : Json(); }
+inline Json json_time(double milliseconds) {
+  return milliseconds > 0 ? Json(milliseconds) : Json();
+}
 
 }  // namespace tunefarm::cli

@@ -24,7 +24,8 @@ void check_whole(const Path& path) {
   Elf64_Ehdr header{};
   file.read(reinterpret_cast<char*>(&header), sizeof header);
   if (std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0) {
-    throw Error("{}", size == 0 ? "the file is empty" : "it is not a shared library; make one with 'tunefarm compile'");
+    throw Error("{}", size == 0 ? "the file is empty"
+                                : "it is not a shared library; make one with 'tunefarm compile'");
   }
   if (!file || size < header.e_shoff + std::uintmax_t{header.e_shnum} * header.e_shentsize) {
     throw Error("the file is cut off");
@@ -57,9 +58,12 @@ LoadedModel::LoadedModel(const Path& path, int threads)
   }
 }
 
-int LoadedModel::threads() const { return TUNEFARM_FIND(library_, tunefarm_threads)(model_.get()); }
+int LoadedModel::threads() const {
+  return TUNEFARM_FIND(library_, tunefarm_threads)(model_.get());
+}
 
-void LoadedModel::run(const std::vector<DLTensor>& inputs, const std::vector<DLTensor>& outputs) const {
+void LoadedModel::run(const std::vector<DLTensor>& inputs,
+                      const std::vector<DLTensor>& outputs) const {
   check(run_(model_.get(), inputs.data(), inputs.size(), outputs.data(), outputs.size()));
 }
 

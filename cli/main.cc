@@ -68,7 +68,8 @@ class CommandLine {
   CLI::App& add_model(CLI::App& to) {
     option(to, "MODEL", options_.model, "", "An ONNX file").required();
     option(to, "--dim", options_.dimensions, "NAME=N", "Give a symbolic dimension its size");
-    option(to, "--target", options_.target, "NAME", "native (default), x86-64-v2, -v3 (AVX2), -v4 (AVX-512), or a CPU's name");
+    option(to, "--target", options_.target, "NAME",
+           "native (default), x86-64-v2, -v3 (AVX2), -v4 (AVX-512), or a CPU's name");
     add_threads(to, "Threads to tune and compile for (default: the cores allowed)");
     return to;
   }
@@ -78,46 +79,61 @@ class CommandLine {
   }
 
   CLI::Option& add_state(CLI::App& to) {
-    return option(to, "--state", options_.state, "DIR", "The private farm's folder (default: $XDG_STATE_HOME/tunefarm)");
+    return option(to, "--state", options_.state, "DIR",
+                  "The private farm's folder (default: $XDG_STATE_HOME/tunefarm)");
   }
 
   CLI::App& add_farm(CLI::App& to) {
-    option(to, "--farm", options_.farm, "ENDPOINT", "Use a running farm, at ipc://PATH").excludes(&add_state(to));
+    option(to, "--farm", options_.farm, "ENDPOINT", "Use a running farm, at ipc://PATH")
+        .excludes(&add_state(to));
     option(to, "--device", options_.device, "NAME", "Pick a device, where the farm has several");
     return to;
   }
 
   void add_tune() {
-    CLI::App& to = add_farm(add_model(command("tune", "Search for fast schedules, and store every trial", tune)));
-    option(to, "-o,--output", options_.output, "MODEL.so", "Also compile the tuned model to this library");
-    option(to, "--budget", options_.budget, "TIME", "How long to tune, such as 90s or 5m (default: 60s, unless --trials is given)");
-    option(to, "--trials", options_.trials, "N", "Stop after this many candidates").check(whole_number(1, 1'000'000'000));
+    CLI::App& to = add_farm(
+        add_model(command("tune", "Search for fast schedules, and store every trial", tune)));
+    option(to, "-o,--output", options_.output, "MODEL.so",
+           "Also compile the tuned model to this library");
+    option(to, "--budget", options_.budget, "TIME",
+           "How long to tune, such as 90s or 5m (default: 60s, unless --trials is given)");
+    option(to, "--trials", options_.trials, "N", "Stop after this many candidates")
+        .check(whole_number(1, 1'000'000'000));
     option(to, "--seed", options_.seed, "N", "Seeds the search (default: 0)");
     to.footer("Ctrl-C keeps what was found. Running it again goes on from the stored trials.");
   }
 
   void add_compile() {
-    CLI::App& to = add_farm(add_model(command("compile", "Make a shared library from the stored winners, or defaults", compile)));
+    CLI::App& to = add_farm(add_model(
+        command("compile", "Make a shared library from the stored winners, or defaults", compile)));
     option(to, "-o,--output", options_.output, "MODEL.so", "The library to write").required();
     to.add_flag("--strict", options_.strict, "Fail if any task is not tuned");
-    option(to, "--emit", options_.emit, "DIR", "Also write each task's text, schedule, loops, LLVM IR and assembly");
+    option(to, "--emit", options_.emit, "DIR",
+           "Also write each task's text, schedule, loops, LLVM IR and assembly");
   }
 
   CLI::App& add_library(CLI::App& to, const std::string& input_help) {
-    option(to, "MODEL", options_.model, "", "A library from 'tunefarm compile' or 'tunefarm tune -o'").required();
+    option(to, "MODEL", options_.model, "",
+           "A library from 'tunefarm compile' or 'tunefarm tune -o'")
+        .required();
     option(to, "--input", options_.inputs, "NAME=FILE.npy", input_help).allow_extra_args();
     add_threads(to, "Threads to run on (default: those it was compiled for)");
     return to;
   }
 
   void add_run_and_bench() {
-    CLI::App& runner = add_library(command("run", "Run a compiled model on .npy files", run), "One for each input");
-    option(runner, "-o,--output", options_.output, "DIR", "Where to write 0.npy, 1.npy and so on").required();
-    CLI::App& timer = add_library(command("bench", "Time a compiled model", bench), "Inputs not given are seeded");
-    option(timer, "--runs", options_.runs, "N", "How many runs to time (default: a second's worth)").check(whole_number(1, 100'000'000));
+    CLI::App& runner = add_library(command("run", "Run a compiled model on .npy files", run),
+                                   "One for each input");
+    option(runner, "-o,--output", options_.output, "DIR", "Where to write 0.npy, 1.npy and so on")
+        .required();
+    CLI::App& timer = add_library(command("bench", "Time a compiled model", bench),
+                                  "Inputs not given are seeded");
+    option(timer, "--runs", options_.runs, "N", "How many runs to time (default: a second's worth)")
+        .check(whole_number(1, 100'000'000));
   }
 
-  CLI::App app_{"Tunes ONNX models for your CPU, and compiles them to shared libraries.", "tunefarm"};
+  CLI::App app_{"Tunes ONNX models for your CPU, and compiles them to shared libraries.",
+                "tunefarm"};
   Options options_;
   std::map<std::string, Action> actions_;
 };

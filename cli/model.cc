@@ -13,8 +13,9 @@ Dimensions parse_dimensions(const std::vector<std::string>& flags) {
     const std::size_t equals = flag.rfind('=');
     const std::int64_t size = parse_integer(flag.substr(equals + 1)).value_or(0);
     if (equals == std::string::npos || size < 1) {
-      throw InputError("--dim {}: give a dimension's name and one positive size, as in --dim batch=8",
-                       printable(flag));
+      throw InputError(
+          "--dim {}: give a dimension's name and one positive size, as in --dim batch=8",
+          printable(flag));
     }
     if (!dimensions.emplace(flag.substr(0, equals), size).second) {
       throw InputError("--dim gives '{}' twice", printable(flag.substr(0, equals)));

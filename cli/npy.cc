@@ -26,8 +26,10 @@ std::string_view field(std::string_view header, std::string_view key, std::strin
 }
 
 DLDataType parse_type(std::string_view text) {
-  const std::size_t code = text.size() > 2 && text[1] != '.' ? kKinds.find(text[1]) : std::string_view::npos;
-  const std::int64_t bytes = code == std::string_view::npos ? 0 : parse_integer(text.substr(2)).value_or(0);
+  const std::size_t code =
+      text.size() > 2 && text[1] != '.' ? kKinds.find(text[1]) : std::string_view::npos;
+  const std::int64_t bytes =
+      code == std::string_view::npos ? 0 : parse_integer(text.substr(2)).value_or(0);
   if (bytes < 1 || bytes > 16) {
     throw InputError("its elements are '{}', not plain numbers", printable(text));
   }
@@ -52,7 +54,8 @@ std::string to_row_major(const Array& column_major) {
 
 std::string_view take_header(std::string_view& file) {
   if (!file.starts_with(kMagic)) {
-    throw InputError("{}", file.empty() ? "the file is empty" : "it is not a .npy file; write it with numpy.save");
+    throw InputError("{}", file.empty() ? "the file is empty"
+                                        : "it is not a .npy file; write it with numpy.save");
   }
   const std::size_t start = file.size() > 6 && file[6] == 1 ? 10 : 12;
   std::uint32_t length = 0;
@@ -78,7 +81,8 @@ Array Array::zeros(DLDataType type, std::vector<std::int64_t> shape) {
 }
 
 DLTensor Array::view() {
-  return {bytes.data(), {kDLCPU, 0}, static_cast<int>(shape.size()), type, shape.data(), nullptr, 0};
+  return {
+      bytes.data(), {kDLCPU, 0}, static_cast<int>(shape.size()), type, shape.data(), nullptr, 0};
 }
 
 Array parse_npy(std::string_view file) {
@@ -108,12 +112,14 @@ Array parse_npy(std::string_view file) {
 }
 
 std::string to_npy(const Array& array) {
-  std::string header = fmt::format("{{'descr': '<{}{}', 'fortran_order': False, 'shape': ({}), }}",
-                                   kKinds.at(array.type.code), array.type.bits / 8,
-                                   join(array.shape, " ", [](std::int64_t n) { return fmt::format("{},", n); }));
+  std::string header =
+      fmt::format("{{'descr': '<{}{}', 'fortran_order': False, 'shape': ({}), }}",
+                  kKinds.at(array.type.code), array.type.bits / 8,
+                  join(array.shape, " ", [](std::int64_t n) { return fmt::format("{},", n); }));
   header.resize(round_up(std::ssize(header) + 11, 64) - 11, ' ');
   header += '\n';
-  const std::string version_and_length{1, 0, static_cast<char>(header.size()), static_cast<char>(header.size() >> 8)};
+  const std::string version_and_length{1, 0, static_cast<char>(header.size()),
+                                       static_cast<char>(header.size() >> 8)};
   return std::string(kMagic) + version_and_length + header + array.bytes;
 }
 

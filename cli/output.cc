@@ -28,7 +28,9 @@ void Table::print() const {
   }
 }
 
-void print_line(const std::string& text) { std::puts(printable(text).c_str()); }
+void print_line(const std::string& text) {
+  std::puts(printable(text).c_str());
+}
 
 void print_note(const std::string& text) {
   std::fflush(stdout);
@@ -49,6 +51,8 @@ std::string time_text(Milliseconds time) {
   return fmt::format("{:.{}f}", time.count(), decimals);
 }
 
-std::string short_key(const std::string& key) { return key.substr(0, 8); }
+std::string short_key(const std::string& key) {
+  return key.substr(0, 8);
+}
 
 }  // namespace tunefarm::cli

@@ -45,7 +45,8 @@ void PrivateFarm::claim_folder(const Path& runs) {
 }
 
 void PrivateFarm::add_service(const std::string& program, std::vector<std::string> arguments) {
-  services_.emplace_back().command = {own_program().parent_path() / program, std::move(arguments), log_.get()};
+  services_.emplace_back().command = {own_program().parent_path() / program, std::move(arguments),
+                                      log_.get()};
 }
 
 PrivateFarm::~PrivateFarm() {
@@ -71,8 +72,8 @@ void PrivateFarm::tend() {
   for (Service& service : services_) {
     if (service.process && service.process->ended()) {
       if (!service.restarts.allow()) {
-        throw Error("{} {}:\n{}", service.command.program.filename().string(), service.process->describe_end(),
-                    last_lines(log_));
+        throw Error("{} {}:\n{}", service.command.program.filename().string(),
+                    service.process->describe_end(), last_lines(log_));
       }
       service.process.reset();
     }
@@ -92,7 +93,8 @@ Path state_folder(const Path& given) {
   if (const char* home = std::getenv("HOME"); home != nullptr && home[0] != '\0') {
     return Path(home) / ".local/state/tunefarm";
   }
-  throw InputError("neither XDG_STATE_HOME nor HOME is set; choose a state folder with --state DIR");
+  throw InputError(
+      "neither XDG_STATE_HOME nor HOME is set; choose a state folder with --state DIR");
 }
 
 }  // namespace tunefarm::cli

@@ -38,11 +38,18 @@ Totals::Totals(const Model& model, const wire::JobStatus& status) {
 }
 
 std::string Totals::text() const {
-  return fmt::format("{} ms -> {} ms ({:.2f}x)", time_text(default_time), time_text(best_time), default_time / best_time);
+  return fmt::format("{} ms -> {} ms ({:.2f}x)", time_text(default_time), time_text(best_time),
+                     default_time / best_time);
 }
 
-Progress::Progress(const Model& model, Clock::time_point started, Seconds budget, std::int64_t trials)
-    : model_(model), started_(started), budget_(budget), trials_(trials), on_terminal_(is_smart_terminal()), last_line_(started) {}
+Progress::Progress(const Model& model, Clock::time_point started, Seconds budget,
+                   std::int64_t trials)
+    : model_(model),
+      started_(started),
+      budget_(budget),
+      trials_(trials),
+      on_terminal_(is_smart_terminal()),
+      last_line_(started) {}
 
 Progress::~Progress() {
   if (on_terminal_) {
@@ -52,7 +59,8 @@ Progress::~Progress() {
 
 std::string Progress::describe(const wire::JobStatus& status) const {
   const Totals totals(model_, status);
-  std::string text = fmt::format("{:.0f} s, {}", Seconds(Clock::now() - started_).count(), counted(status.trials(), "trial"));
+  std::string text = fmt::format("{:.0f} s, {}", Seconds(Clock::now() - started_).count(),
+                                 counted(status.trials(), "trial"));
   if (status.failures() > 0) {
     text += fmt::format(", {} failed", status.failures());
   }
@@ -65,16 +73,20 @@ std::string Progress::describe(const wire::JobStatus& status) const {
 std::string Progress::bar(const wire::JobStatus& status) const {
   constexpr int kWidth = 20;
   const double by_time = budget_.count() > 0 ? (Clock::now() - started_) / budget_ : 0;
-  const double by_trials = trials_ > 0 ? static_cast<double>(status.trials()) / static_cast<double>(trials_) : 0;
-  const auto filled = static_cast<std::size_t>(kWidth * std::min(std::max(by_time, by_trials), 1.0));
+  const double by_trials =
+      trials_ > 0 ? static_cast<double>(status.trials()) / static_cast<double>(trials_) : 0;
+  const auto filled =
+      static_cast<std::size_t>(kWidth * std::min(std::max(by_time, by_trials), 1.0));
   return fmt::format("[{:<{}}] ", std::string(filled, '='), kWidth);
 }
 
 void Progress::show(const wire::JobStatus& status) {
   if (on_terminal_) {
-    const std::string line = printable(bar(status) + describe(status)).substr(0, terminal_width() - 1);
+    const std::string line =
+        printable(bar(status) + describe(status)).substr(0, terminal_width() - 1);
     std::fprintf(stderr, "%s%s", kClearLine, line.c_str());
-  } else if (const auto now = Clock::now(); now - last_line_ >= Seconds(now - started_ < Seconds(6) ? 2 : 5)) {
+  } else if (const auto now = Clock::now();
+             now - last_line_ >= Seconds(now - started_ < Seconds(6) ? 2 : 5)) {
     last_line_ = now;
     print_note(describe(status));
   }

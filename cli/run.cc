@@ -14,13 +14,16 @@
 namespace tunefarm::cli {
 namespace {
 
-Array blank(const TunefarmTensorInfo& info) { return Array::zeros(info.dtype, {info.shape, info.shape + info.ndim}); }
+Array blank(const TunefarmTensorInfo& info) {
+  return Array::zeros(info.dtype, {info.shape, info.shape + info.ndim});
+}
 
 Array seeded(const TunefarmTensorInfo& info) {
   Array array = blank(info);
   std::mt19937 random(array.bytes.size());
   std::uniform_real_distribution<float> uniform(-1, 1);
-  for (std::size_t at = 0; info.dtype.code == kDLFloat && at < array.bytes.size(); at += sizeof(float)) {
+  for (std::size_t at = 0; info.dtype.code == kDLFloat && at < array.bytes.size();
+       at += sizeof(float)) {
     const float value = uniform(random);
     std::memcpy(&array.bytes[at], &value, sizeof value);
   }
@@ -47,8 +50,10 @@ std::map<std::string, Path> input_files(const Options& options, const LoadedMode
       }
     }
     if (!name) {
-      throw InputError("--input {}: give NAME=FILE.npy, where the model's inputs are: {}", printable(flag),
-                       join(model.inputs(), ", ", [](const auto& input) { return "'" + printable(input.name) + "'"; }));
+      throw InputError("--input {}: give NAME=FILE.npy, where the model's inputs are: {}",
+                       printable(flag), join(model.inputs(), ", ", [](const auto& input) {
+                         return "'" + printable(input.name) + "'";
+                       }));
     }
     if (!files.emplace(*name, flag.substr(name->size() + 1)).second) {
       throw InputError("--input gives '{}' twice", printable(*name));
@@ -64,9 +69,11 @@ class Session {
     const std::map<std::string, Path> files = input_files(options, model_);
     for (const TunefarmTensorInfo& input : model_.inputs()) {
       if (!files.contains(input.name) && !seed_the_rest) {
-        throw InputError("the model's input '{0}' is missing; add --input {0}=FILE.npy", printable(input.name));
+        throw InputError("the model's input '{0}' is missing; add --input {0}=FILE.npy",
+                         printable(input.name));
       }
-      inputs_.push_back(files.contains(input.name) ? read_array(files.at(input.name)) : seeded(input));
+      inputs_.push_back(files.contains(input.name) ? read_array(files.at(input.name))
+                                                   : seeded(input));
     }
     std::ranges::transform(model_.outputs(), std::back_inserter(outputs_), blank);
     std::ranges::transform(inputs_, std::back_inserter(input_views_), &Array::view);
@@ -117,7 +124,8 @@ void bench(const Options& options) {
   }
   std::vector<Milliseconds> times;
   Milliseconds total(0);
-  while (options.runs > 0 ? std::ssize(times) < options.runs : times.size() < 5 || total < Seconds(1)) {
+  while (options.runs > 0 ? std::ssize(times) < options.runs
+                          : times.size() < 5 || total < Seconds(1)) {
     total += times.emplace_back(session.run());
   }
   const auto [fastest, slowest] = std::ranges::minmax(times);
@@ -129,8 +137,9 @@ void bench(const Options& options) {
                 {"threads", session.model().threads()}});
   } else {
     print_line(fmt::format("{} ms (median of {} on {}; {} to {})", time_text(median(times)),
-                           counted(std::ssize(times), "run"), counted(session.model().threads(), "thread"),
-                           time_text(fastest), time_text(slowest)));
+                           counted(std::ssize(times), "run"),
+                           counted(session.model().threads(), "thread"), time_text(fastest),
+                           time_text(slowest)));
   }
 }
 

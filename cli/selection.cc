@@ -15,7 +15,8 @@ namespace tunefarm::cli {
 namespace {
 
 /// Takes `winner`, unless this release can no longer apply it.
-Selection replay(const Task& task, const wire::Winner& winner, const std::string& preferred_device) {
+Selection replay(const Task& task, const wire::Winner& winner,
+                 const std::string& preferred_device) {
   try {
     Selection selection{parse_schedule(winner.schedule()), winner, ""};
     if (winner.generator() != kGeneratorVersion) {
@@ -46,7 +47,8 @@ Selection select(const ExtractedTask& task, const Winners& winners, const std::s
       others.insert(winner.device());
     }
   }
-  Selection selection{{}, std::nullopt, others.empty() ? "not tuned yet" : "tuned only for " + join(others, ", ")};
+  Selection selection{
+      {}, std::nullopt, others.empty() ? "not tuned yet" : "tuned only for " + join(others, ", ")};
   if (chosen != nullptr) {
     selection = replay(task.task, *chosen, preferred);
   }
@@ -58,7 +60,8 @@ Selection select(const ExtractedTask& task, const Winners& winners, const std::s
 
 }  // namespace
 
-std::vector<Selection> select_schedules(const Model& model, const Winners& winners, const std::string& device) {
+std::vector<Selection> select_schedules(const Model& model, const Winners& winners,
+                                        const std::string& device) {
   std::vector<Selection> selections;
   for (const ExtractedTask& task : model.tasks()) {
     selections.push_back(select(task, winners, device));
@@ -83,8 +86,8 @@ void check_library_path(const Options& options) {
   }
 }
 
-void write_library(const Options& options, const Model& model, const std::vector<Selection>& selections,
-                   const Target& target) {
+void write_library(const Options& options, const Model& model,
+                   const std::vector<Selection>& selections, const Target& target) {
   std::vector<Schedule> schedules;
   for (const ExtractedTask& task : model.tasks()) {
     schedules.push_back(selections[schedules.size()].schedule);
@@ -95,10 +98,12 @@ void write_library(const Options& options, const Model& model, const std::vector
   write_file(options.output, build_library(model.graph, model.extraction, schedules, target));
 }
 
-std::string library_summary(const Options& options, const std::vector<Selection>& selections, const Target& target) {
-  const std::int64_t tuned = std::ranges::count_if(selections, [](const Selection& s) { return s.winner.has_value(); });
-  return fmt::format("wrote {} for {}: {} tuned, {} on defaults", options.output.string(), target.text(),
-                     counted(tuned, "task"), std::ssize(selections) - tuned);
+std::string library_summary(const Options& options, const std::vector<Selection>& selections,
+                            const Target& target) {
+  const std::int64_t tuned =
+      std::ranges::count_if(selections, [](const Selection& s) { return s.winner.has_value(); });
+  return fmt::format("wrote {} for {}: {} tuned, {} on defaults", options.output.string(),
+                     target.text(), counted(tuned, "task"), std::ssize(selections) - tuned);
 }
 
 }  // namespace tunefarm::cli

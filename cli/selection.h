@@ -21,16 +21,18 @@ struct Selection {
 
 /// For each task, its winner for exactly this target, or else its default. With a `device`, only
 /// that one's winners count. Without, this machine's are preferred.
-std::vector<Selection> select_schedules(const Model& model, const Winners& winners, const std::string& device);
+std::vector<Selection> select_schedules(const Model& model, const Winners& winners,
+                                        const std::string& device);
 
 /// Refuses a path that a library cannot or should not go to, before any time is spent.
 void check_library_path(const Options& options);
 
 /// Compiles the model to `options.output`, and writes listings to `options.emit` if that is set.
-void write_library(const Options& options, const Model& model, const std::vector<Selection>& selections,
-                   const Target& target);
+void write_library(const Options& options, const Model& model,
+                   const std::vector<Selection>& selections, const Target& target);
 
 /// "wrote model.so for x86-64-v3 threads=2: 14 tasks tuned, 2 on defaults".
-std::string library_summary(const Options& options, const std::vector<Selection>& selections, const Target& target);
+std::string library_summary(const Options& options, const std::vector<Selection>& selections,
+                            const Target& target);
 
 }  // namespace tunefarm::cli

@@ -18,12 +18,14 @@ Seconds budget_of(const Options& options) {
   if (options.budget.empty()) {
     return Seconds(options.trials > 0 ? 0 : 60);
   }
-  const std::map<std::string, double> units{{"", 1}, {"ms", 1e-3}, {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}};
+  const std::map<std::string, double> units{{"", 1},   {"ms", 1e-3}, {"s", 1},
+                                            {"m", 60}, {"min", 60},  {"h", 3600}};
   double amount = 0;
   const char* end = options.budget.data() + options.budget.size();
   const auto unit = units.find({std::from_chars(options.budget.data(), end, amount).ptr, end});
   if (unit == units.end() || !(amount > 0) || amount > 1e9) {
-    throw InputError("--budget: '{}' is not a positive time such as 30s, 5m or 1h", printable(options.budget));
+    throw InputError("--budget: '{}' is not a positive time such as 30s, 5m or 1h",
+                     printable(options.budget));
   }
   return Seconds(amount * unit->second);
 }
@@ -33,7 +35,8 @@ struct Outcome {
   Winners winners;
 };
 
-Outcome run_job(const Options& options, const Model& model, Clock::time_point started, Seconds budget) {
+Outcome run_job(const Options& options, const Model& model, Clock::time_point started,
+                Seconds budget) {
   Farm farm(options, Farm::Use::tuning);
   const Target target = farm.target();
   print_note(fmt::format("tuning {} of {} for {}", counted(std::ssize(model.tasks()), "task"),
@@ -62,7 +65,9 @@ Outcome run_job(const Options& options, const Model& model, Clock::time_point st
 
 /// The status of each of the model's tasks. A job that was cancelled at once has none.
 wire::TaskStatus task_status(const wire::JobStatus& status, std::size_t task) {
-  wire::TaskStatus found = std::cmp_less(task, status.tasks_size()) ? status.tasks(static_cast<int>(task)) : wire::TaskStatus();
+  wire::TaskStatus found = std::cmp_less(task, status.tasks_size())
+                               ? status.tasks(static_cast<int>(task))
+                               : wire::TaskStatus();
   if (found.best_ms() == 0 && found.note().empty()) {
     found.set_note("the budget ended before it was timed");
   }
@@ -78,15 +83,18 @@ void print_table(const Model& model, const wire::JobStatus& status, Seconds elap
     const Milliseconds best(timed.best_ms());
     const bool known = best.count() > 0;
     table.add({short_key(task.key), std::to_string(task.uses),
-               known ? fmt::format("{:.1f}%", 100 * static_cast<double>(task.uses) * (best / totals.best_time)) : "-",
+               known ? fmt::format("{:.1f}%",
+                                   100 * static_cast<double>(task.uses) * (best / totals.best_time))
+                     : "-",
                time_text(Milliseconds(timed.default_ms())), time_text(best),
                known ? fmt::format("{:.1f}", flops_of(task.task) / best.count() / 1e6) : "-",
                std::to_string(timed.trials()),
                summary_of(task.task) + (timed.note().empty() ? "" : " (" + timed.note() + ")")});
   }
   table.print();
-  print_line(fmt::format("{} in {:.1f} s{}", counted(status.trials(), "trial"), elapsed.count(),
-                         status.failures() > 0 ? fmt::format(", and {} that failed", status.failures()) : ""));
+  print_line(fmt::format(
+      "{} in {:.1f} s{}", counted(status.trials(), "trial"), elapsed.count(),
+      status.failures() > 0 ? fmt::format(", and {} that failed", status.failures()) : ""));
   if (totals.best_time.count() > 0) {
     print_line("sum of the timed tasks: " + totals.text());
   }

@@ -47,7 +47,8 @@ wire::Envelope Client::call(wire::Envelope request) {
   if (reached_) {
     throw Error("the farm at {} has not answered for {} s", endpoint_, kPatience.count());
   }
-  throw Error("cannot reach a farm at {}\n  is tunefarm-coordinator listening there, as this user?", endpoint_);
+  throw Error("cannot reach a farm at {}\n  is tunefarm-coordinator listening there, as this user?",
+              endpoint_);
 }
 
 std::vector<wire::Device> Client::devices() {
@@ -64,7 +65,8 @@ std::vector<wire::Winner> Client::look_up(const std::vector<std::string>& keys) 
   return {answer.winners().winners().begin(), answer.winners().winners().end()};
 }
 
-wire::JobStatus Client::run_job(wire::Submit job, const std::function<bool(const wire::JobStatus&)>& on_status) {
+wire::JobStatus Client::run_job(wire::Submit job,
+                                const std::function<bool(const wire::JobStatus&)>& on_status) {
   job.set_job(random_id());
   wire::Envelope poll;
   poll.mutable_poll()->set_job(job.job());

@@ -9,7 +9,8 @@
 namespace tunefarm {
 
 /// Talks to a coordinator. Each call repeats its request until it is answered. It throws InputError
-/// if the farm refuses the request as wrong, and Error if the work fails or the farm is out of reach.
+/// if the farm refuses the request as wrong, and Error if the work fails or the farm is out of
+/// reach.
 class Client {
  public:
   /// `while_waiting` is called many times a second during every call, and may throw to end it.
@@ -23,7 +24,8 @@ class Client {
 
   /// Runs a job to its end, through restarts of the coordinator, and returns its last status.
   /// `on_status` sees its progress several times a second, and returns false to cancel it.
-  wire::JobStatus run_job(wire::Submit job, const std::function<bool(const wire::JobStatus&)>& on_status);
+  wire::JobStatus run_job(wire::Submit job,
+                          const std::function<bool(const wire::JobStatus&)>& on_status);
 
  private:
   /// The answer may be a refusal only if its cause is UNKNOWN_JOB.

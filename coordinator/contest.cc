@@ -8,7 +8,8 @@ namespace tunefarm::coordinator {
 
 using Purpose = Attempt::Purpose;
 
-Contest::Contest(TaskPlan plan, db::Setting setting) : plan_(std::move(plan)), setting_(std::move(setting)) {
+Contest::Contest(TaskPlan plan, db::Setting setting)
+    : plan_(std::move(plan)), setting_(std::move(setting)) {
   if (const auto& winner = plan_.winner) {
     stored_schedule_ = winner->schedule;
     if (winner->setting == setting_) {
@@ -22,15 +23,20 @@ db::WinnerRecord Contest::crown(Entry entry) {
   holder_ = std::move(entry);
   open_ = true;
   const Candidate& winner = holder_.attempt.candidate;
-  return {plan_.record.key, setting_,    winner.schedule,
-          winner.decisions, default_time_, best_time(),
+  return {plan_.record.key,
+          setting_,
+          winner.schedule,
+          winner.decisions,
+          default_time_,
+          best_time(),
           std::exchange(stored_schedule_, winner.schedule)};
 }
 
 Contest::Sequel Contest::after_baseline() {
   const Candidate& fallback = plan_.default_candidate;
   if (plan_.winner && plan_.winner->schedule != fallback.schedule) {
-    return {Attempt{Purpose::restore, {fallback.task, plan_.winner->decisions, plan_.winner->schedule}}};
+    return {Attempt{Purpose::restore,
+                    {fallback.task, plan_.winner->decisions, plan_.winner->schedule}}};
   }
   return {.winner = crown({holder_.attempt, 1})};
 }
@@ -42,7 +48,8 @@ Contest::Sequel Contest::built(Attempt attempt) {
     if (is_timed()) {
       return after_baseline();
     }
-  } else if (attempt.purpose == Purpose::restore && plan_.winner && plan_.winner->setting == setting_) {
+  } else if (attempt.purpose == Purpose::restore && plan_.winner &&
+             plan_.winner->setting == setting_) {
     holder_.attempt = std::move(attempt);
     open_ = true;
     return {};
@@ -78,12 +85,15 @@ Contest::Sequel Contest::timed(Attempt attempt, const wire::Result& result) {
 Contest::Sequel Contest::failed(Attempt attempt, const wire::Result& result) {
   // The task depends on these two, and a worker's child can die through no fault of theirs.
   constexpr int kTries = 3;
-  const bool essential = attempt.purpose == Purpose::baseline || attempt.purpose == Purpose::restore;
+  const bool essential =
+      attempt.purpose == Purpose::baseline || attempt.purpose == Purpose::restore;
   if (essential && result.outcome() != wire::TIMED_OUT && attempt.tries < kTries) {
-    return {Attempt{.purpose = attempt.purpose, .candidate = attempt.candidate, .tries = attempt.tries + 1}};
+    return {Attempt{
+        .purpose = attempt.purpose, .candidate = attempt.candidate, .tries = attempt.tries + 1}};
   }
   if (attempt.purpose == Purpose::baseline) {
-    give_up(fmt::format("its default schedule failed ({}): {}", outcome_name(result.outcome()), result.reason()));
+    give_up(fmt::format("its default schedule failed ({}): {}", outcome_name(result.outcome()),
+                        result.reason()));
   } else if (attempt.purpose == Purpose::restore) {
     return {.winner = crown({holder_.attempt, 1})};
   } else if (attempt.purpose == Purpose::final) {

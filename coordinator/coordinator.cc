@@ -34,7 +34,8 @@ void Coordinator::advance(Clock::time_point now) {
       end(entry, wire::JobStatus::CANCELLED);
     }
   }
-  std::erase_if(entries_, [&](const auto& entry) { return now - entry.second.heard > kClientTime; });
+  std::erase_if(entries_,
+                [&](const auto& entry) { return now - entry.second.heard > kClientTime; });
   for (const Dispatcher::Finished& given_up : dispatcher_.expire(now)) {
     take_results(given_up, std::nullopt);
   }
@@ -58,7 +59,8 @@ void Coordinator::receive(const Message& message) {
     effects_.look_up(message);
   } else if (envelope.has_list_devices()) {
     wire::Devices& devices = *answer.emplace().mutable_devices();
-    std::ranges::for_each(dispatcher_.devices(), [&](const wire::Device& d) { *devices.add_devices() = d; });
+    std::ranges::for_each(dispatcher_.devices(),
+                          [&](const wire::Device& d) { *devices.add_devices() = d; });
   } else {
     answer = refusal(wire::Refusal::BAD_REQUEST, "the coordinator does not know this request");
   }
@@ -71,7 +73,9 @@ void Coordinator::receive(const Message& message) {
 
 void Coordinator::on_report(const Peer& peer, const wire::Report& report) {
   const Receipt receipt{peer, report.lease()};
-  const auto awaits_it = [&](const Commit& commit) { return commit.receipt && commit.receipt->lease == receipt.lease; };
+  const auto awaits_it = [&](const Commit& commit) {
+    return commit.receipt && commit.receipt->lease == receipt.lease;
+  };
   if (const auto finished = dispatcher_.report(peer, report, now_)) {
     take_results(*finished, receipt);
   } else if (std::ranges::none_of(commits_, awaits_it)) {
@@ -79,7 +83,8 @@ void Coordinator::on_report(const Peer& peer, const wire::Report& report) {
   }
 }
 
-void Coordinator::take_results(const Dispatcher::Finished& finished, const std::optional<Receipt>& receipt) {
+void Coordinator::take_results(const Dispatcher::Finished& finished,
+                               const std::optional<Receipt>& receipt) {
   const auto found = entries_.find(finished.job);
   if (found != entries_.end() && found->second.job) {
     Job& job = *found->second.job;
@@ -96,7 +101,8 @@ void Coordinator::take_results(const Dispatcher::Finished& finished, const std::
   }
 }
 
-void Coordinator::commit(std::int64_t id, Job& job, db::Batch batch, std::optional<Receipt> receipt) {
+void Coordinator::commit(std::int64_t id, Job& job, db::Batch batch,
+                         std::optional<Receipt> receipt) {
   commits_.push_back({id, job.status(), std::move(receipt), now_});
   effects_.commit(std::move(batch));
 }
@@ -133,7 +139,9 @@ wire::Envelope Coordinator::on_submit(const wire::Submit& submit) try {
                              Seconds(submit.budget_seconds()),
                              submit.max_trials(),
                              submit.seed()};
-  entries_.emplace(record.id, Entry{record, {parse_target(submit.target()), submit.device(), kGeneratorVersion}, now_});
+  entries_.emplace(
+      record.id,
+      Entry{record, {parse_target(submit.target()), submit.device(), kGeneratorVersion}, now_});
   wire::Poll poll;
   poll.set_job(record.id);
   return on_poll(poll);
@@ -168,14 +176,16 @@ void Coordinator::choose_device(Entry& entry) {
   if (names.size() == 1) {
     entry.demand.device = entry.record.setting.device = *names.begin();
   } else if (names.size() > 1) {
-    entry.answer = refusal(wire::Refusal::BAD_REQUEST,
-                           "several devices run this target; pick one with --device:\n  " + join(names, "\n  "));
+    entry.answer = refusal(
+        wire::Refusal::BAD_REQUEST,
+        "several devices run this target; pick one with --device:\n  " + join(names, "\n  "));
   }
 }
 
 void Coordinator::opened(const JobPlan& plan) {
   const auto found = entries_.find(plan.record.id);
-  if (found == entries_.end() || found->second.job || found->second.answer.status().state() != wire::JobStatus::RUNNING) {
+  if (found == entries_.end() || found->second.job ||
+      found->second.answer.status().state() != wire::JobStatus::RUNNING) {
     return;
   }
   Entry& entry = found->second;
@@ -223,7 +233,8 @@ std::string Coordinator::obstacle(const Entry& entry) const {
 }
 
 void Coordinator::drive(Entry& entry) {
-  if (!entry.opening && !entry.answer.has_refusal() && entry.answer.status().state() == wire::JobStatus::RUNNING) {
+  if (!entry.opening && !entry.answer.has_refusal() &&
+      entry.answer.status().state() == wire::JobStatus::RUNNING) {
     if (entry.demand.device.empty()) {
       choose_device(entry);
     }
@@ -260,8 +271,9 @@ void Coordinator::drive() {
 }
 
 std::int64_t Coordinator::running_jobs() const {
-  return std::ranges::count_if(entries_ | std::views::values,
-                               [](const Entry& entry) { return entry.job && entry.job->is_running(); });
+  return std::ranges::count_if(entries_ | std::views::values, [](const Entry& entry) {
+    return entry.job && entry.job->is_running();
+  });
 }
 
 }  // namespace tunefarm::coordinator

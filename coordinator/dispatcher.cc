@@ -18,12 +18,15 @@ bool serves(const wire::Ready& worker, const Demand& demand) {
     return worker.generator() == demand.generator;
   }
   const wire::Device& device = worker.device();
-  return device.name() == demand.device && can_run(device.instruction_set(), device.cores(), demand.target);
+  return device.name() == demand.device &&
+         can_run(device.instruction_set(), device.cores(), demand.target);
 }
 
 }  // namespace
 
-void Dispatcher::open(std::int64_t job, Demand demand) { jobs_.emplace(job, Queues{std::move(demand)}); }
+void Dispatcher::open(std::int64_t job, Demand demand) {
+  jobs_.emplace(job, Queues{std::move(demand)});
+}
 
 void Dispatcher::enqueue(std::int64_t job, wire::Item item) {
   Queues& queues = jobs_.at(job);
@@ -64,7 +67,8 @@ void Dispatcher::requeue(std::int64_t job, std::vector<Work> work) {
 std::optional<Dispatcher::Finished> Dispatcher::report(const Peer& peer, const wire::Report& report,
                                                        Clock::time_point now) {
   const auto found = workers_.find(peer);
-  if (found == workers_.end() || !found->second.lease || found->second.lease->id != report.lease()) {
+  if (found == workers_.end() || !found->second.lease ||
+      found->second.lease->id != report.lease()) {
     return std::nullopt;
   }
   Worker& worker = found->second;
@@ -73,7 +77,8 @@ std::optional<Dispatcher::Finished> Dispatcher::report(const Peer& peer, const w
   worker.heard = now;
   Finished finished{lease.job, worker.info.worker()};
   for (const wire::Result& result : report.results()) {
-    if (std::erase_if(lease.work, [&](const Work& work) { return work.item.id() == result.item(); }) > 0) {
+    if (std::erase_if(lease.work,
+                      [&](const Work& work) { return work.item.id() == result.item(); }) > 0) {
       finished.results.push_back(result);
     }
   }
@@ -96,8 +101,9 @@ std::optional<Dispatcher::Lease> Dispatcher::lease_for(const wire::Ready& worker
   }
   std::deque<Work>& queue = chosen->second.*queue_of;
   const ByRole peers = workers_for(chosen->second.demand);
-  const std::int64_t share = builds ? std::min(ceil_div(std::ssize(queue), 2 * peers.build), kMostBuilds)
-                                    : std::min(ceil_div(std::ssize(queue), peers.measure), kMostMeasurements);
+  const std::int64_t share =
+      builds ? std::min(ceil_div(std::ssize(queue), 2 * peers.build), kMostBuilds)
+             : std::min(ceil_div(std::ssize(queue), peers.measure), kMostMeasurements);
   Lease lease{chosen->second.last_lease = next_lease_++, chosen->first};
   std::size_t bytes = 0;
   // An item that has been lost before goes alone, so that it takes no others down with it.
@@ -105,8 +111,8 @@ std::optional<Dispatcher::Lease> Dispatcher::lease_for(const wire::Ready& worker
     bytes += queue.front().item.ByteSizeLong();
     lease.work.push_back(std::move(queue.front()));
     queue.pop_front();
-  } while (std::ssize(lease.work) < share && bytes < kMaxMessageBytes / 4 && lease.work.back().losses == 0 &&
-           queue.front().losses == 0);
+  } while (std::ssize(lease.work) < share && bytes < kMaxMessageBytes / 4 &&
+           lease.work.back().losses == 0 && queue.front().losses == 0);
   return lease;
 }
 
@@ -146,8 +152,11 @@ std::vector<Dispatcher::Finished> Dispatcher::expire(Clock::time_point now) {
     }
     for (Work& work : worker.lease->work) {
       if (++work.losses == kMaxLosses) {
-        given_up.push_back({worker.lease->job, worker.info.worker(),
-                            {failure(wire::CRASHED, fmt::format("{} workers were lost while they held it", kMaxLosses))}});
+        given_up.push_back(
+            {worker.lease->job,
+             worker.info.worker(),
+             {failure(wire::CRASHED,
+                      fmt::format("{} workers were lost while they held it", kMaxLosses))}});
         given_up.back().results[0].set_item(work.item.id());
       }
     }

@@ -58,7 +58,8 @@ class Dispatcher {
   void heartbeat(const Peer& peer, std::int64_t lease, Clock::time_point now);
 
   /// Ends the lease. Nothing if the peer does not hold it, as when it has lapsed.
-  std::optional<Finished> report(const Peer& peer, const wire::Report& report, Clock::time_point now);
+  std::optional<Finished> report(const Peer& peer, const wire::Report& report,
+                                 Clock::time_point now);
 
   /// Leases queued items to idle workers. Jobs take turns.
   std::vector<Grant> assign(Clock::time_point now);

@@ -38,8 +38,8 @@ Job::Job(const JobPlan& plan, std::int64_t first_id)
   for (const std::size_t task : heaviest_first | std::views::values) {
     Contest& contest = contests_[task];
     if (contest.plan().bytes > kMostBytes || contest.plan().flops > kMostFlops) {
-      contest.give_up(fmt::format("too big to measure: the limits are {} MiB and {} GFLOP", kMostBytes >> 20,
-                                  kMostFlops / 1e9));
+      contest.give_up(fmt::format("too big to measure: the limits are {} MiB and {} GFLOP",
+                                  kMostBytes >> 20, kMostFlops / 1e9));
     } else if (contest.is_timed() || record_.max_trials == 0 || started_ < record_.max_trials) {
       started_ += contest.is_timed() ? 0 : 1;
       pursue(contest.first_attempt());
@@ -71,19 +71,20 @@ void Job::record(const Attempt& attempt, const wire::Result& result, const std::
   const Candidate& candidate = attempt.candidate;
   failures_ += score ? 0 : 1;
   observations_.push_back({candidate, score});
-  batch_.trials.push_back({.id = next_id_++,
-                           .job = record_.id,
-                           .task = contests_[candidate.task].plan().record.key,
-                           .schedule = candidate.schedule,
-                           .decisions = candidate.decisions,
-                           .final = attempt.purpose == Purpose::final || attempt.purpose == Purpose::restore,
-                           .worker = worker,
-                           .outcome = outcome_name(result.outcome()),
-                           .reason = result.reason(),
-                           .samples_ms = {result.samples_ms().begin(), result.samples_ms().end()},
-                           .holder_samples_ms = {result.holder_samples_ms().begin(), result.holder_samples_ms().end()},
-                           .versus_default = score,
-                           .cold_weights = result.cold_weights()});
+  batch_.trials.push_back(
+      {.id = next_id_++,
+       .job = record_.id,
+       .task = contests_[candidate.task].plan().record.key,
+       .schedule = candidate.schedule,
+       .decisions = candidate.decisions,
+       .final = attempt.purpose == Purpose::final || attempt.purpose == Purpose::restore,
+       .worker = worker,
+       .outcome = outcome_name(result.outcome()),
+       .reason = result.reason(),
+       .samples_ms = {result.samples_ms().begin(), result.samples_ms().end()},
+       .holder_samples_ms = {result.holder_samples_ms().begin(), result.holder_samples_ms().end()},
+       .versus_default = score,
+       .cold_weights = result.cold_weights()});
 }
 
 void Job::add_result(const wire::Result& reported, const std::string& worker) {
@@ -99,7 +100,8 @@ void Job::add_result(const wire::Result& reported, const std::string& worker) {
       (was_build && result.outcome() == wire::OK && result.artifact().empty())) {
     result = failure(wire::CRASHED, "the worker's result makes no sense");
   } else if (!was_build) {
-    result = vet(result, {contest.plan().flops, threads_, attempt.purpose != Purpose::baseline, contest.timeout()});
+    result = vet(result, {contest.plan().flops, threads_, attempt.purpose != Purpose::baseline,
+                          contest.timeout()});
   }
 
   Contest::Sequel sequel;
@@ -107,7 +109,8 @@ void Job::add_result(const wire::Result& reported, const std::string& worker) {
     attempt.artifact = result.artifact();
     sequel = contest.built(attempt);
   } else {
-    sequel = result.outcome() == wire::OK ? contest.timed(attempt, result) : contest.failed(attempt, result);
+    sequel = result.outcome() == wire::OK ? contest.timed(attempt, result)
+                                          : contest.failed(attempt, result);
     record(attempt, result, worker, sequel.score);
   }
   if (sequel.winner) {
@@ -127,7 +130,9 @@ void Job::add_candidates(const std::vector<Candidate>& candidates) {
   }
 }
 
-void Job::stop(wire::JobStatus::State state) { state_ = is_running() ? state : state_; }
+void Job::stop(wire::JobStatus::State state) {
+  state_ = is_running() ? state : state_;
+}
 
 std::vector<wire::Item> Job::take_work() {
   for (Contest& contest : contests_) {
@@ -136,10 +141,12 @@ std::vector<wire::Item> Job::take_work() {
     }
   }
   const auto is_building = [](const Attempt& attempt) { return attempt.artifact.empty(); };
-  const bool wave_is_built = !searching_ && std::ranges::none_of(under_way_ | std::views::values, is_building);
+  const bool wave_is_built =
+      !searching_ && std::ranges::none_of(under_way_ | std::views::values, is_building);
   if (wave_is_built || std::ssize(built_) >= 2 * kWave) {
     // A task's candidates go together, so that its tensors are warm, and its final goes first.
-    std::ranges::stable_sort(built_, {}, [](const Attempt& attempt) { return attempt.candidate.task; });
+    std::ranges::stable_sort(built_, {},
+                             [](const Attempt& attempt) { return attempt.candidate.task; });
     for (Attempt& attempt : std::exchange(built_, {})) {
       const Contest& contest = contests_[attempt.candidate.task];
       wire::Item item;
@@ -159,7 +166,8 @@ std::int64_t Job::room() const {
   }
   // Waves shrink toward the end, so that the last one and its finals are done in time.
   if (record_.budget.count() > 0 && started_ > 0) {
-    const double at_this_rate = static_cast<double>(started_) * ((record_.budget - spent_) / spent_);
+    const double at_this_rate =
+        static_cast<double>(started_) * ((record_.budget - spent_) / spent_);
     room = static_cast<std::int64_t>(std::min(static_cast<double>(room), at_this_rate / 2));
   }
   return exhausted_ ? 0 : room;
@@ -176,8 +184,11 @@ std::optional<SearchRequest> Job::take_search_request(std::int64_t measure_worke
     request.stakes.push_back(contest.is_open() ? contest.stake() : Milliseconds(0));
   }
   // An empty answer must mean that there is nothing left, not that tasks are still opening.
-  const auto opens_task = [](const Attempt& a) { return a.purpose == Purpose::baseline || a.purpose == Purpose::restore; };
-  if (std::ranges::any_of(under_way_ | std::views::values, opens_task) || std::ranges::any_of(built_, opens_task)) {
+  const auto opens_task = [](const Attempt& a) {
+    return a.purpose == Purpose::baseline || a.purpose == Purpose::restore;
+  };
+  if (std::ranges::any_of(under_way_ | std::views::values, opens_task) ||
+      std::ranges::any_of(built_, opens_task)) {
     return std::nullopt;
   }
   searching_ = true;

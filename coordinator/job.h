@@ -10,8 +10,8 @@
 
 namespace tunefarm::coordinator {
 
-/// One model's contests under one budget. It does no I/O: its owner feeds it results, candidates and
-/// time, and then takes what it wants done.
+/// One model's contests under one budget. It does no I/O: its owner feeds it results, candidates
+/// and time, and then takes what it wants done.
 ///
 /// Candidates go in waves, all built and then all timed, so that a host with few cores switches
 /// between the two seldom.

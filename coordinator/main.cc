@@ -5,8 +5,9 @@
 
 int main(int argc, char** argv) try {
   tunefarm::coordinator::ServiceOptions options;
-  CLI::App app("Runs tuning jobs: extracts tasks, searches, leases work to workers, and stores every trial.",
-               "tunefarm-coordinator");
+  CLI::App app(
+      "Runs tuning jobs: extracts tasks, searches, leases work to workers, and stores every trial.",
+      "tunefarm-coordinator");
   app.add_option("--db", options.database,
                  "A PostgreSQL URL. The password comes from ~/.pgpass, PGPASSFILE or PGPASSWORD")
       ->type_name("URL")

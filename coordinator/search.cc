@@ -24,8 +24,9 @@ std::int64_t tensor_bytes(const Task& task) {
 
 Search::Search(const db::JobRecord& job) : plan_{job, {}} {
   if (job.extraction != kExtractionVersion) {
-    throw InputError("the farm extracts tasks by version {} of the rules, not {}; use the same release",
-                     kExtractionVersion, job.extraction);
+    throw InputError(
+        "the farm extracts tasks by version {} of the rules, not {}; use the same release",
+        kExtractionVersion, job.extraction);
   }
   const Target target = parse_target(job.setting.target);
   Task program = parse_task(job.program);
@@ -36,9 +37,13 @@ Search::Search(const db::JobRecord& job) : plan_{job, {}} {
   plan_.weight_bytes = weight_bytes(phase);
   for (const auto& [task, key, uses] : phase.tasks) {
     const std::size_t number = searches_.size();
-    searches_.emplace_back(number, task, target, static_cast<std::uint64_t>(job.seed) * 1000003 + number);
-    plan_.tasks.push_back(
-        {{key, to_text(task)}, uses, flops_of(task), tensor_bytes(task), searches_.back().default_candidate()});
+    searches_.emplace_back(number, task, target,
+                           static_cast<std::uint64_t>(job.seed) * 1000003 + number);
+    plan_.tasks.push_back({{key, to_text(task)},
+                           uses,
+                           flops_of(task),
+                           tensor_bytes(task),
+                           searches_.back().default_candidate()});
   }
 }
 
@@ -98,7 +103,8 @@ std::vector<Candidate> Search::propose(const SearchRequest& request) {
   // Each trial goes to the task with the most time at stake for each trial that it has had.
   std::multimap<double, std::size_t, std::greater<>> waiting;
   const auto enter = [&](std::size_t task) {
-    waiting.emplace(request.stakes[task].count() / static_cast<double>(searches_[task].effort() + 1), task);
+    waiting.emplace(
+        request.stakes[task].count() / static_cast<double>(searches_[task].effort() + 1), task);
   };
   for (std::size_t task = 0; task < searches_.size(); ++task) {
     if (request.stakes[task].count() > 0) {

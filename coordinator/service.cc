@@ -13,12 +13,15 @@ namespace tunefarm::coordinator {
 namespace {
 
 constexpr int kMetricsPort = 9470;
-constexpr Metrics::Name kTrials{"tunefarm_trials_total", "Trials committed, by outcome.", "outcome"};
-constexpr Metrics::Name kQueued{"tunefarm_queue_depth", "Items that wait for a worker or a commit.", "queue"};
+constexpr Metrics::Name kTrials{"tunefarm_trials_total", "Trials committed, by outcome.",
+                                "outcome"};
+constexpr Metrics::Name kQueued{"tunefarm_queue_depth", "Items that wait for a worker or a commit.",
+                                "queue"};
 constexpr Metrics::Name kWorkers{"tunefarm_workers", "Live workers.", "role"};
 constexpr Metrics::Name kJobs{"tunefarm_jobs_running", "Jobs that are running."};
 constexpr Metrics::Name kBuildTime{"tunefarm_build_seconds", "Time to build one candidate."};
-constexpr Metrics::Name kMeasureTime{"tunefarm_measure_seconds", "Time to check and time one candidate."};
+constexpr Metrics::Name kMeasureTime{"tunefarm_measure_seconds",
+                                     "Time to check and time one candidate."};
 
 /// The exception being handled, as an answer for a client.
 wire::Envelope current_refusal() {
@@ -87,17 +90,22 @@ class Service final : public Effects {
   }
 
   bool send(const Peer& peer, wire::Envelope envelope) override {
-    return envelope.ByteSizeLong() < kMaxMessageBytes - 16 && socket_.send(std::move(envelope), peer);
+    return envelope.ByteSizeLong() < kMaxMessageBytes - 16 &&
+           socket_.send(std::move(envelope), peer);
   }
 
   void open(const db::JobRecord& job) override {
-    log::info("job {} tunes {} for {} on {}", job.id, job.name, job.setting.target, job.setting.device);
+    log::info("job {} tunes {} for {} on {}", job.id, job.name, job.setting.target,
+              job.setting.device);
     const auto search = searches_[job.id] = std::make_shared<std::optional<Search>>();
     think(job.id, [=, this] {
       const std::vector<db::TaskRecord> tasks = search->emplace(job).tasks();
       post(database_, job.id, [=, this] {
         const db::History history = persist([&] { return store_.open_job(job, tasks); });
-        think(job.id, [=, this] { inbox_.post([plan = search->value().resume(history), this] { coordinator_.opened(plan); }); });
+        think(job.id, [=, this] {
+          inbox_.post(
+              [plan = search->value().resume(history), this] { coordinator_.opened(plan); });
+        });
       });
     });
   }
@@ -132,7 +140,8 @@ class Service final : public Effects {
       const auto& keys = request.envelope.lookup().keys();
       wire::Envelope answer;
       try {
-        answer = winners_message(persist([&] { return store_.find_winners({keys.begin(), keys.end()}); }));
+        answer = winners_message(
+            persist([&] { return store_.find_winners({keys.begin(), keys.end()}); }));
       } catch (const std::exception&) {
         answer = current_refusal();
       }
@@ -181,7 +190,8 @@ class Service final : public Effects {
   void time_results(const wire::Report& report) {
     for (const wire::Result& result : report.results()) {
       if (result.outcome() == wire::OK) {
-        metrics_.observe(result.artifact().empty() ? kMeasureTime : kBuildTime, Seconds(result.seconds()));
+        metrics_.observe(result.artifact().empty() ? kMeasureTime : kBuildTime,
+                         Seconds(result.seconds()));
       }
     }
   }

@@ -16,7 +16,8 @@ constexpr double kPossible = 1.6;
 
 }  // namespace
 
-TaskSearch::TaskSearch(std::size_t number, const Task& task, const Target& target, std::uint64_t seed)
+TaskSearch::TaskSearch(std::size_t number, const Task& task, const Target& target,
+                       std::uint64_t seed)
     : number_(number), space_(task, target), shape_(space_.shape()), random_(seed) {
   std::ranges::move(space_.ranked(), std::back_inserter(favourites_));
   best_estimate_ = space_.cycles(favourites_.front());
@@ -43,7 +44,8 @@ std::optional<Candidate> TaskSearch::if_new(const Point& point) {
     return std::nullopt;
   }
   Candidate candidate = candidate_at(point);
-  return seen_.insert(content_hash(candidate.schedule)).second ? std::optional(candidate) : std::nullopt;
+  return seen_.insert(content_hash(candidate.schedule)).second ? std::optional(candidate)
+                                                               : std::nullopt;
 }
 
 std::optional<Candidate> TaskSearch::next_favourite() {
@@ -57,7 +59,8 @@ std::optional<Candidate> TaskSearch::next_favourite() {
 std::optional<Candidate> TaskSearch::next_neighbour() {
   constexpr std::size_t kLeaders = 3;
   std::vector<std::pair<Point, double>> leaders(std::min(kLeaders, scores_.size()));
-  std::ranges::partial_sort_copy(scores_, leaders, [](const auto& a, const auto& b) { return a.second < b.second; });
+  std::ranges::partial_sort_copy(scores_, leaders,
+                                 [](const auto& a, const auto& b) { return a.second < b.second; });
   for (const Point& leader : leaders | std::views::keys) {
     std::vector<Point> neighbours;
     for (std::size_t decision = 0; decision < shape_.size(); ++decision) {
@@ -69,7 +72,8 @@ std::optional<Candidate> TaskSearch::next_neighbour() {
     // The estimate tells good from bad, but not best from good.
     std::ranges::shuffle(neighbours, random_);
     const double likely = kLikely * space_.cycles(leader);
-    std::ranges::stable_partition(neighbours, [&](const Point& p) { return space_.cycles(p) <= likely; });
+    std::ranges::stable_partition(neighbours,
+                                  [&](const Point& p) { return space_.cycles(p) <= likely; });
     for (const Point& neighbour : neighbours) {
       if (auto found = if_new(neighbour)) {
         return found;
@@ -112,7 +116,8 @@ std::optional<Candidate> TaskSearch::next() {
   } else if (effort() % 3 == 0) {
     found = next_sample();
   }
-  for (const auto source : {&TaskSearch::next_neighbour, &TaskSearch::next_favourite, &TaskSearch::next_sample}) {
+  for (const auto source :
+       {&TaskSearch::next_neighbour, &TaskSearch::next_favourite, &TaskSearch::next_sample}) {
     found = found ? std::move(found) : (this->*source)();
   }
   return found;

@@ -19,7 +19,8 @@ wire::Result vet(wire::Result result, const Plausibility& limits);
 
 Milliseconds median_time(const wire::Result& result);
 
-/// The candidate's time over the holder's: the median over pairs of samples, which drift hits alike.
+/// The candidate's time over the holder's: the median over pairs of samples, which drift hits
+/// alike.
 double versus_holder(const wire::Result& result);
 
 /// Whether the candidate beat the holder by a margin, and in too many pairs for that to be luck.

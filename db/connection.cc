@@ -24,8 +24,9 @@ std::string array_element(const std::string& text) {
 
 PGconn* open(const std::string& url) {
   // The URL comes last, so that what it says wins. The rest notices a dead server within a minute.
-  constexpr std::array<const char*, 6> kKeys{"connect_timeout",           "keepalives_idle", "tcp_user_timeout",
-                                             "fallback_application_name", "dbname",          nullptr};
+  constexpr std::array<const char*, 6> kKeys{"connect_timeout",  "keepalives_idle",
+                                             "tcp_user_timeout", "fallback_application_name",
+                                             "dbname",           nullptr};
   const std::array<const char*, 6> values{"10", "20", "40000", "tunefarm", url.c_str(), nullptr};
   return PQconnectdbParams(kKeys.data(), values.data(), 1);
 }
@@ -46,7 +47,8 @@ Parameter::Parameter(const std::string& value) : text(printable(value)) {}
 Parameter::Parameter(std::int64_t value) : text(std::to_string(value)) {}
 Parameter::Parameter(bool value) : text(value ? "true" : "false") {}
 Parameter::Parameter(double value) : text(fmt::format("{}", value)) {}
-Parameter::Parameter(std::optional<double> value) : text(value ? Parameter(*value).text : std::nullopt) {}
+Parameter::Parameter(std::optional<double> value)
+    : text(value ? Parameter(*value).text : std::nullopt) {}
 
 Parameter::Parameter(const std::vector<double>& values)
     : text("{" + join(values, ",", [](double value) { return fmt::format("{}", value); }) + "}") {}
@@ -68,9 +70,10 @@ std::vector<Row> Connection::run(std::string_view sql, const std::vector<Paramet
   }
   const std::string text(sql);
   const std::unique_ptr<PGresult, void (*)(PGresult*)> result(
-      values.empty() ? PQexec(connection_.get(), text.c_str())
-                     : PQexecParams(connection_.get(), text.c_str(), static_cast<int>(values.size()),
-                                    nullptr, values.data(), nullptr, nullptr, 0),
+      values.empty()
+          ? PQexec(connection_.get(), text.c_str())
+          : PQexecParams(connection_.get(), text.c_str(), static_cast<int>(values.size()), nullptr,
+                         values.data(), nullptr, nullptr, 0),
       PQclear);
   const ExecStatusType status = PQresultStatus(result.get());
   if (status == PGRES_COMMAND_OK || status == PGRES_TUPLES_OK) {
@@ -80,7 +83,8 @@ std::vector<Row> Connection::run(std::string_view sql, const std::vector<Paramet
   const char* code = PQresultErrorField(result.get(), PG_DIAG_SQLSTATE);
   // Class 57 is a server that is stopping, and class 40 a deadlock: both pass.
   const std::string_view kind = code == nullptr ? "" : std::string_view(code).substr(0, 2);
-  if (PQstatus(connection_.get()) != CONNECTION_OK || kind.empty() || kind == "57" || kind == "40") {
+  if (PQstatus(connection_.get()) != CONNECTION_OK || kind.empty() || kind == "57" ||
+      kind == "40") {
     throw Unavailable("lost the database: {}", reason);
   }
   throw Error("the database refused: {}", reason);
@@ -101,6 +105,8 @@ void check_url(const std::string& url) {
   }
 }
 
-bool accepts_connections(const std::string& url) { return PQping(url.c_str()) == PQPING_OK; }
+bool accepts_connections(const std::string& url) {
+  return PQping(url.c_str()) == PQPING_OK;
+}
 
 }  // namespace tunefarm::db

@@ -9,7 +9,9 @@ namespace {
 
 // The claim is a symbolic link to the host's name: making one is atomic, even over NFS, and needs
 // no free block on a full disk.
-Path claim_path(const Path& state) { return state / "host"; }
+Path claim_path(const Path& state) {
+  return state / "host";
+}
 
 std::optional<std::string> claimant(const Path& state) {
   std::error_code error;
@@ -23,8 +25,10 @@ void check_claim(const Path& state) {
   if (const auto owner = claimant(state); owner && owner != host::name()) {
     throw InputError(
         "the state folder {0} is in use from the host '{1}'\n"
-        "  give this host a folder of its own with --state DIR, or share a farm with --farm ENDPOINT\n"
-        "  if '{1}' is down or runs no tunefarm, free the folder with: tunefarm release --state {0}",
+        "  give this host a folder of its own with --state DIR, or share a farm with --farm "
+        "ENDPOINT\n"
+        "  if '{1}' is down or runs no tunefarm, free the folder with: tunefarm release --state "
+        "{0}",
         state.string(), *owner);
   }
 }

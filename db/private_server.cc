@@ -16,8 +16,12 @@ namespace {
 
 namespace fs = std::filesystem;
 
-Path lock_path(const Path& state) { return state / "postgres.lock"; }
-Path version_file(const Path& state) { return state / "postgres/data/PG_VERSION"; }
+Path lock_path(const Path& state) {
+  return state / "postgres.lock";
+}
+Path version_file(const Path& state) {
+  return state / "postgres/data/PG_VERSION";
+}
 
 /// The folder of the server's programs: those of the data's own major version, if there is data.
 Path find_programs(const Path& state) {
@@ -37,8 +41,9 @@ Path find_programs(const Path& state) {
       return fs::absolute(folder);
     }
   }
-  throw Error("PostgreSQL's server is not installed; on Debian, run: sudo apt-get install postgresql{}",
-              wanted.empty() ? "" : "-" + printable(wanted));
+  throw Error(
+      "PostgreSQL's server is not installed; on Debian, run: sudo apt-get install postgresql{}",
+      wanted.empty() ? "" : "-" + printable(wanted));
 }
 
 std::optional<Account> server_account(const Path& state) {
@@ -46,7 +51,7 @@ std::optional<Account> server_account(const Path& state) {
     return std::nullopt;
   }
   for (const Path& folder : {state / "postgres", state}) {  // Under sudo they may be a user's.
-    if (struct stat status {}; ::stat(folder.c_str(), &status) == 0 && status.st_uid != 0) {
+    if (struct stat status{}; ::stat(folder.c_str(), &status) == 0 && status.st_uid != 0) {
       return Account{status.st_uid, status.st_gid};
     }
   }
@@ -58,9 +63,10 @@ std::optional<Account> server_account(const Path& state) {
 std::string disk_hint(const Path& state) {
   std::error_code error;
   const std::uintmax_t mebibytes = fs::space(state, error).available >> 20;
-  return mebibytes < 64 ? fmt::format("\n  no space: the disk of {} has only {} MiB free; free some, or "
-                                      "choose another folder with --state",
-                                      state.string(), mebibytes)
+  return mebibytes < 64 ? fmt::format(
+                              "\n  no space: the disk of {} has only {} MiB free; free some, or "
+                              "choose another folder with --state",
+                              state.string(), mebibytes)
                         : "";
 }
 
@@ -85,8 +91,8 @@ PrivateServer::PrivateServer(const Path& state) : state_(state) {
   // above, such as root's home, and keeps the socket's path short.
   folder_ = open_file(state / "postgres", O_RDONLY | O_DIRECTORY);
   if (account_ && ::fchown(folder_.get(), account_->user, account_->group) != 0) {
-    throw Error("cannot give {} to the user that runs PostgreSQL: {}", (state / "postgres").string(),
-                errno_text(errno));
+    throw Error("cannot give {} to the user that runs PostgreSQL: {}",
+                (state / "postgres").string(), errno_text(errno));
   }
 }
 
@@ -114,7 +120,8 @@ std::string PrivateServer::url() const {
 void PrivateServer::tend() {
   if (server_ && server_->ended()) {
     if (!restarts_.allow()) {
-      throw Error("PostgreSQL {}:\n{}{}", server_->describe_end(), last_lines(log_), disk_hint(state_));
+      throw Error("PostgreSQL {}:\n{}{}", server_->describe_end(), last_lines(log_),
+                  disk_hint(state_));
     }
     server_.reset();
     lock_ = Descriptor();
@@ -148,8 +155,8 @@ void PrivateServer::create_database() const {
   fs::remove_all(draft);
   const Descriptor output = memory_file("");
   Process initdb(command("initdb",
-                         {"--pgdata", draft, "--username=tunefarm", "--auth=trust", "--encoding=UTF8",
-                          "--locale=C", "--wal-segsize=1"},
+                         {"--pgdata", draft, "--username=tunefarm", "--auth=trust",
+                          "--encoding=UTF8", "--locale=C", "--wal-segsize=1"},
                          output.get()));
   if (!initdb.ended(Seconds(300)) || !initdb.succeeded()) {
     throw Error("cannot create a database in {}:\n{}{}", state_.string(), last_lines(output),
@@ -164,12 +171,13 @@ void PrivateServer::start() {
   fs::remove(folder_.path() + "/data/postmaster.pid");
   fs::remove(folder_.path() + "/.s.PGSQL.5432.lock");
   log_ = open_log(state_ / "logs/postgres.log");
-  server_.emplace(command("postgres",
-                          {"-D", folder_.path() + "/data", "--unix_socket_directories=" + folder_.path(),
-                           "--listen_addresses=", "--port=5432", "--shared_buffers=16MB",
-                           "--dynamic_shared_memory_type=mmap", "--max_wal_size=64MB",
-                           "--min_wal_size=4MB", "--jit=off"},
-                          log_.get()));
+  server_.emplace(
+      command("postgres",
+              {"-D", folder_.path() + "/data", "--unix_socket_directories=" + folder_.path(),
+               "--listen_addresses=", "--port=5432", "--shared_buffers=16MB",
+               "--dynamic_shared_memory_type=mmap", "--max_wal_size=64MB", "--min_wal_size=4MB",
+               "--jit=off"},
+              log_.get()));
 }
 
 }  // namespace tunefarm::db

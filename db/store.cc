@@ -21,7 +21,8 @@ void migrate(Connection& connection) {
   }
 }
 
-std::vector<WinnerRecord> winners_of(Connection& connection, const std::vector<std::string>& tasks) {
+std::vector<WinnerRecord> winners_of(Connection& connection,
+                                     const std::vector<std::string>& tasks) {
   std::vector<WinnerRecord> winners;
   for (const Row& row : connection.run(sql::find_winners, {Parameter(tasks)})) {
     winners.push_back({.task = row.fields[0],
@@ -37,23 +38,26 @@ std::vector<WinnerRecord> winners_of(Connection& connection, const std::vector<s
 std::vector<TrialRecord> trials_of(Connection& connection, const std::vector<std::string>& tasks,
                                    const Setting& setting) {
   std::vector<TrialRecord> trials;
-  for (const Row& row :
-       connection.run(sql::find_trials, {tasks, setting.target, setting.device, setting.generator})) {
-    trials.push_back({.job = row.integer(0),
-                      .task = row.fields[1],
-                      .schedule = row.fields[2],
-                      .decisions = row.fields[3],
-                      .final = row.fields[4] == "t",
-                      .worker = {},
-                      .outcome = row.fields[5],
-                      .versus_default = row.fields[6].empty() ? std::nullopt : std::optional(row.real(6))});
+  for (const Row& row : connection.run(
+           sql::find_trials, {tasks, setting.target, setting.device, setting.generator})) {
+    trials.push_back(
+        {.job = row.integer(0),
+         .task = row.fields[1],
+         .schedule = row.fields[2],
+         .decisions = row.fields[3],
+         .final = row.fields[4] == "t",
+         .worker = {},
+         .outcome = row.fields[5],
+         .versus_default = row.fields[6].empty() ? std::nullopt : std::optional(row.real(6))});
   }
   return trials;
 }
 
 }  // namespace
 
-Store::Store(std::string url) : url_(std::move(url)) { transact(migrate); }
+Store::Store(std::string url) : url_(std::move(url)) {
+  transact(migrate);
+}
 
 void Store::transact(const std::function<void(Connection&)>& work) {
   try {
@@ -84,7 +88,8 @@ History Store::open_job(const JobRecord& job, const std::vector<TaskRecord>& tas
                winners_of(connection, keys)};
   });
   std::erase_if(history.winners, [&](const WinnerRecord& winner) {
-    return winner.setting.target != job.setting.target || winner.setting.device != job.setting.device;
+    return winner.setting.target != job.setting.target ||
+           winner.setting.device != job.setting.device;
   });
   return history;
 }
@@ -93,17 +98,17 @@ void Store::commit(const Batch& batch) {
   const Setting& setting = batch.setting;
   transact([&](Connection& connection) {
     for (const TrialRecord& trial : batch.trials) {
-      connection.run(sql::add_trial,
-                     {trial.id, trial.job, trial.task, setting.target, setting.device,
-                      setting.generator, trial.schedule, trial.decisions, trial.final, trial.worker,
-                      trial.outcome, trial.reason, trial.samples_ms, trial.holder_samples_ms,
-                      trial.versus_default, trial.cold_weights});
+      connection.run(
+          sql::add_trial,
+          {trial.id, trial.job, trial.task, setting.target, setting.device, setting.generator,
+           trial.schedule, trial.decisions, trial.final, trial.worker, trial.outcome, trial.reason,
+           trial.samples_ms, trial.holder_samples_ms, trial.versus_default, trial.cold_weights});
     }
     for (const WinnerRecord& winner : batch.winners) {
-      connection.run(sql::set_winner,
-                     {winner.task, setting.target, setting.device, setting.generator, winner.schedule,
-                      winner.decisions, winner.default_time.count(), winner.best_time.count(),
-                      winner.beaten});
+      connection.run(
+          sql::set_winner,
+          {winner.task, setting.target, setting.device, setting.generator, winner.schedule,
+           winner.decisions, winner.default_time.count(), winner.best_time.count(), winner.beaten});
     }
     connection.run(sql::update_job, {batch.job, batch.state, batch.spent.count()});
   });

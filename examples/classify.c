@@ -59,7 +59,8 @@ int main(int argc, char** argv) {
   for (size_t i = 1; i < element_count(output); ++i) {
     best = scores[i] > scores[best] ? i : best;
   }
-  printf("'%s' on %d threads: class %zu scores %.4f\n", output->name, tunefarm_threads(model), best, scores[best]);
+  printf("'%s' on %d threads: class %zu scores %.4f\n", output->name, tunefarm_threads(model), best,
+         scores[best]);
 
   free(image.data);
   free(result.data);

@@ -42,22 +42,27 @@ Bench::Bench(Task task, runtime::ThreadPool& pool, int threads)
   }
 }
 
-void Bench::call(abi::Function function, const CheckedKernel& kernel, std::vector<void*> buffers) const {
+void Bench::call(abi::Function function, const CheckedKernel& kernel,
+                 std::vector<void*> buffers) const {
   buffers.push_back(kernel.prepared.data());
-  if (const int status = function(buffers.data(), sizes_.data(), kernel.workspace.data(), pool_.context())) {
+  if (const int status =
+          function(buffers.data(), sizes_.data(), kernel.workspace.data(), pool_.context())) {
     throw WrongOutput("the kernel returned status {}", status);
   }
 }
 
 void Bench::check_outputs(const std::vector<void*>& buffers) {
   for (std::size_t i = 0; i < oracles_.size(); ++i) {
-    if (const auto mistake = oracles_[i].check(static_cast<std::byte*>(buffers[task_.inputs.size() + i]))) {
+    if (const auto mistake =
+            oracles_[i].check(static_cast<std::byte*>(buffers[task_.inputs.size() + i]))) {
       throw WrongOutput("{}", *mistake);
     }
   }
 }
 
-void Bench::check_timed_outputs() { check_outputs(aligned_); }
+void Bench::check_timed_outputs() {
+  check_outputs(aligned_);
+}
 
 std::unique_ptr<CheckedKernel> Bench::check(const std::string& artifact) {
   auto kernel = std::make_unique<CheckedKernel>(artifact);

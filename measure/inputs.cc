@@ -36,7 +36,8 @@ void adapt_to(const Expr& node, const Task& task, Recipes& recipes) {
   }
   for (std::size_t axis = 0; node.op() == Op::read && axis < node.operands().size(); ++axis) {
     for (const std::string& input : inputs_behind(task, node[axis])) {
-      const Range extent = range_of(find_tensor(task, node.name())->shape[axis], ranges_of(task.sizes));
+      const Range extent =
+          range_of(find_tensor(task, node.name())->shape[axis], ranges_of(task.sizes));
       Range& range = recipes[input].integers;
       range = {0, std::min(range.low == 0 ? range.high : Range{}.high, extent.low - 1)};
     }
@@ -49,7 +50,8 @@ Recipes recipes_for(const Task& task) {
     visit(stage.body, [&](const Expr& node) { adapt_to(node, task, recipes); });
     if (stage.reduces() && stage.reducer == Op::add && stage.body.op() == Op::mul) {
       const std::vector<std::string> inputs = inputs_behind(task, stage.body);
-      const auto terms = static_cast<double>(most_points(stage.reduction_axes, ranges_of(task.sizes)));
+      const auto terms =
+          static_cast<double>(most_points(stage.reduction_axes, ranges_of(task.sizes)));
       if (!inputs.empty()) {
         recipes[inputs.back()].scale = 1 / std::sqrt(terms);
       }

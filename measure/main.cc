@@ -11,15 +11,16 @@ Role measure_role(measure::Referee& referee) {
   ready.mutable_device()->set_name(host::processor());
   ready.mutable_device()->set_instruction_set(std::string(native_instruction_set().name));
   ready.mutable_device()->set_cores(host::cores());
-  return {.program = "tunefarm-measure",
-          .description =
-              "Checks and times candidates for a tunefarm coordinator, on the cores that it may use.",
-          .ready = ready,
-          .turn = Turn::Kind::alone,
-          .metrics_port = 9472,
-          .duration = {"tunefarm_worker_measure_seconds", "Time to check and time one candidate."},
-          .on_crash = wire::CRASHED,
-          .perform = [&](const wire::Item& item) { return referee.judge(item.measure()); }};
+  return {
+      .program = "tunefarm-measure",
+      .description =
+          "Checks and times candidates for a tunefarm coordinator, on the cores that it may use.",
+      .ready = ready,
+      .turn = Turn::Kind::alone,
+      .metrics_port = 9472,
+      .duration = {"tunefarm_worker_measure_seconds", "Time to check and time one candidate."},
+      .on_crash = wire::CRASHED,
+      .perform = [&](const wire::Item& item) { return referee.judge(item.measure()); }};
 }
 
 }  // namespace

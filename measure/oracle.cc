@@ -66,7 +66,8 @@ bool Oracle::close_enough(double actual, double expected) const {
   if (!std::isfinite(expected)) {
     return actual == expected || (std::isnan(actual) && std::isnan(expected));
   }
-  return std::abs(actual - expected) <= absolute_tolerance_ + relative_tolerance_ * std::abs(expected);
+  return std::abs(actual - expected) <=
+         absolute_tolerance_ + relative_tolerance_ * std::abs(expected);
 }
 
 std::optional<std::int64_t> Oracle::first_difference(const std::byte* actual) const {
@@ -93,7 +94,8 @@ std::string Oracle::complain(std::int64_t position, const Value& actual, const V
     point[axis] = position % shape_[axis];
   }
   const auto show = [&](const Value& value) {
-    return is_float(tensor_.type) ? fmt::format("{:.7g}", value.real) : std::to_string(value.integer);
+    return is_float(tensor_.type) ? fmt::format("{:.7g}", value.real)
+                                  : std::to_string(value.integer);
   };
   return fmt::format("{}{} is {}, but {} gives {}", tensor_.name, bracketed(point), show(actual),
                      authority, show(expected));

@@ -10,11 +10,13 @@ namespace {
 /// Of the tasks' own tensors. With references and packed weights, memory is about twice this.
 constexpr std::int64_t kCachedBytes = 160 << 20;
 
-/// Whether a race has enough pairs of samples, given the candidate's time over the holder's in each.
+/// Whether a race has enough pairs of samples, given the candidate's time over the holder's in
+/// each.
 bool is_decided(const std::vector<double>& ratios, bool confirm, Seconds elapsed) {
   const std::size_t pairs = ratios.size();
   if (confirm) {
-    return pairs >= 32 || (pairs >= 12 && elapsed > Seconds(0.1)) || (pairs >= 5 && median(ratios) >= 1);
+    return pairs >= 32 || (pairs >= 12 && elapsed > Seconds(0.1)) ||
+           (pairs >= 5 && median(ratios) >= 1);
   }
   const double closest = std::ranges::min(ratios);
   return closest > 1.25 || (pairs >= 2 && closest > 1) || pairs >= 3;
@@ -24,7 +26,9 @@ bool is_decided(const std::vector<double>& ratios, bool confirm, Seconds elapsed
 void race(Bench& bench, const CheckedKernel& candidate, const CheckedKernel& holder, bool confirm,
           wire::Result& result) {
   const auto started = Clock::now();
-  const auto time = [&](const CheckedKernel& kernel) { return bench.time(kernel, result.cold_weights()).count(); };
+  const auto time = [&](const CheckedKernel& kernel) {
+    return bench.time(kernel, result.cold_weights()).count();
+  };
   std::vector<double> ratios;
   bool holder_first = true;
   do {
@@ -48,12 +52,14 @@ Referee::Course& Referee::course_for(const wire::Measure& order) {
     pool_.emplace(threads);
     threads_ = threads;
   }
-  if (const auto known = std::ranges::find(courses_, order.task(), &Course::task); known != courses_.end()) {
+  if (const auto known = std::ranges::find(courses_, order.task(), &Course::task);
+      known != courses_.end()) {
     courses_.splice(courses_.begin(), courses_, known);
     return courses_.front();
   }
   std::int64_t bytes = 0;
-  courses_.remove_if([&](const Course& course) { return (bytes += course.bench.bytes()) > kCachedBytes; });
+  courses_.remove_if(
+      [&](const Course& course) { return (bytes += course.bench.bytes()) > kCachedBytes; });
   Course course{order.task(), Bench(parse_task(order.task()), *pool_, threads_)};
   if (!order.reference().empty()) {
     course.holder = course.bench.check(order.reference());

@@ -17,7 +17,8 @@ namespace {
 
 Path socket_path(const std::string& endpoint) {
   const std::string path = endpoint.starts_with("ipc://") ? endpoint.substr(6) : endpoint;
-  if (path.empty() || path.starts_with('@') || path == "*" || path.find("://") != std::string::npos) {
+  if (path.empty() || path.starts_with('@') || path == "*" ||
+      path.find("://") != std::string::npos) {
     throw InputError(
         "'{}' is not an endpoint like ipc:///path/to/farm.sock\n  the farm has no keys to "
         "authenticate with, so it uses only Unix sockets that their owner alone can open",
@@ -103,7 +104,8 @@ bool Socket::send(wire::Envelope envelope, const Peer& peer) {
   envelope.set_version(kProtocolVersion);
   const std::string bytes = envelope.SerializeAsString();
   if (std::ssize(bytes) > kMaxMessageBytes) {
-    throw InputError("a message of {} bytes is over the limit of {}", bytes.size(), kMaxMessageBytes);
+    throw InputError("a message of {} bytes is over the limit of {}", bytes.size(),
+                     kMaxMessageBytes);
   }
   const auto send_frame = [&](const std::string& frame, int flags) {
     return TEMP_FAILURE_RETRY(::zmq_send(state_->socket.handle(), frame.data(), frame.size(),
@@ -130,8 +132,9 @@ std::optional<Message> Socket::receive(Seconds timeout, int wake) {
   }
   const bool listening = static_cast<bool>(state_->claim);
   Message message{listening ? frames[0].to_string() : "", {}};
-  const bool readable = frames.size() == (listening ? 2U : 1U) &&
-                        message.envelope.ParseFromArray(frames.back().data(), static_cast<int>(frames.back().size()));
+  const bool readable =
+      frames.size() == (listening ? 2U : 1U) &&
+      message.envelope.ParseFromArray(frames.back().data(), static_cast<int>(frames.back().size()));
   if (readable && (message.envelope.version() == kProtocolVersion || !listening)) {
     return message;
   }

@@ -130,10 +130,10 @@ struct TunefarmModel {
 
   void run(std::span<const DLTensor> given_inputs, std::span<const DLTensor> given_outputs) {
     if (given_inputs.size() != inputs.size() || given_outputs.size() != outputs.size()) {
-      throw std::invalid_argument(
-          "the model takes " + std::to_string(inputs.size()) + " inputs and " +
-          std::to_string(outputs.size()) + " outputs, not " + std::to_string(given_inputs.size()) +
-          " and " + std::to_string(given_outputs.size()));
+      throw std::invalid_argument("the model takes " + std::to_string(inputs.size()) +
+                                  " inputs and " + std::to_string(outputs.size()) +
+                                  " outputs, not " + std::to_string(given_inputs.size()) + " and " +
+                                  std::to_string(given_outputs.size()));
     }
     std::vector<rt::Extent> extents;
     for (std::size_t i = 0; i < inputs.size(); ++i) {
@@ -159,9 +159,13 @@ struct TunefarmModel {
   std::vector<TunefarmTensorInfo> outputs = rt::describe_ports(executor.program().outputs);
 };
 
-int32_t tunefarm_api_version() { return TUNEFARM_API_VERSION; }
+int32_t tunefarm_api_version() {
+  return TUNEFARM_API_VERSION;
+}
 
-const char* tunefarm_last_error() { return rt::last_error.data(); }
+const char* tunefarm_last_error() {
+  return rt::last_error.data();
+}
 
 TunefarmStatus tunefarm_load(int32_t threads, TunefarmModel** model) {
   return rt::guarded([&] {
@@ -179,7 +183,9 @@ TunefarmStatus tunefarm_load(int32_t threads, TunefarmModel** model) {
   });
 }
 
-void tunefarm_unload(TunefarmModel* model) { delete model; }
+void tunefarm_unload(TunefarmModel* model) {
+  delete model;
+}
 
 int32_t tunefarm_threads(const TunefarmModel* model) {
   return model == nullptr ? 0 : model->executor.threads();

@@ -71,7 +71,9 @@ ThreadPool::ThreadPool(int threads) : context_{parallel_for, this}, shares_(thre
   }
 }
 
-ThreadPool::~ThreadPool() { stop(); }
+ThreadPool::~ThreadPool() {
+  stop();
+}
 
 void ThreadPool::stop() {
   stopping_ = true;

@@ -13,7 +13,8 @@ namespace tunefarm::runtime {
 ///
 /// Each thread starts on its own contiguous share of the steps, so it tends to meet the data that
 /// it wrote in the loop before. Then it takes steps from the far end of the others' shares. A loop
-/// waits for its steps, never for its threads, so one that is asleep or descheduled holds up nobody.
+/// waits for its steps, never for its threads, so one that is asleep or descheduled holds up
+/// nobody.
 class ThreadPool {
  public:
   /// Starts `threads - 1` threads. Throws std::system_error if it cannot.

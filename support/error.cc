@@ -6,7 +6,9 @@
 
 namespace tunefarm {
 
-std::string errno_text(int code) { return std::generic_category().message(code); }
+std::string errno_text(int code) {
+  return std::generic_category().message(code);
+}
 
 int report_current_exception() noexcept {
   try {

@@ -56,7 +56,9 @@ Descriptor::~Descriptor() {
   }
 }
 
-std::string Descriptor::path() const { return fmt::format("/proc/self/fd/{}", number_); }
+std::string Descriptor::path() const {
+  return fmt::format("/proc/self/fd/{}", number_);
+}
 
 Descriptor open_file(const Path& path, int flags, int mode) {
   Descriptor file(::open(path.c_str(), flags | O_CLOEXEC, mode));
@@ -75,7 +77,7 @@ Descriptor memory_file(std::string_view contents) {
 
 std::string read_all(const Descriptor& file) {
   std::string contents;
-  struct stat status {};
+  struct stat status{};
   check_call(::fstat(file.get(), &status));
   contents.reserve(status.st_size);
   std::array<char, 65536> chunk{};
@@ -101,7 +103,7 @@ std::string read_file(const Path& path, std::int64_t limit) {
   try {
     const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
     check_call(file.get());
-    struct stat status {};
+    struct stat status{};
     check_call(::fstat(file.get(), &status));
     if (S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode)) {
       throw Error("it is a device, not a file");
@@ -153,6 +155,8 @@ void write_file(const Path& path, std::string_view contents) {
   }
 }
 
-bool try_lock(const Descriptor& file) { return ::flock(file.get(), LOCK_EX | LOCK_NB) == 0; }
+bool try_lock(const Descriptor& file) {
+  return ::flock(file.get(), LOCK_EX | LOCK_NB) == 0;
+}
 
 }  // namespace tunefarm

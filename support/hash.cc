@@ -11,7 +11,9 @@
 namespace tunefarm {
 namespace {
 
-void start_sodium() { ensure(sodium_init() >= 0, "libsodium starts"); }
+void start_sodium() {
+  ensure(sodium_init() >= 0, "libsodium starts");
+}
 
 }  // namespace
 
@@ -19,7 +21,8 @@ std::string content_hash(std::string_view bytes) {
   start_sodium();
   std::array<unsigned char, 16> digest{};
   crypto_generichash(digest.data(), digest.size(),
-                     reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(), nullptr, 0);
+                     reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(), nullptr,
+                     0);
   return join(digest, "", [](unsigned char byte) { return fmt::format("{:02x}", byte); });
 }
 

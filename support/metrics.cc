@@ -66,7 +66,9 @@ Metrics::~Metrics() {
 }
 
 void Metrics::count(const Name& counter, const std::string& label, double amount) {
-  state_->family(prometheus::BuildCounter(), counter).Add(labels_of(counter, label)).Increment(amount);
+  state_->family(prometheus::BuildCounter(), counter)
+      .Add(labels_of(counter, label))
+      .Increment(amount);
 }
 
 void Metrics::set(const Name& gauge, const std::string& label, double value) {
@@ -74,7 +76,8 @@ void Metrics::set(const Name& gauge, const std::string& label, double value) {
 }
 
 void Metrics::observe(const Name& histogram, Seconds duration) {
-  const prometheus::Histogram::BucketBoundaries bounds{0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 5, 30};
+  const prometheus::Histogram::BucketBoundaries bounds{0.005, 0.01, 0.02, 0.05, 0.1,
+                                                       0.2,   0.5,  1,    5,    30};
   state_->family(prometheus::BuildHistogram(), histogram).Add({}, bounds).Observe(duration.count());
 }
 

@@ -30,7 +30,8 @@ bool redirect(const Command& command) {
       (::dup2(command.output, STDOUT_FILENO) < 0 || ::dup2(command.output, STDERR_FILENO) < 0)) {
     return false;
   }
-  return std::ranges::all_of(command.inherited, [](int fd) { return ::fcntl(fd, F_SETFD, 0) == 0; });
+  return std::ranges::all_of(command.inherited,
+                             [](int fd) { return ::fcntl(fd, F_SETFD, 0) == 0; });
 }
 
 bool confine(const Command& command) {
@@ -90,7 +91,9 @@ Process::Process(const Command& command) {
   }
 }
 
-Process::~Process() { stop(SIGKILL, Seconds(0)); }
+Process::~Process() {
+  stop(SIGKILL, Seconds(0));
+}
 
 bool Process::ended(Seconds patience) {
   const auto deadline = Clock::now() + patience;
@@ -157,21 +160,25 @@ std::string last_lines(const Descriptor& output) {
   return join(lines, "\n", [](const std::string& line) { return "  " + line; });
 }
 
-Path own_program() { return std::filesystem::read_symlink("/proc/self/exe"); }
+Path own_program() {
+  return std::filesystem::read_symlink("/proc/self/exe");
+}
 
 void catch_stop_signals() {
-  struct sigaction action {};
+  struct sigaction action{};
   action.sa_handler = [](int signal) { received_signal = signal; };
   action.sa_flags = SA_RESETHAND | SA_RESTART;
   ::sigaction(SIGINT, &action, nullptr);
   ::sigaction(SIGTERM, &action, nullptr);
-  struct sigaction hangup {};
+  struct sigaction hangup{};
   ::sigaction(SIGHUP, nullptr, &hangup);
   if (hangup.sa_handler != SIG_IGN) {  // Under nohup it stays ignored.
     ::sigaction(SIGHUP, &action, nullptr);
   }
 }
 
-int stop_signal() { return received_signal; }
+int stop_signal() {
+  return received_signal;
+}
 
 }  // namespace tunefarm

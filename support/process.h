@@ -77,7 +77,8 @@ std::string last_lines(const Descriptor& output);
 /// The path of the running program.
 Path own_program();
 
-/// Makes SIGINT, SIGTERM and SIGHUP set a flag in place of ending the process. A second one ends it.
+/// Makes SIGINT, SIGTERM and SIGHUP set a flag in place of ending the process. A second one ends
+/// it.
 void catch_stop_signals();
 
 /// The signal that asked this process to stop, or 0.

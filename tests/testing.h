@@ -36,7 +36,8 @@ class Dice {
  public:
   explicit Dice(std::int64_t round)
       : seed_(setting("TUNEFARM_TEST_SEED", 0) + round),
-        trace_(__FILE__, __LINE__, "repeat this as the first case with TUNEFARM_TEST_SEED=" + std::to_string(seed_)),
+        trace_(__FILE__, __LINE__,
+               "repeat this as the first case with TUNEFARM_TEST_SEED=" + std::to_string(seed_)),
         engine_(seed_) {}
 
   std::int64_t between(std::int64_t low, std::int64_t high) {

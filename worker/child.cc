@@ -53,7 +53,8 @@ bool receive_frame(const Descriptor& channel, google::protobuf::MessageLite& mes
     return false;
   }
   std::string bytes(length, '\0');
-  return transfer(channel, POLLIN, bytes.data(), length, keep_waiting) && message.ParseFromString(bytes);
+  return transfer(channel, POLLIN, bytes.data(), length, keep_waiting) &&
+         message.ParseFromString(bytes);
 }
 
 }  // namespace
@@ -85,7 +86,8 @@ wire::Result Child::crashed() {
                                         words.empty() ? "" : ":\n" + words));
 }
 
-std::optional<wire::Result> Child::perform(const wire::Item& item, const KeepWaiting& keep_waiting) {
+std::optional<wire::Result> Child::perform(const wire::Item& item,
+                                           const KeepWaiting& keep_waiting) {
   if (!process_ || process_->ended()) {
     start();
   }
@@ -99,9 +101,9 @@ std::optional<wire::Result> Child::perform(const wire::Item& item, const KeepWai
   };
   wire::Result result;
   if (!send_frame(channel_, item, in_time) || !receive_frame(channel_, result, in_time)) {
-    result = late || abandoned
-                 ? failure(wire::TIMED_OUT, fmt::format("no result after {:.1f} s", item.timeout_seconds()))
-                 : crashed();
+    result = late || abandoned ? failure(wire::TIMED_OUT, fmt::format("no result after {:.1f} s",
+                                                                      item.timeout_seconds()))
+                               : crashed();
   }
   if (result.outcome() != wire::OK && result.outcome() != wire::ILLEGAL) {
     process_.reset();

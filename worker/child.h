@@ -20,7 +20,8 @@ class Child {
 
   /// Whatever the item does, this returns its result. It calls `keep_waiting` several times a
   /// second, and gives up with nothing if that returns false.
-  std::optional<wire::Result> perform(const wire::Item& item, const std::function<bool()>& keep_waiting);
+  std::optional<wire::Result> perform(const wire::Item& item,
+                                      const std::function<bool()>& keep_waiting);
 
  private:
   void start();

@@ -16,7 +16,8 @@ constexpr Seconds kHeartbeat(0.5);
 /// committed, and the host's cores change hands, even when items are slow.
 constexpr Seconds kLongestBatch(1);
 
-constexpr Metrics::Name kItems{"tunefarm_worker_items_total", "Items finished, by outcome.", "outcome"};
+constexpr Metrics::Name kItems{"tunefarm_worker_items_total", "Items finished, by outcome.",
+                               "outcome"};
 constexpr Metrics::Name kBusy{"tunefarm_worker_busy", "1 while the worker holds a lease."};
 
 class Worker {
@@ -52,7 +53,8 @@ class Worker {
       const auto again = Clock::now() + (socket_.send(question) ? kHeartbeat : Seconds(0.02));
       while (auto message = socket_.receive(again - Clock::now())) {
         if (message->envelope.has_refusal()) {
-          throw Error("the coordinator refuses this worker: {}", message->envelope.refusal().reason());
+          throw Error("the coordinator refuses this worker: {}",
+                      message->envelope.refusal().reason());
         }
         if (wanted(message->envelope)) {
           return std::move(message->envelope);
@@ -109,6 +111,8 @@ class Worker {
 
 }  // namespace
 
-void serve_farm(const Role& role, const WorkerOptions& options) { Worker(role, options).serve(); }
+void serve_farm(const Role& role, const WorkerOptions& options) {
+  Worker(role, options).serve();
+}
 
 }  // namespace tunefarm

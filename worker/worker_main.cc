@@ -15,9 +15,10 @@ int worker_main(const Role& role, int argc, char** argv) try {
   app.add_option("--farm", options.farm, "The coordinator's socket, as ipc://PATH")
       ->type_name("ENDPOINT")
       ->required();
-  app.add_option("--metrics", options.metrics,
-                 fmt::format("Where to serve /metrics, or 'off' (default: 127.0.0.1:{}, or a free port)",
-                             role.metrics_port))
+  app.add_option(
+         "--metrics", options.metrics,
+         fmt::format("Where to serve /metrics, or 'off' (default: 127.0.0.1:{}, or a free port)",
+                     role.metrics_port))
       ->type_name("HOST:PORT");
   app.add_option("--memory-limit", options.memory_mebibytes, "The most that one candidate may use")
       ->type_name("MIB")

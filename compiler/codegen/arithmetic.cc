@@ -13,7 +13,9 @@ Value* number(Value* like, std::int64_t value) {
   return llvm::ConstantInt::getSigned(like->getType(), value);
 }
 
-Value* real(Value* like, double value) { return llvm::ConstantFP::get(like->getType(), value); }
+Value* real(Value* like, double value) {
+  return llvm::ConstantFP::get(like->getType(), value);
+}
 
 /// Division that rounds down and never traps: see floor_div.
 Value* floor_divide(Builder& builder, Value* a, Value* b) {
@@ -126,7 +128,9 @@ Value* exponential(Builder& builder, Value* x) {
   return result;
 }
 
-bool is_real(const Value* value) { return value->getType()->isFPOrFPVectorTy(); }
+bool is_real(const Value* value) {
+  return value->getType()->isFPOrFPVectorTy();
+}
 
 }  // namespace
 
@@ -149,7 +153,8 @@ Value* emit_unary(Builder& builder, Op op, Value* x) {
 
 Value* emit_cast(Builder& builder, Value* x, llvm::Type* to) {
   if (to->isIntOrIntVectorTy(1)) {
-    return is_real(x) ? builder.CreateFCmpUNE(x, real(x, 0)) : builder.CreateICmpNE(x, number(x, 0));
+    return is_real(x) ? builder.CreateFCmpUNE(x, real(x, 0))
+                      : builder.CreateICmpNE(x, number(x, 0));
   }
   if (is_real(x)) {
     return builder.CreateIntrinsic(llvm::Intrinsic::fptosi_sat, {to, x->getType()}, {x});

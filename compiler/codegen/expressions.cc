@@ -148,6 +148,14 @@ Value* Expressions::emit_read(const Expr& expr) {
   return expr.type() == Type::boolean ? builder_.CreateICmpNE(loaded, zero) : loaded;
 }
 
+void Expressions::emit(const Fetch& fetch) {
+  Value* pointer = address(fetch.access.name(), fetch.access.type(), fetch.access[0]);
+  // To be read, into the second-level cache, as data.
+  builder_.CreateIntrinsic(
+      llvm::Intrinsic::prefetch, {pointer->getType()},
+      {pointer, builder_.getInt32(0), builder_.getInt32(2), builder_.getInt32(1)});
+}
+
 void Expressions::emit(const Store& store) {
   const Type type = store.value.type();
   const llvm::Align align(bytes_of(type));

@@ -24,6 +24,7 @@ class Expressions {
 
   llvm::Value* emit(const Expr& expr);
   void emit(const Store& store);
+  void emit(const Fetch& fetch);
 
  private:
   llvm::Value* emit_binary_node(const Expr& expr);

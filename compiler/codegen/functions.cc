@@ -83,6 +83,8 @@ class FunctionEmitter {
 
   void emit(const Store& store) { Expressions(builder_, names_).emit(store); }
 
+  void emit(const Fetch& fetch) { Expressions(builder_, names_).emit(fetch); }
+
   void emit(const If& branch) {
     llvm::BasicBlock* then = new_block("then");
     llvm::BasicBlock* otherwise = new_block("otherwise");
@@ -208,7 +210,8 @@ void define_kernel(llvm::Module& module, const Kernel& kernel, const std::string
       FunctionEmitter(module, kernel).define_entry(symbol + ".prepare", kernel.prepare),
       FunctionEmitter(module, kernel).define_entry(symbol + ".run", kernel.run),
   });
-  auto* global = llvm::cast<llvm::GlobalVariable>(module.getOrInsertGlobal(symbol, fields->getType()));
+  auto* global =
+      llvm::cast<llvm::GlobalVariable>(module.getOrInsertGlobal(symbol, fields->getType()));
   global->setInitializer(fields);
   global->setConstant(true);
 }

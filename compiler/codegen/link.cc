@@ -52,10 +52,11 @@ std::optional<std::string> run_linker(const std::vector<std::string>& arguments)
 }  // namespace
 
 std::string link_library(std::vector<std::string> objects, const LinkOptions& options) {
-  const Descriptor script = memory_file(fmt::format("{{ global: {}; local: *; }};", options.exports));
-  std::vector<std::string> arguments{"ld.lld",         "--shared",         "--no-undefined",
-                                     "-Bsymbolic",     "--eh-frame-hdr",   "--threads=1",
-                                     "--gc-sections",  "--version-script", script.path()};
+  const Descriptor script =
+      memory_file(fmt::format("{{ global: {}; local: *; }};", options.exports));
+  std::vector<std::string> arguments{"ld.lld",        "--shared",         "--no-undefined",
+                                     "-Bsymbolic",    "--eh-frame-hdr",   "--threads=1",
+                                     "--gc-sections", "--version-script", script.path()};
   std::vector<Descriptor> files;
   for (std::string& object : objects) {
     files.push_back(memory_file(std::exchange(object, {})));

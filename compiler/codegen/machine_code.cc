@@ -20,8 +20,7 @@ constexpr const char* kTriple = "x86_64-unknown-linux-gnu";
 
 /// Vectors, unrolling and address arithmetic come out of lowering as they should be. All that is
 /// left is to put accumulators in registers, and to share and hoist what repeats.
-constexpr const char* kPasses =
-    "function(sroa,early-cse,simplifycfg,loop-mssa(licm),early-cse)";
+constexpr const char* kPasses = "function(sroa,early-cse,simplifycfg,loop-mssa(licm),early-cse)";
 
 const llvm::Target& x86() {
   static const llvm::Target* const target = [] {
@@ -37,8 +36,8 @@ const llvm::Target& x86() {
   return *target;
 }
 
-/// The back end's passes without loop strength reduction, which takes two fifths of the time to save
-/// a shift or two in each unrolled tile. Its own switch is a global that the linker resets.
+/// The back end's passes without loop strength reduction, which takes two fifths of the time to
+/// save a shift or two in each unrolled tile. Its own switch is a global that the linker resets.
 class BackEndPasses : public llvm::legacy::PassManager {
  public:
   void add(llvm::Pass* pass) override {

@@ -16,7 +16,9 @@
 namespace tunefarm {
 namespace {
 
-std::string kernel_symbol(std::size_t number) { return fmt::format("kernel_{}", number); }
+std::string kernel_symbol(std::size_t number) {
+  return fmt::format("kernel_{}", number);
+}
 
 /// Runs `work` for each number below `count`, on all cores.
 void in_parallel(std::size_t count, const std::function<void(std::size_t)>& work) {
@@ -74,11 +76,14 @@ std::string build_library(const Graph& graph, const Extraction& extraction,
   std::vector<Kernel> kernels(tuned + extraction.on_load.tasks.size());
   std::vector<std::string> objects(kernels.size());
   in_parallel(kernels.size(), [&](std::size_t i) {
-    const Task& task = (i < tuned ? extraction.on_run.tasks[i] : extraction.on_load.tasks[i - tuned]).task;
-    kernels[i] = lower(make_plan(task, i < tuned ? schedules.at(i) : default_schedule(task, target)));
+    const Task& task =
+        (i < tuned ? extraction.on_run.tasks[i] : extraction.on_load.tasks[i - tuned]).task;
+    kernels[i] =
+        lower(make_plan(task, i < tuned ? schedules.at(i) : default_schedule(task, target)));
     objects[i] = compile_kernel(kernels[i], target.instructions, kernel_symbol(i));
   });
-  objects.push_back(image_object(graph, lay_out_program(graph, extraction, kernels, target), kernels.size()));
+  objects.push_back(
+      image_object(graph, lay_out_program(graph, extraction, kernels, target), kernels.size()));
   objects.emplace_back(embedded::objects::runtime);
   return link_library(std::move(objects), {.exports = "tunefarm_*", .uses_system_libraries = true});
 }

@@ -75,7 +75,8 @@ class Layout {
     calls.push_back(named(false, reads_[kernel].in_run));
   }
 
-  LinkedProgram finish(const std::vector<NamedCall>& on_load, const std::vector<NamedCall>& on_run) {
+  LinkedProgram finish(const std::vector<NamedCall>& on_load,
+                       const std::vector<NamedCall>& on_run) {
     runtime::Program& program = result_.program;
     keep_constants(on_load, on_run);
     program.loading_bytes = place_the_rest(on_load, Memory::loading);
@@ -100,7 +101,8 @@ class Layout {
     std::int64_t& top = result_.program.constant_bytes;
     for (const NamedCall& call : on_run) {
       for (const std::string& name : call.buffers) {
-        if (loaded.contains(name) && places_.emplace(name, Location{Memory::constants, top}).second) {
+        if (loaded.contains(name) &&
+            places_.emplace(name, Location{Memory::constants, top}).second) {
           top += round_up(bytes_.at(name), 64);
         }
       }

@@ -53,7 +53,8 @@ class Extractor {
     for (Stage stage : group.stages | std::views::transform([](const Stage* s) { return *s; })) {
       stage.body = replace_reads(stage.body, [&](const Expr& access) {
         if (!names.contains(access.name())) {
-          Input input{tensors_.at(access.name()), !group.constant && constants_.contains(access.name())};
+          Input input{tensors_.at(access.name()),
+                      !group.constant && constants_.contains(access.name())};
           input.name = rename(access.name(), input.constant ? "w" : "x");
           task.inputs.push_back(std::move(input));
           arguments.push_back(access.name());

@@ -39,7 +39,8 @@ class ScaleFolder {
     }
     const auto along = std::ranges::find(weight.operands(), variable(product->axes[axis].name));
     const Expr its_channel = variable(scaled.axes[along - weight.operands().begin()].name);
-    scaled.body = weight.with(variables_of(scaled.axes)) * substitute(scale, {{channel.name, its_channel}});
+    scaled.body =
+        weight.with(variables_of(scaled.axes)) * substitute(scale, {{channel.name, its_channel}});
 
     Stage folded = *product;
     folded.name += "f";
@@ -86,7 +87,8 @@ class ScaleFolder {
         !is_constant_vector(body[0][1], channel)) {
       return std::nullopt;
     }
-    Match found{source, 0, {}, static_cast<std::size_t>(std::ranges::find(point, channel) - point.begin())};
+    Match found{
+        source, 0, {}, static_cast<std::size_t>(std::ranges::find(point, channel) - point.begin())};
     if (!source->reduces() && source->body.op() == Op::add) {
       found.product = private_source(*source, source->body[0]);
       found.bias = source->at(point)[1];

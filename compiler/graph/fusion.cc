@@ -23,7 +23,8 @@ bool only_moves(const FusedGroup& group) {
 bool absorbs(const FusedGroup& group, const Stage& stage, const FusedGroup& source,
              const Ranges& sizes) {
   const Stage& last = *source.stages.back();
-  if (group.constant != source.constant || group.stages.size() + source.stages.size() >= kMaxStages) {
+  if (group.constant != source.constant ||
+      group.stages.size() + source.stages.size() >= kMaxStages) {
     return false;
   }
   if (only_moves(source)) {

@@ -8,7 +8,9 @@
 namespace tunefarm {
 namespace {
 
-Affine atom(const Expr& expr) { return {.terms = {{expr, 1}}}; }
+Affine atom(const Expr& expr) {
+  return {.terms = {{expr, 1}}};
+}
 
 /// a + factor * b
 Affine plus(Affine a, const Affine& b, std::int64_t factor = 1) {
@@ -264,7 +266,8 @@ Expr simplify(const Expr& expr, const Ranges& ranges) {
     case Op::less:
     case Op::less_equal:
     case Op::equal:
-      return is_index(simple[0]) && is_index(simple[1]) ? decide_comparison(simple, ranges) : simple;
+      return is_index(simple[0]) && is_index(simple[1]) ? decide_comparison(simple, ranges)
+                                                        : simple;
     case Op::logical_and:
     case Op::logical_or:
       return decide_logic(simple);

@@ -57,7 +57,8 @@ std::optional<std::int64_t> Expr::constant() const {
 
 Expr Expr::with(std::vector<Expr> operands) const {
   if (op() == Op::ramp || op() == Op::broadcast) {
-    return Expr(Node{.op = op(), .type = type(), .lanes = lanes(), .operands = std::move(operands)});
+    return Expr(
+        Node{.op = op(), .type = type(), .lanes = lanes(), .operands = std::move(operands)});
   }
   const bool is_leaf = operands.empty() && this->operands().empty();
   return is_leaf ? *this : operation(op(), type(), std::move(operands), name());
@@ -142,8 +143,8 @@ Expr broadcast(Expr value, int lanes) {
     return value;
   }
   const Type type = value.type();
-  return Expr(
-      Expr::Node{.op = Op::broadcast, .type = type, .lanes = lanes, .operands = {std::move(value)}});
+  return Expr(Expr::Node{
+      .op = Op::broadcast, .type = type, .lanes = lanes, .operands = {std::move(value)}});
 }
 
 Expr all_of(const std::vector<Expr>& conditions) {

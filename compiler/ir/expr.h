@@ -106,16 +106,36 @@ Expr cast(Type type, Expr value);
 Expr ramp(Expr base, Expr stride, int lanes);
 Expr broadcast(Expr value, int lanes);
 
-inline Expr operator+(const Expr& a, const Expr& b) { return binary(Op::add, a, b); }
-inline Expr operator-(const Expr& a, const Expr& b) { return binary(Op::sub, a, b); }
-inline Expr operator*(const Expr& a, const Expr& b) { return binary(Op::mul, a, b); }
-inline Expr operator/(const Expr& a, const Expr& b) { return binary(Op::div, a, b); }
-inline Expr operator%(const Expr& a, const Expr& b) { return binary(Op::mod, a, b); }
-inline Expr minimum(const Expr& a, const Expr& b) { return binary(Op::min, a, b); }
-inline Expr maximum(const Expr& a, const Expr& b) { return binary(Op::max, a, b); }
-inline Expr less(const Expr& a, const Expr& b) { return binary(Op::less, a, b); }
-inline Expr less_equal(const Expr& a, const Expr& b) { return binary(Op::less_equal, a, b); }
-inline Expr equal(const Expr& a, const Expr& b) { return binary(Op::equal, a, b); }
+inline Expr operator+(const Expr& a, const Expr& b) {
+  return binary(Op::add, a, b);
+}
+inline Expr operator-(const Expr& a, const Expr& b) {
+  return binary(Op::sub, a, b);
+}
+inline Expr operator*(const Expr& a, const Expr& b) {
+  return binary(Op::mul, a, b);
+}
+inline Expr operator/(const Expr& a, const Expr& b) {
+  return binary(Op::div, a, b);
+}
+inline Expr operator%(const Expr& a, const Expr& b) {
+  return binary(Op::mod, a, b);
+}
+inline Expr minimum(const Expr& a, const Expr& b) {
+  return binary(Op::min, a, b);
+}
+inline Expr maximum(const Expr& a, const Expr& b) {
+  return binary(Op::max, a, b);
+}
+inline Expr less(const Expr& a, const Expr& b) {
+  return binary(Op::less, a, b);
+}
+inline Expr less_equal(const Expr& a, const Expr& b) {
+  return binary(Op::less_equal, a, b);
+}
+inline Expr equal(const Expr& a, const Expr& b) {
+  return binary(Op::equal, a, b);
+}
 
 /// The conjunction of `conditions`; true if there are none.
 Expr all_of(const std::vector<Expr>& conditions);

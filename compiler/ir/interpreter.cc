@@ -17,7 +17,9 @@ Value rounded(double real, double inherited_noise) {
   return {.real = real, .noise = inherited_noise + kRounding * std::abs(real)};
 }
 
-Value truth(bool holds) { return {.integer = holds ? 1 : 0}; }
+Value truth(bool holds) {
+  return {.integer = holds ? 1 : 0};
+}
 
 Value apply_real(Op op, const Value& a, const Value& b) {
   switch (op) {

@@ -34,9 +34,11 @@ void print(const Block& block, int depth, std::string& text) {
         }
       },
       [&](const Store& store) {
-        line(fmt::format("{} = {}{}", to_text(read(store.buffer, store.value.type(), store.indices)),
+        line(fmt::format("{} = {}{}",
+                         to_text(read(store.buffer, store.value.type(), store.indices)),
                          to_text(store.value), store.mask ? " if " + to_text(*store.mask) : ""));
       },
+      [&](const Fetch& fetch) { line("fetch " + to_text(fetch.access)); },
       [&](const Allocate& allocation) {
         line(fmt::format("{} {}: {}", kScopeWords.at(static_cast<std::size_t>(allocation.scope)),
                          allocation.buffer.name, type_text(allocation.buffer)));
@@ -49,12 +51,20 @@ void print(const Block& block, int depth, std::string& text) {
 
 }  // namespace
 
-void append(Block& block, Block more) { std::ranges::move(more, std::back_inserter(block)); }
+Block block_of(Statement statement) {
+  Block block;
+  block.push_back(std::move(statement));
+  return block;
+}
+
+void append(Block& block, Block more) {
+  std::ranges::move(more, std::back_inserter(block));
+}
 
 std::vector<Block*> blocks_in(Statement& statement) {
   using Blocks = std::vector<Block*>;
   return std::visit(Overloaded{[](If& branch) { return Blocks{&branch.then, &branch.otherwise}; },
-                               [](Store&) { return Blocks{}; },
+                               [](Store&) { return Blocks{}; }, [](Fetch&) { return Blocks{}; },
                                [](auto& other) { return Blocks{&other.body}; }},
                     statement.node());
 }
@@ -65,6 +75,7 @@ void change_exprs(Statement& statement, const std::function<Expr(const Expr&)>& 
   };
   std::visit(Overloaded{[&](For& loop) { loop.extent = change(loop.extent); },
                         [&](If& branch) { branch.condition = change(branch.condition); },
+                        [&](Fetch& fetch) { fetch.access = change(fetch.access); },
                         [&](Allocate& allocation) { change_all(allocation.origin); },
                         [&](Store& store) {
                           change_all(store.indices);

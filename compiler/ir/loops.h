@@ -39,6 +39,11 @@ struct Store {
   std::optional<Expr> mask = {};  ///< The lanes to write, if not all.
 };
 
+/// Starts to bring the element that `access` would read into the cache. It may be out of bounds.
+struct Fetch {
+  Expr access;
+};
+
 /// Where a scratch buffer lives.
 enum class Scope : std::uint8_t {
   registers,  ///< Only ever indexed by constants, once loops are unrolled.
@@ -59,7 +64,7 @@ struct Allocate {
   std::int64_t offset = 0;  ///< Bytes into its scope's memory.
 };
 
-struct Statement : std::variant<For, If, Store, Allocate> {
+struct Statement : std::variant<For, If, Store, Fetch, Allocate> {
   using variant::variant;
   const variant& node() const { return *this; }
   variant& node() { return *this; }
@@ -76,6 +81,7 @@ struct Kernel {
   std::int64_t thread_bytes = 0;
 };
 
+Block block_of(Statement statement);
 void append(Block& block, Block more);
 
 /// The blocks directly inside `statement`.

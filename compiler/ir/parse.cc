@@ -192,7 +192,8 @@ class TaskParser {
     if (const auto type = type_named(name)) {
       require(1);
       const bool is_literal = arguments[0].constant() && !is_float(*type);
-      return is_literal ? integer_literal(*type, arguments[0].integer()) : cast(*type, arguments[0]);
+      return is_literal ? integer_literal(*type, arguments[0].integer())
+                        : cast(*type, arguments[0]);
     }
     const syntax::Spelling* function = syntax::find(syntax::kFunctions, name);
     if (function == nullptr) {
@@ -218,6 +219,8 @@ class TaskParser {
 
 }  // namespace
 
-Task parse_task(std::string_view text) { return TaskParser(text).parse(); }
+Task parse_task(std::string_view text) {
+  return TaskParser(text).parse();
+}
 
 }  // namespace tunefarm

@@ -37,7 +37,8 @@ std::string operand_text(const Expr& expr, int least_precedence) {
 }
 
 std::string axes_text(const std::vector<Axis>& axes) {
-  return join(axes, ", ", [](const Axis& axis) { return axis.name + " < " + to_text(axis.extent); });
+  return join(axes, ", ",
+              [](const Axis& axis) { return axis.name + " < " + to_text(axis.extent); });
 }
 
 std::string stage_text(const Stage& stage) {
@@ -98,6 +99,8 @@ std::string to_text(const Task& task) {
   return text + fmt::format("output {}\n", join(task.outputs, ", "));
 }
 
-std::string key_of(const Task& task) { return content_hash(to_text(task)); }
+std::string key_of(const Task& task) {
+  return content_hash(to_text(task));
+}
 
 }  // namespace tunefarm

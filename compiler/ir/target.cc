@@ -24,7 +24,9 @@ constexpr std::array<Level, 3> kLevels{{
 
 }  // namespace
 
-std::string Target::text() const { return fmt::format("{} threads={}", instructions.name, threads); }
+std::string Target::text() const {
+  return fmt::format("{} threads={}", instructions.name, threads);
+}
 
 InstructionSet instruction_set_named(std::string_view name) {
   if (name == "native") {
@@ -51,7 +53,8 @@ InstructionSet native_instruction_set() {
 
 bool can_run(std::string_view instructions, int cores, const Target& target) {
   return cores >= target.threads && std::ranges::any_of(kLevels, [&](const Level& level) {
-           return level.instructions.name == instructions && level.instructions.level >= target.instructions.level;
+           return level.instructions.name == instructions &&
+                  level.instructions.level >= target.instructions.level;
          });
 }
 

@@ -55,7 +55,8 @@ void check_stage(const Stage& stage, const Task& task, const std::map<std::strin
   for (const Expr& access : reads_in(stage.body)) {
     const auto source = known.find(access.name());
     if (source == known.end()) {
-      throw InputError("'{}' reads '{}', which is not defined before it", stage.name, access.name());
+      throw InputError("'{}' reads '{}', which is not defined before it", stage.name,
+                       access.name());
     }
     const Tensor& tensor = source->second;
     if (tensor.shape.size() != access.operands().size() || tensor.type != access.type()) {
@@ -73,7 +74,9 @@ bool is_arithmetic(const Expr& node) {
 
 }  // namespace
 
-Tensor Stage::tensor() const { return {name, body.type(), extents_of(axes)}; }
+Tensor Stage::tensor() const {
+  return {name, body.type(), extents_of(axes)};
+}
 
 std::vector<Axis> Stage::all_axes() const {
   std::vector<Axis> all = axes;
@@ -213,7 +216,8 @@ bool reads_pointwise(const Stage& stage, const Stage& source) {
     return false;
   }
   const Ranges ranges = ranges_of({}, stage);
-  const Expr here = simplify(read(source.name, source.body.type(), variables_of(stage.axes)), ranges);
+  const Expr here =
+      simplify(read(source.name, source.body.type(), variables_of(stage.axes)), ranges);
   return std::ranges::all_of(reads_in(stage.body), [&](const Expr& access) {
     return access.name() != source.name || simplify(access, ranges) == here;
   });

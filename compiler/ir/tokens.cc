@@ -10,15 +10,20 @@
 namespace tunefarm {
 namespace {
 
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
-bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_'; }
+bool is_digit(char c) {
+  return c >= '0' && c <= '9';
+}
+bool is_letter(char c) {
+  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_';
+}
 
 std::size_t word_length(std::string_view text) {
   std::size_t length = 1;
   for (; length < text.size(); ++length) {
     const char c = text[length];
     const bool lone_dot = c == '.' && !text.substr(length).starts_with("..");
-    const bool exponent_sign = is_digit(text[0]) && text[length - 1] == 'e' && (c == '-' || c == '+');
+    const bool exponent_sign =
+        is_digit(text[0]) && text[length - 1] == 'e' && (c == '-' || c == '+');
     if (!is_letter(c) && !is_digit(c) && !lone_dot && !exponent_sign) {
       break;
     }

@@ -21,9 +21,13 @@ constexpr std::array<TypeFacts, 4> kTypes{{
 
 }  // namespace
 
-std::string_view name_of(Type type) { return kTypes[static_cast<std::size_t>(type)].name; }
+std::string_view name_of(Type type) {
+  return kTypes[static_cast<std::size_t>(type)].name;
+}
 
-std::int64_t bytes_of(Type type) { return kTypes[static_cast<std::size_t>(type)].bytes; }
+std::int64_t bytes_of(Type type) {
+  return kTypes[static_cast<std::size_t>(type)].bytes;
+}
 
 std::optional<Type> type_named(std::string_view name) {
   for (const TypeFacts& facts : kTypes) {

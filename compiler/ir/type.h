@@ -15,7 +15,9 @@ std::optional<Type> type_named(std::string_view name);
 /// Bytes in memory. A boolean takes one.
 std::int64_t bytes_of(Type type);
 
-constexpr bool is_float(Type type) { return type == Type::float32; }
+constexpr bool is_float(Type type) {
+  return type == Type::float32;
+}
 
 /// `value` wrapped into the range of an integer or boolean `type`.
 std::int64_t wrap(Type type, std::int64_t value);

@@ -5,6 +5,7 @@
 #include "compiler/ir/affine.h"
 #include "compiler/schedule/loop_tree.h"
 #include "compiler/schedule/lower.h"
+#include "compiler/schedule/prefetch.h"
 #include "compiler/schedule/regions.h"
 #include "support/basics.h"
 
@@ -13,12 +14,6 @@ namespace {
 
 constexpr std::int64_t kMaxAccumulators = 4096;
 constexpr int kMaxPeeledCopies = 1024;
-
-Block block_of(Statement statement) {
-  Block block;
-  block.push_back(std::move(statement));
-  return block;
-}
 
 /// `body`, run only if `condition` holds.
 Block guarded(const Expr& condition, Block body) {
@@ -71,8 +66,8 @@ class NestBuilder {
       return loop.reduces || loop.kind == LoopKind::unrolled || loop.kind == LoopKind::vectorized;
     };
     const auto tile = std::find_if_not(nest_.loops.rbegin(), nest_.loops.rend(), is_tile).base();
-    accumulate_from_ = std::ranges::find(tile, nest_.loops.end(), true, &Loop::reduces) -
-                       nest_.loops.begin();
+    accumulate_from_ =
+        std::ranges::find(tile, nest_.loops.end(), true, &Loop::reduces) - nest_.loops.begin();
   }
 
   Block build(const Regions& regions, const Ranges& ranges) {
@@ -179,7 +174,8 @@ class NestBuilder {
         guests.push_back(&stage);
       }
     }
-    if (guests.empty() || !evaluates_body(place.phase)) {
+    const Loop& loop = nest_.loops[position];
+    if ((guests.empty() && !loop.prefetches) || !evaluates_body(place.phase)) {
       return loops_from(position + 1, std::move(place));
     }
     place.regions = narrow_regions(plan_, stage_, place.tree, position, place.regions);
@@ -189,6 +185,10 @@ class NestBuilder {
       Block both = NestBuilder(plan_, *guest, copies_).build(place.regions, ranges);
       append(both, std::move(body));
       body = allocate(plan_, *guest, place.regions.at(guest->name), ranges, std::move(both));
+    }
+    if (const auto fetched = place.regions.find(loop.name); fetched != place.regions.end()) {
+      return add_prefetches(std::move(body), *find_tensor(plan_.task, *loop.prefetches),
+                            fetched->second, ranges);
     }
     return body;
   }
@@ -236,7 +236,8 @@ class NestBuilder {
     const Region& region = place.regions.at(stage_.name);
     std::vector<Expr> point;
     for (std::size_t i = 0; i < stage_.axes.size(); ++i) {
-      point.push_back(region.axes[i].first + tree.value(loop_name(stage_.name, stage_.axes[i].name)));
+      point.push_back(region.axes[i].first +
+                      tree.value(loop_name(stage_.name, stage_.axes[i].name)));
     }
     std::vector<Expr> slot;
     for (const Loop& loop : tile_loops()) {
@@ -258,8 +259,9 @@ class NestBuilder {
     if (place.phase == Phase::accumulate) {
       return assign(accumulator, binary(stage_.reducer, accumulator, body));
     }
-    return assign(element,
-                  stage_.reduces() ? binary(stage_.reducer, running_total(element, tree), body) : body);
+    return assign(element, stage_.reduces()
+                               ? binary(stage_.reducer, running_total(element, tree), body)
+                               : body);
   }
 
   const Plan& plan_;
@@ -274,7 +276,8 @@ std::set<std::string> prepared_stages(const Task& task) {
   std::set<std::string> prepared = constants_of(task);
   for (const Stage& stage : task.stages) {
     const auto is_prepared = [&](const std::string& name) { return prepared.contains(name); };
-    if (contains(task.outputs, stage.name) || !std::ranges::all_of(sources_of(stage), is_prepared)) {
+    if (contains(task.outputs, stage.name) ||
+        !std::ranges::all_of(sources_of(stage), is_prepared)) {
       prepared.erase(stage.name);
     }
   }

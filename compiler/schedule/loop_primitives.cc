@@ -15,6 +15,9 @@ void require_unused(Plan& plan, const std::string& name) {
   if (loop_named(plan, name).kind != LoopKind::serial) {
     throw ScheduleError("{} is already parallel, unrolled or vectorized", name);
   }
+  if (loop_named(plan, name).prefetches) {
+    throw ScheduleError("{} prefetches; reshape the loop before that", name);
+  }
   for (const auto& [stage, nest] : plan.nests) {
     if (nest.computed_at == name) {
       throw ScheduleError("{} is computed at {}; reshape the loop before that", stage, name);
@@ -139,6 +142,17 @@ void edit(Plan& plan, const Bind& step) {
     throw ScheduleError("{} is a reduction loop: all its steps add to the same element", loop.name);
   }
   loop.kind = step.kind;
+}
+
+void edit(Plan& plan, const Prefetch& step) {
+  Loop& loop = loop_named(plan, step.loop);
+  if (!find_tensor(plan.task, step.tensor)) {
+    throw ScheduleError("there is no tensor {}", step.tensor);
+  }
+  if (loop.prefetches) {
+    throw ScheduleError("{} prefetches {} already", loop.name, *loop.prefetches);
+  }
+  loop.prefetches = step.tensor;
 }
 
 }  // namespace tunefarm

@@ -94,7 +94,8 @@ Plan apply_step(Plan plan, const Step& step) {
 Nest plain_nest(const Stage& stage) {
   Nest nest;
   for (const Axis& axis : stage.all_axes()) {
-    nest.loops.push_back({loop_name(stage.name, axis.name), nest.loops.size() >= stage.axes.size()});
+    nest.loops.push_back(
+        {loop_name(stage.name, axis.name), nest.loops.size() >= stage.axes.size()});
   }
   return nest;
 }
@@ -103,9 +104,15 @@ std::string loop_name(const std::string& stage, const std::string& axis) {
   return stage + "." + axis;
 }
 
-std::string stage_of(const std::string& loop) { return loop.substr(0, loop.find('.')); }
-std::string outer_of(const std::string& loop) { return loop + ".outer"; }
-std::string inner_of(const std::string& loop) { return loop + ".inner"; }
+std::string stage_of(const std::string& loop) {
+  return loop.substr(0, loop.find('.'));
+}
+std::string outer_of(const std::string& loop) {
+  return loop + ".outer";
+}
+std::string inner_of(const std::string& loop) {
+  return loop + ".inner";
+}
 
 bool runs_inside(const Plan& plan, const std::string& stage, const std::string& loop) {
   const std::optional<std::string>& place = plan.nests.at(stage).computed_at;

@@ -14,6 +14,7 @@ struct Loop {
   std::string name;
   bool reduces = false;
   LoopKind kind = LoopKind::serial;
+  std::optional<std::string> prefetches = {};  ///< A tensor.
 };
 
 /// How one stage runs.

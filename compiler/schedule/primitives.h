@@ -12,6 +12,7 @@ void edit(Plan& plan, const Split& step);
 void edit(Plan& plan, const Fuse& step);
 void edit(Plan& plan, const Reorder& step);
 void edit(Plan& plan, const Bind& step);
+void edit(Plan& plan, const Prefetch& step);
 
 void edit(Plan& plan, const Inline& step);
 void edit(Plan& plan, const ComputeAt& step);

@@ -81,8 +81,8 @@ std::optional<Bounds> bounds_of(const Expr& index, const Domain& domain) {
 
 Bounds unite(const Bounds& a, const Bounds& b, const Ranges& ranges) {
   const Range shift = range_of(simplify(b.low - a.low, ranges), ranges);
-  const std::int64_t width = std::max({a.width.high, b.width.high, (shift + b.width).high,
-                                       (shift * Range{-1, -1} + a.width).high});
+  const std::int64_t width = std::max(
+      {a.width.high, b.width.high, (shift + b.width).high, (shift * Range{-1, -1} + a.width).high});
   return {minimum(a.low, b.low), maximum(a.high, b.high), {0, width}, a.exact && b.exact};
 }
 
@@ -149,7 +149,8 @@ void open_inner_nodes(const std::string& node, std::size_t position, LoopTree& t
   }
 }
 
-Domain domain_of_host(const Stage& host, const Region& region, LoopTree tree, std::size_t position) {
+Domain domain_of_host(const Stage& host, const Region& region, LoopTree tree,
+                      std::size_t position) {
   Domain domain;
   for (const Axis& axis : host.all_axes()) {
     open_inner_nodes(loop_name(host.name, axis.name), position, tree, domain);
@@ -184,12 +185,14 @@ Domain domain_of_guest(const Stage& guest, const Region& region, const Ranges& r
 
 Regions whole_regions(const Task& task) {
   Regions regions;
-  for (const Stage& stage : task.stages) {
-    Region& region = regions[stage.name];
-    for (const Axis& axis : stage.axes) {
-      region.axes.push_back({0, axis.extent});
+  const auto add = [&](const Tensor& tensor) {
+    Region& region = regions[tensor.name];
+    for (const Expr& extent : tensor.shape) {
+      region.axes.push_back({0, extent});
     }
-  }
+  };
+  std::ranges::for_each(task.inputs, add);
+  std::ranges::for_each(task.stages, add, &Stage::tensor);
   return regions;
 }
 
@@ -211,17 +214,22 @@ Regions narrow_regions(const Plan& plan, const Stage& host, const LoopTree& tree
                        std::size_t position, Regions regions) {
   std::vector<std::pair<const Stage*, Domain>> readers;
   readers.emplace_back(&host, domain_of_host(host, regions.at(host.name), tree, position));
-  for (const Stage& stage : plan.task.stages | std::views::reverse) {
-    if (!runs_inside(plan, stage.name, tree.nest().loops[position].name)) {
-      continue;
-    }
-    Region& region = regions.at(stage.name);
-    Need need(stage.name, region);
+  const auto needed_of = [&](const std::string& tensor) {
+    Need need(tensor, regions.at(tensor));
     for (const auto& [reader, domain] : readers) {
       need.add_reads(reader->body, domain, domain.exact);
     }
-    region = need.region(tree.ranges());
-    readers.emplace_back(&stage, domain_of_guest(stage, region, tree.ranges()));
+    return need.region(tree.ranges());
+  };
+  const Loop& loop = tree.nest().loops[position];
+  for (const Stage& stage : plan.task.stages | std::views::reverse) {
+    if (runs_inside(plan, stage.name, loop.name)) {
+      const Region& region = regions.at(stage.name) = needed_of(stage.name);
+      readers.emplace_back(&stage, domain_of_guest(stage, region, tree.ranges()));
+    }
+  }
+  if (loop.prefetches && regions.contains(*loop.prefetches)) {
+    regions[loop.name] = needed_of(*loop.prefetches);
   }
   return regions;
 }

@@ -24,14 +24,15 @@ struct Region {
 
 using Regions = std::map<std::string, Region>;
 
-/// Every stage's whole tensor.
+/// The whole of every input and stage.
 Regions whole_regions(const Task& task);
 
 /// The value of each axis of `stage` where `tree` stands, given that it computes `region`.
 Bindings axis_values(const Stage& stage, const Region& region, const LoopTree& tree);
 
 /// Narrows the region of each stage that runs inside the loop at `position` of `host` to what one
-/// step of that loop needs. `tree` has that loop open, and no deeper one.
+/// step of that loop needs, and adds the region that the step reads of the tensor that the loop
+/// prefetches, under the loop's name. `tree` has that loop open, and no deeper one.
 ///
 /// The inference follows the loop tree, not the loops: a node that lies wholly inside the step runs
 /// over exactly its extent, however it was split, peeled or reordered. That keeps a tile's region

@@ -23,7 +23,8 @@ std::string layout_axis_text(const LayoutAxis& axis) {
 
 std::string copy_text(std::string_view verb, const CacheRead& step) {
   return fmt::format("{} {} in {} as {}{}{}", verb, step.tensor, step.reader, step.copy,
-                     step.layout.empty() ? "" : " layout ", join(step.layout, " ", layout_axis_text));
+                     step.layout.empty() ? "" : " layout ",
+                     join(step.layout, " ", layout_axis_text));
 }
 
 /// The name that follows `word`.
@@ -95,9 +96,12 @@ Step parse_step(Tokens& tokens) {
   if (tokens.accept("cache_write")) {
     return CacheWrite{tokens.name(), name_after(tokens, "as")};
   }
+  if (tokens.accept("prefetch")) {
+    return Prefetch{tokens.name(), name_after(tokens, "at")};
+  }
   tokens.expected(
-      "split, fuse, reorder, parallel, unroll, vectorize, inline, compute, cache_read, pack or "
-      "cache_write");
+      "split, fuse, reorder, parallel, unroll, vectorize, inline, compute, cache_read, pack, "
+      "cache_write or prefetch");
 }
 
 }  // namespace
@@ -117,6 +121,7 @@ std::string to_text(const Step& step) {
       [](const ComputeAt& s) { return fmt::format("compute {} at {}", s.stage, s.loop); },
       [](const CacheRead& s) { return copy_text("cache_read", s); },
       [](const Pack& s) { return copy_text("pack", s); },
+      [](const Prefetch& s) { return fmt::format("prefetch {} at {}", s.tensor, s.loop); },
       [](const CacheWrite& s) { return fmt::format("cache_write {} as {}", s.stage, s.scratch); }};
   return std::visit(printer, step);
 }

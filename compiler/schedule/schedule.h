@@ -106,7 +106,14 @@ struct CacheWrite {
   std::string scratch;
 };
 
-using Step = std::variant<Split, Fuse, Reorder, Bind, Inline, ComputeAt, CacheRead, Pack, CacheWrite>;
+/// While a step of `loop` reads one stretch of `tensor`, fetches the next stretch from memory.
+struct Prefetch {
+  std::string tensor;
+  std::string loop;
+};
+
+using Step = std::variant<Split, Fuse, Reorder, Bind, Inline, ComputeAt, CacheRead, Pack,
+                          CacheWrite, Prefetch>;
 using Schedule = std::vector<Step>;
 
 std::string to_text(const Step& step);

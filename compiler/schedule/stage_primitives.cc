@@ -19,7 +19,8 @@ void require_scratch(const Plan& plan, const std::string& stage) {
 void require_no_guests(const Plan& plan, const std::string& stage) {
   for (const auto& [guest, nest] : plan.nests) {
     if (nest.computed_at && stage_of(*nest.computed_at) == stage) {
-      throw ScheduleError("{} is computed at {}, which this would remove", guest, *nest.computed_at);
+      throw ScheduleError("{} is computed at {}, which this would remove", guest,
+                          *nest.computed_at);
     }
   }
 }
@@ -70,10 +71,11 @@ Stage copy_stage(const std::string& name, const Tensor& source,
   std::vector<Expr> indices(source.shape.size());
   for (const LayoutAxis& part : layout) {
     const Expr& whole = source.shape[part.axis];
-    const Expr extent = part.part == Part::within ? part.block : (whole + part.block - 1) / part.block;
+    const Expr extent =
+        part.part == Part::within ? part.block : (whole + part.block - 1) / part.block;
     copy.axes.push_back({fmt::format("a{}", copy.axes.size()), simplify(extent, ranges_of(sizes))});
-    indices[part.axis] = indices[part.axis] +
-                         variable(copy.axes.back().name) * (part.part == Part::block ? part.block : 1);
+    indices[part.axis] = indices[part.axis] + variable(copy.axes.back().name) *
+                                                  (part.part == Part::block ? part.block : 1);
   }
   std::vector<Expr> inside;
   for (const LayoutAxis& part : layout) {
@@ -91,9 +93,10 @@ Expr read_copy(const Expr& access, const std::string& copy, const std::vector<La
   std::vector<Expr> indices;
   for (const LayoutAxis& part : layout) {
     const Expr& index = access[part.axis];
-    indices.push_back(part.part == Part::whole
-                          ? index
-                          : binary(part.part == Part::block ? Op::div : Op::mod, index, part.block));
+    indices.push_back(
+        part.part == Part::whole
+            ? index
+            : binary(part.part == Part::block ? Op::div : Op::mod, index, part.block));
   }
   return read(copy, access.type(), indices);
 }
@@ -160,7 +163,8 @@ void edit(Plan& plan, const CacheRead& step) {
 void edit(Plan& plan, const Pack& step) {
   edit(plan, static_cast<const CacheRead&>(step));
   if (!constants_of(plan.task).contains(step.copy)) {
-    throw ScheduleError("{} is not a constant; use cache_read to copy it in every run", step.tensor);
+    throw ScheduleError("{} is not a constant; use cache_read to copy it in every run",
+                        step.tensor);
   }
 }
 

@@ -26,7 +26,8 @@ class Unroller {
     }
     change_exprs(statement, [&](const Expr& expr) { return simplify(expr, ranges_); });
     if (auto* branch = std::get_if<If>(&statement); branch && branch->condition.constant()) {
-      return rewrite(std::move(branch->condition.integer() != 0 ? branch->then : branch->otherwise));
+      return rewrite(
+          std::move(branch->condition.integer() != 0 ? branch->then : branch->otherwise));
     }
     if (auto* loop = std::get_if<For>(&statement)) {
       const std::int64_t most = range_of(loop->extent, ranges_).high;
@@ -38,9 +39,7 @@ class Unroller {
     for (Block* inner : blocks_in(statement)) {
       *inner = rewrite(std::move(*inner));
     }
-    Block result;
-    result.push_back(std::move(statement));
-    return result;
+    return block_of(std::move(statement));
   }
 
   Block repeat(const For& loop, std::int64_t steps) {

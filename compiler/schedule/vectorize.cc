@@ -31,10 +31,11 @@ class Widener {
     Block result;
     for (Statement& statement : block) {
       if (auto* store = std::get_if<Store>(&statement)) {
-        result.emplace_back(Store{store->buffer,
-                                  {widen(store->indices[0], mask)},
-                                  widen(store->value, mask),
-                                  in_scope(store->buffer, Scope::registers) ? std::nullopt : mask.lanes});
+        result.emplace_back(
+            Store{store->buffer,
+                  {widen(store->indices[0], mask)},
+                  widen(store->value, mask),
+                  in_scope(store->buffer, Scope::registers) ? std::nullopt : mask.lanes});
         continue;
       }
       If& guard = std::get<If>(statement);

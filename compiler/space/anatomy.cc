@@ -76,7 +76,8 @@ std::optional<Panel> find_panel(const Task& task, const Stage& reduction, std::s
     const Expr& access = body[side];
     const auto column = std::ranges::find(access.operands(), variable(axis.name));
     const bool constant = constants.contains(access.name());
-    if (column != access.operands().end() && (constant || !uses_variable(body[1 - side], axis.name))) {
+    if (column != access.operands().end() &&
+        (constant || !uses_variable(body[1 - side], axis.name))) {
       return Panel{access, static_cast<std::size_t>(column - access.operands().begin()), constant,
                    stride_of(task, access, axis, ranges) == 1,
                    most_bytes(*find_tensor(task, access.name()), ranges)};
@@ -99,7 +100,8 @@ void find_matrix(const Task& task, Unit& unit) {
     }
     const bool moves_panel =
         unit.panel && uses_variable(unit.panel->access, unit.reduction->axes[position].name);
-    const bool fits = unit.rows.empty() || (unit.rows.size() == 1 && unit.rows[0].position == position + 1);
+    const bool fits =
+        unit.rows.empty() || (unit.rows.size() == 1 && unit.rows[0].position == position + 1);
     if (fits && !moves_panel) {
       unit.rows.insert(unit.rows.begin(), axis);
     } else {
@@ -118,7 +120,8 @@ void study_operands(const Task& task, Unit& unit) {
   unit.broadcasts = unit.panel.has_value();
   for (const Expr& access : streamed) {
     unit.streamed_bytes += most_bytes(*find_tensor(task, access.name()), ranges);
-    unit.broadcasts = unit.broadcasts && !uses_variable(access, worker.axes[unit.columns->position].name);
+    unit.broadcasts =
+        unit.broadcasts && !uses_variable(access, worker.axes[unit.columns->position].name);
   }
   for (const Axis& axis : worker.reduction_axes) {
     unit.depth.push_back({unit.depth.size(), range_of(axis.extent, ranges).high});

@@ -17,8 +17,8 @@
 ///       for depth:  accumulators[rows][vectors] += ...
 ///       root = f(accumulators)
 ///
-/// With a depth chunk, the block's partial sums go to a buffer, so that one chunk of the panel stays
-/// in the first-level cache for all the block's rows:
+/// With a depth chunk, the block's partial sums go to a buffer, so that one chunk of the panel
+/// stays in the first-level cache for all the block's rows:
 ///
 ///   parallel block:
 ///     for each chunk:  for each tile:  for depth in the chunk:  ...
@@ -40,6 +40,10 @@ struct Tiling {
   std::int64_t unroll = 1;
   Placement feeders = Placement::whole;
   bool copy_panel = false;  ///< Packs a panel that is no constant, in every run.
+  bool prefetch = false;    ///< Fetches the next tile's panel while the rows use this one.
+
+  /// Whether one tile's panel serves all of a block's rows before the next is needed.
+  bool sweeps_rows() const { return chunk == 0 && outer_tiles == Direction::columns; }
 };
 
 /// A named decision, and what each of its options does to a Tiling.

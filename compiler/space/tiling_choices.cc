@@ -10,7 +10,7 @@ namespace {
 using Numbers = std::vector<std::int64_t>;
 
 template <typename Value>
-Choice named(std::string name, Value Tiling::*field,
+Choice named(std::string name, Value Tiling::* field,
              const std::vector<std::pair<std::string, Value>>& options) {
   Choice choice{std::move(name), {}};
   for (const auto& [label, value] : options) {
@@ -19,7 +19,7 @@ Choice named(std::string name, Value Tiling::*field,
   return choice;
 }
 
-Choice numbered(std::string name, std::int64_t Tiling::*field, const Numbers& values) {
+Choice numbered(std::string name, std::int64_t Tiling::* field, const Numbers& values) {
   std::vector<std::pair<std::string, std::int64_t>> options;
   for (const std::int64_t value : values) {
     options.emplace_back(std::to_string(value), value);
@@ -28,7 +28,8 @@ Choice numbered(std::string name, std::int64_t Tiling::*field, const Numbers& va
 }
 
 std::int64_t lanes_of(const Unit& unit, const Target& target) {
-  return target.instructions.vector_bytes / std::max<std::int64_t>(bytes_of(unit.root.body.type()), 4);
+  return target.instructions.vector_bytes /
+         std::max<std::int64_t>(bytes_of(unit.root.body.type()), 4);
 }
 
 std::int64_t row_count(const Unit& unit) {
@@ -56,10 +57,11 @@ Choice register_tiles(const Unit& unit, const Target& target) {
   Choice choice{"tile", {}};
   for (const auto& [rows, vectors] : fitting) {
     if (rows * vectors * (unit.broadcasts ? 2 : 4) >= largest) {
-      choice.options.push_back({fmt::format("{}x{}", rows, vectors), [rows, vectors](Tiling& tiling) {
-                                  tiling.rows = rows;
-                                  tiling.vectors = vectors;
-                                }});
+      choice.options.push_back(
+          {fmt::format("{}x{}", rows, vectors), [rows, vectors](Tiling& tiling) {
+             tiling.rows = rows;
+             tiling.vectors = vectors;
+           }});
     }
   }
   return choice;
@@ -76,10 +78,12 @@ Numbers block_counts(std::int64_t pieces) {
 
 void add_depth_choices(const Unit& unit, std::vector<Choice>& choices) {
   const SizedAxis& innermost = unit.depth.back();
-  const bool fixed = unit.reduction->reduction_axes[innermost.position].extent.constant().has_value();
+  const bool fixed =
+      unit.reduction->reduction_axes[innermost.position].extent.constant().has_value();
   Numbers unrolls{1};
   Numbers chunks{0};
-  for (std::int64_t factor = 2; fixed && factor <= std::min<std::int64_t>(innermost.extent, 512); ++factor) {
+  for (std::int64_t factor = 2; fixed && factor <= std::min<std::int64_t>(innermost.extent, 512);
+       ++factor) {
     if (innermost.extent % factor != 0) {
       continue;
     }
@@ -123,12 +127,16 @@ std::vector<Choice> tiling_choices(const Unit& unit, const Target& target) {
     return unit.panel && unit.panel->access.name() == feeder.name;
   };
   if (!unit.feeders.empty() && std::ranges::none_of(unit.feeders, feeds_panel)) {
-    choices.push_back(named<Placement>(
-        "feeders", &Tiling::feeders,
-        {{"whole", Placement::whole}, {"block", Placement::block}, {"inline", Placement::inlined}}));
+    choices.push_back(named<Placement>("feeders", &Tiling::feeders,
+                                       {{"whole", Placement::whole},
+                                        {"block", Placement::block},
+                                        {"inline", Placement::inlined}}));
   }
   if (unit.panel && !unit.panel->constant) {
     choices.push_back(named("copy_panel", &Tiling::copy_panel, yes_or_no));
+  }
+  if (unit.broadcasts && unit.panel->constant && !unit.rows.empty()) {
+    choices.push_back(named("prefetch", &Tiling::prefetch, yes_or_no));
   }
   return choices;
 }

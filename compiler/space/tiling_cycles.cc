@@ -15,6 +15,7 @@ constexpr double kIssueWidth = 4;
 // Prefetching hides most traffic, so these are the cycles a byte that still show.
 constexpr double kFromL2 = 1.0 / 400;
 constexpr double kFromL3 = 1.0 / 40;
+constexpr double kFromMemory = 1.0 / 16;
 constexpr double kCopy = 1.0 / 12;
 
 /// The part of a cache that one operand can count on.
@@ -62,7 +63,7 @@ class CostModel {
     if (geometry_.flat && unit_.rows.size() > 1) {
       loads += std::max(rows - kAddressRegisters, 0.0);
     }
-    const double instructions = sums + loads + 3 / real(geometry_.unroll);
+    const double instructions = sums + loads + (prefetches_ ? 7 : 5) / real(geometry_.unroll);
     const double bound = std::max({sums / kPorts, loads / kPorts, instructions / kIssueWidth,
                                    unit_.reduction ? 1.2 * kLatency : 0});
     return bound + instructions / 50;  // Near any bound, every other instruction costs a little.
@@ -110,7 +111,8 @@ class CostModel {
     }
     const double panel = real(unit_.panel->bytes);
     const double far =
-        streamed * passes(streamed / batches, Direction::rows, row_blocks_, column_blocks_, geometry_.column_tiles) +
+        streamed * passes(streamed / batches, Direction::rows, row_blocks_, column_blocks_,
+                          geometry_.column_tiles) +
         panel * passes(panel, Direction::columns, column_blocks_, row_blocks_, geometry_.row_tiles);
 
     // The tile's operand on the outer side is reused from the first-level cache, if it fits there.
@@ -120,9 +122,22 @@ class CostModel {
                          bytes / chunks_ <= kUsable * real(target_.instructions.l1_bytes);
       return stays ? 0 : bytes;
     };
-    const double near = batches * real(geometry_.row_tiles * geometry_.column_tiles) *
-                        (reloaded(tiling_.rows, Direction::rows) + reloaded(geometry_.width, Direction::columns));
-    return far * kFromL3 + near * kFromL2;
+    const double near =
+        batches * real(geometry_.row_tiles * geometry_.column_tiles) *
+        (reloaded(tiling_.rows, Direction::rows) + reloaded(geometry_.width, Direction::columns));
+    // A tile takes its panel faster than memory can give it. Only prefetching evens that out.
+    const double first_touch = prefetches_ ? 0 : panel * kFromMemory;
+    return far * kFromL3 + near * kFromL2 + first_touch + partial_sums();
+  }
+
+  double partial_sums() const {
+    if (tiling_.chunk == 0) {
+      return 0;
+    }
+    const double bytes = 4 * real(geometry_.line_length * unit_.columns->extent);
+    const bool near =
+        bytes / row_blocks_ / column_blocks_ < real(target_.instructions.l2_bytes) / 4;
+    return real(unit_.batches) * bytes * 2 * chunks_ * (near ? 4 * kFromL2 : kFromL3);
   }
 
   double copies() const {
@@ -143,6 +158,7 @@ class CostModel {
   Geometry geometry_;
   double row_blocks_ = real(ceil_div(geometry_.row_tiles, geometry_.row_tiles_per_block));
   double column_blocks_ = real(ceil_div(geometry_.column_tiles, geometry_.column_tiles_per_block));
+  bool prefetches_ = tiling_.prefetch && tiling_.sweeps_rows();
   double depth_ = 1;
   double run_ = 1;  ///< Steps of the innermost depth loop.
   double chunks_ = 1;

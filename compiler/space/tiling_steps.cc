@@ -109,7 +109,8 @@ class Tiler {
   Loops depth_loops() const {
     Loops loops;
     for (const SizedAxis& axis : unit_.depth) {
-      loops.push_back(loop_name(unit_.reduction->name, unit_.reduction->reduction_axes[axis.position].name));
+      loops.push_back(
+          loop_name(unit_.reduction->name, unit_.reduction->reduction_axes[axis.position].name));
     }
     return loops;
   }
@@ -135,11 +136,16 @@ class Tiler {
     const Halves columns = split(root.columns, geometry_.width, Tail::peel);
     const Halves row_tiles =
         split_last(fuse(rows.outer, "rows"), geometry_.row_tiles_per_block, Tail::mask);
-    const Halves column_tiles = split(columns.outer[0], geometry_.column_tiles_per_block, Tail::mask);
-    const Loops blocks = root.batch + ordered(tiling_.outer_blocks, row_tiles.outer, column_tiles.outer);
+    const Halves column_tiles =
+        split(columns.outer[0], geometry_.column_tiles_per_block, Tail::mask);
+    const Loops blocks =
+        root.batch + ordered(tiling_.outer_blocks, row_tiles.outer, column_tiles.outer);
     const Loops tiles = ordered(tiling_.outer_tiles, row_tiles.inner, column_tiles.inner);
     finish_tile(blocks + tiles, rows.inner, columns.inner[0]);
     std::string block = share_blocks(blocks);
+    if (tiling_.prefetch && tiling_.sweeps_rows()) {
+      steps_.emplace_back(Prefetch{panel_name(), column_tiles.inner[0]});
+    }
     if (unit_.reduction) {
       steps_.emplace_back(ComputeAt{unit_.reduction->name, tiles.back()});
       const Matrix tile = matrix_of(*unit_.reduction);
@@ -153,7 +159,8 @@ class Tiler {
 
   std::string tile_in_chunks() {
     const Matrix root = matrix_of(unit_.root);
-    const Halves rows = split(root.rows[0], geometry_.row_tiles_per_block * tiling_.rows, Tail::peel);
+    const Halves rows =
+        split(root.rows[0], geometry_.row_tiles_per_block * tiling_.rows, Tail::peel);
     const Halves columns =
         split(root.columns, geometry_.column_tiles_per_block * geometry_.width, Tail::peel);
     const Halves vectors = split(columns.inner[0], geometry_.lanes, Tail::peel);
@@ -171,10 +178,13 @@ class Tiler {
     const Halves depth = split(chunks.inner[0], geometry_.unroll, Tail::peel);
     window.pop_back();
     finish_tile(sums.batch + chunks.outer +
-                    ordered(tiling_.outer_tiles, tile_rows.outer, tile_columns.outer) + window + depth.outer,
+                    ordered(tiling_.outer_tiles, tile_rows.outer, tile_columns.outer) + window +
+                    depth.outer,
                 depth.inner + tile_rows.inner, tile_columns.inner[0]);
     return block;
   }
+
+  std::string panel_name() const { return unit_.reduction->name + "_panel"; }
 
   /// Lays the panel out in the order that a tile reads it.
   void pack_panel(const Panel& panel) {
@@ -193,7 +203,7 @@ class Tiler {
     }
     walked.push_back({panel.column_index, Part::within, geometry_.width});
 
-    CacheRead copy{panel.access.name(), unit_.reduction->name, unit_.reduction->name + "_panel"};
+    CacheRead copy{panel.access.name(), unit_.reduction->name, panel_name()};
     for (std::size_t index = 0; index < indices.size(); ++index) {
       if (std::ranges::count(walked, index, &LayoutAxis::axis) == 0) {
         copy.layout.push_back({index});
@@ -205,7 +215,8 @@ class Tiler {
     steps_.push_back(panel.constant ? Step(Pack{copy}) : Step(copy));
     bind({column_tiles}, LoopKind::parallel);
     if (panel.contiguous) {
-      bind(split(axis(copy.layout.size() - 1), geometry_.lanes, Tail::mask).inner, LoopKind::vectorized);
+      bind(split(axis(copy.layout.size() - 1), geometry_.lanes, Tail::mask).inner,
+           LoopKind::vectorized);
     }
   }
 
@@ -221,8 +232,9 @@ class Tiler {
       return;
     }
     const auto lines = std::span(feeder.axes).first(feeder.axes.size() - 1);
-    const auto shared = std::ranges::find_if(
-        lines, [](const Axis& axis) { return axis.extent.constant().value_or(kLongLoop) >= kLongLoop; });
+    const auto shared = std::ranges::find_if(lines, [](const Axis& axis) {
+      return axis.extent.constant().value_or(kLongLoop) >= kLongLoop;
+    });
     if (tiling_.feeders == Placement::whole && shared != lines.end()) {
       bind({loop_name(feeder.name, shared->name)}, LoopKind::parallel);
     }

@@ -70,7 +70,9 @@ def test_types_and_sizes_past_the_limits(workspace):
     assert "over the limit" in workspace.run("tasks", workspace.save(model), status=2)
     model.graph.input[0].type.tensor_type.shape.dim.pop()
     model.graph.input[0].type.tensor_type.elem_type = TensorProto.DOUBLE
-    assert "input 'x': its element type is DOUBLE" in workspace.run("tasks", workspace.save(model), status=2)
+    assert "input 'x': its element type is DOUBLE" in workspace.run(
+        "tasks", workspace.save(model), status=2
+    )
 
 
 @pytest.mark.parametrize(
@@ -115,7 +117,9 @@ def test_inputs_that_do_not_fit_the_model(workspace, cnn):
     np.save(file, np.zeros([1, 8, 20, 20]))
     assert wanted + "float64[1, 8, 20, 20]" in complaint("--input", "image=x.npy")
     file.write_bytes(file.read_bytes()[:500])
-    assert "x.npy: its shape [1, 8, 20, 20] needs 25600 bytes" in complaint("--input", "image=x.npy")
+    assert "x.npy: its shape [1, 8, 20, 20] needs 25600 bytes" in complaint(
+        "--input", "image=x.npy"
+    )
     assert "the model's inputs are: 'image'" in complaint("--input", "picture=x.npy")
     assert "add --input image=FILE.npy" in complaint()
     library = workspace.folder / "m.so"
@@ -151,4 +155,6 @@ def test_a_full_disk(workspace, cnn):
 
     complaint = on_small_disk("64k", "compile", cnn, "-o", "disk/m.so")
     assert complaint == "error: cannot write disk/m.so: No space left on device\n"
-    assert "no space: the disk of disk/state" in on_small_disk("8m", "tune", cnn, "--state", "disk/state")
+    assert "no space: the disk of disk/state" in on_small_disk(
+        "8m", "tune", cnn, "--state", "disk/state"
+    )

@@ -32,7 +32,9 @@ def test_the_c_example_finds_the_class_that_onnx_runtime_does(workspace, cnn, li
     scores = peer.run()[0]
     cnn.unlink()
     printed = workspace.run(3, program=build_example(workspace, library))
-    threads, best, score = re.search(r"on (\d+) threads: class (\d+) scores (\S+)", printed).groups()
+    threads, best, score = re.search(
+        r"on (\d+) threads: class (\d+) scores (\S+)", printed
+    ).groups()
     assert (int(threads), int(best)) == (3, scores.argmax())
     assert float(score) == pytest.approx(scores.max(), abs=1e-3)
 
@@ -90,7 +92,9 @@ def test_the_api_refuses_tensors_that_it_cannot_use(library):
         model.check(model.api.tunefarm_run(model.model, strided, one, tensors([scores]), one))
 
 
-@pytest.mark.parametrize("form", [np.ascontiguousarray, np.asfortranarray, lambda x: x.astype(">f4")])
+@pytest.mark.parametrize(
+    "form", [np.ascontiguousarray, np.asfortranarray, lambda x: x.astype(">f4")]
+)
 def test_run_reads_and_writes_npy_files(workspace, cnn, library, form):
     peer = Peer(cnn)
     np.save(workspace.folder / "a=b.npy", form(peer.inputs[0]))
@@ -105,7 +109,9 @@ def test_bench_reports_its_runs(workspace, library):
 
 
 def test_compiling_again_gives_the_same_bytes_and_can_show_its_work(workspace, cnn, library):
-    tasks = workspace.json("compile", cnn, "-o", "again.so", "--threads", 2, "--emit", "work")["tasks"]
+    tasks = workspace.json("compile", cnn, "-o", "again.so", "--threads", 2, "--emit", "work")[
+        "tasks"
+    ]
     assert (workspace.folder / "again.so").read_bytes() == library.read_bytes()
     endings = (".task", ".schedule", ".loops", ".ll", ".s")
     expected = {task["key"] + ending for task in tasks for ending in endings}

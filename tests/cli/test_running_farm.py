@@ -22,7 +22,16 @@ def url(workspace):
         workspace.folder.chmod(0o755)
         os.chown(folder, 65534, 65534)
         account = {"user": 65534, "group": 65534}
-    flags = ("-U", "ada", "-A", "scram-sha-256", "--pwfile", folder / "password", "--no-sync", "--locale=C")
+    flags = (
+        "-U",
+        "ada",
+        "-A",
+        "scram-sha-256",
+        "--pwfile",
+        folder / "password",
+        "--no-sync",
+        "--locale=C",
+    )
     workspace.run(folder / "data", *flags, program=POSTGRES / "initdb", **account)
     flags = ("-D", folder / "data", "-k", folder, "--listen_addresses=")
     server = workspace.start(*flags, program=POSTGRES / "postgres", **account)
@@ -59,7 +68,9 @@ def test_a_farm_on_an_existing_server(workspace, cnn, url):
 
     job = workspace.json("tune", cnn, "--trials", 10, *farm)
     assert (job["trials"], job["threads"]) == (10, 1)  # The device's cores, not the client's.
-    assert "none of the farm's devices fit" in workspace.run("tune", cnn, "--threads", 2, *farm, status=2)
+    assert "none of the farm's devices fit" in workspace.run(
+        "tune", cnn, "--threads", 2, *farm, status=2
+    )
     workspace.run("compile", cnn, "-o", "m.so", "--strict", *farm)
     assert workspace.error_against_peer(cnn, "m.so") < 1e-5
     assert not workspace.state.exists()

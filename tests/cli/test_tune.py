@@ -110,7 +110,9 @@ def test_a_job_survives_kill_9_of_each_service_and_of_postgresql(workspace, cnn)
         assert victims
         for victim in victims:
             victim.kill()
-        wait_for(lambda n=len(before): len(stored_trials(workspace)) > n + 60, f"life after {program}")
+        wait_for(
+            lambda n=len(before): len(stored_trials(workspace)) > n + 60, f"life after {program}"
+        )
         assert before <= stored_trials(workspace)
     assert interrupt(tune)["trials"] > 60
     assert not workspace.processes()
@@ -151,7 +153,9 @@ def test_another_hosts_state_folder_is_refused_until_it_is_released(workspace, c
     (workspace.state / "host").symlink_to("node17")
     for command in (["tune"], ["compile", "-o", "m.so"]):
         complaint = workspace.run(*command, cnn, status=2)
-        assert all(word in complaint for word in ("'node17'", "--state", "--farm", "tunefarm release"))
+        assert all(
+            word in complaint for word in ("'node17'", "--state", "--farm", "tunefarm release")
+        )
     assert workspace.json("release")["released"] == "node17"
     tune = start_tuning(workspace, cnn)
     assert os.readlink(workspace.state / "host") == os.uname().nodename
@@ -161,9 +165,11 @@ def test_another_hosts_state_folder_is_refused_until_it_is_released(workspace, c
 
 
 def test_a_deep_and_oddly_named_state_folder_and_the_users_own_pg_variables(workspace, cnn):
-    state = workspace.folder / ("deep " * 30) / "it's, \"odd\" $(x)"
+    state = workspace.folder / ("deep " * 30) / 'it\'s, "odd" $(x)'
     environment = {**workspace.environment, "PGPORT": "1", "PGUSER": "x", "PGSSLMODE": "require"}
-    assert workspace.json("tune", cnn, "--trials", 3, "--state", state, env=environment)["trials"] == 3
+    assert (
+        workspace.json("tune", cnn, "--trials", 3, "--state", state, env=environment)["trials"] == 3
+    )
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="every other test already runs as an ordinary user")

@@ -21,7 +21,9 @@ class CrashNote {
   explicit CrashNote(std::string text) {
     note = std::move(text);
     for (const int signal : {SIGSEGV, SIGALRM}) {
-      std::signal(signal, [](int) { ::_exit(::write(STDERR_FILENO, note.data(), note.size()) < 0 ? 2 : 1); });
+      std::signal(signal, [](int) {
+        ::_exit(::write(STDERR_FILENO, note.data(), note.size()) < 0 ? 2 : 1);
+      });
     }
     ::alarm(60);
   }
@@ -40,16 +42,20 @@ bool agree(const Value& actual, const Value& expected) {
   if (const auto single = static_cast<float>(expected.real); !std::isfinite(single)) {
     return actual.real == single || (std::isnan(actual.real) && std::isnan(expected.real));
   }
-  return actual.integer == expected.integer && std::abs(actual.real - expected.real) <= 8 * expected.noise + std::numeric_limits<float>::denorm_min();
+  return actual.integer == expected.integer &&
+         std::abs(actual.real - expected.real) <=
+             8 * expected.noise + std::numeric_limits<float>::denorm_min();
 }
 
-testing::AssertionResult run_at(Task task, const abi::Kernel& kernel, const std::vector<std::int64_t>& sizes) {
+testing::AssertionResult run_at(Task task, const abi::Kernel& kernel,
+                                const std::vector<std::int64_t>& sizes) {
   for (std::size_t i = 0; i < sizes.size(); ++i) {
     task.sizes[i].range = {sizes[i], sizes[i]};
   }
   std::vector<measure::Buffer> buffers = measure::seeded_inputs(task);
   for (const std::string& output : task.outputs) {
-    buffers.emplace_back(most_bytes(find_stage(task, output)->tensor(), ranges_of(task.sizes))).poison();
+    buffers.emplace_back(most_bytes(find_stage(task, output)->tensor(), ranges_of(task.sizes)))
+        .poison();
   }
   buffers.emplace_back(kernel.prepared_bytes).poison();
   const measure::Buffer workspace(kernel.workspace_for(kThreads));
@@ -70,10 +76,10 @@ testing::AssertionResult run_at(Task task, const abi::Kernel& kernel, const std:
       const Value actual = load_value(type, output.data(), position);
       const Value expected = interpreter.at(task.outputs[i], position);
       if (!agree(actual, expected)) {
-        return testing::AssertionFailure()
-               << task.outputs[i] << " at " << position << " is " << actual.real << " / " << actual.integer
-               << ", not " << expected.real << " / " << expected.integer << ", in\n"
-               << to_text(task);
+        return testing::AssertionFailure() << task.outputs[i] << " at " << position << " is "
+                                           << actual.real << " / " << actual.integer << ", not "
+                                           << expected.real << " / " << expected.integer << ", in\n"
+                                           << to_text(task);
       }
     }
   }
@@ -82,8 +88,9 @@ testing::AssertionResult run_at(Task task, const abi::Kernel& kernel, const std:
 
 }  // namespace
 
-testing::AssertionResult matches_interpreter(const Task& task, const Schedule& schedule,
-                                             const std::vector<std::vector<std::int64_t>>& all_sizes) {
+testing::AssertionResult matches_interpreter(
+    const Task& task, const Schedule& schedule,
+    const std::vector<std::vector<std::int64_t>>& all_sizes) {
   const CrashNote note("crashed or hung on:\n" + to_text(task) + to_text(schedule));
   const measure::CheckedKernel kernel(build_artifact(task, schedule, {native_instruction_set()}));
   for (const std::vector<std::int64_t>& sizes : all_sizes) {
@@ -94,8 +101,12 @@ testing::AssertionResult matches_interpreter(const Task& task, const Schedule& s
   return testing::AssertionSuccess();
 }
 
-Task task_from(const std::string& text) { return parse_task("task 1\n" + text); }
+Task task_from(const std::string& text) {
+  return parse_task("task 1\n" + text);
+}
 
-Schedule schedule_from(const std::string& text) { return parse_schedule("schedule 1\n" + text); }
+Schedule schedule_from(const std::string& text) {
+  return parse_schedule("schedule 1\n" + text);
+}
 
 }  // namespace tunefarm

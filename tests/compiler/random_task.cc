@@ -26,9 +26,9 @@ class TaskMaker {
     }
     Tensor last = input(shape, false);
     using Maker = Stage (TaskMaker::*)(const Tensor&);
-    const std::vector<Maker> makers{&TaskMaker::pointwise, &TaskMaker::pointwise, &TaskMaker::product,
-                                    &TaskMaker::product,   &TaskMaker::stencil,   &TaskMaker::fold,
-                                    &TaskMaker::transpose, &TaskMaker::reshape};
+    const std::vector<Maker> makers{
+        &TaskMaker::pointwise, &TaskMaker::pointwise, &TaskMaker::product,   &TaskMaker::product,
+        &TaskMaker::stencil,   &TaskMaker::fold,      &TaskMaker::transpose, &TaskMaker::reshape};
     for (std::int64_t stages = dice_.between(1, 4); stages > 0; --stages) {
       last = add((this->*dice_.pick(makers))(last));
     }
@@ -44,8 +44,10 @@ class TaskMaker {
   Expr extent() { return dice_.between(1, largest_); }
 
   Tensor input(const std::vector<Expr>& shape, bool may_be_constant) {
-    const bool fixed = std::ranges::all_of(shape, [](const Expr& e) { return e.constant().has_value(); });
-    task_.inputs.push_back({{fmt::format("x{}", task_.inputs.size()), type_, shape}, may_be_constant && fixed && !dice_.one_in(3)});
+    const bool fixed =
+        std::ranges::all_of(shape, [](const Expr& e) { return e.constant().has_value(); });
+    task_.inputs.push_back({{fmt::format("x{}", task_.inputs.size()), type_, shape},
+                            may_be_constant && fixed && !dice_.one_in(3)});
     return task_.inputs.back();
   }
 
@@ -74,7 +76,8 @@ class TaskMaker {
         other = element(earlier.tensor(), point);
       }
     }
-    const Op op = dice_.pick<Op>({Op::add, Op::sub, Op::mul, Op::max, Op::min, is_float(type_) ? Op::add : Op::div});
+    const Op op = dice_.pick<Op>(
+        {Op::add, Op::sub, Op::mul, Op::max, Op::min, is_float(type_) ? Op::add : Op::div});
     return {"map", axes, binary(op, element(x, point), other)};
   }
 
@@ -83,9 +86,10 @@ class TaskMaker {
     axes.back().extent = extent();
     std::vector<Expr> point = variables_of(axes);
     const Expr column = std::exchange(point.back(), variable("k"));
-    const Expr weight = dice_.one_in(2)
-                            ? element(input({x.shape.back(), axes.back().extent}, true), {variable("k"), column})
-                            : element(input({axes.back().extent, x.shape.back()}, true), {column, variable("k")});
+    const Expr weight =
+        dice_.one_in(2)
+            ? element(input({x.shape.back(), axes.back().extent}, true), {variable("k"), column})
+            : element(input({axes.back().extent, x.shape.back()}, true), {column, variable("k")});
     return {"product", axes, element(x, point) * weight, {{"k", x.shape.back()}}};
   }
 
@@ -105,7 +109,8 @@ class TaskMaker {
     if (dice_.one_in(3)) {
       return {"pool", axes, element(padded, point), {{"k", 3}}, Op::max};
     }
-    const Expr weight = element(input({axes.back().extent, 3}, true), {variable(axes.back().name), variable("k")});
+    const Expr weight =
+        element(input({axes.back().extent, 3}, true), {variable(axes.back().name), variable("k")});
     return {"filter", axes, element(padded, point) * weight, {{"k", 3}}};
   }
 
@@ -116,7 +121,8 @@ class TaskMaker {
     const auto kept = reduced.begin() + dice_.between(0, std::ssize(reduced) - 1);
     const Axis axis = *kept;
     reduced.erase(kept);
-    return {"fold", {axis}, element(x, point), reduced, dice_.pick<Op>({Op::add, Op::min, Op::max})};
+    return {
+        "fold", {axis}, element(x, point), reduced, dice_.pick<Op>({Op::add, Op::min, Op::max})};
   }
 
   Stage transpose(const Tensor& x) {
@@ -147,7 +153,9 @@ class TaskMaker {
 
 }  // namespace
 
-Task random_task(Dice& dice, std::int64_t largest) { return TaskMaker(dice, largest).make(); }
+Task random_task(Dice& dice, std::int64_t largest) {
+  return TaskMaker(dice, largest).make();
+}
 
 std::vector<std::vector<std::int64_t>> sizes_to_try(const Task& task, Dice& dice) {
   if (task.sizes.empty()) {

@@ -46,7 +46,8 @@ class CoordinatorTest : public testing::Test, Effects {
     for (; database_is_up_ && !uncommitted_.empty(); uncommitted_.pop_front()) {
       std::ranges::copy(uncommitted_.front().trials, std::back_inserter(stored_.trials));
       for (const db::WinnerRecord& winner : uncommitted_.front().winners) {
-        std::erase_if(stored_.winners, [&](const db::WinnerRecord& old) { return old.task == winner.task; });
+        std::erase_if(stored_.winners,
+                      [&](const db::WinnerRecord& old) { return old.task == winner.task; });
         stored_.winners.push_back(winner);
       }
       coordinator_.committed(std::nullopt);
@@ -96,7 +97,9 @@ class CoordinatorTest : public testing::Test, Effects {
     return envelope;
   }
 
-  void pass(Seconds time) { coordinator_.advance(now_ += std::chrono::duration_cast<Clock::duration>(time)); }
+  void pass(Seconds time) {
+    coordinator_.advance(now_ += std::chrono::duration_cast<Clock::duration>(time));
+  }
 
   /// Lets a builder and a measure worker work for `rounds`, or until the job ends.
   wire::JobStatus work(int rounds = 1000) {
@@ -114,7 +117,9 @@ class CoordinatorTest : public testing::Test, Effects {
   std::int64_t job_ = 1;
   bool database_is_up_ = true;
   db::History stored_;
-  std::function<double(const wire::Measure&)> relative_time_ = [](const wire::Measure&) { return 1.1; };
+  std::function<double(const wire::Measure&)> relative_time_ = [](const wire::Measure&) {
+    return 1.1;
+  };
 
  private:
   bool send(const Peer& peer, wire::Envelope envelope) override {
@@ -125,7 +130,8 @@ class CoordinatorTest : public testing::Test, Effects {
     errands_.emplace_back([=, this] { coordinator_.opened(search_.emplace(job).resume(stored_)); });
   }
   void search(SearchRequest request) override {
-    errands_.emplace_back([=, this] { coordinator_.proposed(request.job, search_->propose(request)); });
+    errands_.emplace_back(
+        [=, this] { coordinator_.proposed(request.job, search_->propose(request)); });
   }
   void commit(db::Batch batch) override { uncommitted_.push_back(std::move(batch)); }
   void look_up(const Message&) override { ADD_FAILURE() << "nobody asked for winners"; }

@@ -19,10 +19,15 @@ class StoreTest : public testing::Test {
     } while (!accepts_connections(server_.url()));
   }
 
-  std::string query(const std::string& sql) const { return Connection(server_.url()).run(sql).at(0).fields.at(0); }
+  std::string query(const std::string& sql) const {
+    return Connection(server_.url()).run(sql).at(0).fields.at(0);
+  }
 
   static Batch winner(const std::string& schedule, double best_ms, const std::string& beaten) {
-    return {.job = 7, .setting = kSetting, .winners = {{"key", kSetting, schedule, "", Milliseconds(2), Milliseconds(best_ms), beaten}}};
+    return {.job = 7,
+            .setting = kSetting,
+            .winners = {
+                {"key", kSetting, schedule, "", Milliseconds(2), Milliseconds(best_ms), beaten}}};
   }
 
   static inline const Setting kSetting{"x86-64-v3 threads=1", "chip", 1};
@@ -35,11 +40,12 @@ class StoreTest : public testing::Test {
 TEST_F(StoreTest, KeepsABatchOnceHoweverOftenItIsWrittenAndWhateverItsText) {
   Store store(server_.url());
   store.open_job(job_, tasks_);
-  const Batch batch{.job = 7,
-                    .setting = kSetting,
-                    .spent = Seconds(3),
-                    .trials = {{1, 7, "key", "fast", "", false, "w", "ok", "", {0.1, 0.25}, {}, 0.1 + 0.2},
-                               {2, 7, "key", "bad", "", false, "w", "crashed", "nul \0 and \xff"s}}};
+  const Batch batch{
+      .job = 7,
+      .setting = kSetting,
+      .spent = Seconds(3),
+      .trials = {{1, 7, "key", "fast", "", false, "w", "ok", "", {0.1, 0.25}, {}, 0.1 + 0.2},
+                 {2, 7, "key", "bad", "", false, "w", "crashed", "nul \0 and \xff"s}}};
   store.commit(batch);
   store.commit(batch);
 
@@ -69,7 +75,9 @@ TEST_F(StoreTest, LetsNoJobOverwriteAnothersBetterWinner) {
 
 TEST_F(StoreTest, ReconnectsAfterLosingItsConnection) {
   Store store(server_.url());
-  query("select count(pg_terminate_backend(pid, 5000)) from pg_stat_activity where pid <> pg_backend_pid() and application_name = 'tunefarm'");
+  query(
+      "select count(pg_terminate_backend(pid, 5000)) from pg_stat_activity where pid <> "
+      "pg_backend_pid() and application_name = 'tunefarm'");
   EXPECT_THROW(store.open_job(job_, tasks_), Unavailable);
   EXPECT_NO_THROW(store.open_job(job_, tasks_));
 }
@@ -77,7 +85,8 @@ TEST_F(StoreTest, ReconnectsAfterLosingItsConnection) {
 TEST_F(StoreTest, RefusesADatabaseFromANewerRelease) {
   const Store store(server_.url());
   query("insert into migrations values (999) returning number");
-  EXPECT_THAT(complaint_of<Error>([&] { Store(server_.url()); }), HasSubstr("the database is at version 999"));
+  EXPECT_THAT(complaint_of<Error>([&] { Store(server_.url()); }),
+              HasSubstr("the database is at version 999"));
 }
 
 }  // namespace

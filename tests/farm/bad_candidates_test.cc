@@ -70,10 +70,13 @@ class BadCandidates : public testing::Test {
     job.set_extraction(kExtractionVersion);
     job.set_target(kTarget);
     job.set_max_trials(trials);
-    EXPECT_EQ(Client(endpoint_, 30s).run_job(job, [](const auto&) { return true; }).state(), wire::JobStatus::DONE);
+    EXPECT_EQ(Client(endpoint_, 30s).run_job(job, [](const auto&) { return true; }).state(),
+              wire::JobStatus::DONE);
     db::Connection database(server_.url());
     EXPECT_THAT(database.run("select t.outcome from winners w join trials t using (schedule)"),
-                testing::AllOf(testing::Not(testing::IsEmpty()), testing::Each(testing::Field(&db::Row::fields, testing::ElementsAre("ok")))));
+                testing::AllOf(
+                    testing::Not(testing::IsEmpty()),
+                    testing::Each(testing::Field(&db::Row::fields, testing::ElementsAre("ok")))));
     return database.run("select outcome, reason from trials where not final order by id");
   }
 
@@ -106,10 +109,14 @@ TEST_F(BadCandidates, NeitherWinNorStallTheJobNorTakeTheWorkerDown) {
     wire::Result result;
     result.set_outcome(wire::OK);
     if (builds++ % 2 == 0) {
-      result.set_artifact(build_artifact(parse_task(item.build().task()), parse_schedule(item.build().schedule()), parse_target(kTarget)));
+      result.set_artifact(build_artifact(parse_task(item.build().task()),
+                                         parse_schedule(item.build().schedule()),
+                                         parse_target(kTarget)));
     } else {
       const std::string& fault = cases.at(builds / 2 - 1).fault;
-      result.set_artifact(fault == "garbage" ? fault : read_if_present(fmt::format("{}/lib{}.so", BAD_KERNELS, fault)));
+      result.set_artifact(fault == "garbage"
+                              ? fault
+                              : read_if_present(fmt::format("{}/lib{}.so", BAD_KERNELS, fault)));
     }
     return result;
   });
@@ -118,7 +125,9 @@ TEST_F(BadCandidates, NeitherWinNorStallTheJobNorTakeTheWorkerDown) {
   const std::vector<db::Row> trials = tune(2 * std::ssize(cases) + 1);
   ASSERT_EQ(trials.size(), 2 * cases.size() + 1);
   for (std::size_t i = 0; i < cases.size(); ++i) {
-    EXPECT_THAT(trials[2 * i + 1].fields, testing::ElementsAre(cases[i].outcome, HasSubstr(cases[i].reason))) << cases[i].fault;
+    EXPECT_THAT(trials[2 * i + 1].fields,
+                testing::ElementsAre(cases[i].outcome, HasSubstr(cases[i].reason)))
+        << cases[i].fault;
     EXPECT_EQ(trials[2 * i + 2].fields[0], "ok") << "after " << cases[i].fault;
   }
   EXPECT_FALSE(measure.ended());
@@ -155,8 +164,9 @@ class Dispatch {
   explicit Dispatch(const std::string& endpoint) : socket_(Socket::listen(endpoint)) {}
 
   /// Leases one build, and calls `meanwhile` with each heartbeat.
-  wire::Result build(const std::string& task, const std::string& steps, Seconds timeout,
-                     const std::function<void()>& meanwhile = [] {}) {
+  wire::Result build(
+      const std::string& task, const std::string& steps, Seconds timeout,
+      const std::function<void()>& meanwhile = [] {}) {
     wire::Envelope envelope;
     envelope.mutable_lease()->set_id(++leases_);
     wire::Item& item = *envelope.mutable_lease()->add_items();
@@ -187,12 +197,14 @@ TEST(Builder, OutlivesACodeGeneratorThatCrashesOrHangs) {
   const TemporaryFolder folder;
   Dispatch dispatch(folder / "farm.sock");
   Process builder = service("builder", {"--farm", folder / "farm.sock"});
-  const std::string slow = "task 1\ninput x: float32[60, 60]\ny[i < 60, j < 60] = exp(exp(exp(x[j, i])))\noutput y";
+  const std::string slow =
+      "task 1\ninput x: float32[60, 60]\ny[i < 60, j < 60] = exp(exp(exp(x[j, i])))\noutput y";
   const std::string unrolled = "unroll y.i\nunroll y.j";
 
   // No schedule is known to crash LLVM, so the crash is brought about while it works.
   const wire::Result crashed = dispatch.build(slow, unrolled, 100s, [&] {
-    const std::string children = read_if_present(fmt::format("/proc/{0}/task/{0}/children", builder.id()));
+    const std::string children =
+        read_if_present(fmt::format("/proc/{0}/task/{0}/children", builder.id()));
     for (const std::string& child : split_text(children, " \n")) {
       ::kill(std::stoi(child), SIGSEGV);
     }

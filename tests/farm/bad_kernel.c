@@ -25,7 +25,8 @@ static void misbehave(float* x) {
   }
 }
 
-static int32_t run(void* const* buffers, const int64_t* sizes, void* workspace, const void* context) {
+static int32_t run(void* const* buffers, const int64_t* sizes, void* workspace,
+                   const void* context) {
   static int calls;
   float* x = buffers[0];
   const float* w = buffers[1];
@@ -45,7 +46,8 @@ static int32_t run(void* const* buffers, const int64_t* sizes, void* workspace, 
   return 0;
 }
 
-static int32_t prepare(void* const* buffers, const int64_t* sizes, void* workspace, const void* context) {
+static int32_t prepare(void* const* buffers, const int64_t* sizes, void* workspace,
+                       const void* context) {
   (void)buffers, (void)sizes, (void)workspace, (void)context;
   return 0;
 }

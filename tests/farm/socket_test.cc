@@ -10,13 +10,15 @@ namespace {
 
 TEST(Socket, ListensOnlyWhereItsOwnerAloneCanConnect) {
   for (const std::string endpoint : {"tcp://127.0.0.1:5555", "ipc://@abstract", "inproc://x", ""}) {
-    EXPECT_THAT(complaint_of<InputError>([&] { Socket::listen(endpoint); }), HasSubstr("only Unix sockets"));
+    EXPECT_THAT(complaint_of<InputError>([&] { Socket::listen(endpoint); }),
+                HasSubstr("only Unix sockets"));
   }
   const TemporaryFolder folder;
   const Path deep = folder / std::string(150, 'd') / "farm.sock";
   const Socket socket = Socket::listen(deep);
   EXPECT_EQ(std::filesystem::status(deep).permissions(), std::filesystem::perms(0600));
-  EXPECT_THAT(complaint_of<Error>([&] { Socket::listen(deep); }), HasSubstr("another coordinator listens"));
+  EXPECT_THAT(complaint_of<Error>([&] { Socket::listen(deep); }),
+              HasSubstr("another coordinator listens"));
 }
 
 TEST(Socket, RefusesOtherVersionsAndGarbage) {
@@ -37,7 +39,8 @@ TEST(Socket, RefusesOtherVersionsAndGarbage) {
   };
   wire::Envelope future;
   future.set_version(kProtocolVersion + 1);
-  EXPECT_THAT(answer_to(future.SerializeAsString()), HasSubstr("the farm speaks protocol version 1, not 2"));
+  EXPECT_THAT(answer_to(future.SerializeAsString()),
+              HasSubstr("the farm speaks protocol version 1, not 2"));
   EXPECT_EQ(answer_to("\xff\xff\xff"), "that is not a tunefarm message");
 }
 

@@ -13,7 +13,8 @@ using namespace std::string_literals;
 TEST(Printable, KeepsUtf8AndEscapesEverythingElse) {
   EXPECT_EQ(printable("naïve 模型 🙂\n\t"), "naïve 模型 🙂\n\t");
   EXPECT_EQ(printable("a\0b\x1b[2J"s), "a\\x00b\\x1b[2J");
-  EXPECT_EQ(printable("\xff \xc0\x80 \xed\xa0\x80 \xe2\x82"), "\\xff \\xc0\\x80 \\xed\\xa0\\x80 \\xe2\\x82");
+  EXPECT_EQ(printable("\xff \xc0\x80 \xed\xa0\x80 \xe2\x82"),
+            "\\xff \\xc0\\x80 \\xed\\xa0\\x80 \\xe2\\x82");
 }
 
 TEST(WriteFile, CreatesFoldersAndReplacesInOneStep) {
@@ -22,7 +23,8 @@ TEST(WriteFile, CreatesFoldersAndReplacesInOneStep) {
   write_file(folder / "a/b/file", "second");
   EXPECT_EQ(read_file(folder / "a/b/file", 100), "second");
   EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder / "a/b"), {}), 1);
-  EXPECT_THAT(complaint_of<InputError>([&] { read_file(folder / "a/b/file", 3); }), HasSubstr("the limit is 3"));
+  EXPECT_THAT(complaint_of<InputError>([&] { read_file(folder / "a/b/file", 3); }),
+              HasSubstr("the limit is 3"));
 }
 
 TEST(Process, SaysHowItEndedOrWhyItCannotStart) {
@@ -32,7 +34,8 @@ TEST(Process, SaysHowItEndedOrWhyItCannotStart) {
   Process lingers({"/bin/sleep", {"100"}});
   lingers.stop(SIGTERM, 10s);
   EXPECT_THAT(lingers.describe_end(), HasSubstr("signal 15"));
-  EXPECT_EQ(complaint_of<Error>([] { Process({"/no/such"}); }), "cannot start /no/such: No such file or directory");
+  EXPECT_EQ(complaint_of<Error>([] { Process({"/no/such"}); }),
+            "cannot start /no/such: No such file or directory");
 }
 
 TEST(Turn, IsSharedByBuildersButNotWithATiming) {

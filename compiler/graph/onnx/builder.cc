@@ -63,7 +63,8 @@ std::vector<Axis> axes_for(const Shape& shape) {
   std::vector<Axis> axes;
   for (const std::int64_t extent : shape) {
     const std::size_t i = axes.size();
-    axes.push_back({found == letters.end() ? fmt::format("i{}", i) : found->second.substr(i, 1), extent});
+    axes.push_back(
+        {found == letters.end() ? fmt::format("i{}", i) : found->second.substr(i, 1), extent});
   }
   return axes;
 }

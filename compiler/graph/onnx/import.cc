@@ -29,7 +29,9 @@ auto about(const std::string& subject, Work work) {
   }
 }
 
-bool is_standard(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
+bool is_standard(const std::string& domain) {
+  return domain.empty() || domain == "ai.onnx";
+}
 
 std::string describe(const onnx::NodeProto& node) {
   if (node.name().empty() && node.output_size() > 0) {
@@ -52,8 +54,8 @@ std::int64_t opset_of(const onnx::ModelProto& model) {
       continue;
     }
     if (opset.version() < kOldestOpset || opset.version() > kNewestOpset) {
-      throw InputError("it uses opset {}, and tunefarm reads {} to {}", opset.version(), kOldestOpset,
-                       kNewestOpset);
+      throw InputError("it uses opset {}, and tunefarm reads {} to {}", opset.version(),
+                       kOldestOpset, kNewestOpset);
     }
     return opset.version();
   }
@@ -78,7 +80,8 @@ class Importer {
       about(describe(node), [&] { import_node(node); });
     }
     for (const onnx::ValueInfoProto& output : source_.output()) {
-      about(fmt::format("output '{}'", printable(output.name())), [&] { import_output(output.name()); });
+      about(fmt::format("output '{}'", printable(output.name())),
+            [&] { import_output(output.name()); });
     }
     if (source_.output().empty()) {
       throw InputError("the model has no outputs");
@@ -183,8 +186,8 @@ class Importer {
   void import_node(onnx::NodeProto& node) {
     const importer::Operator& kind = operators_.at(node.op_type());
     if (node.output().empty() || static_cast<std::size_t>(node.input_size()) > kind.most_inputs) {
-      throw InputError("it has {} and {}, which this operator cannot", counted(node.input_size(), "input"),
-                       counted(node.output_size(), "output"));
+      throw InputError("it has {} and {}, which this operator cannot",
+                       counted(node.input_size(), "input"), counted(node.output_size(), "output"));
     }
     std::vector<std::optional<Operand>> inputs;
     std::string origins;
@@ -220,9 +223,11 @@ class Importer {
     Graph& graph = builder_.graph();
     graph.program = remove_unused(std::move(graph.program));
     const auto readers = readers_of(graph.program);
-    std::erase_if(graph.program.inputs,
-                  [&](const Input& input) { return input.constant && !readers.contains(input.name); });
-    std::erase_if(graph.weights, [&](const auto& weight) { return !readers.contains(weight.first); });
+    std::erase_if(graph.program.inputs, [&](const Input& input) {
+      return input.constant && !readers.contains(input.name);
+    });
+    std::erase_if(graph.weights,
+                  [&](const auto& weight) { return !readers.contains(weight.first); });
   }
 
   const importer::Operators operators_ = all_operators();

@@ -19,7 +19,8 @@ Attribute* find_attribute(onnx::NodeProto& node, const std::string& name,
                           Attribute::AttributeType type) {
   Attribute* attribute = find_attribute(node, name);
   if (attribute != nullptr && attribute->type() != type) {
-    throw InputError("its attribute {} must be {}, not {}", name, Attribute::AttributeType_Name(type),
+    throw InputError("its attribute {} must be {}, not {}", name,
+                     Attribute::AttributeType_Name(type),
                      Attribute::AttributeType_Name(attribute->type()));
   }
   return attribute;
@@ -27,7 +28,9 @@ Attribute* find_attribute(onnx::NodeProto& node, const std::string& name,
 
 }  // namespace
 
-bool Node::has_input(std::size_t index) const { return index < inputs_.size() && inputs_[index]; }
+bool Node::has_input(std::size_t index) const {
+  return index < inputs_.size() && inputs_[index];
+}
 
 const Operand& Node::input(std::size_t index) const {
   if (!has_input(index)) {
@@ -41,7 +44,8 @@ const Operand& Node::input(std::size_t index) const {
 
 const Operand& Node::float_input(std::size_t index) const {
   if (!is_float(input(index).type)) {
-    throw InputError("its input {}, and tunefarm has this operator for float32 only", describe(index));
+    throw InputError("its input {}, and tunefarm has this operator for float32 only",
+                     describe(index));
   }
   return input(index);
 }

@@ -63,7 +63,8 @@ Operand gemm(const Node& node) {
   std::vector<Expr> in_a(2, point[0]);
   std::vector<Expr> in_b(2, point[1]);
   in_a[a_depth] = in_b[b_depth] = variable("k");
-  Operand product = node.define({"matmul", axes, a.at(in_a) * b.at(in_b), {{"k", a.shape[a_depth]}}});
+  Operand product =
+      node.define({"matmul", axes, a.at(in_a) * b.at(in_b), {{"k", a.shape[a_depth]}}});
 
   Expr value = scaled(product.at(point), node.real("alpha", 1));
   if (node.has_input(2) && node.real("beta", 1) != 0) {

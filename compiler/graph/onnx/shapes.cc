@@ -50,7 +50,8 @@ Operand reshape(const Node& node) {
 Operand flatten(const Node& node) {
   const Operand& x = node.input(0);
   const std::int64_t given = node.integer("axis", 1);
-  const auto axis = static_cast<std::int64_t>(given == x.rank() ? given : node.axis(given, x.rank()));
+  const auto axis =
+      static_cast<std::int64_t>(given == x.rank() ? given : node.axis(given, x.rank()));
   const std::int64_t rows = element_count({x.shape.begin(), x.shape.begin() + axis});
   return reshaped(node, {rows, element_count(x.shape) / rows});
 }
@@ -77,7 +78,8 @@ Operand transpose(const Node& node) {
 }
 
 Operand dropout(const Node& node) {
-  if (node.has_input(2) && node.input(2).broadcast_at(std::vector<Expr>(kMaxRank)).constant() != 0) {
+  if (node.has_input(2) &&
+      node.input(2).broadcast_at(std::vector<Expr>(kMaxRank)).constant() != 0) {
     throw InputError("it is set up for training; export the model in evaluation mode");
   }
   return node.input(0);

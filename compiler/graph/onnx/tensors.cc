@@ -62,7 +62,8 @@ std::string external_data(const onnx::TensorProto& tensor, const Path& folder, s
   }
   std::string data(bytes, '\0');
   if (!std::ifstream(path, std::ios::binary).seekg(offset).read(data.data(), bytes)) {
-    throw InputError("cannot read its data from {}: {}", printable(path.string()), errno_text(errno));
+    throw InputError("cannot read its data from {}: {}", printable(path.string()),
+                     errno_text(errno));
   }
   return data;
 }

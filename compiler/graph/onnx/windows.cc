@@ -31,8 +31,9 @@ Shape list_attribute(const Node& node, const std::string& name, const Shape& oth
   const Shape values = node.integers(name, otherwise);
   const auto fits = [&](std::int64_t value) { return value >= least && value <= kMost; };
   if (values.size() != otherwise.size() || !std::ranges::all_of(values, fits)) {
-    throw InputError("{} is {}, but needs {} from {} to {}, as its input {}", name, bracketed(values),
-                     counted(std::ssize(otherwise), "value"), least, kMost, node.describe(0));
+    throw InputError("{} is {}, but needs {} from {} to {}, as its input {}", name,
+                     bracketed(values), counted(std::ssize(otherwise), "value"), least, kMost,
+                     node.describe(0));
   }
   return values;
 }
@@ -88,7 +89,8 @@ const Operand& image_input(const Node& node) {
 
 /// `x` with `fill` around it, so that no window needs a test. Just `x` if none leaves it.
 Operand padded(const Node& node, const Operand& x, const Window& window, double fill) {
-  if (std::ranges::all_of(window, [](const Slide& s) { return s.before == 0 && s.covered() <= s.input; })) {
+  if (std::ranges::all_of(window,
+                          [](const Slide& s) { return s.before == 0 && s.covered() <= s.input; })) {
     return x;
   }
   Shape shape{x.shape[0], x.shape[1]};
@@ -167,7 +169,8 @@ Window pool_window(const Node& node) {
 
 Operand max_pool(const Node& node) {
   const Window window = pool_window(node);
-  const Operand source = padded(node, node.input(0), window, -std::numeric_limits<double>::infinity());
+  const Operand source =
+      padded(node, node.input(0), window, -std::numeric_limits<double>::infinity());
   Stage stage = sliding_stage("maxpool", source, source.shape[1], window);
   stage.reducer = Op::max;
   return node.define(stage);

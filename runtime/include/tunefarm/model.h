@@ -53,8 +53,8 @@ size_t tunefarm_output_count(const TunefarmModel* model);
 const TunefarmTensorInfo* tunefarm_input(const TunefarmModel* model, size_t index);
 const TunefarmTensorInfo* tunefarm_output(const TunefarmModel* model, size_t index);
 
-/* Computes `outputs` from `inputs`, both in the model's order. The caller owns all tensors. They are
- * dense and row-major in CPU memory, and an output overlaps no other tensor.
+/* Computes `outputs` from `inputs`, both in the model's order. The caller owns all tensors. They
+ * are dense and row-major in CPU memory, and an output overlaps no other tensor.
  *
  * Any number of threads may run one model at once, and it keeps working in the child of a fork. */
 TunefarmStatus tunefarm_run(TunefarmModel* model, const DLTensor* inputs, size_t input_count,

@@ -55,7 +55,8 @@ TEST(RandomLifetimes, NeverShareMemoryWhileBothAreLive) {
     for (std::size_t a = 0; a < buffers.size(); ++a) {
       ASSERT_LE(plan.offsets[a] + buffers[a].bytes, plan.bytes);
       for (std::size_t b = a + 1; b < buffers.size() && buffers[b].first <= buffers[a].last; ++b) {
-        ASSERT_TRUE(plan.offsets[a] + buffers[a].bytes <= plan.offsets[b] || plan.offsets[b] + buffers[b].bytes <= plan.offsets[a]);
+        ASSERT_TRUE(plan.offsets[a] + buffers[a].bytes <= plan.offsets[b] ||
+                    plan.offsets[b] + buffers[b].bytes <= plan.offsets[a]);
       }
     }
   }

@@ -12,18 +12,22 @@ namespace {
 
 Expr random_index(Dice& dice, int depth) {
   if (depth == 0) {
-    return dice.one_in(4) ? Expr(dice.between(-5, 9)) : variable(dice.pick<std::string>({"a", "b", "c"}));
+    return dice.one_in(4) ? Expr(dice.between(-5, 9))
+                          : variable(dice.pick<std::string>({"a", "b", "c"}));
   }
   const Expr x = random_index(dice, depth - 1);
-  const Expr n = dice.one_in(8) ? variable("c") : Expr(dice.pick<std::int64_t>({2, 3, 4, 6, 8, 12, 24}));
+  const Expr n =
+      dice.one_in(8) ? variable("c") : Expr(dice.pick<std::int64_t>({2, 3, 4, 6, 8, 12, 24}));
   const Expr y = random_index(dice, static_cast<int>(dice.between(0, depth - 1)));
-  return dice.pick<Expr>({x + y, x - y, x * n + y, x / n, x % n, x / n * n + x % n + y, minimum(x, y), maximum(x, y), x * y});
+  return dice.pick<Expr>({x + y, x - y, x * n + y, x / n, x % n, x / n * n + x % n + y,
+                          minimum(x, y), maximum(x, y), x * y});
 }
 
 TEST(RandomIndices, KeepTheirValuesAndRangesWhenSimplified) {
   for (std::int64_t round = 0; round < 5 * setting("TUNEFARM_TEST_CASES", 600); ++round) {
     Dice dice(round);
-    const std::vector<Axis> axes{{"a", dice.between(1, 9)}, {"b", dice.between(1, 5)}, {"c", dice.between(1, 4)}};
+    const std::vector<Axis> axes{
+        {"a", dice.between(1, 9)}, {"b", dice.between(1, 5)}, {"c", dice.between(1, 4)}};
     const Stage before{"before", axes, random_index(dice, 4)};
     const Ranges ranges = ranges_of({}, before);
     const Stage after{"after", axes, simplify(before.body, ranges)};
@@ -31,7 +35,8 @@ TEST(RandomIndices, KeepTheirValuesAndRangesWhenSimplified) {
     Interpreter interpreter({{}, {}, {before, after}, {}}, {}, {});
     for (std::int64_t position = 0; position < most_points(axes, {}); ++position) {
       const std::int64_t value = interpreter.at("before", position).integer;
-      ASSERT_EQ(interpreter.at("after", position).integer, value) << to_text(before.body) << " became " << to_text(after.body);
+      ASSERT_EQ(interpreter.at("after", position).integer, value)
+          << to_text(before.body) << " became " << to_text(after.body);
       ASSERT_TRUE(range.low <= value && value <= range.high) << to_text(after.body);
     }
   }
@@ -79,7 +84,8 @@ TEST(TaskText, RefusesMistakesWithTheirCause) {
   const std::vector<std::pair<std::string, std::string>> cases{
       {"y[i < 4] = x[i]", "line 2, column 14: 'x' is not defined"},
       {"input x: float32[4]\ny[i < 4] = x[i] + 1", "must be float32, not int64"},
-      {"input x: float32[4]\ny[i < 4] = x[i, i]\noutput y", "with 2 indices, but it is float32 with 1 axes"},
+      {"input x: float32[4]\ny[i < 4] = x[i, i]\noutput y",
+       "with 2 indices, but it is float32 with 1 axes"},
       {"y[i < 4] = j\noutput y", "'y' uses 'j', which is no axis or size"},
       {"y[i < 0] = i\noutput y", "not always a positive integer"},
       {"y[i < 9999999, j < 9999999] = i\noutput y", "over the limit"},
@@ -98,7 +104,8 @@ TEST(Interpreter, SumsInFloat64AndRefusesStrayReads) {
     input x: float32[3]
     total[] = sum(k < 3) x[k]
     next[i < 3] = x[i + 1]
-    output total, next)"), {}, {x.data()});
+    output total, next)"),
+                          {}, {x.data()});
   EXPECT_EQ(interpreter.at("total", 0).real, 1);
   EXPECT_EQ(complaint_of<InputError>([&] { interpreter.at("next", 2); }),
             "'next' reads index 3 on axis 0 of 'x', whose extent is 3");

@@ -13,7 +13,8 @@ namespace {
 /// plan has. It knows few of the rules, and never takes a step back.
 class ScheduleMaker {
  public:
-  ScheduleMaker(const Task& task, Dice& dice, Schedule& steps) : plan_(make_plan(task)), dice_(dice), steps_(steps) {}
+  ScheduleMaker(const Task& task, Dice& dice, Schedule& steps)
+      : plan_(make_plan(task)), dice_(dice), steps_(steps) {}
 
   void make() {
     repeat(0, 2, &ScheduleMaker::restage);
@@ -68,9 +69,11 @@ class ScheduleMaker {
     if (dice_.one_in(2)) {
       const bool may_pad = is_scratch(stage) && i < std::ssize(stage.axes) &&
                            loops[i].name == loop_name(stage.name, stage.axes[i].name);
-      const Tail tail = may_pad && dice_.one_in(3) ? Tail::pad : dice_.pick<Tail>({Tail::peel, Tail::mask});
+      const Tail tail =
+          may_pad && dice_.one_in(3) ? Tail::pad : dice_.pick<Tail>({Tail::peel, Tail::mask});
       take(Split{loops[i].name, dice_.pick<std::int64_t>({1, 2, 3, 4, 5, 8}), tail});
-    } else if (i > 0 && dice_.one_in(2) && (loops[i - 1].reduces == loops[i].reduces || dice_.one_in(10))) {
+    } else if (i > 0 && dice_.one_in(2) &&
+               (loops[i - 1].reduces == loops[i].reduces || dice_.one_in(10))) {
       take(Fuse{loops[i - 1].name, loops[i].name, fresh_name()});
     } else {
       std::ranges::shuffle(loops, dice_.engine());
@@ -88,16 +91,26 @@ class ScheduleMaker {
     const Nest& reader = plan_.nests.at(readers.back());
     const bool beside_it = reader.computed_at && dice_.one_in(2);
     const Nest& host = beside_it ? plan_.nests.at(stage_of(*reader.computed_at)) : reader;
-    const std::size_t deepest = beside_it ? host.position(*reader.computed_at) : host.loops.size() - 1;
-    take(ComputeAt{stage.name, host.loops[dice_.between(0, static_cast<std::int64_t>(deepest))].name});
+    const std::size_t deepest =
+        beside_it ? host.position(*reader.computed_at) : host.loops.size() - 1;
+    take(ComputeAt{stage.name,
+                   host.loops[dice_.between(0, static_cast<std::int64_t>(deepest))].name});
   }
 
   void bind() {
     const Nest nest = plan_.nests.at(dice_.pick(plan_.task.stages).name);
-    const auto hosts = [&](const auto& other) { return other.second.computed_at == nest.loops.back().name; };
-    if (dice_.one_in(2) && ((!nest.loops.back().reduces && std::ranges::none_of(plan_.nests, hosts)) || dice_.one_in(10))) {
+    const auto hosts = [&](const auto& other) {
+      return other.second.computed_at == nest.loops.back().name;
+    };
+    if (dice_.one_in(6)) {
+      take(Prefetch{dice_.pick(sources_of(dice_.pick(plan_.task.stages))),
+                    dice_.pick(nest.loops).name});
+    } else if (dice_.one_in(2) &&
+               ((!nest.loops.back().reduces && std::ranges::none_of(plan_.nests, hosts)) ||
+                dice_.one_in(10))) {
       take(Bind{nest.loops.back().name, LoopKind::vectorized});
-    } else if (dice_.one_in(2) && ((!nest.computed_at && !nest.loops[0].reduces) || dice_.one_in(10))) {
+    } else if (dice_.one_in(2) &&
+               ((!nest.computed_at && !nest.loops[0].reduces) || dice_.one_in(10))) {
       take(Bind{nest.loops[0].name, LoopKind::parallel});
     } else {
       take(Bind{dice_.pick(nest.loops).name, LoopKind::unrolled});
@@ -120,7 +133,8 @@ TEST(RandomSchedules, AreRefusedWithAReasonOrEqualTheInterpreter) {
     try {
       ScheduleMaker(task, dice, schedule).make();
       // Through the text forms, as in the farm.
-      ASSERT_TRUE(matches_interpreter(parse_task(to_text(task)), parse_schedule(to_text(schedule)), sizes_to_try(task, dice)));
+      ASSERT_TRUE(matches_interpreter(parse_task(to_text(task)), parse_schedule(to_text(schedule)),
+                                      sizes_to_try(task, dice)));
       ++accepted;
       for (const Step& step : schedule) {
         primitives.insert(to_text(step).substr(0, to_text(step).find(' ')));
@@ -132,8 +146,10 @@ TEST(RandomSchedules, AreRefusedWithAReasonOrEqualTheInterpreter) {
   fmt::print("{} of {} schedules were accepted\n", accepted, cases);
   EXPECT_GE(2 * accepted, cases);
   EXPECT_LT(accepted, cases);
-  EXPECT_THAT(primitives, testing::UnorderedElementsAre("split", "fuse", "reorder", "vectorize", "unroll", "parallel",
-                                                        "inline", "compute", "cache_read", "cache_write", "pack"));
+  EXPECT_THAT(primitives,
+              testing::UnorderedElementsAre("split", "fuse", "reorder", "vectorize", "unroll",
+                                            "parallel", "inline", "compute", "cache_read",
+                                            "cache_write", "pack", "prefetch"));
 }
 
 }  // namespace

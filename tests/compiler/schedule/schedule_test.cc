@@ -20,7 +20,8 @@ TEST(ScheduleText, KeepsTheSpellingOfVersion1) {
       "schedule 1\nsplit a.i by 6 peel\nsplit a.j by 8 mask\nsplit a.k by 2 pad\n"
       "fuse a.i.outer a.j.outer as tile\nreorder a.tile a.k.inner\nparallel a.tile\n"
       "unroll a.i.inner\nvectorize a.j.inner\ninline b\ncompute c at a.tile\n"
-      "cache_read x in a as copy\npack w in a as panel layout 1/16 0 1%16\ncache_write a as sums\n";
+      "cache_read x in a as copy\npack w in a as panel layout 1/16 0 1%16\ncache_write a as sums\n"
+      "prefetch panel at a.tile\n";
   EXPECT_EQ(to_text(parse_schedule(text)), text);
 }
 
@@ -33,11 +34,14 @@ TEST(ScheduleText, NamesThePlaceOfAMistake) {
 
 TEST(Primitives, RefuseWithTheStepAndTheReason) {
   const std::vector<std::pair<std::string, std::string>> cases{
-      {"split relu.q by 2 peel", "'split relu.q by 2 peel': there is no loop relu.q; the loops of relu are: relu.i relu.j"},
+      {"split relu.q by 2 peel",
+       "'split relu.q by 2 peel': there is no loop relu.q; the loops of relu are: relu.i relu.j"},
       {"inline conv", "there is no stage conv; the stages are: product relu"},
       {"split relu.i by 0 peel", "a factor must be from 1"},
-      {"split relu.i by 4 pad", "only a whole parallel axis of a stage that is no output can be padded"},
-      {"unroll relu.i\nsplit relu.i by 2 peel", "relu.i is already parallel, unrolled or vectorized"},
+      {"split relu.i by 4 pad",
+       "only a whole parallel axis of a stage that is no output can be padded"},
+      {"unroll relu.i\nsplit relu.i by 2 peel",
+       "relu.i is already parallel, unrolled or vectorized"},
       {"fuse relu.j relu.i as f", "relu.i is not directly inside relu.j"},
       {"fuse product.j product.k as f", "a reduction loop and a parallel axis cannot be fused"},
       {"fuse product.i product.j as k", "needs a new name"},
@@ -49,16 +53,19 @@ TEST(Primitives, RefuseWithTheStepAndTheReason) {
       {"inline relu", "relu is an output"},
       {"compute product at relu.i\nsplit relu.i by 2 peel", "product is computed at relu.i"},
       {"vectorize relu.j\ncompute product at relu.j", "cannot be computed in the vectorized loop"},
-      {"cache_read x in product as c\ncompute c at relu.i", "but product reads it outside that loop"},
+      {"cache_read x in product as c\ncompute c at relu.i",
+       "but product reads it outside that loop"},
       {"cache_read x in relu as c", "relu does not read x; it reads: product"},
       {"pack x in product as p", "x is not a constant"},
-      {"pack w in product as p layout 0 1/4", "the layout must hold axis 1 once, or as both 1/N and 1%N"},
+      {"pack w in product as p layout 0 1/4",
+       "the layout must hold axis 1 once, or as both 1/N and 1%N"},
       {"split product.k by 2 peel\ncache_write product as t", "split and fuse them there"},
       {"unroll product.k", "product.k has up to 300 steps, and at most 256 can be unrolled"},
       {"fuse relu.i relu.j as f\nvectorize relu.f", "a vector holds at most 64"},
   };
   for (const auto& [steps, reason] : cases) {
-    EXPECT_THAT(complaint_of<ScheduleError>([&] { lower(make_plan(task_from(kLayer), schedule_from(steps))); }),
+    EXPECT_THAT(complaint_of<ScheduleError>(
+                    [&] { lower(make_plan(task_from(kLayer), schedule_from(steps))); }),
                 HasSubstr(reason));
   }
 }
@@ -77,10 +84,25 @@ TEST(Lowering, PeelsATailAndKeepsATileInAccumulators) {
 }
 
 TEST(Lowering, PacksConstantsInPrepareAlone) {
-  const Kernel kernel = lower(make_plan(task_from(kLayer), schedule_from("pack w in product as p layout 1/8 0 1%8")));
+  const Kernel kernel =
+      lower(make_plan(task_from(kLayer), schedule_from("pack w in product as p layout 1/8 0 1%8")));
   EXPECT_TRUE(reads_buffer(kernel.prepare, "w"));
   EXPECT_FALSE(reads_buffer(kernel.run, "w"));
   EXPECT_GE(kernel.prepared_bytes, 3 * 300 * 8 * 4);
+}
+
+TEST(Lowering, SpreadsTheNextPanelsPrefetchOverAllTheRows) {
+  const Plan plan = make_plan(task_from(kLayer), schedule_from(R"(
+    pack w in product as p layout 1/10 0 1%10
+    split product.j by 10 peel
+    reorder product.j.outer product.i product.k product.j.inner
+    vectorize product.j.inner
+    prefetch p at product.j.outer)"));
+  // A panel has 300 x 10 elements, and 10 rows take 300 steps each.
+  EXPECT_THAT(
+      to_text(build_loops(plan)),
+      testing::AllOf(HasSubstr("p.cursor1[] = 3000"), HasSubstr("fetch p[product.j.outer, 0, "),
+                     HasSubstr("p.cursor1[] = p.cursor1[] + 1\n")));
 }
 
 TEST(RoomToGrow, OneKernelServesAProductAtEverySymbolicSize) {
@@ -94,7 +116,8 @@ TEST(RoomToGrow, OneKernelServesAProductAtEverySymbolicSize) {
   for (std::int64_t m = 1; m <= 40; ++m) {
     every_size.push_back({m});
   }
-  EXPECT_TRUE(matches_interpreter(task, default_schedule(task, {native_instruction_set(), 2}), every_size));
+  EXPECT_TRUE(
+      matches_interpreter(task, default_schedule(task, {native_instruction_set(), 2}), every_size));
   // A padded tile has no test for the last rows in its inner loop.
   EXPECT_TRUE(matches_interpreter(task, schedule_from(R"(
     cache_write product as tile
@@ -105,7 +128,8 @@ TEST(RoomToGrow, OneKernelServesAProductAtEverySymbolicSize) {
     split tile.j by 8 peel
     reorder tile.j.outer tile.k tile.i.inner tile.j.inner
     unroll tile.i.inner
-    vectorize tile.j.inner)"), every_size));
+    vectorize tile.j.inner)"),
+                                  every_size));
 }
 
 TEST(RoomToGrow, ProductSoftmaxAndProductAreOneTaskThatRunsFusedOrApart) {
@@ -140,7 +164,8 @@ void visit_stores(Block& block, const std::function<void(const Store&)>& visitor
     if (const auto* store = std::get_if<Store>(&statement)) {
       visitor(*store);
     }
-    std::ranges::for_each(blocks_in(statement), [&](Block* inner) { visit_stores(*inner, visitor); });
+    std::ranges::for_each(blocks_in(statement),
+                          [&](Block* inner) { visit_stores(*inner, visitor); });
   }
 }
 
@@ -164,16 +189,18 @@ TEST(RoomToGrow, FuseThenSplitOfAStagedReluIsProvablyContiguous) {
   EXPECT_TRUE(matches_interpreter(task, schedule));
 
   Kernel kernel = lower(make_plan(task, schedule));
-  EXPECT_THAT(to_text(kernel.run), testing::AllOf(HasSubstr("for relu.f.outer < 256:"), HasSubstr("staged: float32[64]"),
-                                                  HasSubstr("result: float32[64]")));
+  EXPECT_THAT(to_text(kernel.run),
+              testing::AllOf(HasSubstr("for relu.f.outer < 256:"), HasSubstr("staged: float32[64]"),
+                             HasSubstr("result: float32[64]")));
   std::vector<std::string> accesses;
   visit_stores(kernel.run, [&](const Store& store) {
     accesses.push_back(to_text(reads_in(store.value).at(0)));
     accesses.push_back(store.buffer + "[" + to_text(store.indices[0]) + "]");
   });
-  EXPECT_THAT(accesses, testing::ElementsAre("x[ramp64(relu.f.outer * 64, 1)]", "staged[ramp64(0, 1)]",
-                                             "staged[ramp64(0, 1)]", "result[ramp64(0, 1)]",
-                                             "result[ramp64(0, 1)]", "relu[ramp64(relu.f.outer * 64, 1)]"));
+  EXPECT_THAT(accesses,
+              testing::ElementsAre("x[ramp64(relu.f.outer * 64, 1)]", "staged[ramp64(0, 1)]",
+                                   "staged[ramp64(0, 1)]", "result[ramp64(0, 1)]",
+                                   "result[ramp64(0, 1)]", "relu[ramp64(relu.f.outer * 64, 1)]"));
 }
 
 TEST(GeneratedArithmetic, EqualsTheInterpreterAtTheEdges) {

@@ -39,7 +39,8 @@ TEST(RandomPoints, OfRandomTasksAreLegalAndRight) {
     const Task task = random_task(dice, dice.one_in(3) ? 36 : 12);
     const Space space(task, any_target(dice));
     const Point point = dice.one_in(3) ? space.ranked().front() : any_point(space, dice);
-    ASSERT_NO_THROW(lower(make_plan(task, space.schedule(point)))) << to_text(task) << to_text(space.schedule(point));
+    ASSERT_NO_THROW(lower(make_plan(task, space.schedule(point))))
+        << to_text(task) << to_text(space.schedule(point));
     ASSERT_TRUE(matches_interpreter(task, space.schedule(point), sizes_to_try(task, dice)));
   }
 }
@@ -70,7 +71,8 @@ TEST(DefaultSchedule, TilesAProductThroughReshapesThatCancel) {
 /// The instructions of the loop with the most multiply-adds that holds no other loop.
 std::vector<std::string> hottest_loop(const std::string& assembly) {
   const auto multiply_adds = [](const std::vector<std::string>& lines) {
-    return std::ranges::count_if(lines, [](const std::string& line) { return line.starts_with("\tvfmadd"); });
+    return std::ranges::count_if(
+        lines, [](const std::string& line) { return line.starts_with("\tvfmadd"); });
   };
   std::vector<std::string> hottest;
   std::vector<std::string> block;
@@ -94,7 +96,8 @@ TEST(DefaultSchedule, OfAProductIsFullWidthMultiplyAddsWithoutSpills) {
     constant w: float32[768, 3072]
     product[i < 128, j < 3072] = sum(k < 768) x[i, k] * w[k, j]
     output product)");
-  for (const auto& [level, vector] : {std::pair("x86-64-v3", "%ymm"), std::pair("x86-64-v4", "%zmm")}) {
+  for (const auto& [level, vector] :
+       {std::pair("x86-64-v3", "%ymm"), std::pair("x86-64-v4", "%zmm")}) {
     const Target target{instruction_set_named(level), 1};
     const Kernel kernel = lower(make_plan(task, default_schedule(task, target)));
     const auto loop = hottest_loop(list_kernel(kernel, target.instructions, "kernel").assembly);

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "compiler/ir/loops.h"
+#include "compiler/schedule/regions.h"
+
+namespace tunefarm {
+
+/// Makes `body`, which reads `region` of `tensor`, also fetch the equally long stretch of memory
+/// that follows it. The fetches are spread evenly over the innermost loops that read the tensor, so
+/// that memory works all through the step, and not in one burst at the start of the next.
+///
+///   cursor = the region's size
+///   for ...:
+///     fetch tensor[the region's start + cursor]
+///     cursor += size / steps
+Block add_prefetches(Block body, const Tensor& tensor, const Region& region, const Ranges& ranges);
+
+}  // namespace tunefarm

@@ -1,4 +1,4 @@
-"""Times models untuned and tuned, alternating with ONNX Runtime. Each is tuned from an empty database."""
+"""Times models untuned, and tuned from an empty database, alternating with ONNX Runtime."""
 
 import argparse
 import statistics
@@ -26,11 +26,11 @@ def compare(model: Path, threads: int, budget: str, rounds: int) -> None:
     times = alternate(rivals, rounds)
     print(f"{model.stem}, {job['target']}, threads={threads}, {job['trials']} trials in {budget}")
     print(f"  ONNX Runtime {statistics.median(times['peer']):7.2f} ms")
-    for kind in ("untuned", "tuned"):
+    for kind, library in (("untuned", untuned), ("tuned", tuned)):
         print(
             f"  {kind:12} {statistics.median(times[kind]):7.2f} ms"
             f"  {ratio_text(times[kind], times['peer'])} of its time,"
-            f" outputs within {error_of(rivals[kind](), peer.run()):.1e}",
+            f" outputs within {error_of(library.run(peer.inputs), peer.run()):.1e}",
             flush=True,
         )
 

@@ -261,7 +261,7 @@ Expr simplify(const Expr& expr, const Ranges& ranges) {
   if (is_index(expr)) {
     return expr.op() == Op::integer ? expr : to_expr(affine_form(expr, ranges));
   }
-  const Expr simple = map_operands(expr, [&](const Expr& e) { return simplify(e, ranges); });
+  Expr simple = map_operands(expr, [&](const Expr& e) { return simplify(e, ranges); });
   switch (simple.op()) {
     case Op::less:
     case Op::less_equal:

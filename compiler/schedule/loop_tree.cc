@@ -44,7 +44,7 @@ Expr LoopTree::derive_extent(const std::string& node) const {
   }
   const Split* split = split_of(node.substr(0, node.rfind('.')));
   ensure(split != nullptr, "a node is an axis, or comes from a split or a fuse");
-  const Expr whole = extent(split->loop);
+  Expr whole = extent(split->loop);
   if (node == outer_of(split->loop)) {
     return (whole + (split->factor - 1)) / split->factor;
   }

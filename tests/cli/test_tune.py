@@ -25,6 +25,11 @@ def stored_trials(workspace):
     return set(subprocess.run(query, capture_output=True, text=True, check=False).stdout.split())
 
 
+def wait_for_more_trials(workspace, before):
+    """More than can have been on their way already."""
+    wait_for(lambda: len(stored_trials(workspace)) > len(before) + 60, "new trials")
+
+
 def start_tuning(workspace, model, *flags):
     """A command that runs until it is interrupted, once it has stored some trials of its own."""
     tune = workspace.start("tune", model, "--budget", "10m", "--json", *flags)
@@ -110,9 +115,7 @@ def test_a_job_survives_kill_9_of_each_service_and_of_postgresql(workspace, cnn)
         assert victims
         for victim in victims:
             victim.kill()
-        wait_for(
-            lambda n=len(before): len(stored_trials(workspace)) > n + 60, f"life after {program}"
-        )
+        wait_for_more_trials(workspace, before)
         assert before <= stored_trials(workspace)
     assert interrupt(tune)["trials"] > 60
     assert not workspace.processes()
@@ -131,7 +134,7 @@ def test_kill_9_of_the_command_loses_no_trial_and_leaves_nothing(workspace, cnn,
 
     again = workspace.start("tune", cnn, "--budget", "10m", "--json")
     assert before <= wait_for(lambda: stored_trials(workspace), "the database")
-    wait_for(lambda: len(stored_trials(workspace)) > len(before) + 60, "new trials")
+    wait_for_more_trials(workspace, before)
     interrupt(again)
     assert [entry.name for entry in (workspace.state / "run").iterdir()] == ["lock"]
 

@@ -8,10 +8,9 @@ namespace {
 
 wire::Result build(const wire::Item& item) try {
   const wire::Build& order = item.build();
-  wire::Result result;
+  wire::Result result = success();
   result.set_artifact(build_artifact(parse_task(order.task()), parse_schedule(order.schedule()),
                                      parse_target(order.target())));
-  result.set_outcome(wire::OK);
   return result;
 } catch (const InputError& error) {
   return failure(wire::ILLEGAL, error.what());
@@ -29,6 +28,7 @@ Role builder_role() {
           .metrics_port = 9471,
           .duration = {"tunefarm_worker_build_seconds", "Time to build one candidate."},
           .on_crash = wire::BUILD_FAILED,
+          .set_up = {},
           .perform = build};
 }
 

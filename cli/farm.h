@@ -21,11 +21,15 @@ class Farm {
   Client& client() { return client_; }
 
   /// What the flags ask for. A running farm's devices fill in what they leave open; throws
-  /// InputError if those differ.
-  Target target();
+  /// InputError if those differ. If none is alive, those that timed `winners` stand in.
+  Target target(const std::vector<wire::Winner>& winners = {});
 
  private:
+  void while_waiting();
+  std::vector<wire::Device> devices(Seconds patience);
+
   const Options& options_;
+  Clock::time_point last_uninterrupted_ = Clock::now();
   std::optional<PrivateFarm> own_;
   Client client_;
 };

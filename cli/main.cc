@@ -62,7 +62,14 @@ class CommandLine {
   template <typename Value>
   static CLI::Option& option(CLI::App& to, const std::string& name, Value& value,
                              const std::string& kind, const std::string& help) {
-    return *to.add_option(name, value, help)->type_name(kind)->allow_extra_args(false);
+    // An empty value is most likely an unset variable, and must not pass for the default.
+    const auto not_empty = [](const std::string& text) -> std::string {
+      return text.empty() ? "it is empty" : "";
+    };
+    return *to.add_option(name, value, help)
+                ->type_name(kind)
+                ->allow_extra_args(false)
+                ->check(not_empty);
   }
 
   CLI::App& add_model(CLI::App& to) {

@@ -11,7 +11,22 @@
 
 namespace tunefarm::cli {
 
+namespace {
+
 namespace fs = std::filesystem;
+
+constexpr std::string_view kFolderPrefix = "farm-";
+
+/// Removes only what a farm puts there, since --state may name a folder with the user's own files.
+void remove_run_folder(const Path& folder) {
+  std::error_code ignored;
+  for (const char* name : {"farm.sock", "farm.sock.lock", "lock"}) {
+    fs::remove(folder / name, ignored);
+  }
+  fs::remove(folder, ignored);
+}
+
+}  // namespace
 
 PrivateFarm::PrivateFarm(const Path& state, int builders)
     : database_(state), log_(open_log(state / "logs/farm.log")) {
@@ -30,15 +45,16 @@ PrivateFarm::PrivateFarm(const Path& state, int builders)
 /// left by a command that was killed.
 void PrivateFarm::claim_folder(const Path& runs) {
   make_folder(runs);
+  give_to_folder_owner(runs);
   const Descriptor one_at_a_time = open_file(runs / "lock", O_RDONLY | O_CREAT, 0644);
   TEMP_FAILURE_RETRY(::flock(one_at_a_time.get(), LOCK_EX));
   for (const fs::directory_entry& entry : fs::directory_iterator(runs)) {
     const Descriptor lock(::open((entry.path() / "lock").c_str(), O_RDONLY | O_CLOEXEC));
-    if (std::error_code ignored; lock && try_lock(lock)) {
-      fs::remove_all(entry, ignored);
+    if (entry.path().filename().native().starts_with(kFolderPrefix) && lock && try_lock(lock)) {
+      remove_run_folder(entry);
     }
   }
-  folder_ = runs / fmt::format("{:x}", random_id());
+  folder_ = runs / fmt::format("{}{:x}", kFolderPrefix, random_id());
   make_private_folder(folder_);
   folder_lock_ = open_file(folder_ / "lock", O_RDONLY | O_CREAT);
   try_lock(folder_lock_);
@@ -63,8 +79,7 @@ PrivateFarm::~PrivateFarm() {
     }
   }
   services_.clear();
-  std::error_code ignored;
-  fs::remove_all(folder_, ignored);
+  remove_run_folder(folder_);
 }
 
 void PrivateFarm::tend() {
@@ -84,6 +99,9 @@ void PrivateFarm::tend() {
 }
 
 Path state_folder(const Path& given) {
+  if (std::error_code ignored; fs::exists(given, ignored) && !fs::is_directory(given, ignored)) {
+    throw InputError("--state {} is not a folder", given.string());
+  }
   if (!given.empty()) {
     return given;
   }

@@ -142,6 +142,12 @@ void tune(const Options& options) {
   if (const std::int64_t untimed = Totals(model, outcome.status).untimed; untimed > 0) {
     print_note(fmt::format("not timed, and left on defaults: {}", counted(untimed, "task")));
   }
+  if (outcome.status.failures() > 0) {
+    print_note("the last candidate to fail was " + outcome.status.last_failure());
+  }
+  if (outcome.status.exhausted()) {
+    print_note("stopped early: the search has no promising schedule left to try");
+  }
   if (stop_signal() != 0) {
     print_note("interrupted; the trials so far are stored, and the same command goes on from them");
   }

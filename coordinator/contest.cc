@@ -68,8 +68,11 @@ Contest::Sequel Contest::timed(Attempt attempt, const wire::Result& result) {
   const double score = attempt.rival_score * versus_holder(result);
   Sequel sequel{.score = score};
   if (attempt.purpose == Purpose::screen) {
-    if (!contender_ || score < contender_->score) {
-      contender_ = {std::move(attempt), score};
+    // One more than the leader, whose lead may be luck.
+    constexpr std::size_t kContenders = 2;
+    contenders_.emplace(score, std::move(attempt));
+    if (contenders_.size() > kContenders) {
+      contenders_.erase(std::prev(contenders_.end()));
     }
     return sequel;
   }
@@ -82,33 +85,43 @@ Contest::Sequel Contest::timed(Attempt attempt, const wire::Result& result) {
   return sequel;
 }
 
-Contest::Sequel Contest::failed(Attempt attempt, const wire::Result& result) {
-  // The task depends on these two, and a worker's child can die through no fault of theirs.
+void Contest::give_up(std::string reason) {
+  note_ = std::move(reason);
+  open_ = false;
+  contenders_.clear();
+}
+
+Contest::Sequel Contest::failed(const Attempt& attempt, const wire::Result& result) {
+  // The whole task depends on these, and a worker's child can die through no fault of theirs.
   constexpr int kTries = 3;
-  const bool essential =
-      attempt.purpose == Purpose::baseline || attempt.purpose == Purpose::restore;
-  if (essential && result.outcome() != wire::TIMED_OUT && attempt.tries < kTries) {
+  const bool essential = result.in_setup() || attempt.purpose == Purpose::baseline ||
+                         attempt.purpose == Purpose::restore;
+  if (!essential) {
+    final_under_way_ = final_under_way_ && attempt.purpose != Purpose::final;
+    return {};
+  }
+  const bool timed_out = result.outcome() == wire::TIMED_OUT;
+  if (attempt.tries < kTries && !timed_out) {
     return {Attempt{
         .purpose = attempt.purpose, .candidate = attempt.candidate, .tries = attempt.tries + 1}};
   }
-  if (attempt.purpose == Purpose::baseline) {
-    give_up(fmt::format("its default schedule failed ({}): {}", outcome_name(result.outcome()),
-                        result.reason()));
-  } else if (attempt.purpose == Purpose::restore) {
-    return {.winner = crown({holder_.attempt, 1})};
-  } else if (attempt.purpose == Purpose::final) {
-    final_under_way_ = false;
+  if (attempt.purpose == Purpose::restore && !result.in_setup() && !timed_out) {
+    return {.winner = crown({holder_.attempt, 1})};  // The stored winner really is broken.
   }
+  const char* culprit =
+      attempt.purpose == Purpose::baseline ? "its default schedule" : "its stored winner";
+  give_up(
+      fmt::format("{} failed: {}", result.in_setup() ? "setting it up" : culprit, result.reason()));
   return {};
 }
 
 std::optional<Attempt> Contest::take_final() {
-  if (final_under_way_ || !contender_ || contender_->score > kWinningRatio * holder_.score) {
+  if (final_under_way_ || contenders_.empty() ||
+      contenders_.begin()->first > kWinningRatio * holder_.score) {
     return std::nullopt;
   }
   final_under_way_ = true;
-  Attempt attempt = std::move(contender_->attempt);
-  contender_.reset();
+  Attempt attempt = std::move(contenders_.extract(contenders_.begin()).mapped());
   attempt.purpose = Purpose::final;
   return attempt;
 }
@@ -125,12 +138,15 @@ void Contest::write_order(Attempt& attempt, wire::Measure& order) const {
   }
 }
 
+Seconds Contest::setup_timeout() const {
+  // The interpreter evaluates at most all of the task, and for a big one only a sample.
+  constexpr double kInterpreterFlopsPerSecond = 1e6;
+  return Seconds(30 + std::min(plan_.flops / kInterpreterFlopsPerSecond, 270.0));
+}
+
 Seconds Contest::timeout() const {
-  // The worker may have to make the task's inputs and reference first.
-  const Seconds setup(2 + static_cast<double>(plan_.bytes) / 50e6);
-  constexpr double kSlowestFlopsPerSecond = 2e9;
-  return is_timed() ? setup + 100 * Seconds(default_time_)
-                    : 10 * (setup + Seconds(plan_.flops / kSlowestFlopsPerSecond));
+  const Seconds packing_and_checking(2 + static_cast<double>(plan_.bytes) / 50e6);
+  return is_timed() ? packing_and_checking + 100 * Seconds(default_time_) : setup_timeout();
 }
 
 wire::TaskStatus Contest::status() const {

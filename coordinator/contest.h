@@ -1,6 +1,6 @@
 #pragma once
 
-#include <memory>
+#include <map>
 #include <optional>
 #include <string>
 
@@ -49,11 +49,12 @@ class Contest {
   Attempt first_attempt() const { return {Attempt::Purpose::baseline, plan_.default_candidate}; }
 
   /// The task stays as it is, for this reason.
-  void give_up(std::string reason) { note_ = std::move(reason); }
+  void give_up(std::string reason);
+  bool has_given_up() const { return !note_.empty(); }
 
   Sequel built(Attempt attempt);
   Sequel timed(Attempt attempt, const wire::Result& result);
-  Sequel failed(Attempt attempt, const wire::Result& result);
+  Sequel failed(const Attempt& attempt, const wire::Result& result);
 
   /// A final for the best candidate that looks faster than the holder, unless one is under way.
   std::optional<Attempt> take_final();
@@ -63,6 +64,9 @@ class Contest {
 
   /// Long enough for any fair candidate, and short enough that a hung one costs little.
   Seconds timeout() const;
+
+  /// For making the inputs and the reference, which a worker may have to do before any candidate.
+  Seconds setup_timeout() const;
 
   Milliseconds stake() const { return best_time() * static_cast<double>(plan_.uses); }
   wire::TaskStatus status() const;
@@ -83,7 +87,7 @@ class Contest {
   std::string reference_;
   Entry holder_;
   std::string stored_schedule_;
-  std::optional<Entry> contender_;
+  std::multimap<double, Attempt> contenders_;  ///< The best screened, by score.
   bool final_under_way_ = false;
   bool open_ = false;
   std::string note_;

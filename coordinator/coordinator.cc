@@ -227,7 +227,9 @@ std::string Coordinator::obstacle(const Entry& entry) const {
     return "waiting for the database";
   }
   if (workers.measure == 0) {
-    return "waiting for a measure worker that runs " + entry.record.setting.target;
+    const db::Setting& wanted = entry.record.setting;
+    return fmt::format("waiting for a measure worker that runs {}{}", wanted.target,
+                       wanted.device.empty() ? "" : " on " + wanted.device);
   }
   return workers.build == 0 ? "waiting for a builder" : "";
 }
@@ -238,7 +240,8 @@ void Coordinator::drive(Entry& entry) {
     if (entry.demand.device.empty()) {
       choose_device(entry);
     }
-    if ((entry.opening = !entry.demand.device.empty())) {
+    entry.opening = !entry.demand.device.empty();
+    if (entry.opening) {
       effects_.open(entry.record);
     }
   }

@@ -119,7 +119,11 @@ std::optional<Dispatcher::Lease> Dispatcher::lease_for(const wire::Ready& worker
 std::vector<Dispatcher::Grant> Dispatcher::assign(Clock::time_point now) {
   std::vector<Grant> grants;
   for (auto& [peer, worker] : workers_) {
-    if (!worker.asking || !(worker.lease = lease_for(worker.info))) {
+    if (!worker.asking) {
+      continue;
+    }
+    worker.lease = lease_for(worker.info);
+    if (!worker.lease) {
       continue;
     }
     worker.asking = false;

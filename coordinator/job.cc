@@ -59,6 +59,7 @@ void Job::pursue(Attempt attempt) {
     return;
   }
   wire::Item item;
+  item.set_setup_seconds(kBuildTimeout.count());
   item.set_timeout_seconds(kBuildTimeout.count());
   item.mutable_build()->set_task(contests_[attempt.candidate.task].plan().record.text);
   item.mutable_build()->set_schedule(attempt.candidate.schedule);
@@ -69,7 +70,10 @@ void Job::pursue(Attempt attempt) {
 void Job::record(const Attempt& attempt, const wire::Result& result, const std::string& worker,
                  std::optional<double> score) {
   const Candidate& candidate = attempt.candidate;
-  failures_ += score ? 0 : 1;
+  if (!score) {
+    ++failures_;
+    last_failure_ = fmt::format("{}: {}", outcome_name(result.outcome()), result.reason());
+  }
   observations_.push_back({candidate, score});
   batch_.trials.push_back(
       {.id = next_id_++,
@@ -89,7 +93,7 @@ void Job::record(const Attempt& attempt, const wire::Result& result, const std::
 
 void Job::add_result(const wire::Result& reported, const std::string& worker) {
   auto found = under_way_.extract(reported.item());
-  if (!found || !is_running()) {
+  if (!found || !is_running() || contests_[found.mapped().candidate.task].has_given_up()) {
     return;
   }
   Attempt& attempt = found.mapped();
@@ -108,6 +112,8 @@ void Job::add_result(const wire::Result& reported, const std::string& worker) {
   if (result.outcome() == wire::OK && was_build) {
     attempt.artifact = result.artifact();
     sequel = contest.built(attempt);
+  } else if (result.outcome() != wire::OK && result.in_setup()) {
+    sequel = contest.failed(attempt, result);  // No trial: the candidate never ran.
   } else {
     sequel = result.outcome() == wire::OK ? contest.timed(attempt, result)
                                           : contest.failed(attempt, result);
@@ -150,6 +156,7 @@ std::vector<wire::Item> Job::take_work() {
     for (Attempt& attempt : std::exchange(built_, {})) {
       const Contest& contest = contests_[attempt.candidate.task];
       wire::Item item;
+      item.set_setup_seconds(contest.setup_timeout().count());
       item.set_timeout_seconds(contest.timeout().count());
       item.mutable_measure()->set_model_weight_bytes(weight_bytes_);
       contest.write_order(attempt, *item.mutable_measure());
@@ -216,6 +223,8 @@ wire::JobStatus Job::status() const {
   status.set_device(record_.setting.device);
   status.set_spent_seconds(spent_.count());
   status.set_failures(failures_);
+  status.set_last_failure(last_failure_);
+  status.set_exhausted(exhausted_);
   for (const Contest& contest : contests_) {
     *status.add_tasks() = contest.status();
     status.set_trials(status.trials() + contest.plan().trials);

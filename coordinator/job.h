@@ -58,6 +58,7 @@ class Job {
 
   std::int64_t started_ = 0;  ///< Candidates that count against the limit on trials.
   std::int64_t failures_ = 0;
+  std::string last_failure_;
   bool searching_ = false;
   bool exhausted_ = false;
 

@@ -56,7 +56,15 @@ void Search::resume_task(std::size_t task, const std::vector<const db::TrialReco
   TaskPlan& plan = plan_.tasks[task];
   std::map<std::string, const db::TrialRecord*> latest;
   std::set<std::string> timed_by_this_job;
+  std::set<std::string> unlucky;
   for (const db::TrialRecord* trial : trials) {
+    // A crash or a timeout may have been the machine's fault, so it takes two to rule a schedule
+    // out.
+    const bool may_be_luck =
+        !trial->versus_default && trial->outcome != "wrong" && trial->outcome != "illegal";
+    if (may_be_luck && unlucky.insert(trial->schedule).second) {
+      continue;
+    }
     searches_[task].observe({{task, trial->decisions, trial->schedule}, trial->versus_default});
     latest[trial->schedule] = trial;
     if (trial->job == plan_.record.id && trial->versus_default) {

@@ -110,11 +110,8 @@ PrivateServer::~PrivateServer() {
 }
 
 std::string PrivateServer::url() const {
-  // Everything is spelled out, so that the user's own PG variables change nothing.
-  return fmt::format(
-      "host=/proc/{}/fd/{} hostaddr='' port=5432 user=tunefarm dbname=postgres options='' "
-      "sslmode=disable gssencmode=disable",
-      ::getpid(), folder_.get());
+  return fmt::format("host=/proc/{}/fd/{} port=5432 user=tunefarm dbname=postgres", ::getpid(),
+                     folder_.get());
 }
 
 void PrivateServer::tend() {

@@ -20,6 +20,7 @@ Role measure_role(measure::Referee& referee) {
       .metrics_port = 9472,
       .duration = {"tunefarm_worker_measure_seconds", "Time to check and time one candidate."},
       .on_crash = wire::CRASHED,
+      .set_up = [&](const wire::Item& item) { return referee.set_up(item.measure()); },
       .perform = [&](const wire::Item& item) { return referee.judge(item.measure()); }};
 }
 

@@ -63,8 +63,8 @@ Oracle::Oracle(const Task& task, const std::string& output, Interpreter& interpr
 }
 
 bool Oracle::close_enough(double actual, double expected) const {
-  if (!std::isfinite(expected)) {
-    return actual == expected || (std::isnan(actual) && std::isnan(expected));
+  if (const auto single = static_cast<float>(expected); !std::isfinite(single)) {
+    return actual == single || (std::isnan(actual) && std::isnan(expected));
   }
   return std::abs(actual - expected) <=
          absolute_tolerance_ + relative_tolerance_ * std::abs(expected);

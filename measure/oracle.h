@@ -1,5 +1,6 @@
 #pragma once
 
+#include <limits>
 #include <optional>
 #include <string>
 #include <vector>
@@ -31,7 +32,7 @@ class Oracle {
   std::vector<std::int64_t> shape_;
   std::int64_t elements_;
   std::vector<std::pair<std::int64_t, Value>> samples_;
-  double absolute_tolerance_ = 0;
+  double absolute_tolerance_ = std::numeric_limits<float>::min();  // Below it, digits run out.
   double relative_tolerance_ = 0;
   std::vector<std::byte> accepted_;
 };

@@ -44,6 +44,21 @@ void race(Bench& bench, const CheckedKernel& candidate, const CheckedKernel& hol
   } while (!is_decided(ratios, confirm, Clock::now() - started));
 }
 
+/// The exception being handled, as a result.
+wire::Result current_failure() {
+  try {
+    throw;
+  } catch (const WrongOutput& error) {
+    return failure(wire::WRONG, error.what());
+  } catch (const InputError& error) {
+    return failure(wire::ILLEGAL, error.what());
+  } catch (const std::bad_alloc&) {
+    return failure(wire::CRASHED, "it needs more memory than the worker's --memory-limit");
+  } catch (const std::exception& error) {
+    return failure(wire::CRASHED, error.what());
+  }
+}
+
 }  // namespace
 
 Referee::Course& Referee::course_for(const wire::Measure& order) {
@@ -68,43 +83,37 @@ Referee::Course& Referee::course_for(const wire::Measure& order) {
   return courses_.emplace_front(std::move(course));
 }
 
-wire::Result Referee::check_and_time(const wire::Measure& order) {
-  static const std::int64_t cache_bytes = host::last_level_cache_bytes();
+wire::Result Referee::set_up(const wire::Measure& order) try {
   Course& course = course_for(order);
   if (!order.holder().empty() && order.holder() != course.holder_artifact) {
     course.holder = course.bench.check(order.holder());
     course.holder_artifact = order.holder();
   }
-  std::unique_ptr<CheckedKernel> candidate = course.bench.check(order.candidate());
-  wire::Result result;
-  result.set_cold_weights(order.model_weight_bytes() > cache_bytes);
-  if (order.holder().empty()) {
-    constexpr int kSamples = 7;
-    for (int sample = 0; sample < kSamples; ++sample) {
-      result.add_samples_ms(course.bench.time(*candidate, result.cold_weights()).count());
-    }
-    course.bench.check_timed_outputs();
-    course.holder = std::move(candidate);
-    course.holder_artifact = order.candidate();
-  } else {
-    race(course.bench, *candidate, *course.holder, order.confirm(), result);
-  }
-  result.set_outcome(wire::OK);
-  return result;
+  return success();
+} catch (const std::exception&) {
+  return current_failure();
 }
 
-wire::Result Referee::judge(const wire::Measure& order) {
-  try {
-    return check_and_time(order);
-  } catch (const WrongOutput& error) {
-    return failure(wire::WRONG, error.what());
-  } catch (const InputError& error) {
-    return failure(wire::ILLEGAL, error.what());
-  } catch (const std::bad_alloc&) {
-    return failure(wire::CRASHED, "it needs more memory than the worker's --memory-limit");
-  } catch (const std::exception& error) {
-    return failure(wire::CRASHED, error.what());
+wire::Result Referee::judge(const wire::Measure& order) try {
+  static const std::int64_t cache_bytes = host::last_level_cache_bytes();
+  Course& course = courses_.front();
+  std::unique_ptr<CheckedKernel> candidate = course.bench.check(order.candidate());
+  wire::Result result = success();
+  result.set_cold_weights(order.model_weight_bytes() > cache_bytes);
+  if (!order.holder().empty()) {
+    race(course.bench, *candidate, *course.holder, order.confirm(), result);
+    return result;
   }
+  constexpr int kSamples = 7;
+  for (int sample = 0; sample < kSamples; ++sample) {
+    result.add_samples_ms(course.bench.time(*candidate, result.cold_weights()).count());
+  }
+  course.bench.check_timed_outputs();
+  course.holder = std::move(candidate);
+  course.holder_artifact = order.candidate();
+  return result;
+} catch (const std::exception&) {
+  return current_failure();
 }
 
 }  // namespace tunefarm::measure

@@ -14,6 +14,10 @@ namespace tunefarm::measure {
 /// making one costs several candidates' time.
 class Referee {
  public:
+  /// Gets the task's inputs, its reference and its holder ready.
+  wire::Result set_up(const wire::Measure& order);
+
+  /// Follows a `set_up` for the same order that succeeded.
   wire::Result judge(const wire::Measure& order);
 
  private:
@@ -25,7 +29,6 @@ class Referee {
   };
 
   Course& course_for(const wire::Measure& order);
-  wire::Result check_and_time(const wire::Measure& order);
 
   int threads_ = 0;
   std::optional<runtime::ThreadPool> pool_;

@@ -163,6 +163,12 @@ std::string outcome_name(wire::Outcome outcome) {
   return name;
 }
 
+wire::Result success() {
+  wire::Result result;
+  result.set_outcome(wire::OK);
+  return result;
+}
+
 wire::Result failure(wire::Outcome outcome, std::string_view reason) {
   constexpr std::size_t kMaxReason = 2000;
   wire::Result result;

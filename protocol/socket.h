@@ -57,6 +57,9 @@ wire::Envelope refusal(wire::Refusal::Cause cause, std::string_view reason);
 /// "build_failed", as in the database and in metrics.
 std::string outcome_name(wire::Outcome outcome);
 
+/// A result that says ok, and nothing else yet.
+wire::Result success();
+
 /// A result with nothing but its outcome and the reason for it.
 wire::Result failure(wire::Outcome outcome, std::string_view reason);
 

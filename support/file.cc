@@ -8,6 +8,7 @@
 
 #include <array>
 #include <cerrno>
+#include <tuple>
 
 #include "support/error.h"
 #include "support/hash.h"
@@ -140,6 +141,12 @@ void make_private_folder(const Path& folder) {
   make_folder(full);  // Says why, if that failed.
 }
 
+void give_to_folder_owner(const Path& path) {
+  if (struct stat folder{}; ::geteuid() == 0 && ::stat(path.parent_path().c_str(), &folder) == 0) {
+    std::ignore = ::lchown(path.c_str(), folder.st_uid, folder.st_gid);
+  }
+}
+
 void write_file(const Path& path, std::string_view contents) {
   std::error_code ignored;
   const Path full = std::filesystem::absolute(path);
@@ -148,7 +155,8 @@ void write_file(const Path& path, std::string_view contents) {
     if (std::filesystem::is_other(full, ignored)) {  // Renaming would replace the device or pipe.
       write_all(open_file(full, O_WRONLY), contents);
     } else {
-      replace_file(full, contents);
+      const Path real = std::filesystem::weakly_canonical(full, ignored);  // Keeps a link a link.
+      replace_file(real.empty() ? full : real, contents);
     }
   } catch (const Error& error) {
     throw Error("cannot write {}: {}", path.string(), error.what());

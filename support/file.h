@@ -57,6 +57,9 @@ void make_folder(const Path& folder);
 /// Like make_folder, but a new `folder` is open to its owner alone.
 void make_private_folder(const Path& folder);
 
+/// As root, gives `path` to the owner of the folder that it is in, so that sudo locks nobody out.
+void give_to_folder_owner(const Path& path);
+
 /// Writes `path` whole or not at all, and creates its folder. On failure it throws Error, and a
 /// file that was there is untouched.
 void write_file(const Path& path, std::string_view contents);

@@ -62,7 +62,8 @@ void become(const Command& command, char* const* arguments, pid_t parent) {
 }  // namespace
 
 Process::Process(const Command& command) {
-  std::vector<char*> arguments{const_cast<char*>(command.program.c_str())};
+  const std::string& name = command.shown_as.empty() ? command.program.native() : command.shown_as;
+  std::vector<char*> arguments{const_cast<char*>(name.c_str())};
   for (const std::string& argument : command.arguments) {
     arguments.push_back(const_cast<char*>(argument.c_str()));
   }
@@ -146,7 +147,11 @@ Descriptor open_log(const Path& path) {
   make_folder(path.parent_path());
   std::error_code missing;
   const bool is_long = std::filesystem::file_size(path, missing) > kMaxBytes;
-  return open_file(path, O_RDWR | O_CREAT | O_APPEND | (is_long ? O_TRUNC : 0));
+  Descriptor log =
+      open_file(path, O_RDWR | O_CREAT | O_APPEND | O_NOFOLLOW | (is_long ? O_TRUNC : 0));
+  give_to_folder_owner(path.parent_path());
+  give_to_folder_owner(path);
+  return log;
 }
 
 std::string last_lines(const Descriptor& output) {

@@ -26,6 +26,7 @@ struct Command {
   std::optional<Account> account = {};
   std::int64_t memory_limit = 0;  ///< Bytes of writable memory; 0 for no limit.
   int orphan_signal = SIGKILL;    ///< What the child gets when the thread that started it ends.
+  std::string shown_as = {};      ///< Its name in the list of processes, if not `program`.
 };
 
 /// A child process that never outlives its owner. It has its own process group, so Ctrl-C reaches

@@ -4,10 +4,12 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include <atomic>
 #include <cerrno>
 #include <thread>
 
 #include "support/basics.h"
+#include "support/log.h"
 
 namespace tunefarm {
 namespace {
@@ -31,7 +33,8 @@ Turn::Turn(const Path& lock, Kind kind, const std::function<bool()>& keep_waitin
   if (lock.empty()) {
     return;
   }
-  const auto deadline = Clock::now() + 30s;
+  static std::atomic<Clock::time_point> patient_from;
+  const auto deadline = Clock::now() + (Clock::now() < patient_from.load() ? 0s : 5s);
   const auto take = [&](const Descriptor& file, int mode) {
     while (::flock(file.get(), mode | LOCK_NB) != 0 && errno == EWOULDBLOCK &&
            Clock::now() < deadline && keep_waiting()) {
@@ -43,6 +46,11 @@ Turn::Turn(const Path& lock, Kind kind, const std::function<bool()>& keep_waitin
   take(gate, LOCK_EX);
   lock_ = open_shared(lock);
   take(lock_, kind == Kind::alone ? LOCK_EX : LOCK_SH);
+  if (Clock::now() >= deadline && deadline >= patient_from.load()) {
+    log::warning("another process keeps {}; going on without it, so timings may be noisy",
+                 lock.string());
+    patient_from = Clock::now() + 60s;
+  }
 }
 
 }  // namespace tunefarm

@@ -13,7 +13,8 @@ inline constexpr const char* kDefaultTimingLock = "/tmp/tunefarm-timing.lock";
 /// search at once, while one that times has the cores to itself. Neither kind starves the other.
 ///
 /// The lock only makes timings quieter. So an empty path, a file that cannot be opened, or a holder
-/// that stays for over 30 seconds (a stopped process, say) gives a turn without it.
+/// that stays for over 5 seconds (a stopped process, say) gives a turn without it. After such a
+/// holder, this process waits for nobody for a minute.
 class Turn {
  public:
   enum class Kind { shared, alone };

@@ -1,6 +1,7 @@
 #include "worker/child.h"
 
 #include <poll.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 
 #include <array>
@@ -59,8 +60,8 @@ bool receive_frame(const Descriptor& channel, google::protobuf::MessageLite& mes
 
 }  // namespace
 
-Child::Child(std::int64_t memory_bytes, wire::Outcome on_crash)
-    : memory_bytes_(memory_bytes), on_crash_(on_crash) {
+Child::Child(const Role& role, std::int64_t memory_bytes)
+    : role_(role), memory_bytes_(memory_bytes) {
   start();
 }
 
@@ -72,18 +73,20 @@ void Child::start() {
   channel_ = Descriptor(ends[0]);
   const Descriptor theirs(ends[1]);
   output_ = memory_file("");
-  process_.emplace(Command{.program = own_program(),
+  // That path works even after an upgrade has replaced the file, and keeps both on one release.
+  process_.emplace(Command{.program = "/proc/self/exe",
                            .arguments = {std::string(kChildFlag), std::to_string(theirs.get())},
                            .output = output_.get(),
                            .inherited = {theirs.get()},
-                           .memory_limit = memory_bytes_});
+                           .memory_limit = memory_bytes_,
+                           .shown_as = role_.program});
 }
 
 wire::Result Child::crashed() {
   process_->stop(0, Seconds(1));
   const std::string words = last_lines(output_);
-  return failure(on_crash_, fmt::format("the child process {}{}", process_->describe_end(),
-                                        words.empty() ? "" : ":\n" + words));
+  return failure(role_.on_crash, fmt::format("the child process {}{}", process_->describe_end(),
+                                             words.empty() ? "" : ":\n" + words));
 }
 
 std::optional<wire::Result> Child::perform(const wire::Item& item,
@@ -93,17 +96,26 @@ std::optional<wire::Result> Child::perform(const wire::Item& item,
   }
   const auto started = Clock::now();
   bool abandoned = false;
-  bool late = false;
-  const auto in_time = [&] {
-    abandoned = !keep_waiting();
-    late = Clock::now() - started > Seconds(item.timeout_seconds());
-    return !abandoned && !late;
+  const auto await = [&](Seconds limit, const wire::Item* request) {
+    const auto deadline = Clock::now() + limit;
+    const auto in_time = [&] {
+      abandoned = !keep_waiting();
+      return !abandoned && Clock::now() < deadline;
+    };
+    wire::Result answer;
+    if ((request == nullptr || send_frame(channel_, *request, in_time)) &&
+        receive_frame(channel_, answer, in_time)) {
+      return answer;
+    }
+    return in_time()
+               ? crashed()
+               : failure(wire::TIMED_OUT, fmt::format("no result after {:.1f} s", limit.count()));
   };
-  wire::Result result;
-  if (!send_frame(channel_, item, in_time) || !receive_frame(channel_, result, in_time)) {
-    result = late || abandoned ? failure(wire::TIMED_OUT, fmt::format("no result after {:.1f} s",
-                                                                      item.timeout_seconds()))
-                               : crashed();
+  wire::Result result = await(Seconds(item.setup_seconds()), &item);
+  if (result.outcome() == wire::OK) {
+    result = await(Seconds(item.timeout_seconds()), nullptr);
+  } else {
+    result.set_in_setup(true);
   }
   if (result.outcome() != wire::OK && result.outcome() != wire::ILLEGAL) {
     process_.reset();
@@ -113,10 +125,15 @@ std::optional<wire::Result> Child::perform(const wire::Item& item,
   return abandoned ? std::nullopt : std::optional(std::move(result));
 }
 
-void serve_parent(const Descriptor& channel, const Perform& perform) {
+void serve_parent(const Descriptor& channel, const Role& role) {
+  ::prctl(PR_SET_NAME, role.program.c_str());
   const auto always = [] { return true; };
-  wire::Item item;
-  while (receive_frame(channel, item, always) && send_frame(channel, perform(item), always)) {
+  for (wire::Item item; receive_frame(channel, item, always);) {
+    const wire::Result ready = role.set_up ? role.set_up(item) : success();
+    send_frame(channel, ready, always);
+    if (ready.outcome() == wire::OK) {
+      send_frame(channel, role.perform(item), always);
+    }
   }
 }
 

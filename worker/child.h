@@ -16,7 +16,8 @@ inline constexpr std::string_view kChildFlag = "--child";
 /// item fails in it, since that item may have written anywhere.
 class Child {
  public:
-  Child(std::int64_t memory_bytes, wire::Outcome on_crash);
+  /// `role` must outlive it.
+  Child(const Role& role, std::int64_t memory_bytes);
 
   /// Whatever the item does, this returns its result. It calls `keep_waiting` several times a
   /// second, and gives up with nothing if that returns false.
@@ -27,14 +28,15 @@ class Child {
   void start();
   wire::Result crashed();
 
+  const Role& role_;
   std::int64_t memory_bytes_;
-  wire::Outcome on_crash_;
   Descriptor channel_;
   Descriptor output_;
   std::optional<Process> process_;
 };
 
-/// The child's side: answers items on `channel` until the parent closes it.
-void serve_parent(const Descriptor& channel, const Perform& perform);
+/// The child's side. It answers each item on `channel` twice, after setting up and after
+/// performing, until the parent closes it.
+void serve_parent(const Descriptor& channel, const Role& role);
 
 }  // namespace tunefarm

@@ -27,7 +27,7 @@ class Worker {
         options_(options),
         socket_(Socket::connect(options.farm)),
         metrics_(options.metrics, role.metrics_port),
-        child_(options.memory_mebibytes << 20, role.on_crash) {}
+        child_(role, options.memory_mebibytes << 20) {}
 
   void serve() {
     wire::Envelope ready;

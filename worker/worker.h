@@ -22,6 +22,7 @@ struct Role {
   int metrics_port;
   Metrics::Name duration;
   wire::Outcome on_crash;
+  Perform set_up;  ///< Goes first, under its own time limit. It may be empty.
   Perform perform;
 };
 

@@ -7,7 +7,7 @@ namespace tunefarm {
 
 int worker_main(const Role& role, int argc, char** argv) try {
   if (argc == 3 && argv[1] == kChildFlag) {
-    serve_parent(Descriptor(std::stoi(argv[2])), role.perform);
+    serve_parent(Descriptor(std::stoi(argv[2])), role);
     return 0;
   }
   WorkerOptions options;

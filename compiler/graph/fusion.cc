@@ -11,6 +11,17 @@ namespace {
 /// Bounds the expressions that inlining a group can make.
 constexpr std::size_t kMaxStages = 16;
 
+/// A reshape uses each of its indices many times, so a chain of them grows exponentially.
+constexpr std::ptrdiff_t kMaxReshapes = 2;
+
+bool divides_indices(const Stage* stage) {
+  bool divides = false;
+  visit(stage->body, [&](const Expr& node) {
+    divides |= !is_float(node.type()) && (node.op() == Op::div || node.op() == Op::mod);
+  });
+  return divides;
+}
+
 bool has_reduction(const FusedGroup& group) {
   return std::ranges::any_of(group.stages, &Stage::reduces);
 }
@@ -25,6 +36,12 @@ bool absorbs(const FusedGroup& group, const Stage& stage, const FusedGroup& sour
   const Stage& last = *source.stages.back();
   if (group.constant != source.constant ||
       group.stages.size() + source.stages.size() >= kMaxStages) {
+    return false;
+  }
+  if (std::ranges::count_if(group.stages, divides_indices) +
+          std::ranges::count_if(source.stages, divides_indices) +
+          (divides_indices(&stage) ? 1 : 0) >
+      kMaxReshapes) {
     return false;
   }
   if (only_moves(source)) {

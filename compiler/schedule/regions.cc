@@ -228,7 +228,9 @@ Regions narrow_regions(const Plan& plan, const Stage& host, const LoopTree& tree
       readers.emplace_back(&stage, domain_of_guest(stage, region, tree.ranges()));
     }
   }
-  if (loop.prefetches && regions.contains(*loop.prefetches)) {
+  // There is nothing to fetch of a stage that has been inlined, or that each step computes anew.
+  if (loop.prefetches && regions.contains(*loop.prefetches) &&
+      !(plan.nests.contains(*loop.prefetches) && runs_inside(plan, *loop.prefetches, loop.name))) {
     regions[loop.name] = needed_of(*loop.prefetches);
   }
   return regions;

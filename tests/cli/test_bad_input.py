@@ -91,6 +91,8 @@ def test_types_and_sizes_past_the_limits(workspace):
         (["tune", "model.onnx", "--farm", "tcp://127.0.0.1:9"], "only Unix sockets"),
         (["compile", "model.onnx"], "--output is required"),
         (["compile", "model.onnx", "-o", "model.onnx"], "would overwrite the model"),
+        (["best", "model.onnx", "--farm", ""], "--farm: it is empty"),
+        (["best", "model.onnx", "--state", "model.onnx"], "is not a folder"),
         (["bench", "model.onnx"], "not a shared library"),
     ],
 )

@@ -107,6 +107,13 @@ def test_clip_arithmetic_and_reshape(workspace, opset):
     check(workspace, net.model(net.node("Reshape", x, net.constant([0, -1, 2], np.int64)), x))
 
 
+def test_a_long_chain_of_shuffles(workspace):
+    net, x = Net({"x": [2310]}), "x"
+    for shape in [[2, 3, 385], [5, 7, 66], [11, 6, 35], [21, 10, 11]] * 3:
+        x = net.node("Transpose", net.node("Reshape", x, net.constant(shape, np.int64)))
+    check(workspace, net.model(x))
+
+
 def test_outputs_that_are_inputs_or_constants(workspace):
     net = Net({"x": [3, 2]})
     folded = net.node("Relu", net.node("Add", net.weight(3, 2), net.constant(1.0)))

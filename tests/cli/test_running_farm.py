@@ -64,7 +64,6 @@ def test_a_farm_on_an_existing_server(workspace, cnn, url):
     for worker in ("builder", "measure"):
         program = BUILD / f"bin/tunefarm-{worker}"
         services.append(workspace.start(*farm, program=program, preexec_fn=one_core))
-    wait_for(lambda: workspace.start("best", cnn, *farm).wait() == 0, "the workers")
 
     job = workspace.json("tune", cnn, "--trials", 10, *farm)
     assert (job["trials"], job["threads"]) == (10, 1)  # The device's cores, not the client's.
@@ -74,6 +73,11 @@ def test_a_farm_on_an_existing_server(workspace, cnn, url):
     workspace.run("compile", cnn, "-o", "m.so", "--strict", *farm)
     assert workspace.error_against_peer(cnn, "m.so") < 1e-5
     assert not workspace.state.exists()
+
+    services[-1].terminate()  # With no device alive, the target is that of the stored winners.
+    too_many = ("tune", cnn, "--threads", 2, *farm)
+    wait_for(lambda: "no measure worker" in workspace.run(*too_many, status=2), "it to be missed")
+    workspace.run("compile", cnn, "-o", "m.so", "--strict", *farm)
 
     for service in services:
         service.terminate()

@@ -169,10 +169,14 @@ def test_another_hosts_state_folder_is_refused_until_it_is_released(workspace, c
 
 def test_a_deep_and_oddly_named_state_folder_and_the_users_own_pg_variables(workspace, cnn):
     state = workspace.folder / ("deep " * 30) / 'it\'s, "odd" $(x)'
-    environment = {**workspace.environment, "PGPORT": "1", "PGUSER": "x", "PGSSLMODE": "require"}
+    environment = {**workspace.environment, "PGPORT": "1", "PGUSER": "x", "PGSERVICE": "work"}
+    results = state / "run" / "experiment" / "lock"
+    results.parent.mkdir(parents=True)
+    results.touch()
     assert (
         workspace.json("tune", cnn, "--trials", 3, "--state", state, env=environment)["trials"] == 3
     )
+    assert results.exists()
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="every other test already runs as an ordinary user")
@@ -181,6 +185,8 @@ def test_as_an_ordinary_user(workspace, cnn):
     os.chown(workspace.folder, 65534, 65534)
     nobody = {"user": 65534, "group": 65534, "extra_groups": [], "program": programs / "tunefarm"}
     assert workspace.json("tune", cnn, "--trials", 5, **nobody)["trials"] == 5
+    for made in workspace.state.iterdir():
+        shutil.rmtree(made) if made.is_dir() else made.unlink()
     assert workspace.json("tune", cnn, "--trials", 5)["trials"] == 5  # As under sudo.
     workspace.run("compile", cnn, "-o", "m.so", "--strict", **nobody)
 

@@ -119,10 +119,9 @@ class TaskMaker {
     std::vector<Axis> reduced = axes_of(x.shape);
     const std::vector<Expr> point = variables_of(reduced);
     const auto kept = reduced.begin() + dice_.between(0, std::ssize(reduced) - 1);
-    const Axis axis = *kept;
+    const std::vector<Axis> axes{*kept};
     reduced.erase(kept);
-    return {
-        "fold", {axis}, element(x, point), reduced, dice_.pick<Op>({Op::add, Op::min, Op::max})};
+    return {"fold", axes, element(x, point), reduced, dice_.pick<Op>({Op::add, Op::min, Op::max})};
   }
 
   Stage transpose(const Tensor& x) {

@@ -85,6 +85,11 @@ class CoordinatorTest : public testing::Test, Effects {
       result.set_item(item.id());
       result.set_outcome(wire::OK);
       result.set_artifact(item.build().schedule());
+      if (item.has_measure() && !item.measure().holder().empty() && setup_fails_) {
+        result.set_outcome(wire::CRASHED);
+        result.set_reason("out of memory");
+        result.set_in_setup(true);
+      }
       const wire::Measure& order = item.measure();
       const double scale = order.task().find("512") == std::string::npos ? 1 : 8;
       for (int sample = 0; item.has_measure() && sample < 16; ++sample) {
@@ -116,6 +121,7 @@ class CoordinatorTest : public testing::Test, Effects {
 
   std::int64_t job_ = 1;
   bool database_is_up_ = true;
+  bool setup_fails_ = false;
   db::History stored_;
   std::function<double(const wire::Measure&)> relative_time_ = [](const wire::Measure&) {
     return 1.1;
@@ -180,6 +186,29 @@ TEST_F(CoordinatorTest, NeverBelievesAnImpossibleTime) {
     EXPECT_EQ(stored_.trials.back().outcome, "wrong");
     EXPECT_THAT(stored_.trials.back().reason, HasSubstr("impossible time"));
     EXPECT_FALSE(stored_.trials.back().versus_default);
+  }
+}
+
+TEST_F(CoordinatorTest, BlamesNoCandidateForAWorkerThatCannotSetItsTaskUp) {
+  setup_fails_ = true;
+  submit(500);
+  const wire::JobStatus status = work();
+  EXPECT_EQ(status.state(), wire::JobStatus::DONE);
+  EXPECT_EQ(status.tasks(1).note(), "setting it up failed: out of memory");
+  EXPECT_EQ(stored_.trials.size(), 2U);
+}
+
+TEST_F(CoordinatorTest, GivesACandidateThatCrashedOnceASecondChance) {
+  submit(3);
+  work();
+  const std::string schedule = stored_.trials.back().schedule;
+  for (const bool is_tried_again : {true, false}) {
+    stored_.trials.back().outcome = "crashed";
+    stored_.trials.back().versus_default.reset();
+    ++job_;
+    submit(1);
+    work();
+    EXPECT_EQ(stored_.trials.back().schedule == schedule, is_tried_again);
   }
 }
 

@@ -170,6 +170,7 @@ class Dispatch {
     wire::Envelope envelope;
     envelope.mutable_lease()->set_id(++leases_);
     wire::Item& item = *envelope.mutable_lease()->add_items();
+    item.set_setup_seconds(100);
     item.set_timeout_seconds(timeout.count());
     item.mutable_build()->set_task(task);
     item.mutable_build()->set_schedule("schedule 1\n" + steps);

@@ -5,19 +5,20 @@
 
 enum { kRows = 8, kDepth = 4608, kColumns = 16 };
 enum Fault { half_output, dropped_term, overread, input_write, stale_output, endless, greedy };
+static const enum Fault fault = FAULT;
 
 static void misbehave(float* x) {
   static char* volatile hoard;
-  if (FAULT == overread) {
+  if (fault == overread) {
     (void)((volatile float*)x)[kRows * kDepth];
   }
-  if (FAULT == input_write) {
+  if (fault == input_write) {
     ((volatile float*)x)[0] = 1;
   }
-  while (FAULT == endless) {
+  while (fault == endless) {
     hoard = 0;
   }
-  while (FAULT == greedy) {
+  while (fault == greedy) {
     hoard = malloc(1 << 20);
     for (int byte = 0; byte < 1 << 20; byte += 4096) {
       hoard[byte] = 1;
@@ -33,13 +34,13 @@ static int32_t run(void* const* buffers, const int64_t* sizes, void* workspace,
   float* y = buffers[2];
   (void)sizes, (void)workspace, (void)context;
   misbehave(x);
-  for (int i = 0; i < (FAULT == half_output ? kRows / 2 : kRows); ++i) {
+  for (int i = 0; i < (fault == half_output ? kRows / 2 : kRows); ++i) {
     for (int j = 0; j < kColumns; ++j) {
       float sum = 0;
-      for (int k = FAULT == dropped_term && i == 3 && j == 5; k < kDepth; ++k) {
+      for (int k = fault == dropped_term && i == 3 && j == 5; k < kDepth; ++k) {
         sum += x[i * kDepth + k] * w[k * kColumns + j];
       }
-      y[i * kColumns + j] = FAULT == stale_output && calls > 0 ? y[i * kColumns + j] + sum : sum;
+      y[i * kColumns + j] = fault == stale_output && calls > 0 ? y[i * kColumns + j] + sum : sum;
     }
   }
   ++calls;

@@ -23,6 +23,9 @@ TEST(WriteFile, CreatesFoldersAndReplacesInOneStep) {
   write_file(folder / "a/b/file", "second");
   EXPECT_EQ(read_file(folder / "a/b/file", 100), "second");
   EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder / "a/b"), {}), 1);
+  std::filesystem::create_symlink("a/b/file", folder / "link");
+  write_file(folder / "link", "third");
+  EXPECT_EQ(read_file(folder / "a/b/file", 100), "third");
   EXPECT_THAT(complaint_of<InputError>([&] { read_file(folder / "a/b/file", 3); }),
               HasSubstr("the limit is 3"));
 }

@@ -53,7 +53,10 @@ const Operand& Node::float_input(std::size_t index) const {
 Shape Node::constant_integers(std::size_t index) const {
   const Operand& operand = has_input(index) ? *inputs_[index] : input(index);
   if (operand.data == nullptr || operand.type != Type::int64 || operand.rank() > 1) {
-    throw InputError("its input {}, but must be a constant list of int64", describe(index));
+    throw InputError(
+        "its input {}, but must be a constant list of int64 that the file holds, not one "
+        "that other nodes compute",
+        describe(index));
   }
   Shape values(element_count(operand.shape));
   for (std::int64_t i = 0; i < std::ssize(values); ++i) {

@@ -140,7 +140,10 @@ TEST(RandomSchedules, AreRefusedWithAReasonOrEqualTheInterpreter) {
         primitives.insert(to_text(step).substr(0, to_text(step).find(' ')));
       }
     } catch (const ScheduleError& refusal) {
-      EXPECT_THAT(refusal.what(), testing::ContainsRegex("[a-z]+ [a-z]+ [a-z0-9]+"));
+      // A reason quotes the step at fault, or else names the limit that lowering met.
+      EXPECT_THAT(refusal.what(),
+                  testing::AnyOf(testing::StartsWith("'" + to_text(schedule.back()) + "': "),
+                                 testing::ContainsRegex("(over|at most) [0-9]+")));
     }
   }
   fmt::print("{} of {} schedules were accepted\n", accepted, cases);

@@ -86,8 +86,4 @@ std::int64_t last_level_cache_bytes() {
   return (kibibytes > 0 ? kibibytes : kUsualKibibytes) * 1024;
 }
 
-std::int64_t memory_bytes() {
-  return ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE);
-}
-
 }  // namespace tunefarm::host

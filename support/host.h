@@ -16,6 +16,4 @@ std::string processor();
 
 std::int64_t last_level_cache_bytes();
 
-std::int64_t memory_bytes();
-
 }  // namespace tunefarm::host

@@ -94,7 +94,9 @@ void write_listings(const Task& task, const Schedule& schedule, const Target& ta
   const Listings listings = list_kernel(lower(plan), target.instructions, "kernel");
   write_file(stem.string() + ".task", to_text(task));
   write_file(stem.string() + ".schedule", to_text(schedule));
-  write_file(stem.string() + ".loops", to_text(build_loops(plan)));
+  Kernel readable = build_loops(plan);
+  place_buffers(readable);
+  write_file(stem.string() + ".loops", to_text(readable));
   write_file(stem.string() + ".ll", listings.llvm_ir);
   write_file(stem.string() + ".s", listings.assembly);
 }

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import onnxruntime
 
-from bench.library import Floats
+from bench.library import Array
 
 BUILD = Path(__file__).resolve().parent.parent / "build"
 TUNEFARM = BUILD / "bin" / "tunefarm"
@@ -26,28 +26,42 @@ def tunefarm(*arguments: object) -> Any:
     return json.loads(done.stdout)
 
 
+def seeded_input(name: str, kind: str, shape: Sequence[int], random: np.random.Generator) -> Array:
+    """Normal floats. Integers are a padded batch of tokens, its mask, or its segments."""
+    if kind == "tensor(float)":
+        return np.array(random.standard_normal(shape), np.float32)
+    if "mask" in name:
+        lengths = np.linspace(shape[1], shape[1] / 2, shape[0])
+        return np.array(np.arange(shape[1]) < lengths[:, None], np.int64)
+    return random.integers(2 if "type" in name else 20_000, size=shape)
+
+
 class Peer:
     """ONNX Runtime, with all its optimisations, and seeded inputs for the model."""
 
-    def __init__(self, model: Path, threads: int = 1) -> None:
+    def __init__(self, model: Path, threads: int = 1, sizes: Mapping[str, int] = {}) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         options.log_severity_level = 3
         # It spins within a run as usual, but not between runs, where its rival is being timed.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         self.session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+        self.resize(sizes)
+
+    def resize(self, sizes: Mapping[str, int]) -> None:
+        """Makes new inputs, with these sizes for the symbolic dimensions."""
         random = np.random.default_rng(1)
-        self.feeds: dict[str, Floats] = {
-            i.name: np.array(random.standard_normal(i.shape), np.float32)
+        self.feeds = {
+            i.name: seeded_input(i.name, i.type, [sizes.get(n, n) for n in i.shape], random)
             for i in self.session.get_inputs()
         }
         self.inputs = list(self.feeds.values())
 
-    def run(self) -> list[Floats]:
+    def run(self) -> list[Array]:
         return list(self.session.run(None, self.feeds))
 
 
-def error_of(actual: Sequence[Floats], expected: Sequence[Floats]) -> float:
+def error_of(actual: Sequence[Array], expected: Sequence[Array]) -> float:
     """The largest difference, as a share of the largest expected output. NaN if either has one."""
     if [a.shape for a in actual] != [e.shape for e in expected]:
         raise ValueError(

@@ -1,13 +1,16 @@
 """Calls a compiled model through its C API, so that it shares a process with its peers."""
 
 import ctypes as c
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float32]
+Array = NDArray[Any]
+
+KINDS = "iuf..cb"  # NumPy's letter for each of DLPack's type codes.
 
 
 class DataType(c.Structure):
@@ -35,19 +38,23 @@ class Tensor(c.Structure):
     )
 
 
-def tensors(arrays: Sequence[Floats]) -> c.Array[Tensor]:
-    """DLPack views of dense arrays, which must outlive them."""
+def tensors(arrays: Sequence[Array]) -> tuple[c.Array[Tensor], c.c_size_t]:
+    """DLPack views of dense arrays, which must outlive them, and their count."""
     views = (
         Tensor(
-            a.ctypes.data, (1, 0), a.ndim, DataType(2, 32, 1), c.cast(a.ctypes.shape, c.c_void_p)
+            a.ctypes.data,
+            (1, 0),
+            a.ndim,
+            DataType(KINDS.index(a.dtype.kind), 8 * a.itemsize, 1),
+            c.cast(a.ctypes.shape, c.c_void_p),
         )
         for a in arrays
     )
-    return (Tensor * len(arrays))(*views)
+    return (Tensor * len(arrays))(*views), c.c_size_t(len(arrays))
 
 
 class Library:
-    """A loaded model whose tensors are all float32."""
+    """A loaded model. Its failures are raised as RuntimeError."""
 
     def __init__(self, path: Path, threads: int = 0) -> None:
         self.api = c.CDLL(str(path.resolve()))
@@ -55,17 +62,32 @@ class Library:
         self.api.tunefarm_output.restype = c.POINTER(TensorInfo)
         self.model = c.c_void_p()
         self.check(self.api.tunefarm_load(threads, c.byref(self.model)))
-        self.shapes: list[list[int]] = []
-        while info := self.api.tunefarm_output(self.model, c.c_size_t(len(self.shapes))):
-            self.shapes.append(info.contents.shape[: info.contents.ndim])
+        self.outputs: list[TensorInfo] = []
+        while info := self.api.tunefarm_output(self.model, c.c_size_t(len(self.outputs))):
+            self.outputs.append(info.contents)
+
+    def __del__(self) -> None:
+        self.api.tunefarm_unload(self.model)
 
     def check(self, status: int) -> None:
         if status != 0:
             raise RuntimeError(self.api.tunefarm_last_error().decode())
 
-    def run(self, inputs: Sequence[Floats], into: list[Floats] | None = None) -> list[Floats]:
-        outputs = into or [np.empty(shape, np.float32) for shape in self.shapes]
-        given = (tensors(inputs), c.c_size_t(len(inputs)))
-        wanted = (tensors(outputs), c.c_size_t(len(outputs)))
-        self.check(self.api.tunefarm_run(self.model, *given, *wanted))
+    def blank_outputs(self, inputs: Sequence[Array]) -> list[Array]:
+        arrays = []
+        for index, info in enumerate(self.outputs):
+            shape = (c.c_int64 * info.ndim)()
+            where = (*tensors(inputs), c.c_size_t(index), shape)
+            self.check(self.api.tunefarm_output_shape(self.model, *where))
+            arrays.append(np.empty(shape[:], f"{KINDS[info.dtype.code]}{info.dtype.bits // 8}"))
+        return arrays
+
+    def bind(self, inputs: Sequence[Array], outputs: Sequence[Array]) -> Callable[[], None]:
+        """A call with no work left for Python. The arrays must outlive it."""
+        arguments = (self.model, *tensors(inputs), *tensors(outputs))
+        return lambda: self.check(self.api.tunefarm_run(*arguments))
+
+    def run(self, inputs: Sequence[Array], into: list[Array] | None = None) -> list[Array]:
+        outputs = into or self.blank_outputs(inputs)
+        self.bind(inputs, outputs)()
         return outputs

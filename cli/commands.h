@@ -41,6 +41,7 @@ void tasks(const Options& options);
 void best(const Options& options);
 void run(const Options& options);
 void bench(const Options& options);
+void operators(const Options& options);
 void release(const Options& options);
 
 }  // namespace tunefarm::cli

@@ -1,26 +1,20 @@
 // The commands that read a model and its stored winners: compile, best and tasks.
 
-#include "cli/json.h"
+#include "cli/task_json.h"
 #include "cli/selection.h"
 #include "compiler/ir/text.h"
 #include "support/text.h"
+#include "compiler/ir/sizes.h"
 
 namespace tunefarm::cli {
 namespace {
-
-Json task_json(const ExtractedTask& task) {
-  return {{"key", task.key},
-          {"summary", summary_of(task.task)},
-          {"uses", task.uses},
-          {"flops", flops_of(task.task)}};
-}
 
 Json selections_json(const Model& model, const std::vector<Selection>& selections,
                      const Target& target) {
   Json tasks = Json::array();
   for (const Selection& selection : selections) {
     const wire::Winner winner = selection.winner.value_or(wire::Winner());
-    Json task = task_json(model.tasks()[tasks.size()]);
+    Json task = task_json(model, model.tasks()[tasks.size()]);
     task.update({{"source", selection.source()},
                  {"note", selection.note},
                  {"device", selection.winner ? Json(winner.device()) : Json()},
@@ -30,7 +24,7 @@ Json selections_json(const Model& model, const std::vector<Selection>& selection
                  {"schedule", to_text(selection.schedule)}});
     tasks.push_back(std::move(task));
   }
-  return {{"target", target.instructions.name}, {"threads", target.threads}, {"tasks", tasks}};
+  return {{"target", target.instructions.name}, {"threads", target.threads}, {"extraction", model.extraction.version}, {"tasks", tasks}};
 }
 
 void require_tuned(const Model& model, const std::vector<Selection>& selections,
@@ -39,7 +33,7 @@ void require_tuned(const Model& model, const std::vector<Selection>& selections,
   for (std::size_t i = 0; i < selections.size(); ++i) {
     const ExtractedTask& task = model.tasks()[i];
     if (!selections[i].winner) {
-      untuned += fmt::format("\n  {} {}: {}", short_key(task.key), summary_of(task.task),
+      untuned += fmt::format("\n  {} {}: {}", short_key(task.key), model.summary(task),
                              selections[i].note);
     }
   }
@@ -51,9 +45,9 @@ void require_tuned(const Model& model, const std::vector<Selection>& selections,
 }  // namespace
 
 void compile(const Options& options) {
-  const Model model(options);
+  Model model(options);
   check_library_path(options);
-  const Winners winners = find_winners(options, model.keys());
+  const Winners winners = model.adopt_stored_tuning(options);
   const std::vector<Selection> selections = select_schedules(model, winners, options.device);
   if (options.strict) {
     require_tuned(model, selections, winners.target);
@@ -68,7 +62,7 @@ void compile(const Options& options) {
   Table table({"key", "task", "source"}, 3);
   for (std::size_t i = 0; i < selections.size(); ++i) {
     const std::string& note = selections[i].note;
-    table.add({short_key(model.tasks()[i].key), summary_of(model.tasks()[i].task),
+    table.add({short_key(model.tasks()[i].key), model.summary(model.tasks()[i]),
                selections[i].source() + (note.empty() ? "" : ": " + note)});
   }
   table.print();
@@ -76,8 +70,8 @@ void compile(const Options& options) {
 }
 
 void best(const Options& options) {
-  const Model model(options);
-  const Winners winners = find_winners(options, model.keys());
+  Model model(options);
+  const Winners winners = model.adopt_stored_tuning(options);
   const std::vector<Selection> selections = select_schedules(model, winners, options.device);
   if (options.json) {
     print_json(selections_json(model, selections, winners.target));
@@ -87,7 +81,7 @@ void best(const Options& options) {
   for (std::size_t i = 0; i < selections.size(); ++i) {
     const wire::Winner winner = selections[i].winner.value_or(wire::Winner());
     const std::string& note = selections[i].note;
-    table.add({short_key(model.tasks()[i].key), summary_of(model.tasks()[i].task),
+    table.add({short_key(model.tasks()[i].key), model.summary(model.tasks()[i]),
                time_text(Milliseconds(winner.default_ms())),
                time_text(Milliseconds(winner.best_ms())),
                (selections[i].winner ? winner.decisions() : "none") +
@@ -102,10 +96,10 @@ void tasks(const Options& options) {
   Json listed = Json::array();
   Table table({"key", "uses", "MFLOP", "task"}, 1);
   for (const ExtractedTask& task : model.tasks()) {
-    listed.push_back(task_json(task));
+    listed.push_back(task_json(model, task));
     listed.back()["text"] = to_text(task.task);
     table.add({short_key(task.key), std::to_string(task.uses),
-               fmt::format("{:.2f}", flops_of(task.task) / 1e6), summary_of(task.task)});
+               fmt::format("{:.2f}", typical_flops(task.task) / 1e6), model.summary(task)});
   }
   if (options.json) {
     print_json({{"extraction", kExtractionVersion}, {"tasks", listed}});

@@ -6,6 +6,7 @@
 #include <fstream>
 
 #include "support/error.h"
+#include <algorithm>
 
 // A function of the C API, with the type that the header gives it.
 #define TUNEFARM_FIND(library, function) (library).find<decltype(function)>(#function)
@@ -60,6 +61,25 @@ LoadedModel::LoadedModel(const Path& path, int threads)
 
 int LoadedModel::threads() const {
   return TUNEFARM_FIND(library_, tunefarm_threads)(model_.get());
+}
+
+// A library of API version 1 lacks the next two functions, but has only fixed shapes.
+
+const TunefarmDimension* LoadedModel::dimension(std::size_t input, int axis) const {
+  return inputs_[input].shape[axis] >= 0
+             ? nullptr
+             : TUNEFARM_FIND(library_, tunefarm_input_dimension)(model_.get(), input, axis);
+}
+
+std::vector<std::int64_t> LoadedModel::output_shape(const std::vector<DLTensor>& inputs,
+                                                    std::size_t output) const {
+  const TunefarmTensorInfo& info = outputs_[output];
+  std::vector<std::int64_t> shape(info.shape, info.shape + info.ndim);
+  if (std::ranges::count(shape, -1) > 0) {
+    check(TUNEFARM_FIND(library_, tunefarm_output_shape)(model_.get(), inputs.data(), inputs.size(),
+                                                         output, shape.data()));
+  }
+  return shape;
 }
 
 void LoadedModel::run(const std::vector<DLTensor>& inputs,

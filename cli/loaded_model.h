@@ -21,6 +21,12 @@ class LoadedModel {
   const std::vector<TunefarmTensorInfo>& inputs() const { return inputs_; }
   const std::vector<TunefarmTensorInfo>& outputs() const { return outputs_; }
 
+  /// The dimension on an axis of an input, or null if that axis is fixed.
+  const TunefarmDimension* dimension(std::size_t input, int axis) const;
+
+  /// Throws InputError if an input has the wrong shape or type.
+  std::vector<std::int64_t> output_shape(const std::vector<DLTensor>& inputs, std::size_t output) const;
+
   /// Throws InputError if a tensor has the wrong shape or type.
   void run(const std::vector<DLTensor>& inputs, const std::vector<DLTensor>& outputs) const;
 

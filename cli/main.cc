@@ -32,6 +32,7 @@ class CommandLine {
     add_run_and_bench();
     add_model(command("tasks", "List the tasks that a model is split into", tasks));
     add_farm(add_model(command("best", "Show each task's stored winner", best)));
+    command("operators", "List the ONNX operators that tunefarm has", operators);
     add_state(command("release", "Free a state folder that a dead host has claimed", release));
   }
 
@@ -74,7 +75,8 @@ class CommandLine {
 
   CLI::App& add_model(CLI::App& to) {
     option(to, "MODEL", options_.model, "", "An ONNX file").required();
-    option(to, "--dim", options_.dimensions, "NAME=N", "Give a symbolic dimension its size");
+    option(to, "--dim", options_.dimensions, "NAME=N",
+ "Fix a symbolic dimension, or keep it open over a range, as in seq=1..512");
     option(to, "--target", options_.target, "NAME",
            "native (default), x86-64-v2, -v3 (AVX2), -v4 (AVX-512), or a CPU's name");
     add_threads(to, "Threads to tune and compile for (default: the cores allowed)");
@@ -135,6 +137,7 @@ class CommandLine {
         .required();
     CLI::App& timer = add_library(command("bench", "Time a compiled model", bench),
                                   "Inputs not given are seeded");
+    option(timer, "--dim", options_.dimensions, "NAME=N", "A size for seeded inputs (default: the largest)");
     option(timer, "--runs", options_.runs, "N", "How many runs to time (default: a second's worth)")
         .check(whole_number(1, 100'000'000));
   }

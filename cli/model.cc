@@ -1,42 +1,67 @@
 #include "cli/model.h"
 
+#include <set>
+
 #include "compiler/graph/onnx/import.h"
+#include "compiler/ir/sizes.h"
 #include "support/error.h"
-#include "support/text.h"
 
 namespace tunefarm::cli {
 namespace {
 
-Dimensions parse_dimensions(const std::vector<std::string>& flags) {
-  Dimensions dimensions;
-  for (const std::string& flag : flags) {
-    const std::size_t equals = flag.rfind('=');
-    const std::int64_t size = parse_integer(flag.substr(equals + 1)).value_or(0);
-    if (equals == std::string::npos || size < 1) {
-      throw InputError(
-          "--dim {}: give a dimension's name and one positive size, as in --dim batch=8",
-          printable(flag));
-    }
-    if (!dimensions.emplace(flag.substr(0, equals), size).second) {
-      throw InputError("--dim gives '{}' twice", printable(flag.substr(0, equals)));
-    }
+std::vector<std::string> keys_of(const Extraction& extraction) {
+  std::vector<std::string> keys;
+  for (const ExtractedTask& task : extraction.on_run.tasks) {
+    keys.push_back(task.key);
   }
-  return dimensions;
+  return keys;
+}
+
+/// The share of the model's work that is in the tasks with these keys.
+double tuned_share(const Extraction& extraction, const std::set<std::string>& tuned) {
+  double all = 0;
+  double covered = 0;
+  for (const ExtractedTask& task : extraction.on_run.tasks) {
+    const double work = task.weight * (typical_flops(task.task) + 1);
+    all += work;
+    covered += tuned.contains(task.key) ? work : 0;
+  }
+  return all > 0 ? covered / all : 1;
 }
 
 }  // namespace
 
 Model::Model(const Options& options)
     : graph(import_onnx(options.model, parse_dimensions(options.dimensions))),
-      extraction(extract_tasks(graph.program)) {}
+      extraction(about(options.model.string(), [&] { return extract_tasks(graph.program); })) {}
 
 std::vector<std::string> Model::keys() const {
-  std::vector<std::string> keys;
-  keys.reserve(tasks().size());
-  for (const ExtractedTask& task : tasks()) {
-    keys.push_back(task.key);
+  return keys_of(extraction);
+}
+
+std::string Model::summary(const ExtractedTask& task) const {
+  return summary_of(task.task, graph.size_names);
+}
+
+Winners Model::adopt_stored_tuning(const Options& options) {
+  // The first release had no symbolic sizes, so it left no winners for a model that has them.
+  Extraction older = graph.program.sizes.empty() ? extract_tasks(graph.program, 1) : extraction;
+  std::vector<std::string> wanted = keys();
+  const std::set<std::string> current(wanted.begin(), wanted.end());
+  std::ranges::copy_if(keys_of(older), std::back_inserter(wanted),
+                       [&](const std::string& key) { return !current.contains(key); });
+  Winners winners = find_winners(options, wanted);
+  std::set<std::string> tuned;
+  for (const wire::Winner& winner : winners.all) {
+    if (winner.target() == winners.target.text()) {
+      tuned.insert(winner.key());
+    }
   }
-  return keys;
+  if (!std::ranges::includes(current, tuned) &&
+      tuned_share(older, tuned) > tuned_share(extraction, tuned)) {
+    extraction = std::move(older);
+  }
+  return winners;
 }
 
 }  // namespace tunefarm::cli

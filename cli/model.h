@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "cli/commands.h"
+#include "cli/farm.h"
 #include "compiler/graph/extract.h"
 #include "compiler/graph/graph.h"
 
@@ -16,6 +16,11 @@ struct Model {
 
   const std::vector<ExtractedTask>& tasks() const { return extraction.on_run.tasks; }
   std::vector<std::string> keys() const;
+  std::string summary(const ExtractedTask& task) const;
+
+  /// Looks up the stored winners. If more of the model is tuned as an older release split it into
+  /// tasks, it is split that way again, so that an upgrade loses no tuning.
+  Winners adopt_stored_tuning(const Options& options);
 
   Graph graph;
   Extraction extraction;

@@ -30,9 +30,9 @@ std::size_t terminal_width() {
 Totals::Totals(const Model& model, const wire::JobStatus& status) {
   for (int i = 0; i < std::ssize(model.tasks()); ++i) {
     const wire::TaskStatus task = i < status.tasks_size() ? status.tasks(i) : wire::TaskStatus();
-    const auto uses = static_cast<double>(model.tasks()[i].uses);
-    default_time += Milliseconds(task.default_ms() * uses);
-    best_time += Milliseconds(task.best_ms() * uses);
+    const double weight = model.tasks()[i].weight;
+    default_time += Milliseconds(task.default_ms() * weight);
+    best_time += Milliseconds(task.best_ms() * weight);
     untimed += task.best_ms() > 0 ? 0 : 1;
   }
 }

@@ -1,6 +1,6 @@
 // The commands that use a compiled model: run and bench.
 
-#include <cstring>
+#include <algorithm>
 #include <limits>
 #include <map>
 #include <random>
@@ -10,22 +10,20 @@
 #include "cli/loaded_model.h"
 #include "support/error.h"
 #include "support/text.h"
+#include "compiler/graph/onnx/dimensions.h"
+#include "compiler/ir/value.h"
 
 namespace tunefarm::cli {
 namespace {
 
-Array blank(const TunefarmTensorInfo& info) {
-  return Array::zeros(info.dtype, {info.shape, info.shape + info.ndim});
-}
-
-Array seeded(const TunefarmTensorInfo& info) {
-  Array array = blank(info);
+/// Floats from -1 to 1. The rest are 0, which is in range as an index.
+Array seeded(DLDataType type, std::vector<std::int64_t> shape) {
+  Array array = Array::zeros(type, std::move(shape));
   std::mt19937 random(array.bytes.size());
   std::uniform_real_distribution<float> uniform(-1, 1);
-  for (std::size_t at = 0; info.dtype.code == kDLFloat && at < array.bytes.size();
-       at += sizeof(float)) {
-    const float value = uniform(random);
-    std::memcpy(&array.bytes[at], &value, sizeof value);
+  const Type real = type.bits == 16 ? Type::float16 : Type::float32;
+  for (std::int64_t i = 0; type.code == kDLFloat && i < std::ssize(array.bytes) / bytes_of(real); ++i) {
+    store_value(real, array.bytes.data(), i, {.real = uniform(random)});
   }
   return array;
 }
@@ -62,24 +60,70 @@ std::map<std::string, Path> input_files(const Options& options, const LoadedMode
   return files;
 }
 
+using Sizes = std::map<std::string, std::int64_t>;
+
+/// The size of each dimension: as a given input has it, or as a flag gives it, or its largest.
+Sizes choose_sizes(const Options& options, const LoadedModel& model,
+                   const std::map<std::string, Array>& given) {
+  std::map<std::string, Range> ranges;
+  Sizes sizes;
+  for (std::size_t i = 0; i < model.inputs().size(); ++i) {
+    const TunefarmTensorInfo& input = model.inputs()[i];
+    const auto array = given.find(input.name);
+    for (int axis = 0; axis < input.ndim; ++axis) {
+      if (const TunefarmDimension* dimension = model.dimension(i, axis)) {
+        ranges[dimension->name] = {dimension->low, dimension->high};
+        if (array != given.end() && std::ssize(array->second.shape) == input.ndim) {
+          sizes[dimension->name] = std::clamp(array->second.shape[axis], dimension->low, dimension->high);
+        }
+      }
+    }
+  }
+  for (const auto& [name, setting] : parse_dimensions(options.dimensions)) {
+    const auto range = ranges.find(name);
+    if (range == ranges.end()) {
+      throw InputError("--dim names '{}', but the library has no such open dimension", printable(name));
+    }
+    const auto [low, high] = range->second;
+    const Range* size = std::get_if<Range>(&setting);
+    if (size == nullptr || size->low != size->high || size->low < low || size->low > high) {
+      throw InputError("--dim {} needs one size from {} to {}", printable(name), low, high);
+    }
+    if (sizes.try_emplace(name, size->low).first->second != size->low) {
+      throw InputError("--dim {} differs from what a given input has", printable(name));
+    }
+  }
+  for (const auto& [name, range] : ranges) {
+    sizes.emplace(name, range.high);
+  }
+  return sizes;
+}
+
 /// A model with all its tensors.
 class Session {
  public:
   Session(const Options& options, bool seed_the_rest) : model_(options.model, options.threads) {
-    const std::map<std::string, Path> files = input_files(options, model_);
+    std::map<std::string, Array> given;
+    for (const auto& [name, path] : input_files(options, model_)) {
+      given.emplace(name, read_array(path));
+    }
+    sizes_ = choose_sizes(options, model_, given);
     for (const TunefarmTensorInfo& input : model_.inputs()) {
-      if (!files.contains(input.name) && !seed_the_rest) {
+      if (!given.contains(input.name) && !seed_the_rest) {
         throw InputError("the model's input '{0}' is missing; add --input {0}=FILE.npy",
                          printable(input.name));
       }
-      inputs_.push_back(files.contains(input.name) ? read_array(files.at(input.name))
-                                                   : seeded(input));
+      inputs_.push_back(given.contains(input.name) ? std::move(given.at(input.name))
+                                                   : seeded(input.dtype, input_shape(inputs_.size())));
     }
-    std::ranges::transform(model_.outputs(), std::back_inserter(outputs_), blank);
     std::ranges::transform(inputs_, std::back_inserter(input_views_), &Array::view);
+    for (const TunefarmTensorInfo& output : model_.outputs()) {
+      outputs_.push_back(Array::zeros(output.dtype, model_.output_shape(input_views_, outputs_.size())));
+    }
     std::ranges::transform(outputs_, std::back_inserter(output_views_), &Array::view);
   }
 
+  const Sizes& sizes() const { return sizes_; }
   const LoadedModel& model() const { return model_; }
   const std::vector<Array>& outputs() const { return outputs_; }
 
@@ -90,7 +134,17 @@ class Session {
   }
 
  private:
+  std::vector<std::int64_t> input_shape(std::size_t input) const {
+    std::vector<std::int64_t> shape;
+    for (int axis = 0; axis < model_.inputs()[input].ndim; ++axis) {
+      const TunefarmDimension* open = model_.dimension(input, axis);
+      shape.push_back(open != nullptr ? sizes_.at(open->name) : model_.inputs()[input].shape[axis]);
+    }
+    return shape;
+  }
+
   LoadedModel model_;
+  Sizes sizes_;
   std::vector<Array> inputs_;
   std::vector<Array> outputs_;
   std::vector<DLTensor> input_views_;
@@ -134,11 +188,15 @@ void bench(const Options& options) {
                 {"min_ms", fastest.count()},
                 {"max_ms", slowest.count()},
                 {"runs", times.size()},
-                {"threads", session.model().threads()}});
+                {"threads", session.model().threads()},
+{"sizes", session.sizes()}});
   } else {
-    print_line(fmt::format("{} ms (median of {} on {}; {} to {})", time_text(median(times)),
+    const std::string sizes = join(session.sizes(), "", [](const auto& size) {
+      return fmt::format(", {}={}", size.first, size.second);
+    });
+    print_line(fmt::format("{} ms (median of {} on {}{}; {} to {})", time_text(median(times)),
                            counted(std::ssize(times), "run"),
-                           counted(session.model().threads(), "thread"), time_text(fastest),
+                           counted(session.model().threads(), "thread"), sizes, time_text(fastest),
                            time_text(slowest)));
   }
 }

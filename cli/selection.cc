@@ -95,7 +95,7 @@ void write_library(const Options& options, const Model& model,
       write_listings(task.task, schedules.back(), target, options.emit / task.key);
     }
   }
-  write_file(options.output, build_library(model.graph, model.extraction, schedules, target));
+  write_library(model.graph, model.extraction, schedules, target, options.output);
 }
 
 std::string library_summary(const Options& options, const std::vector<Selection>& selections,

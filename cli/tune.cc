@@ -1,11 +1,12 @@
 #include <charconv>
 #include <map>
 
-#include "cli/json.h"
+#include "cli/task_json.h"
 #include "cli/progress.h"
 #include "cli/selection.h"
 #include "compiler/ir/text.h"
 #include "support/text.h"
+#include "compiler/ir/sizes.h"
 
 namespace tunefarm::cli {
 namespace {
@@ -84,12 +85,12 @@ void print_table(const Model& model, const wire::JobStatus& status, Seconds elap
     const bool known = best.count() > 0;
     table.add({short_key(task.key), std::to_string(task.uses),
                known ? fmt::format("{:.1f}%",
-                                   100 * static_cast<double>(task.uses) * (best / totals.best_time))
+                                   100 * task.weight * (best / totals.best_time))
                      : "-",
                time_text(Milliseconds(timed.default_ms())), time_text(best),
-               known ? fmt::format("{:.1f}", flops_of(task.task) / best.count() / 1e6) : "-",
+               known ? fmt::format("{:.1f}", typical_flops(task.task) / best.count() / 1e6) : "-",
                std::to_string(timed.trials()),
-               summary_of(task.task) + (timed.note().empty() ? "" : " (" + timed.note() + ")")});
+               model.summary(task) + (timed.note().empty() ? "" : " (" + timed.note() + ")")});
   }
   table.print();
   print_line(fmt::format(
@@ -104,11 +105,8 @@ Json result_json(const Model& model, const Outcome& outcome, Seconds elapsed) {
   Json tasks = Json::array();
   for (const ExtractedTask& task : model.tasks()) {
     const wire::TaskStatus timed = task_status(outcome.status, tasks.size());
-    tasks.push_back({{"key", task.key},
-                     {"summary", summary_of(task.task)},
-                     {"uses", task.uses},
-                     {"flops", flops_of(task.task)},
-                     {"default_ms", json_time(timed.default_ms())},
+    tasks.push_back(task_json(model, task));
+    tasks.back().update({{"default_ms", json_time(timed.default_ms())},
                      {"best_ms", json_time(timed.best_ms())},
                      {"trials", timed.trials()},
                      {"note", timed.note()}});
@@ -129,6 +127,10 @@ void tune(const Options& options) {
   const auto started = Clock::now();
   const Seconds budget = budget_of(options);
   const Model model(options);
+  if (model.tasks().empty()) {
+    throw InputError("{}: all its outputs are empty, so there is nothing to tune\n  use 'tunefarm compile'",
+                     options.model.string());
+  }
   if (!options.output.empty()) {
     check_library_path(options);
   }

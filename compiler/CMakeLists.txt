@@ -1,6 +1,7 @@
 tunefarm_library(ir
   SOURCES ir/affine.cc ir/expr.cc ir/interpreter.cc ir/loops.cc ir/parse.cc ir/print.cc
-          ir/range.cc ir/target.cc ir/task.cc ir/tokens.cc ir/type.cc
+          ir/range.cc ir/rows.cc ir/sizes.cc ir/target.cc ir/task.cc ir/tokens.cc ir/type.cc
+          ir/value.cc
   USES support)
 
 tunefarm_library(schedule
@@ -12,27 +13,35 @@ tunefarm_library(schedule
 
 tunefarm_library(codegen
   SOURCES codegen/arithmetic.cc codegen/expressions.cc codegen/functions.cc codegen/link.cc
-          codegen/machine_code.cc
+          codegen/machine_code.cc codegen/real_functions.cc
   USES ir)
 target_link_libraries(codegen PRIVATE llvm)
 
 tunefarm_library(graph
-  SOURCES graph/choose_layouts.cc graph/extract.cc graph/fold_scales.cc graph/fusion.cc
-          graph/memory_plan.cc graph/remove_unused.cc
+  SOURCES graph/bands.cc graph/choose_layouts.cc graph/extract.cc graph/fold_scales.cc
+          graph/fusion.cc graph/memory_plan.cc graph/merge_groups.cc graph/remove_unused.cc
+          graph/views.cc
   USES ir)
 
 tunefarm_library(onnx_import
-  SOURCES graph/onnx/builder.cc graph/onnx/import.cc graph/onnx/node.cc graph/onnx/pointwise.cc
-          graph/onnx/products.cc graph/onnx/shapes.cc graph/onnx/tensors.cc graph/onnx/windows.cc
+  SOURCES graph/onnx/builder.cc graph/onnx/dimensions.cc graph/onnx/folder.cc graph/onnx/import.cc
+          graph/onnx/inputs.cc graph/onnx/node.cc graph/onnx/operand.cc graph/onnx/operators.cc
+          graph/onnx/structure.cc graph/onnx/tensors.cc
+          graph/onnx/operators/activations.cc graph/onnx/operators/arithmetic.cc
+          graph/onnx/operators/einsum.cc graph/onnx/operators/gathers.cc
+          graph/onnx/operators/generators.cc graph/onnx/operators/normalizations.cc
+          graph/onnx/operators/products.cc graph/onnx/operators/reductions.cc
+          graph/onnx/operators/resize.cc graph/onnx/operators/shapes.cc
+          graph/onnx/operators/slices.cc graph/onnx/operators/windows.cc
   USES graph)
 target_link_libraries(onnx_import PRIVATE ${ONNX_PROTO_LIBRARY} protobuf::libprotobuf)
 target_compile_definitions(onnx_import PRIVATE ONNX_ML=1 ONNX_NAMESPACE=onnx)
 
 tunefarm_library(space
-  SOURCES space/anatomy.cc space/space.cc space/tiling_choices.cc space/tiling_cycles.cc
-          space/tiling_steps.cc
+  SOURCES space/anatomy.cc space/row_sketch.cc space/sketch.cc space/space.cc
+          space/tiling_choices.cc space/tiling_cycles.cc space/tiling_steps.cc
   USES schedule)
 
 tunefarm_library(driver
-  SOURCES driver/artifact.cc driver/library.cc driver/program.cc
+  SOURCES driver/artifact.cc driver/library.cc driver/program.cc driver/splice.cc
   USES codegen graph space runtime_object)

@@ -43,8 +43,7 @@ Contest::Sequel Contest::after_baseline() {
 
 Contest::Sequel Contest::built(Attempt attempt) {
   if (attempt.purpose == Purpose::baseline) {
-    reference_ = attempt.artifact;
-    holder_.attempt = attempt;
+    default_ = holder_.attempt = attempt;
     if (is_timed()) {
       return after_baseline();
     }
@@ -100,13 +99,20 @@ Contest::Sequel Contest::failed(const Attempt& attempt, const wire::Result& resu
     final_under_way_ = final_under_way_ && attempt.purpose != Purpose::final;
     return {};
   }
-  const bool timed_out = result.outcome() == wire::TIMED_OUT;
-  if (attempt.tries < kTries && !timed_out) {
+  if (attempt.tries < kTries && result.outcome() != wire::TIMED_OUT) {
     return {Attempt{
         .purpose = attempt.purpose, .candidate = attempt.candidate, .tries = attempt.tries + 1}};
   }
-  if (attempt.purpose == Purpose::restore && !result.in_setup() && !timed_out) {
-    return {.winner = crown({holder_.attempt, 1})};  // The stored winner really is broken.
+  return failed_for_good(attempt, result);
+}
+
+Contest::Sequel Contest::failed_for_good(const Attempt& attempt, const wire::Result& result) {
+  if (attempt.purpose == Purpose::restore && !result.in_setup() && result.outcome() != wire::TIMED_OUT) {
+    return {.winner = crown({default_, 1})};  // The stored winner really is broken.
+  }
+  if (result.in_setup() && result.outcome() == wire::WRONG &&
+      holder_.attempt.artifact != default_.artifact) {  // The holder no longer passes its check.
+    return {Attempt{attempt.purpose, attempt.candidate}, {}, crown({default_, 1})};
   }
   const char* culprit =
       attempt.purpose == Purpose::baseline ? "its default schedule" : "its stored winner";
@@ -131,7 +137,7 @@ void Contest::write_order(Attempt& attempt, wire::Measure& order) const {
   order.set_target(setting_.target);
   order.set_candidate(attempt.artifact);
   if (attempt.purpose != Purpose::baseline) {
-    order.set_reference(reference_);
+    order.set_reference(default_.artifact);
     order.set_holder(holder_.attempt.artifact);
     order.set_confirm(attempt.purpose != Purpose::screen);
     attempt.rival_score = holder_.score;
@@ -145,7 +151,10 @@ Seconds Contest::setup_timeout() const {
 }
 
 Seconds Contest::timeout() const {
-  const Seconds packing_and_checking(2 + static_cast<double>(plan_.bytes) / 50e6);
+  Seconds packing_and_checking(2 + static_cast<double>(plan_.bytes) / 50e6);
+  if (plan_.largest_flops) {  // It is checked at several sizes, up to the largest.
+    packing_and_checking = 4 * packing_and_checking + Seconds(*plan_.largest_flops / 1e9);
+  }
   return is_timed() ? packing_and_checking + 100 * Seconds(default_time_) : setup_timeout();
 }
 

@@ -68,7 +68,7 @@ class Contest {
   /// For making the inputs and the reference, which a worker may have to do before any candidate.
   Seconds setup_timeout() const;
 
-  Milliseconds stake() const { return best_time() * static_cast<double>(plan_.uses); }
+  Milliseconds stake() const { return best_time() * plan_.weight; }
   wire::TaskStatus status() const;
 
  private:
@@ -79,12 +79,13 @@ class Contest {
 
   Milliseconds best_time() const { return default_time_ * holder_.score; }
   Sequel after_baseline();
+  Sequel failed_for_good(const Attempt& attempt, const wire::Result& result);
   db::WinnerRecord crown(Entry entry);
 
   TaskPlan plan_;
   db::Setting setting_;
   Milliseconds default_time_{0};
-  std::string reference_;
+  Attempt default_;
   Entry holder_;
   std::string stored_schedule_;
   std::multimap<double, Attempt> contenders_;  ///< The best screened, by score.

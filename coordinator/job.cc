@@ -31,13 +31,13 @@ Job::Job(const JobPlan& plan, std::int64_t first_id)
       spent_(plan.spent) {
   std::multimap<double, std::size_t, std::greater<>> heaviest_first;
   for (const TaskPlan& task : plan.tasks) {
-    heaviest_first.emplace(task.flops * static_cast<double>(task.uses), contests_.size());
+    heaviest_first.emplace(task.flops * task.weight, contests_.size());
     contests_.emplace_back(task, record_.setting);
     started_ += task.trials;
   }
   for (const std::size_t task : heaviest_first | std::views::values) {
     Contest& contest = contests_[task];
-    if (contest.plan().bytes > kMostBytes || contest.plan().flops > kMostFlops) {
+    if (contest.plan().bytes > kMostBytes || contest.plan().largest_flops.value_or(contest.plan().flops) > kMostFlops) {
       contest.give_up(fmt::format("too big to measure: the limits are {} MiB and {} GFLOP",
                                   kMostBytes >> 20, kMostFlops / 1e9));
     } else if (contest.is_timed() || record_.max_trials == 0 || started_ < record_.max_trials) {

@@ -18,12 +18,13 @@ struct Candidate {
 
 struct TaskPlan {
   db::TaskRecord record;
-  std::int64_t uses = 1;
-  double flops = 0;
-  std::int64_t bytes = 0;
+  double weight = 1;  ///< How often its time counts in the model's.
+  double flops = 0;   ///< At the sizes that it is timed at.
+  std::int64_t bytes = 0;  ///< At the largest sizes.
   Candidate default_candidate;
   std::optional<db::WinnerRecord> winner = {};
   std::int64_t trials = 0;  ///< Timed by this job before it was last interrupted.
+  std::optional<double> largest_flops = {};  ///< If it has symbolic sizes.
 };
 
 struct JobPlan {

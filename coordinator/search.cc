@@ -5,6 +5,7 @@
 
 #include "compiler/graph/extract.h"
 #include "compiler/ir/text.h"
+#include "compiler/ir/sizes.h"
 
 namespace tunefarm::coordinator {
 namespace {
@@ -12,10 +13,10 @@ namespace {
 std::int64_t tensor_bytes(const Task& task) {
   std::int64_t bytes = 0;
   for (const Input& input : task.inputs) {
-    bytes += most_bytes(input, {});
+    bytes += most_bytes(input, ranges_of(task.sizes));
   }
   for (const std::string& output : task.outputs) {
-    bytes += most_bytes(find_stage(task, output)->tensor(), {});
+    bytes += most_bytes(find_stage(task, output)->tensor(), ranges_of(task.sizes));
   }
   return bytes;
 }
@@ -23,27 +24,24 @@ std::int64_t tensor_bytes(const Task& task) {
 }  // namespace
 
 Search::Search(const db::JobRecord& job) : plan_{job, {}} {
-  if (job.extraction != kExtractionVersion) {
-    throw InputError(
-        "the farm extracts tasks by version {} of the rules, not {}; use the same release",
-        kExtractionVersion, job.extraction);
+  if (job.extraction < 1 || job.extraction > kExtractionVersion) {
+    throw InputError("the farm extracts tasks by versions 1 to {} of the rules, not {}; upgrade it",
+                     kExtractionVersion, job.extraction);
   }
   const Target target = parse_target(job.setting.target);
-  Task program = parse_task(job.program);
-  if (!program.sizes.empty()) {
-    throw InputError("the farm tunes only models whose sizes are all fixed");
-  }
-  const Phase phase = extract_tasks(std::move(program)).on_run;
+  const Phase phase = extract_tasks(parse_task(job.program), job.extraction).on_run;
   plan_.weight_bytes = weight_bytes(phase);
-  for (const auto& [task, key, uses] : phase.tasks) {
+  for (const auto& [task, key, uses, weight] : phase.tasks) {
     const std::size_t number = searches_.size();
     searches_.emplace_back(number, task, target,
                            static_cast<std::uint64_t>(job.seed) * 1000003 + number);
     plan_.tasks.push_back({{key, to_text(task)},
-                           uses,
-                           flops_of(task),
+                           weight, typical_flops(task),
                            tensor_bytes(task),
                            searches_.back().default_candidate()});
+    if (!task.sizes.empty()) {
+      plan_.tasks.back().largest_flops = flops_of(task);
+    }
   }
 }
 

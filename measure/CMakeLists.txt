@@ -1,5 +1,5 @@
 tunefarm_library(measure
-  SOURCES bench.cc buffer.cc evict.cc inputs.cc oracle.cc referee.cc
+  SOURCES bench.cc buffer.cc circuit.cc evict.cc inputs.cc oracle.cc referee.cc
   USES ir protocol runtime)
 
 add_executable(tunefarm-measure main.cc)

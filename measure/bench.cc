@@ -16,19 +16,15 @@ CheckedKernel::CheckedKernel(const std::string& artifact)
   }
 }
 
-Bench::Bench(Task task, runtime::ThreadPool& pool, int threads)
+Bench::Bench(Task task, runtime::ThreadPool& pool, int threads, std::int64_t terms)
     : task_(std::move(task)), pool_(pool), threads_(threads), tensors_(seeded_inputs(task_)) {
   for (const Size& size : task_.sizes) {
     sizes_.push_back(size.range.high);
   }
-  std::vector<const void*> inputs;
-  for (const Buffer& input : tensors_) {
-    input.seal();
-    inputs.push_back(input.data());
-  }
-  Interpreter interpreter(task_, sizes_, inputs);
+  std::ranges::for_each(tensors_, &Buffer::seal);
+  Interpreter truth = interpreter();
   for (const std::string& output : task_.outputs) {
-    oracles_.emplace_back(task_, output, interpreter);
+    oracles_.emplace_back(task_, output, truth, terms);
     tensors_.emplace_back(most_bytes(find_stage(task_, output)->tensor(), ranges_of(task_.sizes)));
   }
   for (const Buffer& tensor : tensors_) {
@@ -42,6 +38,14 @@ Bench::Bench(Task task, runtime::ThreadPool& pool, int threads)
   }
 }
 
+Interpreter Bench::interpreter() const {
+  std::vector<const void*> inputs;
+  for (std::size_t i = 0; i < task_.inputs.size(); ++i) {
+    inputs.push_back(tensors_[i].data());
+  }
+  return {task_, sizes_, inputs};
+}
+
 void Bench::call(abi::Function function, const CheckedKernel& kernel,
                  std::vector<void*> buffers) const {
   buffers.push_back(kernel.prepared.data());
@@ -52,9 +56,10 @@ void Bench::call(abi::Function function, const CheckedKernel& kernel,
 }
 
 void Bench::check_outputs(const std::vector<void*>& buffers) {
+  Interpreter truth = interpreter();
   for (std::size_t i = 0; i < oracles_.size(); ++i) {
     if (const auto mistake =
-            oracles_[i].check(static_cast<std::byte*>(buffers[task_.inputs.size() + i]))) {
+            oracles_[i].check(static_cast<std::byte*>(buffers[task_.inputs.size() + i]), truth)) {
       throw WrongOutput("{}", *mistake);
     }
   }

@@ -35,7 +35,8 @@ struct CheckedKernel {
 class Bench {
  public:
   /// `pool`, which has `threads` threads, must outlive this. Symbolic sizes are at their largest.
-  Bench(Task task, runtime::ThreadPool& pool, int threads);
+  /// `terms` is as for an Oracle.
+  Bench(Task task, runtime::ThreadPool& pool, int threads, std::int64_t terms = Oracle::kTerms);
 
   /// Loads, prepares and runs an artifact on poisoned outputs. Throws WrongOutput. The first to
   /// pass becomes the reference for the rest, so it should be the default schedule.
@@ -52,6 +53,7 @@ class Bench {
 
  private:
   void call(abi::Function function, const CheckedKernel& kernel, std::vector<void*> buffers) const;
+  Interpreter interpreter() const;
   void check_outputs(const std::vector<void*>& buffers);
   void evict_weights(const CheckedKernel& kernel) const;
 

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <cstring>
 
+#include "compiler/ir/value.h"
+
 namespace tunefarm::measure {
 namespace {
 
@@ -11,6 +13,7 @@ struct Recipe {
   double scale = 1;
   bool positive = false;
   Range integers{1, 7};
+  std::optional<Range> indices = {};  ///< What it must keep to, if it serves as an index.
 };
 
 using Recipes = std::map<std::string, Recipe>;
@@ -29,7 +32,18 @@ std::vector<std::string> inputs_behind(const Task& task, const Expr& expr) {
 }
 
 void adapt_to(const Expr& node, const Task& task, Recipes& recipes) {
-  if (node.op() == Op::sqrt) {
+  if (node.op() == Op::less || node.op() == Op::less_equal || node.op() == Op::equal) {
+    for (const std::size_t side : {0, 1}) {  // Integers fall on both sides of a limit.
+      const Range limit = range_of(node[side], ranges_of(task.sizes));
+      for (const std::string& input : inputs_behind(task, node[1 - side])) {
+        Range& range = recipes[input].integers;
+        if (limit.low > -kMaxElements && limit.high < kMaxElements) {
+          range = {std::min(range.low, 2 * limit.low), std::max(range.high, 2 * limit.high)};
+        }
+      }
+    }
+  }
+  if (node.op() == Op::sqrt || node.op() == Op::log || node.op() == Op::pow) {
     for (const std::string& input : inputs_behind(task, node)) {
       recipes[input].positive = true;
     }
@@ -38,8 +52,8 @@ void adapt_to(const Expr& node, const Task& task, Recipes& recipes) {
     for (const std::string& input : inputs_behind(task, node[axis])) {
       const Range extent =
           range_of(find_tensor(task, node.name())->shape[axis], ranges_of(task.sizes));
-      Range& range = recipes[input].integers;
-      range = {0, std::min(range.low == 0 ? range.high : Range{}.high, extent.low - 1)};
+      std::optional<Range>& range = recipes[input].indices;
+      range = {0, std::min(range.value_or(Range{}).high, extent.low - 1)};
     }
   }
 }
@@ -67,17 +81,17 @@ std::uint32_t next_random(std::uint64_t& state) {
 }
 
 void fill(const Buffer& buffer, Type type, const Recipe& recipe, std::uint64_t state) {
-  const std::int64_t bytes = bytes_of(type);
-  const Range range = type == Type::boolean ? Range{0, 1} : recipe.integers;
-  for (std::byte* at = buffer.data(); at < buffer.data() + buffer.size(); at += bytes) {
+  const Range range = type == Type::boolean ? Range{0, 1} : recipe.indices.value_or(recipe.integers);
+  const std::int64_t count = buffer.size() / bytes_of(type);
+  for (std::int64_t position = 0; position < count; ++position) {
     const std::uint32_t bits = next_random(state);
-    if (is_float(type)) {
-      const double sign = recipe.positive ? 1 : 1 - 2.0 * (bits & 1);
-      const auto value = static_cast<float>(sign * recipe.scale * (0.5 + bits * 0x1p-32));
-      std::memcpy(at, &value, sizeof value);
+    const double sign = recipe.positive ? 1 : 1 - 2.0 * (bits & 1);
+    const auto real = static_cast<float>(sign * recipe.scale * (0.5 + bits * 0x1p-32));
+    if (type == Type::float32) {  // There are megabytes of these.
+      std::memcpy(buffer.data() + position * sizeof real, &real, sizeof real);
     } else {
-      const std::int64_t value = range.low + bits % (range.high - range.low + 1);
-      std::memcpy(at, &value, bytes);  // The low bytes come first.
+      const std::int64_t whole = is_float(type) ? 0 : std::min(range.low + bits % (range.high - range.low + 1), highest(type));
+      store_value(type, buffer.data(), position, {whole, real});
     }
   }
 }

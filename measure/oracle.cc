@@ -12,12 +12,20 @@
 namespace tunefarm::measure {
 namespace {
 
-/// About 30 ms of the interpreter's time.
-constexpr std::int64_t kTermsToEvaluate = 300'000;
+/// Past this many differences from the default schedule, it is not rounding.
+constexpr int kMostAppeals = 256;
 
-/// How many times the estimated rounding noise an element may be off. One dropped term of a sum of
-/// K is at least 0.25 / sqrt(K), and this allows about 2e-6 * sqrt(K): apart until K is 100,000.
-constexpr double kSafety = 8;
+/// The largest noise among the samples, but for outliers such as those that a mask makes huge.
+double usual_noise(const std::vector<std::pair<std::int64_t, Value>>& samples) {
+  std::vector<double> noises;
+  for (const auto& [position, truth] : samples) {
+    if (truth.noise > 0 && std::isfinite(truth.noise)) {
+      noises.push_back(truth.noise);
+    }
+  }
+  std::ranges::sort(noises);
+  return noises.empty() ? 0 : *(std::ranges::upper_bound(noises, 1000 * noises[noises.size() / 8]) - 1);
+}
 
 std::int64_t longest_reduction(const Task& task) {
   std::int64_t longest = 1;
@@ -46,20 +54,17 @@ std::set<std::int64_t> sample_positions(const std::vector<std::int64_t>& shape,
 
 }  // namespace
 
-Oracle::Oracle(const Task& task, const std::string& output, Interpreter& interpreter)
-    : tensor_(find_stage(task, output)->tensor()),
+Oracle::Oracle(const Task& task, const std::string& output, Interpreter& interpreter, std::int64_t terms)
+ : tensor_(find_stage(task, output)->tensor()),
       shape_(interpreter.shape(output)),
       elements_(most_elements({shape_.begin(), shape_.end()}, {})) {
-  const std::int64_t terms = longest_reduction(task);
-  const std::int64_t count = std::clamp<std::int64_t>(kTermsToEvaluate / terms, 64, 4096);
+  const std::int64_t depth = longest_reduction(task);
+  const std::int64_t count = std::clamp<std::int64_t>(terms / depth, 64, 4096);
   for (const std::int64_t position : sample_positions(shape_, elements_, count)) {
-    const Value truth = interpreter.at(output, position);
-    samples_.emplace_back(position, truth);
-    if (std::isfinite(truth.noise)) {
-      absolute_tolerance_ = std::max(absolute_tolerance_, kSafety * truth.noise);
-    }
+    samples_.emplace_back(position, interpreter.at(output, position));
   }
-  relative_tolerance_ = 2 * std::numeric_limits<float>::epsilon() * std::sqrt(terms);
+  absolute_tolerance_ = std::max(absolute_tolerance_, kNoiseMargin * usual_noise(samples_));
+  relative_tolerance_ = 4 * kRounding * std::sqrt(depth);
 }
 
 bool Oracle::close_enough(double actual, double expected) const {
@@ -70,21 +75,27 @@ bool Oracle::close_enough(double actual, double expected) const {
          absolute_tolerance_ + relative_tolerance_ * std::abs(expected);
 }
 
-std::optional<std::int64_t> Oracle::first_difference(const std::byte* actual) const {
-  if (!is_float(tensor_.type)) {
-    const auto differs = std::mismatch(accepted_.begin(), accepted_.end(), actual).first;
-    return differs == accepted_.end()
-               ? std::nullopt
-               : std::optional((differs - accepted_.begin()) / bytes_of(tensor_.type));
-  }
-  const auto* found = reinterpret_cast<const float*>(actual);
-  const auto* expected = reinterpret_cast<const float*>(accepted_.data());
-  for (std::int64_t position = 0; position < elements_; ++position) {
-    if (!close_enough(found[position], expected[position])) {
-      return position;
+bool Oracle::could_be(const Value& actual, const Value& truth) const {
+  return std::isinf(truth.noise) ||
+         (actual.integer == truth.integer &&
+          (close_enough(actual.real, truth.real) ||
+           std::abs(actual.real - truth.real) <= kNoiseMargin * truth.noise));
+}
+
+std::int64_t Oracle::next_difference(const std::byte* actual, std::int64_t from) const {
+  if (tensor_.type == Type::float32) {
+    const auto* found = reinterpret_cast<const float*>(actual);
+    const auto* expected = reinterpret_cast<const float*>(accepted_.data());
+    while (from < elements_ && close_enough(found[from], expected[from])) {
+      ++from;
     }
+    return from;
   }
-  return std::nullopt;
+  while (from < elements_ && could_be(load_value(tensor_.type, actual, from),
+                                      load_value(tensor_.type, accepted_.data(), from))) {
+    ++from;
+  }
+  return from;
 }
 
 std::string Oracle::complain(std::int64_t position, const Value& actual, const Value& expected,
@@ -101,18 +112,22 @@ std::string Oracle::complain(std::int64_t position, const Value& actual, const V
                      authority, show(expected));
 }
 
-std::optional<std::string> Oracle::check(const std::byte* actual) {
+std::optional<std::string> Oracle::check(const std::byte* actual, Interpreter& interpreter) {
   for (const auto& [position, truth] : samples_) {
-    const Value value = load_value(tensor_.type, actual, position);
-    if (value.integer != truth.integer || !close_enough(value.real, truth.real)) {
+    if (const Value value = load_value(tensor_.type, actual, position); !could_be(value, truth)) {
       return complain(position, value, truth, "the interpreter");
     }
   }
   if (accepted_.empty()) {
     accepted_.assign(actual, actual + elements_ * bytes_of(tensor_.type));
-  } else if (const auto position = first_difference(actual)) {
-    return complain(*position, load_value(tensor_.type, actual, *position),
-                    load_value(tensor_.type, accepted_.data(), *position), "the default schedule");
+    return std::nullopt;
+  }
+  int appeals = 0;
+  for (std::int64_t at = next_difference(actual, 0); at < elements_; at = next_difference(actual, at + 1)) {
+    const Value value = load_value(tensor_.type, actual, at);
+    if (++appeals > kMostAppeals || !could_be(value, interpreter.at(tensor_.name, at))) {
+      return complain(at, value, load_value(tensor_.type, accepted_.data(), at), "the default schedule");
+    }
   }
   return std::nullopt;
 }

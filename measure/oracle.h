@@ -14,19 +14,25 @@ namespace tunefarm::measure {
 ///
 /// The truth is the interpreter's: at every point of a small task, and otherwise at a sample that
 /// has the tensor's corners and edges. A big task's other points are then held against the first
-/// output that passed, which is the default schedule's.
+/// output that passed, which is the default schedule's. Where the two differ, the interpreter
+/// decides, since rounding can count for much more at one point than at the rest.
 class Oracle {
  public:
-  Oracle(const Task& task, const std::string& output, Interpreter& interpreter);
+  /// About 30 ms of the interpreter's time.
+  static constexpr std::int64_t kTerms = 300'000;
+
+  /// The sample has about `terms` terms of reductions in all, and at least 64 points.
+  Oracle(const Task& task, const std::string& output, Interpreter& interpreter, std::int64_t terms);
 
   /// What is wrong with `actual`, if anything.
-  std::optional<std::string> check(const std::byte* actual);
+  std::optional<std::string> check(const std::byte* actual, Interpreter& interpreter);
 
  private:
   bool close_enough(double actual, double expected) const;
+  bool could_be(const Value& actual, const Value& truth) const;
   std::string complain(std::int64_t position, const Value& actual, const Value& expected,
                        const char* authority) const;
-  std::optional<std::int64_t> first_difference(const std::byte* actual) const;
+  std::int64_t next_difference(const std::byte* actual, std::int64_t from) const;
 
   Tensor tensor_;
   std::vector<std::int64_t> shape_;

@@ -10,6 +10,8 @@ namespace {
 /// Of the tasks' own tensors. With references and packed weights, memory is about twice this.
 constexpr std::int64_t kCachedBytes = 160 << 20;
 
+constexpr Seconds kTimeForTails(0.2);
+
 /// Whether a race has enough pairs of samples, given the candidate's time over the holder's in
 /// each.
 bool is_decided(const std::vector<double>& ratios, bool confirm, Seconds elapsed) {
@@ -23,11 +25,12 @@ bool is_decided(const std::vector<double>& ratios, bool confirm, Seconds elapsed
 }
 
 /// Alternates the two, and which goes first, so that drift hits both alike.
-void race(Bench& bench, const CheckedKernel& candidate, const CheckedKernel& holder, bool confirm,
+/// Returns whether the candidate leads.
+bool race(Circuit& circuit, const Circuit::Entrant& candidate, const Circuit::Entrant& holder, bool confirm,
           wire::Result& result) {
   const auto started = Clock::now();
-  const auto time = [&](const CheckedKernel& kernel) {
-    return bench.time(kernel, result.cold_weights()).count();
+  const auto time = [&](const Circuit::Entrant& kernel) {
+    return circuit.time(kernel, result.cold_weights()).count();
   };
   std::vector<double> ratios;
   bool holder_first = true;
@@ -38,10 +41,11 @@ void race(Bench& bench, const CheckedKernel& candidate, const CheckedKernel& hol
     result.add_holder_samples_ms(holder_first ? first : second);
     ratios.push_back(holder_first ? second / first : first / second);
     if (ratios.size() == 1) {
-      bench.check_timed_outputs();  // The candidate ran last.
+      circuit.check_timed_outputs();  // The candidate ran last.
     }
     holder_first = !holder_first;
   } while (!is_decided(ratios, confirm, Clock::now() - started));
+  return median(ratios) < 1;
 }
 
 /// The exception being handled, as a result.
@@ -74,10 +78,10 @@ Referee::Course& Referee::course_for(const wire::Measure& order) {
   }
   std::int64_t bytes = 0;
   courses_.remove_if(
-      [&](const Course& course) { return (bytes += course.bench.bytes()) > kCachedBytes; });
-  Course course{order.task(), Bench(parse_task(order.task()), *pool_, threads_)};
+      [&](const Course& course) { return (bytes += course.circuit.bytes()) > kCachedBytes; });
+  Course course{order.task(), Circuit(parse_task(order.task()), *pool_, threads_)};
   if (!order.reference().empty()) {
-    course.holder = course.bench.check(order.reference());
+    course.holder = course.circuit.check(order.reference());
     course.holder_artifact = order.reference();
   }
   return courses_.emplace_front(std::move(course));
@@ -86,7 +90,7 @@ Referee::Course& Referee::course_for(const wire::Measure& order) {
 wire::Result Referee::set_up(const wire::Measure& order) try {
   Course& course = course_for(order);
   if (!order.holder().empty() && order.holder() != course.holder_artifact) {
-    course.holder = course.bench.check(order.holder());
+    course.holder = course.circuit.check(order.holder());
     course.holder_artifact = order.holder();
   }
   return success();
@@ -97,18 +101,21 @@ wire::Result Referee::set_up(const wire::Measure& order) try {
 wire::Result Referee::judge(const wire::Measure& order) try {
   static const std::int64_t cache_bytes = host::last_level_cache_bytes();
   Course& course = courses_.front();
-  std::unique_ptr<CheckedKernel> candidate = course.bench.check(order.candidate());
+  Circuit::Entrant candidate = course.circuit.check(order.candidate());
   wire::Result result = success();
   result.set_cold_weights(order.model_weight_bytes() > cache_bytes);
   if (!order.holder().empty()) {
-    race(course.bench, *candidate, *course.holder, order.confirm(), result);
+    if (race(course.circuit, candidate, course.holder, order.confirm(), result) && order.confirm()) {
+      course.circuit.check_across_sizes(order.candidate(), order.reference(), kTimeForTails);
+    }
     return result;
   }
   constexpr int kSamples = 7;
   for (int sample = 0; sample < kSamples; ++sample) {
-    result.add_samples_ms(course.bench.time(*candidate, result.cold_weights()).count());
+    result.add_samples_ms(course.circuit.time(candidate, result.cold_weights()).count());
   }
-  course.bench.check_timed_outputs();
+  course.circuit.check_timed_outputs();
+  course.circuit.check_across_sizes(order.candidate(), "", Seconds(0));
   course.holder = std::move(candidate);
   course.holder_artifact = order.candidate();
   return result;

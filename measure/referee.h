@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "measure/bench.h"
+#include "measure/circuit.h"
 #include "protocol/socket.h"
 
 namespace tunefarm::measure {
@@ -23,9 +23,9 @@ class Referee {
  private:
   struct Course {
     std::string task;
-    Bench bench;
+    Circuit circuit;
     std::string holder_artifact = {};
-    std::unique_ptr<CheckedKernel> holder = {};
+    Circuit::Entrant holder = {};
   };
 
   Course& course_for(const wire::Measure& order);

@@ -3,7 +3,7 @@ add_library(runtime OBJECT pages.cc thread_pool.cc)
 target_include_directories(runtime PUBLIC include)
 target_link_libraries(runtime PUBLIC dlpack::dlpack Threads::Threads)
 
-add_library(model_runtime OBJECT c_api.cc executor.cc)
+add_library(model_runtime OBJECT c_api.cc executor.cc sizes.cc)
 target_link_libraries(model_runtime PUBLIC runtime)
 
 set_target_properties(runtime model_runtime PROPERTIES CXX_VISIBILITY_PRESET hidden)

@@ -1,12 +1,15 @@
 #include <algorithm>
 #include <array>
 #include <cstdio>
+#include <limits>
+#include <list>
 #include <new>
 #include <stdexcept>
 #include <string>
 #include <vector>
 
 #include "runtime/executor.h"
+#include "runtime/sizes.h"
 
 #pragma GCC visibility push(default)
 #include "tunefarm/model.h"
@@ -61,72 +64,55 @@ void check_cpu(std::int64_t needed) {
   }
 }
 
-std::string describe(DLDataType type, const std::int64_t* shape, int rank) {
-  constexpr std::array<const char*, 7> kKinds{"int",    "uint",    "float", "handle",
-                                              "bfloat", "complex", "bool"};
-  std::string text = type.code < kKinds.size() ? kKinds[type.code] : "unknown";
-  text += std::to_string(type.bits);
-  text += type.lanes == 1 ? "[" : "x" + std::to_string(type.lanes) + "[";
-  for (int axis = 0; axis < rank && shape != nullptr; ++axis) {
-    text += (axis == 0 ? "" : ", ") + std::to_string(shape[axis]);
-  }
-  return text + "]";
-}
-
-struct Extent {
-  char* begin;
-  char* end;
-};
-
-/// The memory of `tensor`, once it is known to be what `info` describes.
-Extent check_tensor(const DLTensor& tensor, const TunefarmTensorInfo& info, const char* role) {
-  const auto refuse = [&](const std::string& reason) {
-    throw std::invalid_argument(std::string(role) + " '" + info.name + "' " + reason);
-  };
-  const bool same_type = tensor.dtype.code == info.dtype.code &&
-                         tensor.dtype.bits == info.dtype.bits && tensor.dtype.lanes == 1;
-  if (!same_type || tensor.ndim != info.ndim || (info.ndim > 0 && tensor.shape == nullptr) ||
-      !std::equal(info.shape, info.shape + info.ndim, tensor.shape)) {
-    refuse("must be " + describe(info.dtype, info.shape, info.ndim) + ", but it is " +
-           describe(tensor.dtype, tensor.shape, tensor.ndim));
-  }
-  if (tensor.device.device_type != kDLCPU || tensor.data == nullptr) {
-    refuse("must have its data in CPU memory");
-  }
-  std::int64_t elements = 1;
-  for (int axis = info.ndim; axis-- > 0; elements *= info.shape[axis]) {
-    if (tensor.strides != nullptr && info.shape[axis] > 1 && tensor.strides[axis] != elements) {
-      refuse("must be dense and row-major");
-    }
-  }
-  char* begin = static_cast<char*>(tensor.data) + tensor.byte_offset;
-  const int element_bytes = info.dtype.bits / 8;
-  if (reinterpret_cast<std::uintptr_t>(begin) % element_bytes != 0) {
-    refuse("must be aligned to its element size");
-  }
-  return {begin, begin + elements * element_bytes};
-}
-
-std::vector<TunefarmTensorInfo> describe_ports(const std::vector<Port>& ports) {
-  std::vector<TunefarmTensorInfo> infos;
-  infos.reserve(ports.size());
-  for (const Port& port : ports) {
-    infos.push_back({port.name.c_str(),
-                     {port.type_code, port.type_bits, 1},
-                     static_cast<std::int32_t>(port.shape.size()),
-                     port.shape.data()});
-  }
-  return infos;
-}
-
 }  // namespace
 }  // namespace tunefarm::runtime
 
 namespace rt = tunefarm::runtime;
 
 struct TunefarmModel {
-  TunefarmModel(rt::Program program, int threads)
-      : executor(tunefarm_image, std::move(program), threads) {}
+  TunefarmModel(rt::Program loaded, int threads)
+      : executor(tunefarm_image, std::move(loaded), threads) {
+    for (const rt::Dimension& dimension : program.dimensions) {
+      dimensions.push_back({dimension.name.c_str(), dimension.low, dimension.high});
+    }
+  }
+
+  std::vector<TunefarmTensorInfo> describe(const std::vector<rt::Port>& ports) {
+    std::vector<TunefarmTensorInfo> infos;
+    for (const rt::Port& port : ports) {
+      std::vector<std::int64_t>& shape = shapes.emplace_back();
+      for (const rt::Extent& extent : port.shape) {
+        shape.push_back(extent.kind == rt::Extent::Kind::constant ? extent.value : -1);
+      }
+      infos.push_back({port.name.c_str(),
+                       {port.type_code, port.type_bits, 1},
+                       static_cast<std::int32_t>(shape.size()),
+                       shape.data()});
+    }
+    return infos;
+  }
+
+  /// The memory of each input, and then of each output.
+  std::vector<void*> check_tensors(std::span<const DLTensor> given_inputs,
+                                   std::span<const DLTensor> given_outputs,
+                                   const rt::Sizes& sizes) const {
+    std::vector<rt::Bytes> all;
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      all.push_back(rt::check_tensor(given_inputs[i], program.inputs[i], sizes, "input"));
+    }
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      const rt::Bytes output = rt::check_tensor(given_outputs[i], program.outputs[i], sizes, "output");
+      for (const rt::Bytes& other : all) {
+        if (output.begin < other.end && other.begin < output.end) {
+          throw std::invalid_argument("output '" + program.outputs[i].name + "' overlaps another tensor");
+        }
+      }
+      all.push_back(output);
+    }
+    std::vector<void*> data(all.size());
+    std::ranges::transform(all, data.begin(), &rt::Bytes::begin);
+    return data;
+  }
 
   void run(std::span<const DLTensor> given_inputs, std::span<const DLTensor> given_outputs) {
     if (given_inputs.size() != inputs.size() || given_outputs.size() != outputs.size()) {
@@ -135,28 +121,27 @@ struct TunefarmModel {
                                   " outputs, not " + std::to_string(given_inputs.size()) + " and " +
                                   std::to_string(given_outputs.size()));
     }
-    std::vector<rt::Extent> extents;
-    for (std::size_t i = 0; i < inputs.size(); ++i) {
-      extents.push_back(rt::check_tensor(given_inputs[i], inputs[i], "input"));
+    const rt::Sizes sizes = rt::sizes_of(program, given_inputs);
+    std::vector<void*> data = check_tensors(given_inputs, given_outputs, sizes);
+    std::vector<std::int64_t> bad_indices(program.checks.size());
+    for (std::int64_t& index : bad_indices) {
+      data.push_back(&index);
     }
-    for (std::size_t i = 0; i < outputs.size(); ++i) {
-      const rt::Extent output = rt::check_tensor(given_outputs[i], outputs[i], "output");
-      for (const rt::Extent& other : extents) {
-        if (output.begin < other.end && other.begin < output.end) {
-          throw std::invalid_argument("output '" + std::string(outputs[i].name) +
-                                      "' overlaps another tensor");
-        }
+    executor.run(std::span(data).first(inputs.size()), std::span(data).subspan(inputs.size()), sizes);
+    for (std::size_t i = 0; i < bad_indices.size(); ++i) {
+      if (bad_indices[i] != std::numeric_limits<std::int64_t>::min()) {
+        throw std::invalid_argument(program.checks[i].subject + " holds the index " +
+                                    std::to_string(bad_indices[i]) + ", but " + program.checks[i].limit);
       }
-      extents.push_back(output);
     }
-    std::vector<void*> data(extents.size());
-    std::ranges::transform(extents, data.begin(), &rt::Extent::begin);
-    executor.run(std::span(data).first(inputs.size()), std::span(data).last(outputs.size()));
   }
 
   rt::Executor executor;
-  std::vector<TunefarmTensorInfo> inputs = rt::describe_ports(executor.program().inputs);
-  std::vector<TunefarmTensorInfo> outputs = rt::describe_ports(executor.program().outputs);
+  const rt::Program& program = executor.program();
+  std::list<std::vector<std::int64_t>> shapes;
+  std::vector<TunefarmTensorInfo> inputs = describe(program.inputs);
+  std::vector<TunefarmTensorInfo> outputs = describe(program.outputs);
+  std::vector<TunefarmDimension> dimensions;
 };
 
 int32_t tunefarm_api_version() {
@@ -205,6 +190,28 @@ const TunefarmTensorInfo* tunefarm_input(const TunefarmModel* model, size_t inde
 
 const TunefarmTensorInfo* tunefarm_output(const TunefarmModel* model, size_t index) {
   return index < tunefarm_output_count(model) ? &model->outputs[index] : nullptr;
+}
+
+const TunefarmDimension* tunefarm_input_dimension(const TunefarmModel* model, size_t index,
+                                                  int32_t axis) {
+  const TunefarmTensorInfo* input = tunefarm_input(model, index);
+  if (input == nullptr || axis < 0 || axis >= input->ndim || input->shape[axis] >= 0) {
+    return nullptr;
+  }
+  return &model->dimensions[model->program.inputs[index].shape[axis].value];
+}
+
+TunefarmStatus tunefarm_output_shape(const TunefarmModel* model, const DLTensor* inputs,
+                                     size_t input_count, size_t index, int64_t* shape) {
+  return rt::guarded([&] {
+    const TunefarmTensorInfo* output = tunefarm_output(model, index);
+    if (output == nullptr || (inputs == nullptr && input_count > 0) ||
+        (shape == nullptr && output->ndim > 0)) {
+      throw std::invalid_argument("it needs a model, its inputs, an output's index and a place for the shape");
+    }
+    const rt::Sizes sizes = rt::sizes_of(model->program, {inputs, input_count});
+    std::ranges::copy(rt::shape_at(model->program.outputs[index], sizes), shape);
+  });
 }
 
 TunefarmStatus tunefarm_run(TunefarmModel* model, const DLTensor* inputs, size_t input_count,

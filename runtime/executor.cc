@@ -32,6 +32,7 @@ struct Executor::Lanes {
 struct Executor::Frame {
   std::span<void* const> inputs;
   std::span<void* const> outputs;
+  std::span<const std::int64_t> sizes;  ///< None while loading.
   std::byte* scratch;  ///< The arena, or the loading memory.
   std::byte* workspace;
   const abi::Context* context;
@@ -44,7 +45,7 @@ Executor::Executor(const Image& image, Program program, int threads)
       constants_(program_.constant_bytes) {
   const Lane lane(threads, program_.loading_bytes + workspace_bytes(program_.on_load));
   std::byte* memory = lane.memory.begin();
-  execute(program_.on_load, {{}, {}, memory, memory + program_.loading_bytes, lane.pool.context()});
+  execute(program_.on_load, {{}, {}, {}, memory, memory + program_.loading_bytes, lane.pool.context()});
   // Most weights now have packed copies. The few that runs still read fault back in from the file.
   constexpr std::int64_t kPage = 4096;
   ::madvise(const_cast<std::byte*>(image_.weights), program_.weight_bytes / kPage * kPage,
@@ -68,7 +69,8 @@ Executor::Lanes& Executor::lanes() {
   return *current;
 }
 
-void Executor::run(std::span<void* const> inputs, std::span<void* const> outputs) {
+void Executor::run(std::span<void* const> inputs, std::span<void* const> outputs,
+ std::span<const std::int64_t> sizes) {
   Lanes& all = lanes();
   std::list<Lane> mine;
   if (const std::scoped_lock lock(all.mutex); !all.idle.empty()) {
@@ -79,7 +81,7 @@ void Executor::run(std::span<void* const> inputs, std::span<void* const> outputs
   }
   std::byte* memory = mine.front().memory.begin();
   execute(program_.on_run,
-          {inputs, outputs, memory, memory + program_.arena_bytes, mine.front().pool.context()});
+          {inputs, outputs, sizes, memory, memory + program_.arena_bytes, mine.front().pool.context()});
   const std::scoped_lock lock(all.mutex);
   all.idle.splice(all.idle.begin(), mine);
 }
@@ -113,14 +115,25 @@ void* Executor::address(const Location& location, const Frame& frame) const {
 
 void Executor::execute(const std::vector<Call>& calls, const Frame& frame) const {
   std::vector<void*> buffers;
+  std::vector<std::int64_t> sizes;
   for (const Call& call : calls) {
+    sizes.clear();
+    for (const Band& band : call.sizes) {
+      const std::int64_t size = frame.sizes.empty() ? band.low : frame.sizes[band.dimension];
+      if (size >= band.low && size <= band.high) {
+        sizes.push_back(size);
+      }
+    }
+    if (sizes.size() < call.sizes.size()) {
+      continue;
+    }
     buffers.clear();
     for (const Location& location : call.buffers) {
       buffers.push_back(address(location, frame));
     }
     const abi::Kernel& kernel = *image_.kernels[call.kernel];
     const abi::Function function = call.prepare ? kernel.prepare : kernel.run;
-    if (const int status = function(buffers.data(), nullptr, frame.workspace, frame.context)) {
+    if (const int status = function(buffers.data(), sizes.data(), frame.workspace, frame.context)) {
       throw std::runtime_error("a kernel failed with status " + std::to_string(status));
     }
   }

@@ -29,8 +29,10 @@ class Executor {
   const Program& program() const { return program_; }
   int threads() const { return threads_; }
 
-  /// Thread-safe, and safe in the child of a fork. Throws std::exception.
-  void run(std::span<void* const> inputs, std::span<void* const> outputs);
+  /// `outputs` ends with a place for each check. Thread-safe, and safe in the child of a fork.
+  /// Throws std::exception.
+  void run(std::span<void* const> inputs, std::span<void* const> outputs,
+           std::span<const std::int64_t> sizes);
 
  private:
   struct Lane;

@@ -18,7 +18,7 @@ enum class Memory : std::int64_t {
   weights,    ///< In the library's file.
   loading,    ///< Computed while loading, and dropped after.
   constants,  ///< Computed while loading, and kept.
-  arena,      ///< Activations; each running call has its own.
+  arena,      ///< Activations, laid out for the largest sizes; each running call has its own.
 };
 
 struct Location {
@@ -26,22 +26,59 @@ struct Location {
   std::int64_t offset = 0;
 };
 
+/// One of a kernel's sizes: which dimension of the model it is, and the values that it may have.
+struct Band {
+  std::int64_t dimension = 0;
+  std::int64_t low = 0;
+  std::int64_t high = 0;
+};
+
+/// It is skipped unless each size is in its band. Of the calls for one task, exactly one runs.
 struct Call {
   std::int64_t kernel = 0;
   bool prepare = false;  ///< Calls the kernel's `prepare`, not its `run`.
   std::vector<Location> buffers = {};
+  std::vector<Band> sizes = {};
 
-  void fields(auto& visit) { visit(kernel, prepare, buffers); }
+  void fields(auto& visit) { visit(kernel, prepare, buffers, sizes); }
 };
 
-/// An input or output of the model.
+/// A size that each run takes from its inputs.
+struct Dimension {
+  std::string name;
+  std::int64_t low = 0;
+  std::int64_t high = 0;
+
+  void fields(auto& visit) { visit(name, low, high); }
+};
+
+/// A formula of the dimensions. Division rounds down.
+struct Extent {
+  enum class Kind : std::int64_t { constant, dimension, add, sub, mul, div, mod, min, max };
+
+  Kind kind = Kind::constant;
+  std::int64_t value = 0;  ///< The constant, or the dimension's number.
+  std::vector<Extent> operands = {};
+
+  void fields(auto& visit) { visit(kind, value, operands); }
+};
+
+/// An input or output of the model. An input's extents are constants and plain dimensions.
 struct Port {
   std::string name;
   std::uint8_t type_code = 0;  ///< As in DLPack.
   std::uint8_t type_bits = 0;
-  std::vector<std::int64_t> shape = {};
+  std::vector<Extent> shape = {};
 
   void fields(auto& visit) { visit(name, type_code, type_bits, shape); }
+};
+
+/// One int64 that follows the outputs. It is an index that was out of range, or the lowest int64.
+struct Check {
+  std::string subject;
+  std::string limit;
+
+  void fields(auto& visit) { visit(subject, limit); }
 };
 
 struct Program {
@@ -51,14 +88,15 @@ struct Program {
   std::int64_t loading_bytes = 0;
   std::int64_t constant_bytes = 0;
   std::int64_t arena_bytes = 0;
+  std::vector<Dimension> dimensions;
   std::vector<Port> inputs;
   std::vector<Port> outputs;
+  std::vector<Check> checks;
   std::vector<Call> on_load;
   std::vector<Call> on_run;
 
   void fields(auto& visit) {
-    visit(cpu_level, threads, weight_bytes, loading_bytes, constant_bytes, arena_bytes, inputs,
-          outputs, on_load, on_run);
+    visit(cpu_level, threads, weight_bytes, loading_bytes, constant_bytes, arena_bytes, dimensions, inputs, outputs, checks, on_load, on_run);
   }
 };
 

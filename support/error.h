@@ -23,6 +23,16 @@ class InputError : public Error {
   using Error::Error;
 };
 
+/// Runs `work`, and puts `subject` in front of its complaint about the input.
+template <typename Work>
+auto about(std::string_view subject, Work work) {
+  try {
+    return work();
+  } catch (const InputError& error) {
+    throw InputError("{}: {}", subject, error.what());
+  }
+}
+
 /// A bug in tunefarm. No input should be able to cause one.
 class InternalError : public std::logic_error {
  public:

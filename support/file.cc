@@ -22,26 +22,32 @@ void check_call(long result) {
   }
 }
 
-/// Leaves `contents` on the disk under the name `draft`. Where the file system allows it, the file
+void write_pieces(const Descriptor& file, const std::vector<std::string_view>& pieces) {
+  for (const std::string_view piece : pieces) {
+    write_all(file, piece);
+  }
+}
+
+/// Leaves `pieces` on the disk under the name `draft`. Where the file system allows it, the file
 /// has no name until it is whole, so that not even `kill -9` leaves half of one behind.
-void write_draft(const Path& draft, std::string_view contents) {
+void write_draft(const Path& draft, const std::vector<std::string_view>& pieces) {
   Descriptor file(::open(draft.parent_path().c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666));
   const bool nameless = static_cast<bool>(file);
   if (!nameless) {
     file = Descriptor(::open(draft.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666));
     check_call(file.get());
   }
-  write_all(file, contents);
+  write_pieces(file, pieces);
   check_call(::fsync(file.get()));
   if (nameless) {
     check_call(::linkat(AT_FDCWD, file.path().c_str(), AT_FDCWD, draft.c_str(), AT_SYMLINK_FOLLOW));
   }
 }
 
-void replace_file(const Path& path, std::string_view contents) {
+void replace_file(const Path& path, const std::vector<std::string_view>& pieces) {
   const Path draft = path.parent_path() / fmt::format(".tunefarm-{:x}", random_id());
   try {
-    write_draft(draft, contents);
+    write_draft(draft, pieces);
     check_call(::rename(draft.c_str(), path.c_str()));
   } catch (const Error&) {
     ::unlink(draft.c_str());
@@ -148,15 +154,19 @@ void give_to_folder_owner(const Path& path) {
 }
 
 void write_file(const Path& path, std::string_view contents) {
+  write_file(path, std::vector{contents});
+}
+
+void write_file(const Path& path, const std::vector<std::string_view>& pieces) {
   std::error_code ignored;
   const Path full = std::filesystem::absolute(path);
   make_folder(full.parent_path());
   try {
     if (std::filesystem::is_other(full, ignored)) {  // Renaming would replace the device or pipe.
-      write_all(open_file(full, O_WRONLY), contents);
+      write_pieces(open_file(full, O_WRONLY), pieces);
     } else {
       const Path real = std::filesystem::weakly_canonical(full, ignored);  // Keeps a link a link.
-      replace_file(real.empty() ? full : real, contents);
+      replace_file(real.empty() ? full : real, pieces);
     }
   } catch (const Error& error) {
     throw Error("cannot write {}: {}", path.string(), error.what());

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 namespace tunefarm {
 
@@ -63,6 +64,7 @@ void give_to_folder_owner(const Path& path);
 /// Writes `path` whole or not at all, and creates its folder. On failure it throws Error, and a
 /// file that was there is untouched.
 void write_file(const Path& path, std::string_view contents);
+void write_file(const Path& path, const std::vector<std::string_view>& pieces);
 
 /// Takes an exclusive `flock` without waiting. It lasts until every copy of `file` is closed.
 bool try_lock(const Descriptor& file);

@@ -1,8 +1,9 @@
 #include "compiler/codegen/arithmetic.h"
 
-#include <numbers>
+
 
 #include "support/error.h"
+#include "compiler/codegen/real_functions.h"
 
 namespace tunefarm::codegen {
 namespace {
@@ -81,6 +82,10 @@ Value* real_binary(Builder& builder, Op op, Value* a, Value* b) {
       return builder.CreateFMul(a, b);
     case Op::div:
       return builder.CreateFDiv(a, b);
+    case Op::mod:
+      return emit_remainder(builder, a, b);
+    case Op::pow:
+      return emit_power(builder, a, b);
     case Op::min:
     case Op::max:
       return real_extreme(builder, op, a, b);
@@ -95,75 +100,46 @@ Value* real_binary(Builder& builder, Op op, Value* a, Value* b) {
   }
 }
 
-/// e^x is 2^n * e^r, where n is the integer nearest x / ln 2 and |r| <= ln 2 / 2. On that range the
-/// Taylor series to r^7 is within 8e-9. NaN flows through every step.
-Value* exponential(Builder& builder, Value* x) {
-  x = real_extreme(builder, Op::min, real_extreme(builder, Op::max, x, real(x, -104)), real(x, 89));
-
-  // Adding 1.5 * 2^23 rounds to an integer, and leaves that integer in the low bits.
-  Value* shifter = real(x, 0x1.8p23);
-  Value* shifted = emit_multiply_add(builder, x, real(x, std::numbers::log2e), shifter);
-  Value* n = builder.CreateFSub(shifted, shifter);
-
-  constexpr double kLn2High = 0x1.62ep-1;  // Short enough that n times it is exact.
-  Value* r = emit_multiply_add(builder, n, real(x, -kLn2High), x);
-  r = emit_multiply_add(builder, n, real(x, kLn2High - std::numbers::ln2), r);
-
-  double factorial = 5040;
-  Value* result = real(x, 1 / factorial);
-  for (int power = 7; power > 0; --power) {
-    factorial /= power;
-    result = emit_multiply_add(builder, result, r, real(x, 1 / factorial));
-  }
-
-  // 2^n may be past the range of a float when the result is not, so it is applied in halves.
-  llvm::Type* bits = x->getType()->getWithNewType(builder.getInt32Ty());
-  Value* exponent =
-      builder.CreateSub(builder.CreateBitCast(shifted, bits), builder.CreateBitCast(shifter, bits));
-  Value* half = builder.CreateAShr(exponent, 1);
-  for (Value* part : {half, builder.CreateSub(exponent, half)}) {
-    Value* power = builder.CreateShl(builder.CreateAdd(part, number(part, 127)), 23);
-    result = builder.CreateFMul(result, builder.CreateBitCast(power, x->getType()));
-  }
-  return result;
-}
-
-bool is_real(const Value* value) {
-  return value->getType()->isFPOrFPVectorTy();
-}
-
 }  // namespace
 
 llvm::Type* value_type(Builder& builder, Type type, int lanes) {
   llvm::Type* element = builder.getFloatTy();
-  if (!is_float(type)) {
+  if (type != Type::float32) {
     element = builder.getIntNTy(type == Type::boolean ? 1 : 8 * bytes_of(type));
   }
   return lanes == 1 ? element : llvm::FixedVectorType::get(element, lanes);
 }
 
-Value* emit_binary(Builder& builder, Op op, Value* a, Value* b) {
-  return is_real(a) ? real_binary(builder, op, a, b) : integer_binary(builder, op, a, b);
+Value* emit_binary(Builder& builder, Op op, Type operands, Value* a, Value* b) {
+  if (is_float(operands)) {
+    return real_binary(builder, op, a, b);
+  }
+  if (operands != Type::uint8 || op == Op::add || op == Op::sub || op == Op::mul) {
+    return integer_binary(builder, op, a, b);
+  }
+  llvm::Type* wide = a->getType()->getWithNewBitWidth(16);  // There, signed operations serve.
+  Value* result = integer_binary(builder, op, builder.CreateZExt(a, wide), builder.CreateZExt(b, wide));
+  return result->getType() == wide ? builder.CreateTrunc(result, a->getType()) : result;
 }
 
-Value* emit_unary(Builder& builder, Op op, Value* x) {
-  return op == Op::exp ? exponential(builder, x)
-                       : builder.CreateUnaryIntrinsic(llvm::Intrinsic::sqrt, x);
-}
-
-Value* emit_cast(Builder& builder, Value* x, llvm::Type* to) {
-  if (to->isIntOrIntVectorTy(1)) {
-    return is_real(x) ? builder.CreateFCmpUNE(x, real(x, 0))
-                      : builder.CreateICmpNE(x, number(x, 0));
+Value* emit_cast(Builder& builder, Value* x, Type from, Type to) {
+  llvm::Type* result = x->getType()->getWithNewType(value_type(builder, to, 1));
+  if (from == Type::float16 || to == Type::float16) {
+    return to == Type::float16 ? emit_to_float16(builder, x) : emit_from_float16(builder, x);
   }
-  if (is_real(x)) {
-    return builder.CreateIntrinsic(llvm::Intrinsic::fptosi_sat, {to, x->getType()}, {x});
+  if (to == Type::boolean) {
+    return is_float(from) ? builder.CreateFCmpUNE(x, real(x, 0))
+                          : builder.CreateICmpNE(x, number(x, 0));
   }
-  const bool is_signed = !x->getType()->isIntOrIntVectorTy(1);
-  if (to->isFPOrFPVectorTy()) {
-    return is_signed ? builder.CreateSIToFP(x, to) : builder.CreateUIToFP(x, to);
+  if (is_float(from)) {
+    const auto saturating =
+        is_unsigned(to) ? llvm::Intrinsic::fptoui_sat : llvm::Intrinsic::fptosi_sat;
+    return builder.CreateIntrinsic(saturating, {result, x->getType()}, {x});
   }
-  return builder.CreateIntCast(x, to, is_signed);
+  if (is_float(to)) {
+    return is_unsigned(from) ? builder.CreateUIToFP(x, result) : builder.CreateSIToFP(x, result);
+  }
+  return builder.CreateIntCast(x, result, !is_unsigned(from));
 }
 
 Value* emit_multiply_add(Builder& builder, Value* a, Value* b, Value* c) {

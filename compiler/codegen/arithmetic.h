@@ -9,12 +9,11 @@ namespace tunefarm::codegen {
 
 using Builder = llvm::IRBuilder<>;
 
-/// The type of a value. A boolean is one bit here, and one byte in memory.
+/// The type of a value. A boolean is one bit here, and one byte in memory. A float16 is its bits.
 llvm::Type* value_type(Builder& builder, Type type, int lanes);
 
-llvm::Value* emit_binary(Builder& builder, Op op, llvm::Value* a, llvm::Value* b);
-llvm::Value* emit_unary(Builder& builder, Op op, llvm::Value* x);
-llvm::Value* emit_cast(Builder& builder, llvm::Value* x, llvm::Type* to);
+llvm::Value* emit_binary(Builder& builder, Op op, Type operands, llvm::Value* a, llvm::Value* b);
+llvm::Value* emit_cast(Builder& builder, llvm::Value* x, Type from, Type to);
 llvm::Value* emit_multiply_add(Builder& builder, llvm::Value* a, llvm::Value* b, llvm::Value* c);
 
 }  // namespace tunefarm::codegen

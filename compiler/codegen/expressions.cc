@@ -1,6 +1,7 @@
 #include "compiler/codegen/expressions.h"
 
 #include <algorithm>
+#include "compiler/codegen/real_functions.h"
 
 namespace tunefarm::codegen {
 namespace {
@@ -22,7 +23,7 @@ Value* Expressions::emit(const Expr& expr) {
   llvm::Type* type = value_type(builder_, expr.type(), expr.lanes());
   switch (expr.op()) {
     case Op::integer:
-      return llvm::ConstantInt::getSigned(type, expr.integer());
+      return llvm::ConstantInt::get(type, expr.integer(), !is_unsigned(expr.type()));
     case Op::real:
       return llvm::ConstantFP::get(type, expr.real());
     case Op::variable:
@@ -33,13 +34,13 @@ Value* Expressions::emit(const Expr& expr) {
     case Op::select:
       return emit_select(expr);
     case Op::cast:
-      return emit_cast(builder_, emit(expr[0]), type);
+      return emit_cast(builder_, emit(expr[0]), expr[0].type(), expr.type());
     case Op::ramp:
       return emit_ramp(expr);
     case Op::broadcast:
       return builder_.CreateVectorSplat(expr.lanes(), emit(expr[0]));
     default:
-      return expr.operands().size() == 1 ? emit_unary(builder_, expr.op(), emit(expr[0]))
+      return expr.operands().size() == 1 ? emit_function(builder_, expr.op(), emit(expr[0]))
                                          : emit_binary_node(expr);
   }
 }
@@ -60,7 +61,7 @@ Value* Expressions::emit_binary_node(const Expr& expr) {
       range_of(expr[1], names_.ranges).low > 0) {
     return expr.op() == Op::div ? builder_.CreateUDiv(a, b) : builder_.CreateURem(a, b);
   }
-  return emit_binary(builder_, expr.op(), a, b);
+  return emit_binary(builder_, expr.op(), expr[0].type(), a, b);
 }
 
 Value* Expressions::emit_select(const Expr& expr) {
@@ -131,9 +132,22 @@ Value* Expressions::address(const std::string& buffer, Type type, const Expr& in
   return pointer;
 }
 
+/// One load for each lane, which beats both a gather instruction and LLVM's stand-in for it.
+Value* Expressions::emit_strided_read(const Expr& expr) {
+  Value* lanes = llvm::PoisonValue::get(value_type(builder_, expr.type(), expr.lanes()));
+  for (int lane = 0; lane < expr.lanes(); ++lane) {
+    Value* element = emit_read(expr.with({expr[0][0] + expr[0][1] * lane}));
+    lanes = builder_.CreateInsertElement(lanes, element, lane);
+  }
+  return lanes;
+}
+
 Value* Expressions::emit_read(const Expr& expr) {
   llvm::Type* type = stored_type(expr.type(), expr.lanes());
   const llvm::Align align(bytes_of(expr.type()));
+  if (expr.op() == Op::read && expr[0].op() == Op::ramp && expr[0][1].constant() != 1) {
+    return emit_strided_read(expr);
+  }
   Value* pointer = address(expr.name(), expr.type(), expr[0]);
   Value* mask = expr.op() == Op::masked_read ? emit(expr[1]) : nullptr;
   Value* zero = llvm::Constant::getNullValue(type);

@@ -30,6 +30,7 @@ class Expressions {
   llvm::Value* emit_binary_node(const Expr& expr);
   llvm::Value* emit_select(const Expr& expr);
   llvm::Value* emit_ramp(const Expr& expr);
+  llvm::Value* emit_strided_read(const Expr& expr);
   llvm::Value* emit_read(const Expr& expr);
 
   llvm::Type* stored_type(Type type, int lanes);

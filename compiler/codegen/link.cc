@@ -57,6 +57,7 @@ std::string link_library(std::vector<std::string> objects, const LinkOptions& op
   std::vector<std::string> arguments{"ld.lld",        "--shared",         "--no-undefined",
                                      "-Bsymbolic",    "--eh-frame-hdr",   "--threads=1",
                                      "--gc-sections", "--version-script", script.path()};
+  arguments.insert(arguments.end(), {"-z", "lrodata-after-bss"});  // Large data is loaded last.
   std::vector<Descriptor> files;
   for (std::string& object : objects) {
     files.push_back(memory_file(std::exchange(object, {})));

@@ -1,7 +1,7 @@
 #include "compiler/driver/library.h"
 
 #include <embedded/objects.h>
-#include <unistd.h>
+
 
 #include <atomic>
 #include <future>
@@ -12,6 +12,8 @@
 #include "compiler/schedule/lower.h"
 #include "compiler/space/space.h"
 #include "support/host.h"
+#include "compiler/driver/splice.h"
+#include "support/basics.h"
 
 namespace tunefarm {
 namespace {
@@ -36,14 +38,9 @@ void in_parallel(std::size_t count, const std::function<void(std::size_t)>& work
   }
 }
 
-/// Defines the runtime::Image. The weights go in as they are, and never pass through LLVM IR.
-std::string image_object(const Graph& graph, const LinkedProgram& linked, std::size_t kernels) {
-  const Descriptor program = memory_file(runtime::encode(linked.program));
-  const Descriptor weights = memory_file("");
-  for (const auto& [name, offset] : linked.weights) {
-    ::lseek(weights.get(), offset, SEEK_SET);
-    write_all(weights, graph.weights.at(name));
-  }
+/// Defines the runtime::Image, with a placeholder for the weights.
+std::string image_object(const runtime::Program& linked, std::size_t kernels) {
+  const Descriptor program = memory_file(runtime::encode(linked));
   std::string source = fmt::format(R"(
       .section .rodata
     program:
@@ -51,8 +48,7 @@ std::string image_object(const Graph& graph, const LinkedProgram& linked, std::s
       .section .lrodata, "al"
       .balign 4096
     weights:
-      .incbin "{}"
-      .balign 64
+      .zero {}
       .section .data.rel.ro, "aw"
       .balign 8
       .globl tunefarm_image
@@ -61,7 +57,7 @@ std::string image_object(const Graph& graph, const LinkedProgram& linked, std::s
       .quad program, weights, kernels
     kernels:
   )",
-                                   program.path(), weights.path());
+                                   program.path(), kPlaceholderBytes);
   for (std::size_t number = 0; number < kernels; ++number) {
     source += fmt::format(".quad {}\n", kernel_symbol(number));
   }
@@ -70,8 +66,8 @@ std::string image_object(const Graph& graph, const LinkedProgram& linked, std::s
 
 }  // namespace
 
-std::string build_library(const Graph& graph, const Extraction& extraction,
-                          const std::vector<Schedule>& schedules, const Target& target) {
+void write_library(const Graph& graph, const Extraction& extraction,
+ const std::vector<Schedule>& schedules, const Target& target, const Path& path) {
   const std::size_t tuned = extraction.on_run.tasks.size();
   std::vector<Kernel> kernels(tuned + extraction.on_load.tasks.size());
   std::vector<std::string> objects(kernels.size());
@@ -82,10 +78,22 @@ std::string build_library(const Graph& graph, const Extraction& extraction,
         lower(make_plan(task, i < tuned ? schedules.at(i) : default_schedule(task, target)));
     objects[i] = compile_kernel(kernels[i], target.instructions, kernel_symbol(i));
   });
-  objects.push_back(
-      image_object(graph, lay_out_program(graph, extraction, kernels, target), kernels.size()));
+  const LinkedProgram linked = lay_out_program(graph, extraction, kernels, target);
+  objects.push_back(image_object(linked.program, kernels.size()));
   objects.emplace_back(embedded::objects::runtime);
-  return link_library(std::move(objects), {.exports = "tunefarm_*", .uses_system_libraries = true});
+  const Splice library = open_gap(
+      link_library(std::move(objects), {.exports = "tunefarm_*", .uses_system_libraries = true}),
+      ".lrodata", linked.program.weight_bytes + kWeightAlignment);
+
+  const std::string zeros(kWeightAlignment, '\0');
+  std::vector<std::string_view> pieces{library.before};
+  for (const std::string& name : linked.weights) {
+    const std::string& bytes = graph.weights.at(name);
+    pieces.emplace_back(bytes);
+    pieces.emplace_back(zeros.data(), round_up(std::ssize(bytes), kWeightAlignment) - bytes.size());
+  }
+  pieces.insert(pieces.end(), {zeros, library.after});  // Even with no weights, there is a gap.
+  write_file(path, pieces);
 }
 
 void write_listings(const Task& task, const Schedule& schedule, const Target& target,

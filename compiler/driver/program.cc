@@ -2,6 +2,7 @@
 
 #include "compiler/graph/memory_plan.h"
 #include "support/basics.h"
+#include "support/hash.h"
 
 namespace tunefarm {
 namespace {
@@ -16,37 +17,50 @@ struct NamedCall {
   std::vector<std::string> buffers;
 };
 
-runtime::Port port_of(const std::string& name, const Tensor& tensor) {
-  // DLPack's codes for signed integers, floats and booleans.
-  const std::uint8_t code = is_float(tensor.type) ? 2 : (tensor.type == Type::boolean ? 6 : 0);
-  runtime::Port port{name, code, static_cast<std::uint8_t>(8 * bytes_of(tensor.type))};
-  for (const Expr& extent : tensor.shape) {
-    port.shape.push_back(extent.integer());
+std::int64_t number_of(const std::string& size, const std::vector<Size>& sizes) {
+  return std::ranges::find(sizes, size, &Size::name) - sizes.begin();
+}
+
+runtime::Extent extent_of(const Expr& expr, const std::vector<Size>& sizes) {
+  using Kind = runtime::Extent::Kind;
+  if (expr.operands().empty()) {
+    return expr.constant() ? runtime::Extent{Kind::constant, expr.integer()}
+                           : runtime::Extent{Kind::dimension, number_of(expr.name(), sizes)};
   }
-  return port;
+  static const std::map<Op, Kind> kKinds{{Op::add, Kind::add}, {Op::sub, Kind::sub}, {Op::mul, Kind::mul},
+                                         {Op::div, Kind::div}, {Op::mod, Kind::mod}, {Op::min, Kind::min},
+                                         {Op::max, Kind::max}};
+  return {kKinds.at(expr.op()), 0, {extent_of(expr[0], sizes), extent_of(expr[1], sizes)}};
+}
+
+runtime::Port port_of(const Port& port, const std::vector<Size>& sizes) {
+  // DLPack's codes for signed and unsigned integers, floats and booleans.
+  const Type type = port.tensor.type;
+  const int code = type == Type::boolean ? 6 : (is_float(type) ? 2 : (is_unsigned(type) ? 1 : 0));
+  runtime::Port result{port.name, static_cast<std::uint8_t>(code),
+                       static_cast<std::uint8_t>(8 * bytes_of(type))};
+  for (const Expr& extent : port.tensor.shape) {
+    result.shape.push_back(extent_of(extent, sizes));
+  }
+  return result;
 }
 
 class Layout {
  public:
-  Layout(const Graph& graph, const std::vector<Kernel>& kernels) : kernels_(kernels) {
+  Layout(const Graph& graph, const Aliases& aliases, const std::vector<Kernel>& kernels)
+      : sizes_(graph.program.sizes), aliases_(aliases), kernels_(kernels) {
     runtime::Program& program = result_.program;
     for (const Input& input : graph.program.inputs) {
       if (input.constant) {
         places_[input.name] = {Memory::weights, program.weight_bytes};
-        result_.weights.emplace_back(input.name, program.weight_bytes);
-        program.weight_bytes += round_up(most_bytes(input, {}), 64);
-      } else {
-        places_[input.name] = {Memory::input, std::ssize(program.inputs)};
-        program.inputs.push_back(port_of(graph.input_names.at(program.inputs.size()), input));
+        result_.weights.push_back(input.name);
+        program.weight_bytes += round_up(most_bytes(input, {}), kWeightAlignment);
       }
     }
-    for (const std::string& output : graph.program.outputs) {
-      places_[output] = {Memory::output, std::ssize(program.outputs)};
-      program.outputs.push_back(port_of(graph.output_names.at(program.outputs.size()),
-                                        find_stage(graph.program, output)->tensor()));
-    }
+    add_interface(graph);
     for (const Kernel& kernel : kernels) {
       Reads& reads = reads_.emplace_back();
+      reads.packing = content_hash(to_text(kernel.prepare));
       for (const Tensor& buffer : kernel.buffers) {
         reads.in_prepare.push_back(reads_buffer(kernel.prepare, buffer.name));
         reads.in_run.push_back(reads_buffer(kernel.run, buffer.name));
@@ -54,25 +68,26 @@ class Layout {
     }
   }
 
-  /// Adds a call to `calls`, and its `prepare` to `on_load`.
-  void add(const TaskCall& call, std::size_t kernel, std::vector<NamedCall>& calls,
+  /// Adds a call to `calls`, and its `prepare` to `on_load`. Bands that pack alike share the result.
+  void add(const TaskCall& call, std::size_t number, std::vector<NamedCall>& calls,
            std::vector<NamedCall>& on_load) {
-    const bool prepares = kernels_[kernel].prepared_bytes > 0;
-    const std::string prepared = prepares ? call.output + ".prepared" : "";
-    bytes_[call.output] = most_bytes(kernels_[kernel].buffers.back(), {});
-    bytes_[prepared] = kernels_[kernel].prepared_bytes;
+    const Kernel& kernel = kernels_[number];
+    const std::string prepared =
+        kernel.prepared_bytes > 0 ? call.output + "." + reads_[number].packing : "";
+    bytes_[call.output] =
+        std::max(bytes_[call.output], most_bytes(kernel.buffers.back(), ranges_of(kernel.sizes)));
     const auto named = [&](bool prepare, const std::vector<bool>& reads) {
-      NamedCall made{static_cast<std::int64_t>(kernel), prepare, {}};
+      NamedCall made{static_cast<std::int64_t>(number), prepare, {}};
       for (std::size_t i = 0; i < call.inputs.size(); ++i) {
-        made.buffers.push_back(reads[i] ? call.inputs[i] : "");
+        made.buffers.push_back(reads[i] ? owner_of(call.inputs[i]) : "");
       }
       made.buffers.insert(made.buffers.end(), {prepare ? "" : call.output, prepared});
       return made;
     };
-    if (prepares) {
-      on_load.push_back(named(true, reads_[kernel].in_prepare));
+    if (!prepared.empty() && bytes_.emplace(prepared, kernel.prepared_bytes).second) {
+      on_load.push_back(named(true, reads_[number].in_prepare));
     }
-    calls.push_back(named(false, reads_[kernel].in_run));
+    calls.push_back(named(false, reads_[number].in_run));
   }
 
   LinkedProgram finish(const std::vector<NamedCall>& on_load,
@@ -90,7 +105,33 @@ class Layout {
   struct Reads {
     std::vector<bool> in_prepare;
     std::vector<bool> in_run;
+    std::string packing;  ///< A hash of its `prepare`.
   };
+
+  std::string owner_of(const std::string& tensor) const {
+    const auto alias = aliases_.find(tensor);
+    return alias == aliases_.end() ? tensor : alias->second;
+  }
+
+  /// An empty tensor has no name, and the empty name has its place already.
+  void add_interface(const Graph& graph) {
+    runtime::Program& program = result_.program;
+    for (const auto& [name, range] : sizes_) {
+      program.dimensions.push_back({graph.size_names.at(name).name(), range.low, range.high});
+    }
+    for (const Port& input : graph.inputs) {
+      places_.emplace(input.tensor.name, Location{Memory::input, std::ssize(program.inputs)});
+      program.inputs.push_back(port_of(input, sizes_));
+    }
+    for (const Port& output : graph.outputs) {
+      places_.emplace(owner_of(output.tensor.name), Location{Memory::output, std::ssize(program.outputs)});
+      program.outputs.push_back(port_of(output, sizes_));
+    }
+    for (const IndexCheck& check : graph.checks) {
+      places_[check.stage] = {Memory::output, std::ssize(program.outputs) + std::ssize(program.checks)};
+      program.checks.push_back({check.subject, check.limit});
+    }
+  }
 
   /// What loading makes and runs read is kept, in the order that runs read it.
   void keep_constants(const std::vector<NamedCall>& on_load, const std::vector<NamedCall>& on_run) {
@@ -138,10 +179,15 @@ class Layout {
       for (const std::string& name : call.buffers) {
         calls.back().buffers.push_back(places_.at(name));
       }
+      for (const auto& [name, range] : kernels_[call.kernel].sizes) {
+        calls.back().sizes.push_back({number_of(name, sizes_), range.low, range.high});
+      }
     }
     return calls;
   }
 
+  const std::vector<Size>& sizes_;
+  const Aliases& aliases_;
   const std::vector<Kernel>& kernels_;
   std::vector<Reads> reads_;
   std::map<std::string, std::int64_t> bytes_;
@@ -153,14 +199,16 @@ class Layout {
 
 LinkedProgram lay_out_program(const Graph& graph, const Extraction& extraction,
                               const std::vector<Kernel>& kernels, const Target& target) {
-  Layout layout(graph, kernels);
+  Layout layout(graph, extraction.aliases, kernels);
   std::vector<NamedCall> on_load;
   std::vector<NamedCall> on_run;
   for (const TaskCall& call : extraction.on_load.calls) {
-    layout.add(call, extraction.on_run.tasks.size() + call.task, on_load, on_load);
+    layout.add(call, extraction.on_run.tasks.size() + call.bands[0], on_load, on_load);
   }
   for (const TaskCall& call : extraction.on_run.calls) {
-    layout.add(call, call.task, on_run, on_load);
+    for (const std::size_t band : call.bands) {
+ layout.add(call, band, on_run, on_load);
+}
   }
   LinkedProgram linked = layout.finish(on_load, on_run);
   linked.program.cpu_level = target.instructions.level;

@@ -11,9 +11,11 @@
 
 namespace tunefarm {
 
+inline constexpr std::int64_t kWeightAlignment = 64;
+
 struct LinkedProgram {
   runtime::Program program;
-  std::vector<std::pair<std::string, std::int64_t>> weights;  ///< Names and offsets, in order.
+  std::vector<std::string> weights;  ///< In the order that they lie in, each aligned.
 };
 
 /// Orders a model's calls and gives every tensor its place. `kernels` holds those of the run-time

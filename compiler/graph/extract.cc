@@ -1,5 +1,8 @@
 #include "compiler/graph/extract.h"
 
+#include <fmt/core.h>
+
+#include <algorithm>
 #include <ranges>
 
 #include "compiler/graph/fusion.h"
@@ -7,9 +10,23 @@
 #include "compiler/ir/affine.h"
 #include "compiler/ir/text.h"
 #include "support/text.h"
+#include "compiler/graph/bands.h"
+#include "compiler/ir/sizes.h"
 
 namespace tunefarm {
 namespace {
+
+bool uses_size(const Task& task, const std::string& size) {
+  std::vector<Expr> exprs;
+  for (const Input& input : task.inputs) {
+    exprs.insert(exprs.end(), input.shape.begin(), input.shape.end());
+  }
+  for (const Stage& stage : task.stages) {
+    std::ranges::move(extents_of(stage.all_axes()), std::back_inserter(exprs));
+    exprs.push_back(stage.body);
+  }
+  return std::ranges::any_of(exprs, [&](const Expr& expr) { return uses_variable(expr, size); });
+}
 
 /// Turns groups into tasks whose names depend on nothing outside the group.
 class Extractor {
@@ -27,15 +44,21 @@ class Extractor {
   }
 
   void add(const FusedGroup& group, Phase& phase) {
-    TaskCall call{0, {}, group.stages.back()->name};
-    Task task = canonical_task(group, call.inputs);
-    std::string key = key_of(task);
-    const auto [known, is_new] = numbers_[&phase].emplace(key, phase.tasks.size());
-    if (is_new) {
-      phase.tasks.push_back({std::move(task), std::move(key)});
+    TaskCall call{{}, {}, group.stages.back()->name};
+    const Task whole = canonical_task(group, call.inputs);
+    const std::vector<Task> bands = split_into_bands(whole);
+    for (const Task& band : bands) {
+      std::string key = key_of(band);
+      const auto [known, is_new] = numbers_[&phase].emplace(key, phase.tasks.size());
+      if (is_new) {
+        phase.tasks.push_back({band, std::move(key)});
+      }
+      ExtractedTask& task = phase.tasks[call.bands.emplace_back(known->second)];
+      task.uses += 1;
+      task.weight += bands.size() == 1 ? 1
+                                       : typical_flops(whole) / typical_flops(band) /
+                                             static_cast<double>(bands.size());
     }
-    call.task = known->second;
-    ++phase.tasks[call.task].uses;
     phase.calls.push_back(std::move(call));
   }
 
@@ -43,10 +66,12 @@ class Extractor {
   Task canonical_task(const FusedGroup& group, std::vector<std::string>& arguments) const {
     Task task{program_.sizes, {}, {}, {}};
     std::map<std::string, std::string> names;
+    std::set<std::string> taken;
+    std::map<std::string, int> repeats;
     const auto rename = [&](const std::string& original, const std::string& role) {
       std::string name = role;
-      for (int serial = 2; find_tensor(task, name); ++serial) {
-        name = role + std::to_string(serial);
+      while (!taken.insert(name).second) {
+        name = role + std::to_string(++repeats[role] + 1);
       }
       return names[original] = name;
     };
@@ -66,6 +91,7 @@ class Extractor {
       task.stages.push_back(std::move(stage));
     }
     task.outputs = {task.stages.back().name};
+    std::erase_if(task.sizes, [&](const Size& size) { return !uses_size(task, size.name); });
     return task;
   }
 
@@ -75,17 +101,21 @@ class Extractor {
   std::map<const Phase*, std::map<std::string, std::size_t>> numbers_;
 };
 
-std::string extents_text(const std::vector<Axis>& axes) {
-  return join(axes, "x", [](const Axis& axis) { return to_text(axis.extent); });
-}
-
 }  // namespace
 
-Extraction extract_tasks(Task program) {
+Extraction extract_tasks(Task program, std::int64_t version) {
+  Extraction extraction{version};
   program = choose_layouts(fold_scales(remove_unused(std::move(program))));
-  Extraction extraction;
+  if (version >= 2) {
+    program = fold_views(std::move(program));
+    extraction.aliases = find_aliases(program);
+  }
+  std::vector<FusedGroup> groups = fuse_stages(program, extraction.aliases);
+  if (version >= 2) {
+    groups = merge_groups(program, std::move(groups));
+  }
   Extractor extractor(program);
-  for (const FusedGroup& group : fuse_stages(program)) {
+  for (const FusedGroup& group : groups) {
     extractor.add(group, group.constant ? extraction.on_load : extraction.on_run);
   }
   return extraction;
@@ -93,24 +123,32 @@ Extraction extract_tasks(Task program) {
 
 std::int64_t weight_bytes(const Phase& phase) {
   std::int64_t bytes = 0;
-  for (const ExtractedTask& extracted : phase.tasks) {
-    for (const Input& input : extracted.task.inputs) {
-      bytes += input.constant ? most_bytes(input, {}) * extracted.uses : 0;
+  for (const TaskCall& call : phase.calls) {
+    for (const Input& input : phase.tasks[call.bands[0]].task.inputs) {
+      bytes += input.constant ? most_bytes(input, {}) : 0;
     }
   }
   return bytes;
 }
 
-std::string summary_of(const Task& task) {
+std::string summary_of(const Task& task, const Bindings& size_names) {
+  const auto text = [&](const Expr& extent) {
+    const std::string plain = to_text(substitute(extent, size_names));
+    return extent.operands().empty() ? plain : "(" + plain + ")";
+  };
   std::vector<std::string> parts;
   for (const Stage& stage : task.stages) {
-    if (!moves_data(stage) || (parts.empty() && &stage == &task.stages.back())) {
-      parts.push_back(stage.reduces() ? stage.name + " " + extents_text(stage.reduction_axes)
-                                      : stage.name);
+    if (stage.reduces()) {
+      parts.push_back(stage.name + " " + join(extents_of(stage.reduction_axes), "x", text));
+    } else if (!moves_data(stage) || (parts.empty() && &stage == &task.stages.back())) {
+      parts.push_back(stage.name);
     }
   }
-  const std::string shape = extents_text(task.stages.back().axes);
-  return join(parts, " + ") + " -> " + (shape.empty() ? "scalar" : shape);
+  const std::string shape = join(extents_of(task.stages.back().axes), task.sizes.empty() ? "x" : " x ", text);
+  return join(parts, " + ") + " -> " + (shape.empty() ? "scalar" : shape) +
+         join(task.sizes, "", [&](const Size& size) {
+           return fmt::format(", {}={}..{}", text(variable(size.name)), size.range.low, size.range.high);
+         });
 }
 
 }  // namespace tunefarm

@@ -4,22 +4,27 @@
 #include <string>
 #include <vector>
 
-#include "compiler/ir/task.h"
+#include "compiler/graph/views.h"
 
 namespace tunefarm {
 
 /// Goes up whenever a rule changes which tasks a model gives. Jobs record it.
-inline constexpr std::int64_t kExtractionVersion = 1;
+/// Version 2 adds `fold_views`, aliases and `merge_groups`.
+inline constexpr std::int64_t kExtractionVersion = 2;
 
 struct ExtractedTask {
   Task task;  ///< In canonical form: nothing in it tells which model it came from.
   std::string key;
   std::int64_t uses = 0;
+
+  /// How often its time counts in a typical run. That is `uses`, except for a band: there it is
+  /// scaled so that a gain of a tenth is worth the same in each of a task's bands.
+  double weight = 0;
 };
 
 /// One use of a task, in terms of the program's tensors.
 struct TaskCall {
-  std::size_t task = 0;
+  std::vector<std::size_t> bands;  ///< Numbers of tasks that differ only in their ranges.
   std::vector<std::string> inputs;
   std::string output;
 };
@@ -31,17 +36,21 @@ struct Phase {
 };
 
 struct Extraction {
-  Phase on_load;  ///< Folds constants. It runs once, so nothing tunes it.
-  Phase on_run;
+  std::int64_t version = kExtractionVersion;
+  Phase on_load = {};  ///< Folds constants. It runs once, so nothing tunes it.
+  Phase on_run = {};
+  Aliases aliases = {};
 };
 
-/// Splits a model's valid program into tasks. Tuning and compiling both call this, and so agree.
-Extraction extract_tasks(Task program);
+/// Splits a model's valid program into tasks, by the rules of this or an older version. Tuning and
+/// compiling both call this, and so agree.
+Extraction extract_tasks(Task program, std::int64_t version = kExtractionVersion);
 
 /// The bytes of constants that one run reads.
 std::int64_t weight_bytes(const Phase& phase);
 
-/// A line for people, such as "conv 3x3x64 + bias + relu -> 1x56x56x64".
-std::string summary_of(const Task& task);
+/// A line for people, such as "conv 3x3x64 + bias + relu -> 1x56x56x64". `size_names` replace the
+/// task's own.
+std::string summary_of(const Task& task, const Bindings& size_names = {});
 
 }  // namespace tunefarm

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "support/basics.h"
+
 
 namespace tunefarm {
 namespace {
@@ -59,14 +59,18 @@ bool absorbs(const FusedGroup& group, const Stage& stage, const FusedGroup& sour
 
 }  // namespace
 
-std::vector<FusedGroup> fuse_stages(const Task& program) {
+std::vector<FusedGroup> fuse_stages(const Task& program, const Aliases& aliases) {
+  const std::set<std::string> outputs(program.outputs.begin(), program.outputs.end());
   const auto readers = readers_of(program);
   const std::set<std::string> constants = constants_of(program);
   const Ranges sizes = ranges_of(program.sizes);
   std::vector<FusedGroup> groups;
   std::map<std::string, std::size_t> joinable;  // By their last stage.
   for (const Stage& stage : program.stages) {
-    const bool is_output = contains(program.outputs, stage.name);
+    if (aliases.contains(stage.name)) {
+      continue;
+    }
+    const bool is_output = outputs.contains(stage.name);
     FusedGroup group{{}, constants.contains(stage.name) && !is_output};
     for (const std::string& name : sources_of(stage)) {
       const auto source = joinable.find(name);

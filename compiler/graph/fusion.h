@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "compiler/ir/task.h"
+#include "compiler/graph/views.h"
 
 namespace tunefarm {
 
@@ -14,7 +14,11 @@ struct FusedGroup {
 
 /// Partitions `program`, which must outlive the result, into groups in an order that they can run
 /// in. A group has at most one reduction. It takes in the padding and copying that feeds the
-/// reduction, and the point-by-point arithmetic that follows it.
-std::vector<FusedGroup> fuse_stages(const Task& program);
+/// reduction, and the point-by-point arithmetic that follows it. Aliases are in no group.
+std::vector<FusedGroup> fuse_stages(const Task& program, const Aliases& aliases);
+
+/// Joins groups across a tensor that has several readers, where the whole is still a reduction and
+/// one expression after it, as with a GELU, or else works row by row, as a softmax does.
+std::vector<FusedGroup> merge_groups(const Task& program, std::vector<FusedGroup> groups);
 
 }  // namespace tunefarm

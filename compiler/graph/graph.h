@@ -8,19 +8,36 @@
 
 namespace tunefarm {
 
+/// An input or output of a model.
+struct Port {
+  std::string name;  ///< The model's own.
+  Tensor tensor;     ///< Nameless if it has no elements, since the program holds no such tensor.
+};
+
+/// Indices that come from data are clamped, so that no kernel strays. A check tells the caller that
+/// this happened: its stage is one int64, which is a bad index or else the lowest int64.
+struct IndexCheck {
+  std::string stage;
+  std::string subject;  ///< "Gather 'embed': its input 'ids'"
+  std::string limit;    ///< "axis 0 of 'table' has 100 entries"
+};
+
 /// A model as one big task, whose stages are its operators written out as tensor expressions.
 /// Every rule that follows matches the structure of those stages, never an operator's name.
 ///
 /// `program` holds no weights and none of the model's own names, so it is all that a farm sees.
 struct Graph {
-  /// Its constant inputs are the weights, and the others are the model's inputs, in order.
+  /// Its constant inputs are the weights, and its outputs are those of the ports and the checks.
   /// A stage is named by its role and a serial number, as in `conv_12`.
   Task program;
   std::map<std::string, std::string> weights;  ///< The bytes of each constant input.
 
-  /// The model's own names.
-  std::vector<std::string> input_names;
-  std::vector<std::string> output_names;
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  std::vector<IndexCheck> checks;
+
+  /// For each of the program's sizes, a variable of the name that the model gives it.
+  Bindings size_names;
 };
 
 }  // namespace tunefarm

@@ -8,6 +8,8 @@
 namespace tunefarm {
 namespace {
 
+constexpr std::int64_t kHuge = std::int64_t{1} << 61;
+
 Affine atom(const Expr& expr) {
   return {.terms = {{expr, 1}}};
 }
@@ -35,7 +37,11 @@ void collect_factors(const Expr& expr, std::multiset<Expr>& factors) {
 }
 
 Affine times(const Affine& a, const Affine& b) {
+  constexpr std::size_t kMostProducts = 256;  // Multiplying out grows exponentially.
   Affine product = plus(plus({}, a, b.constant), {.terms = b.terms}, a.constant);
+  if (a.terms.size() * b.terms.size() > kMostProducts) {
+    return atom(to_expr(a) * to_expr(b));
+  }
   for (const auto& [x, x_coefficient] : a.terms) {
     for (const auto& [y, y_coefficient] : b.terms) {
       std::multiset<Expr> factors;
@@ -46,6 +52,29 @@ Affine times(const Affine& a, const Affine& b) {
     }
   }
   return product;
+}
+
+Affine product_of(const std::multiset<Expr>& factors, std::int64_t coefficient) {
+  Affine product{coefficient};
+  for (const Expr& factor : factors) {
+    product = times(product, atom(factor));
+  }
+  return product;
+}
+
+/// The factors of a term of highest degree, and its coefficient. Multiplying two forms multiplies
+/// their leading terms, which is what long division needs.
+std::pair<std::multiset<Expr>, std::int64_t> leading_term(const Affine& form) {
+  std::pair<std::multiset<Expr>, std::int64_t> leader{{}, form.constant};
+  for (const auto& [term, coefficient] : form.terms) {
+    std::multiset<Expr> factors;
+    collect_factors(term, factors);
+    if (factors.size() > leader.first.size() ||
+        (factors.size() == leader.first.size() && factors < leader.first)) {
+      leader = {std::move(factors), coefficient};
+    }
+  }
+  return leader;
 }
 
 /// A form as `divisor * whole + rest`, where `rest` has the terms that `divisor` does not divide.
@@ -98,8 +127,8 @@ class Normalizer {
 
   Affine take_apart(const Expr& expr) const {
     switch (expr.op()) {
-      case Op::integer:
-        return {expr.integer()};
+      case Op::integer:  // One near the ends of int64 is a limit or a marker, and would wrap.
+        return expr.integer() / kHuge == 0 ? Affine{expr.integer()} : atom(expr);
       case Op::variable: {
         const Range known = range_of(expr, ranges_);
         return known.low == known.high ? Affine{known.low} : atom(expr);
@@ -176,21 +205,29 @@ class Normalizer {
     return quotient == floor_div(known.high, divisor) ? std::optional(quotient) : std::nullopt;
   }
 
-  /// Turns each `x / n * n + x % n` back into x.
+  /// Turns each `x / n * n + x % n` back into x, whatever both are multiplied by.
   Affine rejoin(Affine form) const {
     for (const auto& [term, coefficient] : form.terms) {
-      if (term.op() != Op::mod || form.terms.size() == 1 || range_of(term[1], ranges_).low <= 0) {
+      if (form.terms.size() == 1 || (term.op() != Op::mod && term.op() != Op::mul)) {
         continue;
       }
-      const Affine x = take_apart(term[0]);
-      const Affine n = take_apart(term[1]);
-      const Affine partner = plus({}, times(divide(x, n).quotient, n), coefficient);
+      std::multiset<Expr> factors;
+      collect_factors(term, factors);
+      const auto rest = std::ranges::find(factors, Op::mod, &Expr::op);
+      if (rest == factors.end() || range_of((*rest)[1], ranges_).low <= 0) {
+        continue;
+      }
+      const Affine x = take_apart((*rest)[0]);
+      const Affine n = take_apart((*rest)[1]);
+      factors.erase(rest);
+      const Affine scale = product_of(factors, coefficient);
+      const Affine partner = times(times(divide(x, n).quotient, n), scale);
       const auto present = [&](const auto& wanted) {
         const auto found = form.terms.find(wanted.first);
         return found != form.terms.end() && found->second == wanted.second;
       };
       if (!partner.terms.empty() && std::ranges::all_of(partner.terms, present)) {
-        return rejoin(plus(plus(form, partner, -1), plus(x, atom(term), -1), coefficient));
+        return rejoin(plus(plus(plus(form, partner, -1), atom(term), -coefficient), times(x, scale)));
       }
     }
     return form;
@@ -242,6 +279,29 @@ Expr to_expr(const Affine& form) {
     return sum.value_or(form.constant);
   }
   return form.constant > 0 ? *sum + form.constant : *sum - wrapping_mul(form.constant, -1);
+}
+
+std::optional<Expr> exact_quotient(const Expr& dividend, const Expr& divisor, const Ranges& ranges) {
+  constexpr int kMostTerms = 64;
+  const Affine by = affine_form(divisor, ranges);
+  const auto [factors, coefficient] = leading_term(by);
+  Affine rest = affine_form(dividend, ranges);
+  Affine quotient;
+  for (int round = 0; round < kMostTerms && coefficient != 0; ++round) {
+    const auto [wanted, multiple] = leading_term(rest);
+    if (multiple == 0) {
+      return to_expr(quotient);
+    }
+    if (floor_mod(multiple, coefficient) != 0 || !std::ranges::includes(wanted, factors)) {
+      break;
+    }
+    std::multiset<Expr> others;
+    std::ranges::set_difference(wanted, factors, std::inserter(others, others.end()));
+    const Affine term = product_of(others, floor_div(multiple, coefficient));
+    rest = plus(std::move(rest), times(term, by), -1);
+    quotient = plus(std::move(quotient), term);
+  }
+  return std::nullopt;
 }
 
 std::optional<std::int64_t> stride_in(const Affine& form, const std::string& name) {

@@ -29,6 +29,11 @@ Affine affine_form(const Expr& index, const Ranges& ranges);
 
 Expr to_expr(const Affine& form);
 
+/// `dividend / divisor` as polynomials, if that leaves no remainder.
+///
+///   (768 * batch * seq) / (12 * seq)   ->   64 * batch
+std::optional<Expr> exact_quotient(const Expr& dividend, const Expr& divisor, const Ranges& ranges);
+
 /// How far `form` moves for each step of the variable `name`, if that is a constant.
 std::optional<std::int64_t> stride_in(const Affine& form, const std::string& name);
 

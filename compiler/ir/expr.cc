@@ -80,7 +80,7 @@ Expr literal(Type type, double value) {
   if (!is_float(type)) {
     return integer_literal(type, static_cast<std::int64_t>(value));
   }
-  return Expr(Expr::Node{.op = Op::real, .type = type, .real = static_cast<float>(value)});
+  return cast(type, Expr(Expr::Node{.op = Op::real, .type = Type::float32, .real = static_cast<float>(value)}));
 }
 
 Expr integer_literal(Type type, std::int64_t value) {
@@ -108,8 +108,8 @@ Expr binary(Op op, Expr a, Expr b) {
   const bool comparison = op == Op::less || op == Op::less_equal || op == Op::equal;
   if (logical) {
     require_type(a, Type::boolean, "an operand of && or ||");
-  } else if ((a.type() == Type::boolean && op != Op::equal) ||
-             (is_float(a.type()) && op == Op::mod)) {
+  } else if ((a.type() == Type::boolean && op != Op::equal) || a.type() == Type::float16 ||
+             (op == Op::pow && !is_float(a.type()))) {
     throw InputError("this arithmetic is not defined on {}", name_of(a.type()));
   }
   const Type type = comparison ? Type::boolean : a.type();
@@ -130,7 +130,13 @@ Expr select(Expr condition, Expr chosen, Expr otherwise) {
 }
 
 Expr cast(Type type, Expr value) {
-  return value.type() == type ? value : operation(Op::cast, type, {std::move(value)});
+  if (value.type() == type) {
+    return value;
+  }
+  if (type != Type::float32 && (type == Type::float16 || value.type() == Type::float16)) {
+    value = cast(Type::float32, std::move(value));
+  }
+  return operation(Op::cast, type, {std::move(value)});
 }
 
 Expr ramp(Expr base, Expr stride, int lanes) {

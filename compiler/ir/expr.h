@@ -22,7 +22,7 @@ enum class Op : std::uint8_t {
   sub,
   mul,
   div,  ///< On integers, floor_div.
-  mod,  ///< floor_mod, for integers only.
+  mod,  ///< On integers, floor_mod. On floats, exact and with the sign of the dividend.
   min,  ///< min and max give NaN if either operand is NaN.
   max,
   less,
@@ -34,6 +34,13 @@ enum class Op : std::uint8_t {
   cast,    ///< Floats convert to integers toward zero, saturating, with NaN as 0.
   exp,
   sqrt,
+  log,
+  sin,
+  cos,
+  tanh,
+  erf,
+  floor,
+  pow,
   // These appear only after lowering.
   ramp,         ///< (base, stride): lane i is base + i * stride.
   broadcast,    ///< One value in every lane.
@@ -73,6 +80,9 @@ class Expr {
 
   /// The value of an integer or boolean literal.
   std::optional<std::int64_t> constant() const;
+
+  /// The operations in the tree, with shared parts counted each time.
+  std::int64_t nodes() const { return tree_->nodes; }
 
   /// Whether any part of the tree reads a tensor.
   bool reads_memory() const { return tree_->reads_memory; }
@@ -135,6 +145,13 @@ inline Expr less_equal(const Expr& a, const Expr& b) {
 }
 inline Expr equal(const Expr& a, const Expr& b) {
   return binary(Op::equal, a, b);
+}
+
+inline Expr negation(const Expr& condition) {
+  return equal(condition, integer_literal(Type::boolean, 0));
+}
+inline Expr clamp(const Expr& value, const Expr& low, const Expr& high) {
+  return minimum(maximum(value, low), high);
 }
 
 /// The conjunction of `conditions`; true if there are none.

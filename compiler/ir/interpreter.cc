@@ -2,127 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
-#include <limits>
+
 #include <unordered_map>
 
 #include "support/error.h"
 
 namespace tunefarm {
-namespace {
-
-constexpr double kRounding = std::numeric_limits<float>::epsilon() / 2;
-
-Value rounded(double real, double inherited_noise) {
-  return {.real = real, .noise = inherited_noise + kRounding * std::abs(real)};
-}
-
-Value truth(bool holds) {
-  return {.integer = holds ? 1 : 0};
-}
-
-Value apply_real(Op op, const Value& a, const Value& b) {
-  switch (op) {
-    case Op::add:
-      return rounded(a.real + b.real, a.noise + b.noise);
-    case Op::sub:
-      return rounded(a.real - b.real, a.noise + b.noise);
-    case Op::mul:
-      return rounded(a.real * b.real, a.noise * std::abs(b.real) + b.noise * std::abs(a.real));
-    case Op::div:
-      return rounded(a.real / b.real,
-                     (a.noise + b.noise * std::abs(a.real / b.real)) / std::abs(b.real));
-    case Op::min:
-    case Op::max: {
-      const bool second = std::isnan(b.real) || (op == Op::min ? b.real < a.real : a.real < b.real);
-      return {.real = second ? b.real : a.real, .noise = std::max(a.noise, b.noise)};
-    }
-    case Op::less:
-      return truth(a.real < b.real);
-    case Op::less_equal:
-      return truth(a.real <= b.real);
-    case Op::equal:
-      return truth(a.real == b.real);
-    case Op::exp:
-      return rounded(std::exp(a.real), std::exp(a.real) * (a.noise + kRounding));
-    case Op::sqrt:
-      return rounded(std::sqrt(a.real), std::sqrt(a.real + a.noise) - std::sqrt(a.real));
-    default:
-      throw InternalError("the interpreter lacks an operation on floats");
-  }
-}
-
-std::int64_t apply_integer(Op op, std::int64_t a, std::int64_t b) {
-  switch (op) {
-    case Op::add:
-      return wrapping_add(a, b);
-    case Op::sub:
-      return wrapping_add(a, wrapping_mul(b, -1));
-    case Op::mul:
-      return wrapping_mul(a, b);
-    case Op::div:
-      return floor_div(a, b);
-    case Op::mod:
-      return floor_mod(a, b);
-    case Op::min:
-    case Op::logical_and:
-      return std::min(a, b);
-    case Op::max:
-    case Op::logical_or:
-      return std::max(a, b);
-    case Op::less:
-      return a < b ? 1 : 0;
-    case Op::less_equal:
-      return a <= b ? 1 : 0;
-    case Op::equal:
-      return a == b ? 1 : 0;
-    default:
-      throw InternalError("the interpreter lacks an operation on integers");
-  }
-}
-
-Value apply(Op op, Type operands, const Value& a, const Value& b) {
-  return is_float(operands) ? apply_real(op, a, b)
-                            : Value{wrap(operands, apply_integer(op, a.integer, b.integer))};
-}
-
-Value convert(Type from, Type to, const Value& value) {
-  if (!is_float(from)) {
-    return is_float(to) ? rounded(static_cast<double>(value.integer), 0)
-                        : Value{wrap(to, value.integer)};
-  }
-  if (to == Type::boolean || std::isnan(value.real)) {
-    return truth(to == Type::boolean && value.real != 0);
-  }
-  const std::int64_t most = identity_of(Op::min, to).integer();
-  if (std::abs(value.real) >= static_cast<double>(most) + 1) {
-    return {value.real > 0 ? most : -most - 1};
-  }
-  return {static_cast<std::int64_t>(value.real)};
-}
-
-template <typename Element>
-Element element(const void* data, std::int64_t position) {
-  Element value{};
-  std::memcpy(&value, static_cast<const Element*>(data) + position, sizeof value);
-  return value;
-}
-
-}  // namespace
-
-Value load_value(Type type, const void* data, std::int64_t position) {
-  switch (type) {
-    case Type::boolean:
-      return truth(element<std::uint8_t>(data, position) != 0);
-    case Type::int32:
-      return {element<std::int32_t>(data, position)};
-    case Type::int64:
-      return {element<std::int64_t>(data, position)};
-    case Type::float32:
-      return {.real = element<float>(data, position)};
-  }
-  throw InternalError("unknown type");
-}
 
 /// An input or a stage, with its names resolved once so that evaluation looks none up.
 class Interpreter::Source {
@@ -216,7 +101,8 @@ class Interpreter::Source {
       squares += term.real * term.real;
       term_noise += term.noise * term.noise;
     } while (advance());
-    if (reducer_ == Op::add) {  // The errors of a sum mostly cancel, like steps of a random walk.
+    // The errors of a sum mostly cancel, like steps of a random walk.
+    if (reducer_ == Op::add && is_float(type_) && std::isfinite(total.real)) {
       const double partial_sum = std::max(std::sqrt(squares), std::abs(total.real));
       total.noise = std::sqrt(term_noise) + kRounding * std::sqrt(count) * partial_sum;
     }
@@ -232,9 +118,13 @@ class Interpreter::Source {
       case Op::variable:
         return {point_[node.axis]};
       case Op::read:
-        return node.source->at(position_of(node));
-      case Op::select:
-        return evaluate(operands[evaluate(operands[0]).integer != 0 ? 1 : 2]);
+        return fetch(node);
+      case Op::select: {
+        const Value condition = evaluate(operands[0]);
+        Value chosen = evaluate(operands[condition.integer != 0 ? 1 : 2]);
+        chosen.noise += condition.noise;
+        return chosen;
+      }
       case Op::cast:
         return convert(operands[0].type, node.type, evaluate(operands[0]));
       default:
@@ -243,18 +133,22 @@ class Interpreter::Source {
     }
   }
 
-  std::int64_t position_of(const Node& read) {
+  Value fetch(const Node& read) {
     std::int64_t position = 0;
+    double doubt = 0;
     for (std::size_t axis = 0; axis < read.operands.size(); ++axis) {
-      const std::int64_t index = evaluate(read.operands[axis]).integer;
+      const auto [index, unused, noise] = evaluate(read.operands[axis]);
       const std::int64_t extent = read.source->shape_[axis];
       if (index < 0 || index >= extent) {
         throw InputError("'{}' reads index {} on axis {} of '{}', whose extent is {}", name_, index,
                          axis, read.source->name_, extent);
       }
       position = position * extent + index;
+      doubt += noise;
     }
-    return position;
+    Value element = read.source->at(position);
+    element.noise += doubt;
+    return element;
   }
 
   std::string name_;

@@ -7,21 +7,9 @@
 #include <vector>
 
 #include "compiler/ir/task.h"
+#include "compiler/ir/value.h"
 
 namespace tunefarm {
-
-/// The true value of one element.
-struct Value {
-  std::int64_t integer = 0;  ///< Of an integer or a boolean.
-  double real = 0;           ///< Of a float.
-
-  /// The scale of the rounding error that float32 arithmetic, in any order, leaves in `real`. It
-  /// follows each operation, and grows with the square root of a sum's length.
-  double noise = 0;
-};
-
-/// Element `position` of dense data of `type`.
-Value load_value(Type type, const void* data, std::int64_t position);
 
 /// Evaluates a task in float64, straight from its definition: the reference for all generated code.
 /// It computes only what an element depends on, so sampling a big task is cheap. Not thread-safe.

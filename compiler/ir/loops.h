@@ -18,12 +18,20 @@ using Block = std::vector<Statement>;
 
 enum class LoopKind : std::uint8_t { serial, parallel, unrolled, vectorized };
 
+/// What the lanes of a vectorized loop that are switched off do to what it stores.
+enum class IdleLanes : std::uint8_t {
+  store_nothing,  ///< Except to registers, where they may leave anything.
+  keep_registers,  ///< They hold partial results of a reduction.
+  store_anything,  ///< The buffer has room for them, which spares a slow masked store.
+};
+
 /// Runs `body` with `variable` from 0 up to `extent`, which is at least 1.
 struct For {
   std::string variable;
   Expr extent;
   LoopKind kind = LoopKind::serial;
   Block body;
+  IdleLanes idle_lanes = IdleLanes::store_nothing;
 };
 
 struct If {

@@ -203,7 +203,7 @@ class TaskParser {
       require(3);
       return select(arguments[0], arguments[1], arguments[2]);
     }
-    if (function->op == Op::min || function->op == Op::max) {
+    if (function->op == Op::min || function->op == Op::max || function->op == Op::pow) {
       require(2);
       return binary(function->op, arguments[0], arguments[1]);
     }

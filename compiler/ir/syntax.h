@@ -27,12 +27,19 @@ inline constexpr std::array<Spelling, 10> kInfix{{
     {Op::mod, "%", 5},
 }};
 
-inline constexpr std::array<Spelling, 5> kFunctions{{
+inline constexpr std::array<Spelling, 12> kFunctions{{
     {Op::min, "min"},
     {Op::max, "max"},
     {Op::select, "select"},
     {Op::exp, "exp"},
     {Op::sqrt, "sqrt"},
+    {Op::log, "log"},
+    {Op::sin, "sin"},
+    {Op::cos, "cos"},
+    {Op::tanh, "tanh"},
+    {Op::erf, "erf"},
+    {Op::floor, "floor"},
+    {Op::pow, "pow"},
 }};
 
 inline constexpr std::array<Spelling, 4> kReducers{{

@@ -4,20 +4,11 @@
 #include <limits>
 
 #include "compiler/ir/affine.h"
-#include "support/basics.h"
+
 #include "support/error.h"
 
 namespace tunefarm {
 namespace {
-
-std::vector<Expr> extents_of(const std::vector<Axis>& axes) {
-  std::vector<Expr> extents;
-  extents.reserve(axes.size());
-  for (const Axis& axis : axes) {
-    extents.push_back(axis.extent);
-  }
-  return extents;
-}
 
 void check_variables(const Expr& expr, const Ranges& known, const std::string& owner) {
   visit(expr, [&](const Expr& node) {
@@ -48,8 +39,9 @@ void check_stage(const Stage& stage, const Task& task, const std::map<std::strin
   if (ranges.size() != task.sizes.size() + stage.all_axes().size()) {
     throw InputError("'{}' has an axis with the name of another axis or of a size", stage.name);
   }
-  if (stage.reduces() && stage.body.type() == Type::boolean) {
-    throw InputError("'{}' reduces bool values; cast them to a number first", stage.name);
+  if (const Type type = stage.body.type();
+      stage.reduces() && (type == Type::boolean || type == Type::float16)) {
+    throw InputError("'{}' reduces {} values; cast them first", stage.name, name_of(type));
   }
   check_variables(stage.body, ranges, stage.name);
   for (const Expr& access : reads_in(stage.body)) {
@@ -112,14 +104,26 @@ void validate(const Task& task) {
     check_stage(stage, task, known);
     define(stage.tensor());
   }
+  for (const Input& input : task.inputs) {
+    known.erase(input.name);
+  }
   for (const std::string& output : task.outputs) {
-    if (find_stage(task, output) == nullptr || std::ranges::count(task.outputs, output) > 1) {
+    if (known.erase(output) == 0) {
       throw InputError("output '{}' must be a stage, and be listed once", output);
     }
   }
   if (task.outputs.empty()) {
     throw InputError("a task needs an output");
   }
+}
+
+std::vector<Expr> extents_of(const std::vector<Axis>& axes) {
+  std::vector<Expr> extents;
+  extents.reserve(axes.size());
+  for (const Axis& axis : axes) {
+    extents.push_back(axis.extent);
+  }
+  return extents;
 }
 
 std::vector<Expr> variables_of(const std::vector<Axis>& axes) {
@@ -138,8 +142,7 @@ Expr identity_of(Op reducer, Type type) {
   if (is_float(type)) {
     return literal(type, std::numeric_limits<double>::infinity() * (reducer == Op::min ? 1 : -1));
   }
-  const std::int64_t largest = Range{}.high >> (64 - 8 * bytes_of(type));
-  return integer_literal(type, reducer == Op::min ? largest : -largest - 1);
+  return integer_literal(type, reducer == Op::min ? highest(type) : lowest(type));
 }
 
 Ranges ranges_of(const std::vector<Size>& sizes) {
@@ -173,8 +176,9 @@ std::optional<Tensor> find_tensor(const Task& task, const std::string& name) {
 
 std::vector<std::string> sources_of(const Stage& stage) {
   std::vector<std::string> sources;
+  std::set<std::string> seen;
   for (const Expr& access : reads_in(stage.body)) {
-    if (!contains(sources, access.name())) {
+    if (seen.insert(access.name()).second) {
       sources.push_back(access.name());
     }
   }

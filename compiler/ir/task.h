@@ -68,6 +68,7 @@ struct Task {
 /// Throws InputError unless names are unique and defined, and types, ranks and extents fit.
 void validate(const Task& task);
 
+std::vector<Expr> extents_of(const std::vector<Axis>& axes);
 std::vector<Expr> variables_of(const std::vector<Axis>& axes);
 
 /// The value that `reducer` leaves any other unchanged with.

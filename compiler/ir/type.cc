@@ -12,11 +12,15 @@ struct TypeFacts {
 };
 
 /// In the order of the enumeration.
-constexpr std::array<TypeFacts, 4> kTypes{{
+constexpr std::array<TypeFacts, 8> kTypes{{
     {Type::boolean, "bool", 1},
     {Type::int32, "int32", 4},
     {Type::int64, "int64", 8},
     {Type::float32, "float32", 4},
+    {Type::int8, "int8", 1},
+    {Type::uint8, "uint8", 1},
+    {Type::int16, "int16", 2},
+    {Type::float16, "float16", 2},
 }};
 
 }  // namespace
@@ -38,11 +42,24 @@ std::optional<Type> type_named(std::string_view name) {
   return std::nullopt;
 }
 
+std::int64_t highest(Type type) {
+  const std::int64_t bits = 8 * bytes_of(type) - (is_unsigned(type) ? 0 : 1);
+  return type == Type::boolean ? 1 : static_cast<std::int64_t>((std::uint64_t{1} << bits) - 1);
+}
+
+std::int64_t lowest(Type type) {
+  return is_unsigned(type) ? 0 : -highest(type) - 1;
+}
+
 std::int64_t wrap(Type type, std::int64_t value) {
+  if (type == Type::int64) {
+    return value;
+  }
   if (type == Type::boolean) {
     return value != 0 ? 1 : 0;
   }
-  return type == Type::int32 ? static_cast<std::int32_t>(value) : value;
+  const std::int64_t unused = 64 - 8 * bytes_of(type);
+  return is_unsigned(type) ? value & highest(type) : (value << unused) >> unused;
 }
 
 std::int64_t floor_div(std::int64_t a, std::int64_t b) {

@@ -6,8 +6,9 @@
 
 namespace tunefarm {
 
-/// The type of one element. Integers wrap, and indices are int64.
-enum class Type : std::uint8_t { boolean, int32, int64, float32 };
+/// The type of one element. Integers wrap, and indices are int64. float16 is for storage alone:
+/// arithmetic on it goes through a cast to float32.
+enum class Type : std::uint8_t { boolean, int32, int64, float32, int8, uint8, int16, float16 };
 
 std::string_view name_of(Type type);
 std::optional<Type> type_named(std::string_view name);
@@ -16,8 +17,16 @@ std::optional<Type> type_named(std::string_view name);
 std::int64_t bytes_of(Type type);
 
 constexpr bool is_float(Type type) {
-  return type == Type::float32;
+  return type == Type::float32 || type == Type::float16;
 }
+
+constexpr bool is_unsigned(Type type) {
+  return type == Type::boolean || type == Type::uint8;
+}
+
+/// The ends of the range of an integer or boolean `type`.
+std::int64_t lowest(Type type);
+std::int64_t highest(Type type);
 
 /// `value` wrapped into the range of an integer or boolean `type`.
 std::int64_t wrap(Type type, std::int64_t value);

@@ -14,6 +14,7 @@ namespace {
 
 constexpr std::int64_t kMaxAccumulators = 4096;
 constexpr int kMaxPeeledCopies = 1024;
+constexpr std::int64_t kMaxTailCases = 16;
 
 /// `body`, run only if `condition` holds.
 Block guarded(const Expr& condition, Block body) {
@@ -21,6 +22,27 @@ Block guarded(const Expr& condition, Block body) {
     return *known != 0 ? std::move(body) : Block{};
   }
   return block_of(If{condition, std::move(body), {}});
+}
+
+/// Builds only the arms that can be taken.
+Block branch(const Expr& condition, const std::function<Block()>& then,
+             const std::function<Block()>& otherwise) {
+  if (const auto known = condition.constant()) {
+    return *known != 0 ? then() : otherwise();
+  }
+  return block_of(If{condition, then(), otherwise()});
+}
+
+/// The lanes that a stage's private storage is rounded up to, if vectors run along its last axis.
+std::int64_t spare_lanes(const Stage& stage, const Nest& nest) {
+  if (!nest.computed_at || stage.axes.empty() || nest.loops.back().kind != LoopKind::vectorized) {
+    return 1;
+  }
+  const std::string axis = loop_name(stage.name, stage.axes.back().name);
+  const auto split = std::ranges::find(nest.splits, axis, &Split::loop);
+  const bool fits = nest.loops.back().name == inner_of(axis) && split->tail != Tail::pad &&
+                    std::has_single_bit<std::uint64_t>(split->factor) && split->factor <= 64;
+  return fits ? split->factor : 1;
 }
 
 /// Makes storage for `region` of `stage` around `body`. Its shape is in terms of sizes if that is
@@ -32,7 +54,8 @@ Block allocate(const Plan& plan, const Stage& stage, const Region& region, const
   for (std::size_t i = 0; i < region.axes.size(); ++i) {
     Expr extent = region.axes[i].extent;
     if (nest.computed_at) {
-      extent = std::max<std::int64_t>(range_of(extent, ranges).high, 1);
+      extent = round_up(std::clamp<std::int64_t>(range_of(extent, ranges).high, 1, 2 * kMaxElements),
+                        i + 1 == region.axes.size() ? spare_lanes(stage, nest) : 1);
     }
     for (const Split& split : nest.splits) {
       if (split.tail == Tail::pad && split.loop == loop_name(stage.name, stage.axes[i].name)) {
@@ -97,6 +120,7 @@ class NestBuilder {
     LoopTree tree;
     Regions regions;
     Phase phase = Phase::direct;
+    std::int64_t reducing_lanes = 0;  ///< Of the accumulators, if the reduction is vectorized.
   };
 
   static bool evaluates_body(Phase phase) {
@@ -105,7 +129,7 @@ class NestBuilder {
 
   Block loops_from(std::size_t position, Place place) {
     if (position == nest_.loops.size()) {
-      return block_of(store(place));
+      return statements(place);
     }
     if (position == accumulate_from_ && place.phase == Phase::direct) {
       return accumulation(position, place);
@@ -120,7 +144,11 @@ class NestBuilder {
     if (extent.constant() == 1) {
       return body;  // Simplification has put 0 in the variable's place.
     }
-    return block_of(For{loop.name, extent, loop.kind, std::move(body)});
+    IdleLanes idle = loop.reduces ? IdleLanes::keep_registers : IdleLanes::store_nothing;
+    if (spare_lanes(stage_, nest_) > 1) {
+      idle = IdleLanes::store_anything;
+    }
+    return block_of(For{loop.name, extent, loop.kind, std::move(body), idle});
   }
 
   /// Guards the splits that the loop at `position` completes out of order. A later split is part
@@ -146,12 +174,8 @@ class NestBuilder {
     const std::string outer = outer_of(split.loop);
     LoopTree& tree = place.tree;
     if (split.tail != Tail::peel || tree.last_loop(outer) != position || !tree.in_order(split) ||
-        !tree.has_tail(split)) {
+        !(tree.has_tail(split) || (unrolled_step(split, tree) && !tree.extent(inner_of(split.loop)).constant()))) {
       return peel_tails(position, next + 1, std::move(place));
-    }
-    if (++copies_ > kMaxPeeledCopies) {
-      throw ScheduleError("peeling makes over {} copies of the code; mask some tails instead",
-                          kMaxPeeledCopies);
     }
     const Expr whole = tree.extent(split.loop);
     const Expr full_rounds = simplify(whole / split.factor, tree.ranges());
@@ -159,12 +183,45 @@ class NestBuilder {
     Place last = place;
     tree.pin_extent(inner_of(split.loop), split.factor);
     last.tree.pin_value(outer, full_rounds);
-    last.tree.pin_extent(inner_of(split.loop), whole % split.factor);
-    if (const auto known = is_full.constant()) {
-      return peel_tails(position, next + 1, std::move(*known != 0 ? place : last));
+    return branch(
+        is_full, [&] { return peel_tails(position, next + 1, std::move(place)); },
+        [&] { return last_round(position, next, std::move(last), 1); });
+  }
+
+  /// How many elements each unrolled step of the split's inner part covers, if there are few steps.
+  std::optional<std::int64_t> unrolled_step(const Split& split, const LoopTree& tree) const {
+    const Split* vectors = tree.split_of(inner_of(split.loop));
+    const std::string name = vectors != nullptr ? outer_of(vectors->loop) : inner_of(split.loop);
+    const std::int64_t step = vectors != nullptr ? vectors->factor : 1;
+    const auto loop = std::ranges::find(nest_.loops, name, &Loop::name);
+    const bool fits = loop != nest_.loops.end() && loop->kind == LoopKind::unrolled && !loop->reduces &&
+                      split.factor % step == 0 && split.factor / step <= kMaxTailCases;
+    return fits ? std::optional(step) : std::nullopt;
+  }
+
+  /// The short round of a peeled split, which has at least `steps` unrolled steps. A test for each
+  /// step would sit in the innermost loop, so a symbolic length is told apart here instead.
+  Block last_round(std::size_t position, std::size_t next, Place place, std::int64_t steps) {
+    if (++copies_ > kMaxPeeledCopies) {
+      throw ScheduleError("peeling makes over {} copies of the code; mask some tails instead",
+                          kMaxPeeledCopies);
     }
-    return block_of(If{is_full, peel_tails(position, next + 1, std::move(place)),
-                       peel_tails(position, next + 1, std::move(last))});
+    const Split& split = nest_.splits[next];
+    const Expr whole = place.tree.extent(split.loop);
+    const Expr length = simplify(whole % split.factor, place.tree.ranges());
+    const std::optional<std::int64_t> step = unrolled_step(split, place.tree);
+    const auto with_length = [&](const Expr& known) {
+      Place pinned = place;
+      pinned.tree.pin_extent(inner_of(split.loop), known);
+      return peel_tails(position, next + 1, std::move(pinned));
+    };
+    if (length.constant() || !step) {
+      return with_length(length);
+    }
+    return branch(
+        simplify(less_equal(length, steps * *step), place.tree.ranges()),
+        [&] { return with_length((steps - 1) * *step + (whole - 1) % *step + 1); },
+        [&] { return last_round(position, next, place, steps + 1); });
   }
 
   Block compute_guests(std::size_t position, Place place) {
@@ -195,7 +252,7 @@ class NestBuilder {
 
   auto tile_loops() const {
     return nest_.loops | std::views::drop(accumulate_from_) |
-           std::views::filter([](const Loop& loop) { return !loop.reduces; });
+           std::views::filter([](const Loop& loop) { return !loop.reduces || loop.kind == LoopKind::vectorized; });
   }
 
   std::string accumulator_name() const { return stage_.name + ".accumulator"; }
@@ -213,6 +270,9 @@ class NestBuilder {
                           stage_.name, kMaxAccumulators);
     }
     allocation.bytes = most_bytes(allocation.buffer, {});
+    if (const Loop& last = nest_.loops.back(); last.reduces && last.kind == LoopKind::vectorized) {
+      place.reducing_lanes = allocation.buffer.shape.back().integer();
+    }
     for (const Phase phase : {Phase::start, Phase::accumulate, Phase::finish}) {
       place.phase = phase;
       append(allocation.body, loops_from(position, place));
@@ -231,7 +291,31 @@ class NestBuilder {
     return select(all_of(first_round), identity_of(stage_.reducer, element.type()), element);
   }
 
-  Store store(const Place& place) const {
+  /// The accumulator in a given lane.
+  using Lane = std::function<Expr(const Expr&)>;
+
+  Expr lane_variable() const { return variable(accumulator_name() + ".lane"); }
+
+  Block in_lanes(std::int64_t lanes, const Expr& target, const Expr& value) const {
+    return block_of(For{lane_variable().name(), lanes, LoopKind::vectorized,
+                        block_of(Store{target.name(), target.operands(), value})});
+  }
+
+  Block clear_lanes(const Lane& lane, std::int64_t lanes) const {
+    return in_lanes(lanes, lane(lane_variable()), identity_of(stage_.reducer, stage_.body.type()));
+  }
+
+  /// Folds the upper half onto the lower, until lane 0 holds it all.
+  Block combine_lanes(const Lane& lane, std::int64_t lanes) const {
+    Block block;
+    for (std::int64_t half = lanes / 2; half > 0; half /= 2) {
+      const Expr lower = lane(lane_variable());
+      append(block, in_lanes(half, lower, binary(stage_.reducer, lower, lane(lane_variable() + half))));
+    }
+    return block;
+  }
+
+  Block statements(const Place& place) const {
     const LoopTree& tree = place.tree;
     const Region& region = place.regions.at(stage_.name);
     std::vector<Expr> point;
@@ -246,9 +330,21 @@ class NestBuilder {
     const Expr element = read(stage_.name, stage_.body.type(), point);
     const Expr accumulator = read(accumulator_name(), stage_.body.type(), slot);
     const auto assign = [&](const Expr& target, const Expr& value) {
-      return Store{target.name(), simplify(target, tree.ranges()).operands(),
-                   simplify(value, tree.ranges())};
+      return block_of(Store{target.name(), simplify(target, tree.ranges()).operands(),
+                            simplify(value, tree.ranges())});
     };
+    if (place.reducing_lanes > 0 && !evaluates_body(place.phase)) {
+      const auto lane = [&](const Expr& number) {
+        slot.back() = number;
+        return simplify(accumulator.with(slot), tree.ranges());
+      };
+      if (place.phase == Phase::start) {
+        return clear_lanes(lane, place.reducing_lanes);
+      }
+      Block block = combine_lanes(lane, place.reducing_lanes);
+      append(block, assign(element, binary(stage_.reducer, running_total(element, tree), lane(0))));
+      return block;
+    }
     if (place.phase == Phase::start) {
       return assign(accumulator, running_total(element, tree));
     }

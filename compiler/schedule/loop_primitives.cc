@@ -138,7 +138,7 @@ void edit(Plan& plan, const Reorder& step) {
 
 void edit(Plan& plan, const Bind& step) {
   Loop& loop = loop_named(plan, step.loop);
-  if (loop.reduces && (step.kind == LoopKind::parallel || step.kind == LoopKind::vectorized)) {
+  if (loop.reduces && step.kind == LoopKind::parallel) {
     throw ScheduleError("{} is a reduction loop: all its steps add to the same element", loop.name);
   }
   loop.kind = step.kind;

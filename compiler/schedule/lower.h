@@ -7,7 +7,7 @@ namespace tunefarm {
 
 /// Goes up with any change to lowering, code generation or default schedules that can change a
 /// timing. Trials record it, and are ranked only against trials of the same version.
-inline constexpr std::int64_t kGeneratorVersion = 1;
+inline constexpr std::int64_t kGeneratorVersion = 2;
 
 /// The plan's loops as a person would read them: tensors keep their axes, and nothing is unrolled
 /// or vectorized yet. Throws ScheduleError.

@@ -8,10 +8,10 @@ namespace {
 
 constexpr std::int64_t kAlignment = 64;
 constexpr std::int64_t kMaxStackBuffer = 4 << 10;
-constexpr std::int64_t kMaxStack = 32 << 10;
+constexpr std::int64_t kMaxStack = 64 << 10;
 
-/// The widest vector, so that a tail may read past the end of prepared data without a mask.
-constexpr std::int64_t kPreparedSlack = 512;
+/// The widest vector of floats, so that a tail may read past the end of scratch without a mask.
+constexpr std::int64_t kSlack = 256;
 
 /// The bytes that the enclosing buffers take of each memory.
 struct InUse {
@@ -41,24 +41,25 @@ class Placer {
 
  private:
   void place(Allocate& allocation, InUse& used) {
-    const auto take = [&](Scope scope, std::int64_t& top, std::int64_t& most, std::int64_t slack) {
+    const auto take = [&](Scope scope, std::int64_t& top, std::int64_t& most) {
       allocation.scope = scope;
       allocation.offset = top;
       top += round_up(allocation.bytes, kAlignment);
-      most = std::max(most, top + slack);
+      most = std::max(most, top + kSlack);
     };
     if (allocation.scope == Scope::registers) {
       return;
     }
     if (allocation.scope == Scope::prepared) {
-      take(Scope::prepared, used.prepared, kernel_.prepared_bytes, kPreparedSlack);
+      take(Scope::prepared, used.prepared, kernel_.prepared_bytes);
     } else if (allocation.bytes <= std::min(kMaxStackBuffer, kMaxStack - stack_)) {
       allocation.scope = Scope::stack;
+      allocation.bytes += kSlack;
       stack_ += allocation.bytes;
     } else if (used.in_parallel) {
-      take(Scope::thread, used.thread, kernel_.thread_bytes, 0);
+      take(Scope::thread, used.thread, kernel_.thread_bytes);
     } else {
-      take(Scope::workspace, used.workspace, kernel_.workspace_bytes, 0);
+      take(Scope::workspace, used.workspace, kernel_.workspace_bytes);
     }
   }
 

@@ -24,7 +24,8 @@ class ScheduleError : public InputError {
 /// What a split does when its factor does not divide the loop.
 enum class Tail : std::uint8_t {
   /// The last, shorter round gets code of its own. Where the inner loop is moved outside the outer
-  /// one there is no last round, and this acts like `mask`.
+  /// one there is no last round, and this acts like `mask`. If the round's length is symbolic and
+  /// its steps are unrolled, each possible length gets code of its own.
   peel,
   /// One copy of the code serves every round, and steps past the end are switched off.
   mask,
@@ -62,7 +63,8 @@ struct Reorder {
 };
 
 /// `parallel`, `unroll` or `vectorize`. Only the innermost loop can be vectorized, only a loop of
-/// bounded extent can be unrolled, and the steps of a reduction are neither shared nor vectorized.
+/// bounded extent can be unrolled, and the steps of a reduction are not shared among threads. In a
+/// vectorized reduction each lane gathers its own terms, and the lanes are combined at the end.
 struct Bind {
   std::string loop;
   LoopKind kind = LoopKind::serial;

@@ -5,7 +5,7 @@ namespace tunefarm {
 namespace {
 
 constexpr std::int64_t kMaxSteps = 256;
-constexpr std::int64_t kMaxStatements = 8192;
+constexpr std::int64_t kMaxStatements = 32768;
 
 class Unroller {
  public:

@@ -24,18 +24,14 @@ struct Mask {
 /// Rewrites the body of one vectorized loop, which holds only stores and guards.
 class Widener {
  public:
-  Widener(std::string variable, int lanes, const Scopes& scopes)
-      : variable_(std::move(variable)), lanes_(lanes), scopes_(scopes) {}
+  Widener(const For& loop, int lanes, const Scopes& scopes)
+      : variable_(loop.variable), idle_lanes_(loop.idle_lanes), lanes_(lanes), scopes_(scopes) {}
 
   Block widen(Block block, const Mask& mask) const {
     Block result;
     for (Statement& statement : block) {
       if (auto* store = std::get_if<Store>(&statement)) {
-        result.emplace_back(
-            Store{store->buffer,
-                  {widen(store->indices[0], mask)},
-                  widen(store->value, mask),
-                  in_scope(store->buffer, Scope::registers) ? std::nullopt : mask.lanes});
+        result.emplace_back(widen(*store, mask));
         continue;
       }
       If& guard = std::get<If>(statement);
@@ -53,6 +49,17 @@ class Widener {
   bool in_scope(const std::string& buffer, Scope scope) const {
     const auto found = scopes_.find(buffer);
     return found != scopes_.end() && found->second == scope;
+  }
+
+  Store widen(const Store& store, const Mask& mask) const {
+    Store wide{store.buffer, {widen(store.indices[0], mask)}, widen(store.value, mask)};
+    if (mask.lanes && idle_lanes_ == IdleLanes::keep_registers) {
+      wide.value = select(*mask.lanes, wide.value, read(wide.buffer, wide.value.type(), wide.indices));
+    } else if (!in_scope(store.buffer, Scope::registers) &&
+               !(idle_lanes_ == IdleLanes::store_anything && mask.has_first)) {
+      wide.mask = mask.lanes;
+    }
+    return wide;
   }
 
   /// Whether `expr` can be computed once for all lanes. A read may be out of bounds if none is on.
@@ -77,22 +84,41 @@ class Widener {
     if (expr.op() == Op::select) {
       return widen_select(expr, mask);
     }
-    return map_operands(expr, [&](const Expr& operand) { return widen(operand, mask); });
+    const Expr wide = map_operands(expr, [&](const Expr& operand) { return widen(operand, mask); });
+    // A row that is picked by data is still a run of memory.
+    if (wide.op() == Op::add && wide[0].op() == Op::broadcast && wide[1].op() == Op::ramp) {
+      return ramp(wide[0][0] + wide[1][0], wide[1][1], lanes_);
+    }
+    return wide;
+  }
+
+  /// `condition` for lane 0, if it is an edge that never falls inside a vector, as in a join of
+  /// tensors whose widths are multiples of the lanes.
+  std::optional<Expr> as_uniform(const Expr& condition) const {
+    if (condition.op() != Op::less || condition[0].type() != Type::int64 || condition.reads_memory()) {
+      return std::nullopt;
+    }
+    Affine gap = affine_form(condition[0] - condition[1], {});
+    const bool steps_by_one = stride_in(gap, variable_) == 1;
+    gap.terms.erase(variable(variable_));
+    const Expr first = to_expr(gap);
+    return steps_by_one && simplify(first % lanes_, {}) == 0 ? std::optional(less(first, 0))
+                                                             : std::nullopt;
   }
 
   Expr widen_read(const Expr& access, const Mask& mask) const {
     const Expr index = widen(access[0], mask);
     const bool dense = index.op() == Op::ramp && index[1].constant() == 1;
-    // Accumulators have room for every lane, and prepared data ends in a vector's worth of slack.
+    // Accumulators have room for every lane, and all scratch ends in a vector's worth of slack.
     const bool harmless = in_scope(access.name(), Scope::registers) ||
-                          (in_scope(access.name(), Scope::prepared) && dense && mask.has_first);
+                          (scopes_.contains(access.name()) && is_float(access.type()) && dense && mask.has_first);
     return mask.lanes && !harmless ? masked_read(access.name(), access.type(), index, *mask.lanes)
                                    : access.with({index});
   }
 
   Expr widen_select(const Expr& expr, const Mask& mask) const {
-    if (is_uniform(expr[0], mask)) {
-      return select(expr[0], widen(expr[1], mask), widen(expr[2], mask));
+    if (const auto uniform = is_uniform(expr[0], mask) ? expr[0] : as_uniform(expr[0])) {
+      return select(*uniform, widen(expr[1], mask), widen(expr[2], mask));
     }
     const Expr chosen = widen(expr[0], mask);
     const Expr others = equal(chosen, broadcast(integer_literal(Type::boolean, 0), lanes_));
@@ -101,6 +127,7 @@ class Widener {
   }
 
   std::string variable_;
+  IdleLanes idle_lanes_;
   int lanes_;
   const Scopes& scopes_;
 };
@@ -115,7 +142,7 @@ Block widen_loop(For loop, std::int64_t most, const Scopes& scopes) {
   if (loop.extent.constant() != lanes) {
     mask.lanes = less(ramp(0, 1, lanes), broadcast(loop.extent, lanes));
   }
-  return Widener(loop.variable, lanes, scopes).widen(std::move(loop.body), mask);
+  return Widener(loop, lanes, scopes).widen(std::move(loop.body), mask);
 }
 
 Block vectorize_block(Block block, Ranges& ranges, Scopes& scopes) {

@@ -5,6 +5,7 @@
 
 #include "compiler/ir/affine.h"
 #include "support/basics.h"
+#include "compiler/ir/sizes.h"
 
 namespace tunefarm {
 namespace {
@@ -76,11 +77,13 @@ std::optional<Panel> find_panel(const Task& task, const Stage& reduction, std::s
     const Expr& access = body[side];
     const auto column = std::ranges::find(access.operands(), variable(axis.name));
     const bool constant = constants.contains(access.name());
-    if (column != access.operands().end() &&
+    const bool can_be_blocked = access.operands().size() + 2 <= kMaxRank;
+    if (column != access.operands().end() && can_be_blocked &&
+        std::ranges::none_of(access.operands(), &Expr::reads_memory) &&
         (constant || !uses_variable(body[1 - side], axis.name))) {
       return Panel{access, static_cast<std::size_t>(column - access.operands().begin()), constant,
                    stride_of(task, access, axis, ranges) == 1,
-                   most_bytes(*find_tensor(task, access.name()), ranges)};
+                   most_bytes(*find_tensor(task, access.name()), typical_ranges(task))};
     }
   }
   return std::nullopt;
@@ -89,10 +92,11 @@ std::optional<Panel> find_panel(const Task& task, const Stage& reduction, std::s
 void find_matrix(const Task& task, Unit& unit) {
   const Ranges sizes = ranges_of(task.sizes);
   for (std::size_t position = unit.root.axes.size(); position-- > 0;) {
-    const SizedAxis axis{position, range_of(unit.root.axes[position].extent, sizes).high};
-    if (axis.extent == 1) {
+    const Expr& extent = unit.root.axes[position].extent;
+    if (range_of(extent, sizes).high == 1) {
       continue;
     }
+    const SizedAxis axis{position, range_of(extent, typical_ranges(task)).high};
     if (!unit.columns) {
       unit.columns = axis;
       unit.panel = unit.reduction ? find_panel(task, *unit.reduction, position) : std::nullopt;
@@ -119,12 +123,12 @@ void study_operands(const Task& task, Unit& unit) {
   });
   unit.broadcasts = unit.panel.has_value();
   for (const Expr& access : streamed) {
-    unit.streamed_bytes += most_bytes(*find_tensor(task, access.name()), ranges);
+    unit.streamed_bytes += most_bytes(*find_tensor(task, access.name()), typical_ranges(task));
     unit.broadcasts =
         unit.broadcasts && !uses_variable(access, worker.axes[unit.columns->position].name);
   }
   for (const Axis& axis : worker.reduction_axes) {
-    unit.depth.push_back({unit.depth.size(), range_of(axis.extent, ranges).high});
+    unit.depth.push_back({unit.depth.size(), range_of(axis.extent, typical_ranges(task)).high});
   }
   if (!streamed.empty()) {
     std::ranges::stable_sort(unit.depth, std::greater(), [&](const SizedAxis& axis) {

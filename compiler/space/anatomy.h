@@ -9,7 +9,7 @@
 
 namespace tunefarm {
 
-/// An axis as a sketch sees it: a symbolic extent counts at its largest.
+/// An axis as a sketch sees it: a symbolic extent counts at its typical size.
 struct SizedAxis {
   std::size_t position = 0;  ///< Among its stage's parallel axes, or its reduction axes.
   std::int64_t extent = 1;

@@ -7,10 +7,10 @@
 
 namespace tunefarm {
 
-Space::Space(const Task& task, const Target& target) : target_(target), anatomy_(dissect(task)) {
-  for (std::size_t unit = 0; unit < anatomy_.units.size(); ++unit) {
-    for (Choice& choice : tiling_choices(anatomy_.units[unit], target)) {
-      decisions_.push_back({unit, std::move(choice)});
+Space::Space(const Task& task, const Target& target) : sketches_(sketches_for(task, target)) {
+  for (std::size_t unit = 0; unit < sketches_.parts.size(); ++unit) {
+    for (const Choice& choice : sketches_.parts[unit].choices) {
+      decisions_.push_back({unit, choice});
     }
   }
 }
@@ -25,7 +25,7 @@ std::vector<std::size_t> Space::shape() const {
 }
 
 std::vector<Tiling> Space::tilings(const Point& point) const {
-  std::vector<Tiling> tilings(anatomy_.units.size());
+  std::vector<Tiling> tilings(sketches_.parts.size());
   for (std::size_t i = 0; i < decisions_.size(); ++i) {
     decisions_[i].choice.options[point[i]].apply(tilings[decisions_[i].unit]);
   }
@@ -33,10 +33,10 @@ std::vector<Tiling> Space::tilings(const Point& point) const {
 }
 
 Schedule Space::schedule(const Point& point) const {
-  Schedule steps = anatomy_.prelude;
+  Schedule steps = sketches_.prelude;
   const std::vector<Tiling> chosen = tilings(point);
   for (std::size_t unit = 0; unit < chosen.size(); ++unit) {
-    std::ranges::move(tiling_steps(anatomy_.units[unit], chosen[unit], target_),
+    std::ranges::move(sketches_.parts[unit].steps(chosen[unit]),
                       std::back_inserter(steps));
   }
   return steps;
@@ -46,7 +46,7 @@ double Space::cycles(const Point& point) const {
   const std::vector<Tiling> chosen = tilings(point);
   double total = 0;
   for (std::size_t unit = 0; unit < chosen.size(); ++unit) {
-    total += tiling_cycles(anatomy_.units[unit], chosen[unit], target_);
+    total += sketches_.parts[unit].cycles(chosen[unit]);
   }
   return total;
 }
@@ -56,7 +56,7 @@ Point Space::descend(Point point, std::size_t fixed) const {
   double best = cycles(point);
   const auto try_pair = [&](std::size_t a, std::size_t b) {
     Point moved = point;
-    for (std::size_t option = 0; option < counts[a] * counts[b]; ++option) {
+    for (std::size_t option = 0; option < (a == b ? 1 : counts[a]) * counts[b]; ++option) {
       moved[a] = option / counts[b];
       moved[b] = option % counts[b];
       if (const double estimate = cycles(moved); estimate < best) {
@@ -68,7 +68,7 @@ Point Space::descend(Point point, std::size_t fixed) const {
   for (double before = 0; before != best;) {
     before = best;
     for (std::size_t a = 0; a < counts.size(); ++a) {
-      for (std::size_t b = a + 1; b < counts.size(); ++b) {
+      for (std::size_t b = a; b < counts.size(); ++b) {
         if (a != fixed && b != fixed && decisions_[a].unit == decisions_[b].unit) {
           try_pair(a, b);
         }
@@ -96,7 +96,7 @@ std::vector<Point> Space::ranked() const {
 
 std::string Space::label(std::size_t decision, std::size_t option) const {
   const auto& [unit, choice] = decisions_[decision];
-  const std::string prefix = anatomy_.units.size() > 1 ? anatomy_.units[unit].root.name + "." : "";
+  const std::string prefix = sketches_.parts.size() > 1 ? sketches_.parts[unit].subject + "." : "";
   return fmt::format("{}{}={}", prefix, choice.name, choice.options[option].label);
 }
 

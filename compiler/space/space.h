@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "compiler/ir/target.h"
-#include "compiler/space/tiling.h"
+#include "compiler/space/sketch.h"
 
 namespace tunefarm {
 
@@ -46,8 +46,7 @@ class Space {
   /// Changes one or two decisions at a time, never `fixed`, for as long as the estimate falls.
   Point descend(Point point, std::size_t fixed) const;
 
-  Target target_;
-  Anatomy anatomy_;
+  Sketches sketches_;
   std::vector<Decision> decisions_;
 };
 

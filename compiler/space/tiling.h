@@ -39,7 +39,7 @@ struct Tiling {
   std::int64_t chunk = 0;  ///< Steps of the innermost depth axis; 0 for the whole depth at once.
   std::int64_t unroll = 1;
   Placement feeders = Placement::whole;
-  bool copy_panel = false;  ///< Packs a panel that is no constant, in every run.
+  Placement panel = Placement::inlined;  ///< Where each run packs a panel that is no constant.
   bool prefetch = false;    ///< Fetches the next tile's panel while the rows use this one.
 
   /// Whether one tile's panel serves all of a block's rows before the next is needed.
@@ -55,6 +55,15 @@ struct Choice {
   std::string name;
   std::vector<Option> options;
 };
+
+Choice numbered(std::string name, std::int64_t Tiling::* field,
+                const std::vector<std::int64_t>& values);
+
+/// Powers of two, as far as the first that gives each of `pieces` a block of its own.
+std::vector<std::int64_t> block_counts(std::int64_t pieces);
+
+/// How many results of `type` one vector holds.
+std::int64_t lanes_for(Type type, const Target& target);
 
 /// The decisions worth making for `unit`. The first is the register tile.
 std::vector<Choice> tiling_choices(const Unit& unit, const Target& target);

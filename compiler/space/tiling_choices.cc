@@ -19,17 +19,8 @@ Choice named(std::string name, Value Tiling::* field,
   return choice;
 }
 
-Choice numbered(std::string name, std::int64_t Tiling::* field, const Numbers& values) {
-  std::vector<std::pair<std::string, std::int64_t>> options;
-  for (const std::int64_t value : values) {
-    options.emplace_back(std::to_string(value), value);
-  }
-  return named(std::move(name), field, options);
-}
-
 std::int64_t lanes_of(const Unit& unit, const Target& target) {
-  return target.instructions.vector_bytes /
-         std::max<std::int64_t>(bytes_of(unit.root.body.type()), 4);
+  return lanes_for(unit.root.body.type(), target);
 }
 
 std::int64_t row_count(const Unit& unit) {
@@ -67,15 +58,6 @@ Choice register_tiles(const Unit& unit, const Target& target) {
   return choice;
 }
 
-/// Powers of two, as far as the first that gives each of `pieces` a block of its own.
-Numbers block_counts(std::int64_t pieces) {
-  Numbers counts{1};
-  while (counts.back() < std::min<std::int64_t>(pieces, 1024)) {
-    counts.push_back(2 * counts.back());
-  }
-  return counts;
-}
-
 void add_depth_choices(const Unit& unit, std::vector<Choice>& choices) {
   const SizedAxis& innermost = unit.depth.back();
   const bool fixed =
@@ -99,6 +81,26 @@ void add_depth_choices(const Unit& unit, std::vector<Choice>& choices) {
 }
 
 }  // namespace
+
+Choice numbered(std::string name, std::int64_t Tiling::* field, const Numbers& values) {
+  std::vector<std::pair<std::string, std::int64_t>> options;
+  for (const std::int64_t value : values) {
+    options.emplace_back(std::to_string(value), value);
+  }
+  return named(std::move(name), field, options);
+}
+
+Numbers block_counts(std::int64_t pieces) {
+  Numbers counts{1};
+  while (counts.back() < std::min<std::int64_t>(pieces, 1024)) {
+    counts.push_back(2 * counts.back());
+  }
+  return counts;
+}
+
+std::int64_t lanes_for(Type type, const Target& target) {
+  return target.instructions.vector_bytes / std::max<std::int64_t>(bytes_of(type), 4);
+}
 
 std::vector<Choice> tiling_choices(const Unit& unit, const Target& target) {
   if (!unit.columns) {
@@ -133,7 +135,9 @@ std::vector<Choice> tiling_choices(const Unit& unit, const Target& target) {
                                         {"inline", Placement::inlined}}));
   }
   if (unit.panel && !unit.panel->constant) {
-    choices.push_back(named("copy_panel", &Tiling::copy_panel, yes_or_no));
+    choices.push_back(named<Placement>(
+        "copy_panel", &Tiling::panel,
+        {{"yes", Placement::whole}, {"block", Placement::block}, {"no", Placement::inlined}}));
   }
   if (unit.broadcasts && unit.panel->constant && !unit.rows.empty()) {
     choices.push_back(named("prefetch", &Tiling::prefetch, yes_or_no));

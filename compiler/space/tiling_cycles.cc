@@ -53,7 +53,7 @@ class CostModel {
   double step(double rows, double vectors) const {
     const double sums = rows * vectors;
     double loads = (unit_.broadcasts ? rows : sums) + (unit_.panel ? vectors : 0);
-    if (unit_.panel && !unit_.panel->constant && !tiling_.copy_panel) {
+    if (unit_.panel && !unit_.panel->constant && tiling_.panel == Placement::inlined) {
       loads += vectors * (unit_.panel->contiguous ? 1 : 2 * real(geometry_.lanes));
     }
     if (tiling_.feeders == Placement::inlined) {
@@ -113,7 +113,7 @@ class CostModel {
     const double far =
         streamed * passes(streamed / batches, Direction::rows, row_blocks_, column_blocks_,
                           geometry_.column_tiles) +
-        panel * passes(panel, Direction::columns, column_blocks_, row_blocks_, geometry_.row_tiles);
+        panel * passes(unit_.panel->constant ? panel : panel / batches, Direction::columns, column_blocks_, row_blocks_, geometry_.row_tiles);
 
     // The tile's operand on the outer side is reused from the first-level cache, if it fits there.
     const auto reloaded = [&](std::int64_t extent, Direction own) {
@@ -141,7 +141,11 @@ class CostModel {
   }
 
   double copies() const {
-    double bytes = tiling_.copy_panel ? real(unit_.panel->bytes) : 0;
+    double bytes = 0;
+    if (tiling_.panel != Placement::inlined) {  // A whole copy is written out, and read back.
+      bytes = real(unit_.panel->bytes) * (unit_.panel->contiguous ? 1 : 4) *
+              (tiling_.panel == Placement::block ? row_blocks_ / 2 : 1.5);
+    }
     if (!unit_.feeders.empty() && tiling_.feeders == Placement::whole) {
       bytes += 2 * real(unit_.streamed_bytes);  // Written out, and read back.
     } else if (!unit_.feeders.empty() && tiling_.feeders == Placement::block) {

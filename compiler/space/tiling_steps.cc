@@ -36,10 +36,13 @@ class Tiler {
       : unit_(unit), tiling_(tiling), geometry_(unit, tiling, target) {}
 
   Schedule steps() {
-    if (unit_.panel && (unit_.panel->constant || tiling_.copy_panel)) {
+    if (unit_.panel && (unit_.panel->constant || tiling_.panel != Placement::inlined)) {
       pack_panel(*unit_.panel);
     }
     const std::string block = tiling_.chunk > 0 ? tile_in_chunks() : tile_directly();
+    if (tiling_.panel == Placement::block) {
+      steps_.emplace_back(ComputeAt{panel_name(), block});
+    }
     for (const Stage& feeder : unit_.feeders) {
       place_feeder(feeder, block);
     }
@@ -210,10 +213,17 @@ class Tiler {
       }
     }
     const auto axis = [&](std::size_t i) { return loop_name(copy.copy, fmt::format("a{}", i)); };
-    const std::string column_tiles = axis(copy.layout.size());
+    Loops shared;  // The axes outside the column tiles, and those.
+    while (shared.size() <= copy.layout.size()) {
+      shared.push_back(axis(shared.size()));
+    }
     copy.layout.insert(copy.layout.end(), walked.begin(), walked.end());
     steps_.push_back(panel.constant ? Step(Pack{copy}) : Step(copy));
-    bind({column_tiles}, LoopKind::parallel);
+    if (panel.constant) {
+      bind({shared.back()}, LoopKind::parallel);
+    } else if (tiling_.panel == Placement::whole) {
+      bind(fuse(shared, "tiles"), LoopKind::parallel);
+    }
     if (panel.contiguous) {
       bind(split(axis(copy.layout.size() - 1), geometry_.lanes, Tail::mask).inner,
            LoopKind::vectorized);

@@ -1,90 +1,147 @@
+#include "compiler/graph/onnx/builder.h"
+
 #include <algorithm>
 
-#include "compiler/graph/onnx/node.h"
+#include "compiler/graph/rewrites.h"
 #include "compiler/ir/affine.h"
-#include "compiler/ir/interpreter.h"
+#include "compiler/ir/text.h"
+#include "support/basics.h"
+#include "support/error.h"
 #include "support/text.h"
 
 namespace tunefarm::importer {
 
-Expr Operand::at(std::vector<Expr> indices) const {
-  if (data != nullptr && element_count(shape) == 1) {
-    const Value value = load_value(type, data->data(), 0);
-    return is_float(type) ? literal(type, value.real) : integer_literal(type, value.integer);
-  }
-  return read(tensor, type, std::move(indices));
+Expr GraphBuilder::add_size(const std::string& name, Range range) {
+  const Size& size = graph_.program.sizes.emplace_back(Size{fmt::format("s{}", sizes_.size()), range});
+  sizes_.emplace(size.name, range);
+  graph_.size_names.emplace(size.name, variable(printable(name)));
+  return variable(size.name);
 }
 
-Expr Operand::broadcast_at(const std::vector<Expr>& point) const {
-  std::vector<Expr> indices(point.end() - rank(), point.end());
-  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-    indices[axis] = shape[axis] == 1 ? 0 : indices[axis];
+std::string GraphBuilder::text(const Expr& extent) const {
+  return to_text(substitute(extent, graph_.size_names));
+}
+
+std::string GraphBuilder::text(const Shape& shape) const {
+  return "[" + join(shape, ", ", [&](const Expr& extent) { return text(extent); }) + "]";
+}
+
+void GraphBuilder::check_limits(const Shape& shape) const {
+  constexpr std::int64_t kMostOperations = 200;
+  if (shape.size() > kMaxRank) {
+    throw InputError("a tensor of {} axes is over the limit of {}", shape.size(), kMaxRank);
   }
-  return at(std::move(indices));
+  Shape filled = shape;  // The strides of an empty tensor must not overflow either.
+  std::ranges::replace(filled, Expr(0), Expr(1));
+  for (const Expr& extent : filled) {
+    if (extent.nodes() > kMostOperations) {
+      throw InputError("a size is a formula of over {} operations", kMostOperations);
+    }
+    if (range_of(extent, sizes_).low < 1) {
+      throw InputError("the shape {} {}", text(shape),
+                       extent.constant() ? "is negative"
+                                         : "may be empty at some sizes\nnarrow their ranges");
+    }
+  }
+  if (most_elements(filled, sizes_) > kMaxElements) {
+    throw InputError("the shape {} is over the limit of {} elements", text(shape), kMaxElements);
+  }
 }
 
 Operand GraphBuilder::add_tensor(const std::string& role, Type type, const Shape& shape) {
-  return {fmt::format("{}_{}", role, serial_++), type, shape};
+  check_limits(shape);
+  return {contains(shape, Expr(0)) ? "" : fmt::format("{}_{}", role, serial_++), type, shape};
 }
 
-Operand GraphBuilder::add_input(Type type, const Shape& shape) {
+void GraphBuilder::find_only_value(Operand& operand) {
+  constexpr std::int64_t kQuick = 256;
+  if (!operand.varies_with && most_elements(operand.shape, sizes_) == 1) {
+    operand.only_value = folder_.fold(operand.at(Point(operand.shape.size())), kQuick);
+  }
+}
+
+Operand GraphBuilder::add_input(const std::string& name, Type type, const Shape& shape) {
   Operand operand = add_tensor("input", type, shape);
-  graph_.program.inputs.push_back({{operand.tensor, type, {shape.begin(), shape.end()}}, false});
+  graph_.inputs.push_back({name, {operand.tensor, type, shape}});
+  if (!operand.is_empty()) {
+    graph_.program.inputs.push_back({graph_.inputs.back().tensor, false});
+    operand.varies_with = varies_with_[operand.tensor] = name;
+  }
   return operand;
 }
 
 Operand GraphBuilder::add_weight(Type type, const Shape& shape, std::string bytes) {
   Operand operand = add_tensor("weight", type, shape);
-  operand.data = &(graph_.weights[operand.tensor] = std::move(bytes));
-  graph_.program.inputs.push_back({{operand.tensor, type, {shape.begin(), shape.end()}}, true});
+  if (!operand.is_empty()) {
+    graph_.weights[operand.tensor] = std::move(bytes);
+    graph_.program.inputs.push_back({{operand.tensor, type, shape}, true});
+    find_only_value(operand);
+  }
   return operand;
 }
 
 Operand GraphBuilder::add_stage(Stage stage) {
-  Shape shape;
-  for (const Axis& axis : stage.axes) {
-    shape.push_back(axis.extent.integer());
+  for (auto* axes : {&stage.axes, &stage.reduction_axes}) {
+    for (Axis& axis : *axes) {
+      axis.extent = simplify(axis.extent, sizes_);
+    }
   }
-  if (shape.size() > kMaxRank || element_count(shape) > kMaxElements) {
-    throw InputError("its result {} is over the limit of {} axes or {} elements", bracketed(shape),
-                     kMaxRank, kMaxElements);
+  Operand operand = add_tensor(stage.name, stage.body.type(), stage.tensor().shape);
+  if (operand.is_empty()) {
+    return operand;
   }
-  Operand operand = add_tensor(stage.name, stage.body.type(), shape);
   stage.name = operand.tensor;
-  stage.body = simplify(stage.body, ranges_of({}, stage));
+  check_limits(extents_of(stage.reduction_axes));
+  if (contains(extents_of(stage.reduction_axes), Expr(0))) {
+    stage.body = identity_of(stage.reducer, operand.type);
+    stage.reduction_axes.clear();
+  }
+  stage.body = simplify(stage.body, ranges_of(graph_.program.sizes, stage));
   std::erase_if(stage.reduction_axes, [](const Axis& axis) { return axis.extent == 1; });
+  for (const std::string& source : sources_of(stage)) {
+    if (const auto found = varies_with_.find(source); found != varies_with_.end()) {
+      operand.varies_with = varies_with_[operand.tensor] = found->second;
+      break;
+    }
+  }
+  const auto is_fixed = [](const Expr& extent) { return extent.constant().has_value(); };
+  if (!operand.varies_with && std::ranges::all_of(operand.shape, is_fixed) &&
+      most_bytes(stage.tensor(), {}) > kMaxFoldedBytes) {
+    throw InputError("it folds to a constant {}{}, which is over the limit of {} GiB",
+                     name_of(operand.type), text(operand.shape), kMaxFoldedBytes >> 30);
+  }
   graph_.program.stages.push_back(std::move(stage));
+  find_only_value(operand);
   return operand;
 }
 
-std::vector<Axis> axes_for(const Shape& shape) {
-  const std::map<std::size_t, std::string> letters{{1, "i"}, {2, "ij"}, {3, "bij"}, {4, "nchw"}};
-  const auto found = letters.find(shape.size());
-  std::vector<Axis> axes;
-  for (const std::int64_t extent : shape) {
-    const std::size_t i = axes.size();
-    axes.push_back(
-        {found == letters.end() ? fmt::format("i{}", i) : found->second.substr(i, 1), extent});
+/// Each output gets a copying stage of its own. That keeps the model's layout whatever comes
+/// before, and it fuses away where it changes nothing.
+void GraphBuilder::add_output(const std::string& name, const Operand& value) {
+  const std::vector<Axis> axes = axes_for(value.shape);
+  const Operand copy = add_stage({"copy", axes, value.at(variables_of(axes))});
+  graph_.outputs.push_back({name, {copy.tensor, copy.type, copy.shape}});
+  if (!copy.is_empty()) {
+    graph_.program.outputs.push_back(copy.tensor);
   }
-  return axes;
 }
 
-std::optional<Shape> broadcast_shapes(const Shape& a, const Shape& b) {
-  Shape result = a.size() >= b.size() ? a : b;
-  const Shape& shorter = a.size() >= b.size() ? b : a;
-  auto extent = result.end() - std::ssize(shorter);
-  for (const std::int64_t other : shorter) {
-    if (*extent != other && *extent != 1 && other != 1) {
-      return std::nullopt;
-    }
-    *extent = std::max(*extent, other);
-    ++extent;
-  }
-  return result;
+void GraphBuilder::add_check(IndexCheck check) {
+  graph_.program.outputs.push_back(check.stage);
+  graph_.checks.push_back(std::move(check));
 }
 
-std::int64_t element_count(const Shape& shape) {
-  return most_elements({shape.begin(), shape.end()}, {});
+Graph GraphBuilder::finish() {
+  Task& program = graph_.program;
+  program = remove_unused(std::move(program));
+  const auto readers = readers_of(program);
+  std::erase_if(program.inputs,
+                [&](const Input& input) { return input.constant && !readers.contains(input.name); });
+  std::erase_if(graph_.weights, [&](const auto& weight) { return !readers.contains(weight.first); });
+  if (!program.outputs.empty()) {
+    validate(program);
+  }
+  return std::move(graph_);
 }
 
 }  // namespace tunefarm::importer

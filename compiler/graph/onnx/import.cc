@@ -1,263 +1,285 @@
 #include "compiler/graph/onnx/import.h"
 
-#include <onnx/onnx_pb.h>
-
 #include <limits>
-#include <ranges>
 
+#include "compiler/graph/onnx/inputs.h"
 #include "compiler/graph/onnx/operators.h"
+#include "compiler/graph/onnx/structure.h"
 #include "compiler/graph/onnx/tensors.h"
-#include "compiler/graph/rewrites.h"
+#include "support/basics.h"
 #include "support/text.h"
 
 namespace tunefarm {
+namespace importer {
 namespace {
 
-using importer::Operand;
-using importer::Shape;
-
-constexpr std::int64_t kOldestOpset = 7;
-constexpr std::int64_t kNewestOpset = 27;
-
-/// Runs `work`, and puts `subject` in front of its complaint.
-template <typename Work>
-auto about(const std::string& subject, Work work) {
-  try {
-    return work();
-  } catch (const InputError& error) {
-    throw InputError("{}: {}", subject, error.what());
-  }
-}
-
-bool is_standard(const std::string& domain) {
-  return domain.empty() || domain == "ai.onnx";
-}
-
-std::string describe(const onnx::NodeProto& node) {
-  if (node.name().empty() && node.output_size() > 0) {
-    return printable(fmt::format("the {} that makes '{}'", node.op_type(), node.output(0)));
-  }
-  return printable(fmt::format("{} '{}'", node.op_type(), node.name()));
-}
-
-importer::Operators all_operators() {
-  importer::Operators all = importer::pointwise_operators();
-  all.merge(importer::product_operators());
-  all.merge(importer::window_operators());
-  all.merge(importer::shape_operators());
-  return all;
-}
-
-std::int64_t opset_of(const onnx::ModelProto& model) {
-  for (const auto& opset : model.opset_import()) {
+template <typename Imports>
+std::optional<std::int64_t> opset_in(const Imports& imports) {
+  for (const auto& opset : imports) {
     if (!is_standard(opset.domain())) {
       continue;
     }
-    if (opset.version() < kOldestOpset || opset.version() > kNewestOpset) {
-      throw InputError("it uses opset {}, and tunefarm reads {} to {}", opset.version(),
-                       kOldestOpset, kNewestOpset);
+    if (opset.version() < 1 || opset.version() > kNewestOpset) {
+      throw InputError("it uses opset {0}, and tunefarm reads up to {1}\n  export it for opset {1}",
+                       opset.version(), kNewestOpset);
     }
     return opset.version();
   }
-  throw InputError("it names no ONNX opset; the file may be cut off");
+  return std::nullopt;
 }
+
+std::vector<std::string> output_names(const onnx::GraphProto& graph) {
+  std::vector<std::string> names;
+  for (const onnx::ValueInfoProto& output : graph.output()) {
+    names.push_back(output.name());
+  }
+  return names;
+}
+
+/// The names of the model's graph, of one call of a function, or of a branch.
+struct Scope {
+  std::int64_t opset = 0;
+  int depth = 0;
+  std::string place = {};    ///< " in Block 'layer1'", for messages.
+  Scope* outside = nullptr;  ///< A branch sees the names around it.
+  std::map<std::string, std::optional<Operand>> operands = {};  ///< Nothing if left out of a call.
+  std::map<std::string, onnx::TensorProto*> unread_weights = {};
+
+  void add_weights(onnx::GraphProto& graph) {
+    if (graph.sparse_initializer_size() > 0) {
+      throw InputError("it has sparse weights, which tunefarm lacks\n  store them dense");
+    }
+    for (onnx::TensorProto& weight : *graph.mutable_initializer()) {
+      unread_weights[weight.name()] = &weight;
+    }
+  }
+
+  void define(const std::string& name, std::optional<Operand> operand) {
+    if (unread_weights.contains(name) || !operands.emplace(name, std::move(operand)).second) {
+      throw InputError("'{}' is defined twice", printable(name));
+    }
+  }
+};
 
 class Importer {
  public:
-  Importer(onnx::ModelProto& model, const Path& folder, const Dimensions& dimensions)
-      : source_(*model.mutable_graph()),
-        opset_(opset_of(model)),
-        dimensions_(dimensions),
-        builder_(folder) {}
+  Importer(onnx::ModelProto& model, const Path& folder)
+      : model_(model), folder_(folder), functions_(model) {}
 
-  Graph import() {
-    check_operators();
-    for (onnx::TensorProto& weight : *source_.mutable_initializer()) {
-      unread_weights_[weight.name()] = &weight;
+  Graph import(const Dimensions& dimensions) {
+    const auto opset = opset_in(model_.opset_import());
+    if (!opset) {
+      throw InputError("it names no ONNX opset; the file may be cut off");
     }
-    import_inputs();
-    for (onnx::NodeProto& node : *source_.mutable_node()) {
-      about(describe(node), [&] { import_node(node); });
-    }
-    for (const onnx::ValueInfoProto& output : source_.output()) {
-      about(fmt::format("output '{}'", printable(output.name())),
-            [&] { import_output(output.name()); });
-    }
-    if (source_.output().empty()) {
+    onnx::GraphProto& graph = *model_.mutable_graph();
+    if (graph.output().empty()) {
       throw InputError("the model has no outputs");
     }
-    drop_unused_weights();
-    validate(builder_.graph().program);
-    return std::move(builder_.graph());
+    const auto nodes = needed_nodes(*graph.mutable_node(), output_names(graph));
+    survey(nodes, functions_);
+    Scope scope{*opset};
+    scope.add_weights(graph);
+    define_inputs(graph, dimensions, scope);
+    for (onnx::NodeProto* node : nodes) {
+      import_node(*node, scope);
+    }
+    for (const std::string& name : output_names(graph)) {
+      about(fmt::format("output '{}'", printable(name)),
+            [&] { builder_.add_output(name, result(name, scope)); });
+    }
+    return builder_.finish();
   }
 
  private:
-  void check_operators() const {
-    std::map<std::string, std::vector<const onnx::NodeProto*>> missing;
-    for (const onnx::NodeProto& node : source_.node()) {
-      if (!is_standard(node.domain())) {
-        missing[node.domain() + "." + node.op_type()].push_back(&node);
-      } else if (!operators_.contains(node.op_type())) {
-        missing[node.op_type()].push_back(&node);
+  void define_inputs(const onnx::GraphProto& graph, const Dimensions& dimensions, Scope& scope) {
+    std::vector<const onnx::ValueInfoProto*> inputs;
+    for (const onnx::ValueInfoProto& input : graph.input()) {
+      if (!scope.unread_weights.contains(input.name())) {
+        inputs.push_back(&input);
       }
     }
-    if (missing.empty()) {
-      return;
-    }
-    const auto line = [](const auto& entry) {
-      return fmt::format("\n  {}: {}, first {}", printable(entry.first),
-                         counted(std::ssize(entry.second), "node"), describe(*entry.second[0]));
-    };
-    throw InputError("tunefarm lacks {} that the model uses:{}\n  it has: {}",
-                     counted(std::ssize(missing), "operator"), join(missing, "", line),
-                     join(operators_ | std::views::keys, " "));
-  }
-
-  std::int64_t extent_of(const onnx::TensorShapeProto::Dimension& dimension) {
-    if (dimension.has_dim_value() && dimension.dim_value() > 0) {
-      return dimension.dim_value();
-    }
-    if (dimension.dim_param().empty()) {
-      throw InputError("one of its dimensions has neither a positive size nor a name");
-    }
-    const auto found = dimensions_.find(dimension.dim_param());
-    if (found == dimensions_.end()) {
-      throw InputError("its dimension '{0}' is symbolic; give it a size with --dim {0}=N",
-                       printable(dimension.dim_param()));
-    }
-    used_dimensions_.insert(found->first);
-    return found->second;
-  }
-
-  void import_input(const onnx::ValueInfoProto& input) {
-    const auto& declared = input.type().tensor_type();
-    if (!declared.has_shape()) {
-      throw InputError("it is not a tensor with a declared shape");
-    }
-    Shape shape;
-    for (const auto& dimension : declared.shape().dim()) {
-      shape.push_back(extent_of(dimension));
-    }
-    if (shape.size() > kMaxRank || importer::element_count(shape) > kMaxElements) {
-      throw InputError("its shape {} is over the limit of {} axes or {} elements", bracketed(shape),
-                       kMaxRank, kMaxElements);
-    }
-    define(input.name(), builder_.add_input(importer::type_from_onnx(declared.elem_type()), shape),
-           "is an input of the model");
-    builder_.graph().input_names.push_back(input.name());
-  }
-
-  void import_inputs() {
-    for (const onnx::ValueInfoProto& input : source_.input()) {
-      if (!unread_weights_.contains(input.name())) {
-        about(fmt::format("input '{}'", printable(input.name())), [&] { import_input(input); });
-      }
-    }
-    for (const std::string& name : dimensions_ | std::views::keys) {
-      if (!used_dimensions_.contains(name)) {
-        throw InputError("--dim names '{}', but no input has such a dimension", printable(name));
-      }
-    }
-  }
-
-  void define(const std::string& name, Operand operand, const std::string& origin) {
-    operand.origin = fmt::format("'{}' {}", printable(name), origin);
-    if (unread_weights_.contains(name) || !operands_.emplace(name, std::move(operand)).second) {
-      throw InputError("'{}' is defined twice", printable(name));
+    auto input = inputs.begin();
+    for (Operand& operand : import_inputs(inputs, dimensions, builder_)) {
+      operand.origin = "is an input of the model";
+      scope.define((*input++)->name(), std::move(operand));
     }
   }
 
   /// A weight is decoded when it is first needed, so a stray one of any type does no harm.
-  const Operand& operand(const std::string& name) {
-    if (const auto weight = unread_weights_.extract(name)) {
-      const auto decode = [&] { return builder_.add_weight(*weight.mapped()); };
-      define(name, about(fmt::format("weight '{}'", printable(name)), decode), "is a weight");
+  std::optional<Operand> find(const std::string& name, Scope& scope) {
+    if (const auto weight = scope.unread_weights.extract(name)) {
+      Operand operand = about(fmt::format("weight '{}'", printable(name)),
+                              [&] { return take_weight(*weight.mapped(), folder_, builder_); });
+      operand.origin = "is a weight";
+      scope.define(name, std::move(operand));
     }
-    if (const auto lacking = lacking_.find(name); lacking != lacking_.end()) {
-      throw InputError("'{}' is an extra output of {}, of which tunefarm computes only the first",
-                       printable(name), lacking->second);
+    if (const auto found = scope.operands.find(name); found != scope.operands.end()) {
+      return found->second;
     }
-    if (!operands_.contains(name)) {
-      throw InputError("'{}' is no input, no weight and no earlier node's output", printable(name));
+    if (scope.outside == nullptr) {
+      throw InputError("'{}' is no input, no weight and no node's output", printable(name));
     }
-    return operands_.at(name);
+    return find(name, *scope.outside);
   }
 
-  void import_node(onnx::NodeProto& node) {
-    const importer::Operator& kind = operators_.at(node.op_type());
-    if (node.output().empty() || static_cast<std::size_t>(node.input_size()) > kind.most_inputs) {
-      throw InputError("it has {} and {}, which this operator cannot",
-                       counted(node.input_size(), "input"), counted(node.output_size(), "output"));
+  Operand result(const std::string& name, Scope& scope) {
+    const std::optional<Operand> found = find(name, scope);
+    if (!found) {
+      throw InputError("'{}' is an optional input that the call leaves out", printable(name));
     }
-    std::vector<std::optional<Operand>> inputs;
-    std::string origins;
-    for (const std::string& name : node.input()) {
-      inputs.push_back(name.empty() ? std::nullopt : std::optional(operand(name)));
-      origins += name.empty() ? "" : "\n  " + operand(name).origin;
-    }
-    try {
-      define(node.output(0), kind.import(importer::Node(node, opset_, inputs, builder_)),
-             "comes from " + describe(node));
-    } catch (const InputError& error) {
-      throw InputError("{}{}", error.what(), origins);
-    }
-    for (const std::string& extra : node.output() | std::views::drop(1)) {
-      lacking_.emplace(extra, describe(node));
-    }
+    return *found;
   }
 
-  /// Each output gets a copying stage of its own. That keeps the model's layout whatever comes
-  /// before, and it fuses away where it changes nothing.
-  void import_output(const std::string& name) {
-    const Operand& value = operand(name);
-    if (importer::element_count(value.shape) == 0) {
-      throw InputError("it is empty, and tunefarm lacks empty tensors");
-    }
-    const std::vector<Axis> axes = importer::axes_for(value.shape);
-    const Operand copy = builder_.add_stage({"copy", axes, value.at(variables_of(axes))});
-    builder_.graph().program.outputs.push_back(copy.tensor);
-    builder_.graph().output_names.push_back(name);
-  }
-
-  void drop_unused_weights() {
-    Graph& graph = builder_.graph();
-    graph.program = remove_unused(std::move(graph.program));
-    const auto readers = readers_of(graph.program);
-    std::erase_if(graph.program.inputs, [&](const Input& input) {
-      return input.constant && !readers.contains(input.name);
+  void import_node(onnx::NodeProto& proto, Scope& scope) {
+    const std::string label = describe(proto) + scope.place;
+    Inputs inputs;
+    about(label, [&] {
+      if (std::max(proto.input_size(), proto.output_size()) > kMaxNodeOperands ||
+          scope.depth > kMaxNesting || ++nodes_ > kMaxNodes) {
+        throw InputError("it is over the limit of {} inputs or outputs, {} levels or {} nodes",
+                         kMaxNodeOperands, kMaxNesting, kMaxNodes);
+      }
+      for (const std::string& name : proto.input()) {
+        inputs.push_back(name.empty() ? std::nullopt : find(name, scope));
+      }
     });
-    std::erase_if(graph.weights,
-                  [&](const auto& weight) { return !readers.contains(weight.first); });
+    const Node::Setting setting{builder_, folder_, scope.opset, label};
+    const onnx::FunctionProto* function = functions_.called_by(proto);
+    Outputs outputs = function != nullptr       ? call(*function, proto, inputs, scope)
+                      : proto.op_type() == "If" ? branch(proto, inputs, setting, scope)
+                                                : operate(proto, inputs, setting);
+    for (int i = 0; i < proto.output_size(); ++i) {
+      if (proto.output(i).empty()) {
+        continue;
+      }
+      if (i >= std::ssize(outputs)) {
+        throw InputError("{}: it has {}, but gives only {}", label,
+                         counted(proto.output_size(), "output"), outputs.size());
+      }
+      outputs[i].origin = "comes from " + label;
+      about(label, [&] { scope.define(proto.output(i), std::move(outputs[i])); });
+    }
   }
 
-  const importer::Operators operators_ = all_operators();
-  onnx::GraphProto& source_;
-  std::int64_t opset_;
-  const Dimensions& dimensions_;
-  std::set<std::string> used_dimensions_;
-  importer::GraphBuilder builder_;
-  std::map<std::string, onnx::TensorProto*> unread_weights_;
-  std::map<std::string, Operand> operands_;
-  std::map<std::string, std::string> lacking_;  ///< Outputs that are not computed, and their node.
+  Outputs operate(onnx::NodeProto& proto, const Inputs& inputs, const Node::Setting& setting) try {
+    const auto kind = all_operators().find(proto.op_type());
+    if (kind == all_operators().end() || !is_standard(proto.domain())) {
+      throw InputError("tunefarm lacks this operator");
+    }
+    const std::vector<std::string> known = split_text(kind->second.attributes, " ");
+    for (const onnx::AttributeProto& attribute : proto.attribute()) {
+      if (!contains(known, attribute.name())) {
+        throw InputError("tunefarm does not know its attribute '{}'\nit knows: {}",
+                         printable(attribute.name()), known.empty() ? "none" : join(known, ", "));
+      }
+    }
+    Node node(proto, inputs, setting);
+    return import_operator(kind->second, node);
+  } catch (const InputError& error) {
+    throw InputError("{}: {}", setting.label, explain(error.what(), proto, inputs));
+  }
+
+  /// Puts the node's inputs between a complaint's first line and its advice.
+  std::string explain(const std::string& complaint, const onnx::NodeProto& proto,
+                      const Inputs& inputs) const {
+    constexpr std::size_t kMostShown = 8;
+    std::vector<std::string> lines = split_text(complaint, "\n");
+    std::vector<std::string> facts;
+    std::optional<std::string> dimension;
+    for (std::size_t i = 0; i < std::min(inputs.size(), kMostShown); ++i) {
+      if (const std::optional<Operand>& input = inputs[i]) {
+        facts.push_back(fmt::format("'{}' {}, and is {}{}", printable(proto.input(static_cast<int>(i))),
+                                    input->origin, name_of(input->type), builder_.text(input->shape)));
+      }
+    }
+    lines.insert(lines.begin() + 1, facts.begin(), facts.end());
+    for (const auto& [size, range] : builder_.sizes()) {
+      const std::string name = builder_.text(variable(size));
+      if (!dimension && lines[0].find(name) != std::string::npos) {
+        dimension = name;
+      }
+    }
+    if (dimension) {
+      lines.push_back(fmt::format(
+          "it must hold at every size; you can narrow a range, fix a size (--dim {0}=N), or tie it "
+          "to another (--dim {0}=NAME)", *dimension));
+    }
+    return join(lines, "\n  ");
+  }
+
+  Outputs import_body(Nodes& nodes, const std::vector<std::string>& names, Scope& scope) {
+    for (onnx::NodeProto* node : needed_nodes(nodes, names)) {
+      import_node(*node, scope);
+    }
+    Outputs outputs;
+    for (const std::string& name : names) {
+      outputs.push_back(about("a result" + scope.place, [&] { return result(name, scope); }));
+    }
+    return outputs;
+  }
+
+  Outputs call(const onnx::FunctionProto& function, const onnx::NodeProto& proto, Inputs inputs,
+               const Scope& caller) {
+    Scope scope{caller.opset, caller.depth + 1, " in " + describe(proto) + caller.place};
+    Nodes body = about(describe(proto) + caller.place, [&] {
+      if (std::ssize(inputs) > function.input_size()) {
+        throw InputError("it has {}, but its function takes {}",
+                         counted(std::ssize(inputs), "input"), function.input_size());
+      }
+      scope.opset = opset_in(function.opset_import()).value_or(caller.opset);
+      inputs.resize(function.input_size());
+      for (int i = 0; i < function.input_size(); ++i) {
+        scope.define(function.input(i), inputs[i]);
+      }
+      return instantiate(function, proto);
+    });
+    return import_body(body, {function.output().begin(), function.output().end()}, scope);
+  }
+
+  /// Only the branch that is taken becomes part of the graph.
+  Outputs branch(onnx::NodeProto& proto, const Inputs& inputs, const Node::Setting& setting,
+                 Scope& outside) {
+    const bool taken = operate(proto, inputs, setting).at(0).only_value->integer() != 0;
+    const std::string name = taken ? "then_branch" : "else_branch";
+    auto& attributes = *proto.mutable_attribute();
+    const auto found = std::ranges::find(attributes, name, &onnx::AttributeProto::name);
+    if (found == attributes.end()) {
+      throw InputError("{}: it needs the attribute {}", setting.label, name);
+    }
+    onnx::GraphProto& graph = *found->mutable_g();
+    Scope scope{outside.opset, outside.depth + 1, " in " + setting.label, &outside};
+    scope.add_weights(graph);
+    return import_body(*graph.mutable_node(), output_names(graph), scope);
+  }
+
+  onnx::ModelProto& model_;
+  const Path& folder_;
+  Functions functions_;
+  GraphBuilder builder_;
+  std::int64_t nodes_ = 0;
 };
 
 }  // namespace
+}  // namespace importer
+
+Graph parse_onnx(std::string bytes, const Path& folder, const Dimensions& dimensions) {
+  if (bytes.empty()) {
+    throw InputError("the file is empty");
+  }
+  if (bytes.starts_with("version https://git-lfs")) {
+    throw InputError("this is a Git LFS pointer, not the model; fetch it with 'git lfs pull'");
+  }
+  onnx::ModelProto model;
+  if (!model.ParseFromString(std::exchange(bytes, {})) || !model.has_graph()) {
+    throw InputError("this is not an ONNX model, or the file is cut off");
+  }
+  return importer::Importer(model, folder).import(dimensions);
+}
 
 Graph import_onnx(const Path& path, const Dimensions& dimensions) {
   std::string bytes = read_file(path, std::numeric_limits<int>::max());  // Protobuf's own limit.
-  return about(path.string(), [&] {
-    onnx::ModelProto model;
-    if (bytes.empty()) {
-      throw InputError("the file is empty");
-    }
-    if (bytes.starts_with("version https://git-lfs")) {
-      throw InputError("this is a Git LFS pointer, not the model; fetch it with 'git lfs pull'");
-    }
-    if (!model.ParseFromString(std::exchange(bytes, {})) || !model.has_graph()) {
-      throw InputError("this is not an ONNX model, or the file is cut off");
-    }
-    return Importer(model, path.parent_path(), dimensions).import();
-  });
+  return about(path.string(),
+               [&] { return parse_onnx(std::move(bytes), path.parent_path(), dimensions); });
 }
 
 }  // namespace tunefarm

@@ -1,115 +1,111 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "compiler/graph/graph.h"
+#include "compiler/graph/onnx/builder.h"
 #include "support/error.h"
 #include "support/file.h"
 
 namespace onnx {
 class NodeProto;
-class TensorProto;
-}  // namespace onnx
+}
 
 namespace tunefarm::importer {
 
-using Shape = std::vector<std::int64_t>;
+using Inputs = std::vector<std::optional<Operand>>;
 
-/// One of the model's tensors, as the program knows it.
-struct Operand {
-  std::string tensor;  ///< Its name in the program.
-  Type type = Type::float32;
-  Shape shape = {};
-  const std::string* data = nullptr;  ///< Its bytes, if it is a weight.
-  std::string origin = {};            ///< Where it comes from, for messages.
+/// The element at a point of a tensor that is being defined.
+using Formula = std::function<Expr(const Point&)>;
 
-  std::int64_t rank() const { return std::ssize(shape); }
-
-  /// The element at `indices`. A weight of one element becomes a literal.
-  Expr at(std::vector<Expr> indices) const;
-
-  /// Likewise, for a point of a larger tensor that this one is broadcast to.
-  Expr broadcast_at(const std::vector<Expr>& point) const;
-};
-
-/// Adds tensors to a graph under fresh names.
-class GraphBuilder {
- public:
-  /// `folder` is where the model's external data is.
-  explicit GraphBuilder(Path folder) : folder_(std::move(folder)) {}
-
-  Operand add_input(Type type, const Shape& shape);
-  Operand add_weight(Type type, const Shape& shape, std::string bytes);
-
-  /// Takes the data out of `tensor`.
-  Operand add_weight(onnx::TensorProto& tensor);
-
-  /// `stage.name` is the stage's role, such as "conv".
-  Operand add_stage(Stage stage);
-
-  Graph& graph() { return graph_; }
-
- private:
-  Operand add_tensor(const std::string& role, Type type, const Shape& shape);
-
-  Path folder_;
-  Graph graph_;
-  std::int64_t serial_ = 0;
-};
-
-/// What an operator's importer sees of its node. Complaints are thrown as InputError, to which the
-/// caller adds the file, the node and where its inputs come from.
+/// What an operator's importer sees of its node.
+///
+/// Complaints are thrown as InputError. The first line says what is wrong, and any further one what
+/// would work. The caller adds the file, the node, and what its inputs are and where they come from.
 class Node {
  public:
-  Node(onnx::NodeProto& proto, std::int64_t opset, std::vector<std::optional<Operand>> inputs,
-       GraphBuilder& builder)
-      : proto_(proto), opset_(opset), inputs_(std::move(inputs)), builder_(builder) {}
+  struct Setting {
+    GraphBuilder& builder;
+    const Path& folder;  ///< Of the model's external data.
+    std::int64_t opset;
+    std::string label;  ///< "Conv 'stem'".
+  };
 
-  std::int64_t opset() const { return opset_; }
-  GraphBuilder& builder() const { return builder_; }
+  Node(onnx::NodeProto& proto, Inputs inputs, Setting setting);
+
+  std::int64_t opset() const { return setting_.opset; }
+  GraphBuilder& builder() const { return setting_.builder; }
+  const std::string& label() const { return setting_.label; }
+
+  /// From here on, float16 inputs are seen as float32.
+  void widen_inputs();
+
+  std::size_t input_count() const { return inputs_.size(); }
+  std::size_t output_count() const;
+  bool wants_output(std::size_t index) const;
 
   bool has_input(std::size_t index) const;
   const Operand& input(std::size_t index) const;
   const Operand& float_input(std::size_t index) const;
+  const Operand& index_input(std::size_t index) const;
 
-  /// The values of an input that must be an int64 constant.
-  Shape constant_integers(std::size_t index) const;
+  /// An input that must have the type of input `model`.
+  const Operand& input_like(std::size_t index, std::size_t model = 0) const;
 
-  /// "'v' is float32[64, 1024]".
+  /// The one element of an input, which may be known only at run time.
+  Expr scalar(std::size_t index) const;
+
+  /// The elements of an input that decides the result's shape, and so must be known now: as they
+  /// are, as expressions of the sizes, or as plain numbers.
+  std::vector<Expr> known_values(std::size_t index) const;
+  Shape known_sizes(std::size_t index) const;
+  Integers known_integers(std::size_t index) const;
+
+  /// A list that is an attribute in older opsets, and input `index` from opset `since` on.
+  std::optional<Shape> list(const std::string& attribute, std::size_t index,
+                            std::int64_t since) const;
+
+  /// "'v'", and "'v' is float32[64, 1024]".
+  std::string name(std::size_t index) const;
   std::string describe(std::size_t index) const;
 
   bool has(const std::string& attribute) const;
+  std::int64_t integer(const std::string& attribute) const;
   std::int64_t integer(const std::string& attribute, std::int64_t otherwise) const;
+  bool flag(const std::string& attribute) const { return integer(attribute, 0) != 0; }
   double real(const std::string& attribute, double otherwise) const;
-  std::string text(const std::string& attribute, const std::string& otherwise) const;
-  Shape integers(const std::string& attribute, const Shape& otherwise) const;
+  std::string text(const std::string& attribute) const;
+  Integers integers(const std::string& attribute, const Integers& otherwise) const;
 
-  /// The tensor that a Constant node holds.
+  /// A text that must be one of `options`, of which the first is the default.
+  std::string choice(const std::string& attribute, const std::vector<std::string>& options) const;
+
+  /// The tensor that a Constant or a ConstantOfShape holds.
   Operand constant_value() const;
 
-  /// An axis that may count from the end, checked against `rank`.
+  /// An axis that may count from the end, checked against `rank`. No axis may be listed twice.
   std::size_t axis(std::int64_t given, std::int64_t rank) const;
+  Integers axes(const Shape& given, std::int64_t rank) const;
 
-  Operand define(Stage stage) const { return builder_.add_stage(std::move(stage)); }
+  /// `extent` in normal form, and its range.
+  Expr simplified(const Expr& extent) const;
+  Range range(const Expr& extent) const;
+  Expr product(const Shape& extents) const;
+
+  /// An extent that must not be symbolic. `what` names it.
+  std::int64_t fixed(const Expr& extent, std::string_view what) const;
+
+  Operand define(Stage stage) const { return builder().add_stage(std::move(stage)); }
+  Operand define(const std::string& role, const Shape& shape, const Formula& formula) const;
 
  private:
   onnx::NodeProto& proto_;
-  std::int64_t opset_;
-  std::vector<std::optional<Operand>> inputs_;
-  GraphBuilder& builder_;
+  Inputs given_;
+  Inputs inputs_;
+  Setting setting_;
 };
-
-/// Axes for `shape`, named by its rank alone so that equal stages get equal texts.
-std::vector<Axis> axes_for(const Shape& shape);
-
-/// The shape that both broadcast to, if there is one.
-std::optional<Shape> broadcast_shapes(const Shape& a, const Shape& b);
-
-/// Saturates in place of overflowing.
-std::int64_t element_count(const Shape& shape);
 
 }  // namespace tunefarm::importer

@@ -1,23 +1,90 @@
 #pragma once
 
+#include <initializer_list>
 #include <map>
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include "compiler/graph/onnx/node.h"
 
-/// Each operator's importer writes it out as stages, and returns its first output.
+/// Each operator's importer writes it out as stages, and returns its outputs.
 namespace tunefarm::importer {
 
+struct Outputs : std::vector<Operand> {
+  using vector::vector;
+  Outputs(Operand only) { push_back(std::move(only)); }  // NOLINT(google-explicit-constructor)
+};
+
+/// The types that an operator takes as its first input. Only one that takes `anything` ever sees
+/// float16: the others compute in float32, and their first output is rounded back.
+enum class Takes : std::uint8_t { floats, numbers, bools, numbers_or_bools, anything };
+
 struct Operator {
-  Operand (*import)(const Node& node);
+  Outputs (*import)(const Node& node);
+  std::int64_t since;  ///< The oldest opset whose meaning the importer has.
   std::size_t most_inputs;
+  Takes takes;
+  std::string_view attributes = {};  ///< Of any version. A node with another is refused.
+  std::string_view note = {};        ///< What is refused, for the manual.
 };
 
 using Operators = std::map<std::string, Operator>;
 
-Operators pointwise_operators();
+const Operators& all_operators();
+
+/// Checks the node against the operator's entry, and imports it.
+Outputs import_operator(const Operator& kind, Node& node);
+
+/// "float32, float16".
+std::string_view types_text(Takes takes);
+
+Operators activation_operators();
+Operators arithmetic_operators();
+Operators einsum_operators();
+Operators gather_operators();
+Operators generator_operators();
+Operators normalization_operators();
 Operators product_operators();
-Operators window_operators();
+Operators reduction_operators();
+Operators resize_operators();
 Operators shape_operators();
+Operators slice_operators();
+Operators window_operators();
+
+/// What several of those build on.
+
+/// The shape that all of the node's inputs broadcast to.
+Shape common_shape(const Node& node);
+
+/// The elements of `x`, in the same order, in `shape`.
+Operand reshaped(const Node& node, const Operand& x, const Shape& shape);
+
+struct Reduction {
+  std::string role;
+  Op reducer = Op::add;
+  Shape shape;  ///< Of the points that the terms are defined on.
+  Integers axes;
+  bool keep_axes = true;
+};
+Operand reduced(const Node& node, const Reduction& reduction, const Formula& term);
+
+/// The mean of `term` over `axes` of `shape`.
+Operand mean_of(const Node& node, const Shape& shape, const Integers& axes, bool keep_axes,
+                const Formula& term);
+
+/// `number` in the type of `like`.
+inline Expr number(const Expr& like, double number) {
+  return literal(like.type(), number);
+}
+
+Expr absolute(const Expr& x);
+Expr is_nan(const Expr& x);
+
+/// Division as ONNX has it: integers round toward zero.
+Expr quotient(const Expr& a, const Expr& b);
+
+/// `values[i]` where `index` is from `ends[i - 1]` up to `ends[i]`.
+Expr piecewise(const Expr& index, const Shape& ends, const std::vector<Expr>& values);
 
 }  // namespace tunefarm::importer

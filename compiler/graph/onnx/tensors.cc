@@ -4,7 +4,7 @@
 
 #include <fstream>
 
-#include "compiler/graph/onnx/node.h"
+#include "support/error.h"
 #include "support/basics.h"
 #include "support/text.h"
 
@@ -23,7 +23,12 @@ std::string inline_data(onnx::TensorProto& tensor, Type type) {
   }
   switch (type) {
     case Type::boolean:
+    case Type::int8:
+    case Type::uint8:
       return bytes_from<std::uint8_t>(tensor.int32_data());
+    case Type::int16:
+    case Type::float16:
+      return bytes_from<std::uint16_t>(tensor.int32_data());
     case Type::int32:
       return bytes_from<std::int32_t>(tensor.int32_data());
     case Type::int64:
@@ -70,41 +75,36 @@ std::string external_data(const onnx::TensorProto& tensor, const Path& folder, s
 
 }  // namespace
 
-Type type_from_onnx(std::int32_t number) {
-  switch (number) {
-    case onnx::TensorProto::BOOL:
-      return Type::boolean;
-    case onnx::TensorProto::INT32:
-      return Type::int32;
-    case onnx::TensorProto::INT64:
-      return Type::int64;
-    case onnx::TensorProto::FLOAT:
-      return Type::float32;
-    default:
-      throw InputError("its element type is {}, which tunefarm lacks; export the model in float32",
-                       onnx::TensorProto::DataType_IsValid(number)
-                           ? onnx::TensorProto::DataType_Name(number)
-                           : fmt::format("number {}", number));
+Type type_from_onnx(std::int64_t number) {
+  using Proto = onnx::TensorProto;
+  static const std::map<std::int64_t, Type> kTypes{
+      {Proto::BOOL, Type::boolean},  {Proto::INT8, Type::int8},      {Proto::UINT8, Type::uint8},
+      {Proto::INT16, Type::int16},   {Proto::INT32, Type::int32},    {Proto::INT64, Type::int64},
+      {Proto::FLOAT, Type::float32}, {Proto::FLOAT16, Type::float16}};
+  if (const auto found = kTypes.find(number); found != kTypes.end()) {
+    return found->second;
   }
+  const auto known = static_cast<int>(number);
+  throw InputError(
+      "its element type is {}, which tunefarm lacks; it has float32, float16, int8, uint8, int16, "
+      "int32, int64 and bool",
+      known == number && Proto::DataType_IsValid(known) ? Proto::DataType_Name(known)
+                                                        : fmt::format("number {}", number));
 }
 
-Operand GraphBuilder::add_weight(onnx::TensorProto& tensor) {
+Operand take_weight(onnx::TensorProto& tensor, const Path& folder, GraphBuilder& builder) {
   const Type type = type_from_onnx(tensor.data_type());
   const Shape shape(tensor.dims().begin(), tensor.dims().end());
-  if (shape.size() > kMaxRank || element_count(shape) > kMaxElements ||
-      std::ranges::any_of(shape, [](std::int64_t extent) { return extent < 0; })) {
-    throw InputError("its shape {} is negative, or over the limit of {} axes or {} elements",
-                     bracketed(shape), kMaxRank, kMaxElements);
-  }
-  const std::int64_t bytes = element_count(shape) * bytes_of(type);
+  builder.check_limits(shape);
+  const std::int64_t bytes = most_elements(shape, {}) * bytes_of(type);
   std::string data = tensor.data_location() == onnx::TensorProto::EXTERNAL
-                         ? external_data(tensor, folder_, bytes)
+                         ? external_data(tensor, folder, bytes)
                          : inline_data(tensor, type);
   if (std::ssize(data) != bytes) {
     throw InputError("it is {}{}, which needs {} bytes, but it holds {}", name_of(type),
-                     bracketed(shape), bytes, data.size());
+                     builder.text(shape), bytes, data.size());
   }
-  return add_weight(type, shape, std::move(data));
+  return builder.add_weight(type, shape, std::move(data));
 }
 
 }  // namespace tunefarm::importer

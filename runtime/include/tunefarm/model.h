@@ -13,11 +13,11 @@ extern "C" {
 #endif
 
 /* Later versions only add to this API. */
-#define TUNEFARM_API_VERSION 1
+#define TUNEFARM_API_VERSION 2
 
 typedef enum TunefarmStatus {
   TUNEFARM_OK = 0,
-  TUNEFARM_BAD_ARGUMENT = 1,    /* Such as a tensor of the wrong shape or type. */
+  TUNEFARM_BAD_ARGUMENT = 1,    /* Such as a wrong shape or type, or an index out of range. */
   TUNEFARM_UNSUPPORTED_CPU = 2, /* This CPU lacks instructions that the library uses. */
   TUNEFARM_FAILED = 3           /* Such as running out of memory or threads. */
 } TunefarmStatus;
@@ -29,8 +29,15 @@ typedef struct TunefarmTensorInfo {
   const char* name;
   DLDataType dtype;
   int32_t ndim;
-  const int64_t* shape;
+  const int64_t* shape; /* -1 for an extent that changes from run to run. */
 } TunefarmTensorInfo;
+
+/* A size that may change from run to run. It lives as long as its model. Since version 2. */
+typedef struct TunefarmDimension {
+  const char* name;
+  int64_t low; /* Both ends are included. */
+  int64_t high;
+} TunefarmDimension;
 
 /* The TUNEFARM_API_VERSION that the library was built with. */
 int32_t tunefarm_api_version(void);
@@ -52,6 +59,15 @@ size_t tunefarm_output_count(const TunefarmModel* model);
 /* NULL if there is none with that index. */
 const TunefarmTensorInfo* tunefarm_input(const TunefarmModel* model, size_t index);
 const TunefarmTensorInfo* tunefarm_output(const TunefarmModel* model, size_t index);
+
+/* The dimension on an axis of an input, or NULL if that axis is fixed. Since version 2. */
+const TunefarmDimension* tunefarm_input_dimension(const TunefarmModel* model, size_t index,
+                                                  int32_t axis);
+
+/* Writes to `shape` the `ndim` extents that output `index` has for these inputs, whose data it does
+ * not read. Since version 2. */
+TunefarmStatus tunefarm_output_shape(const TunefarmModel* model, const DLTensor* inputs,
+                                     size_t input_count, size_t index, int64_t* shape);
 
 /* Computes `outputs` from `inputs`, both in the model's order. The caller owns all tensors. They
  * are dense and row-major in CPU memory, and an output overlaps no other tensor.

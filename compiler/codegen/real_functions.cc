@@ -1,0 +1,273 @@
+#include "compiler/codegen/real_functions.h"
+
+#include <cmath>
+#include <limits>
+#include <numbers>
+#include <ranges>
+#include <vector>
+
+#include "support/error.h"
+
+namespace tunefarm::codegen {
+namespace {
+
+using llvm::Value;
+namespace intrinsic = llvm::Intrinsic;
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
+
+/// A float or a double under construction, so that formulas read as formulas.
+struct Real {
+  Builder* builder;
+  Value* value;
+
+  Real with(Value* other) const { return {builder, other}; }
+  Real constant(double x) const { return with(llvm::ConstantFP::get(value->getType(), x)); }
+  Real call(intrinsic::ID id) const { return with(builder->CreateUnaryIntrinsic(id, value)); }
+  bool is_double() const { return value->getType()->getScalarType()->isDoubleTy(); }
+
+  Real to_double() const { return as(builder->getDoubleTy()); }
+  Real to_float() const { return as(builder->getFloatTy()); }
+  Real as(llvm::Type* element) const {
+    return with(builder->CreateFPCast(value, value->getType()->getWithNewType(element)));
+  }
+
+  /// The integer that has the same bits, and back.
+  Value* bits() const {
+    return builder->CreateBitCast(
+        value, value->getType()->getWithNewType(builder->getIntNTy(is_double() ? 64 : 32)));
+  }
+  Real from_bits(Value* bits) const { return with(builder->CreateBitCast(bits, value->getType())); }
+  int mantissa_bits() const { return is_double() ? 52 : 23; }
+  int exponent_bias() const { return is_double() ? 1023 : 127; }
+
+  Real operator+(Real b) const { return with(builder->CreateFAdd(value, b.value)); }
+  Real operator-(Real b) const { return with(builder->CreateFSub(value, b.value)); }
+  Real operator*(Real b) const { return with(builder->CreateFMul(value, b.value)); }
+  Real operator/(Real b) const { return with(builder->CreateFDiv(value, b.value)); }
+  Real operator+(double b) const { return *this + constant(b); }
+  Real operator*(double b) const { return *this * constant(b); }
+
+  /// Each is false for NaN.
+  Value* operator<(Real b) const { return builder->CreateFCmpOLT(value, b.value); }
+  Value* operator<(double b) const { return *this < constant(b); }
+  Value* operator>(double b) const { return constant(b) < *this; }
+  Value* is(Real b) const { return builder->CreateFCmpOEQ(value, b.value); }
+  Value* is(double b) const { return is(constant(b)); }
+};
+
+Value* number(Value* like, std::int64_t value) {
+  return llvm::ConstantInt::getSigned(like->getType(), value);
+}
+
+Real choose(Value* condition, Real chosen, Real otherwise) {
+  return chosen.with(chosen.builder->CreateSelect(condition, chosen.value, otherwise.value));
+}
+
+Real choose(Value* condition, double chosen, Real otherwise) {
+  return choose(condition, otherwise.constant(chosen), otherwise);
+}
+
+Real clamped(Real x, double low, double high) {
+  const Real raised = choose(x < low, low, x);
+  return choose(raised > high, high, raised);
+}
+
+Real with_sign_of(Real magnitude, Real sign) {
+  return sign.with(
+      sign.builder->CreateBinaryIntrinsic(intrinsic::copysign, magnitude.value, sign.value));
+}
+
+Real multiply_add(Real a, Real b, Real c) {
+  return a.with(emit_multiply_add(*a.builder, a.value, b.value, c.value));
+}
+
+/// The constant term comes first.
+Real polynomial(Real x, const std::vector<double>& coefficients) {
+  Real sum = x.constant(coefficients.back());
+  for (const double coefficient : coefficients | std::views::reverse | std::views::drop(1)) {
+    sum = multiply_add(sum, x, x.constant(coefficient));
+  }
+  return sum;
+}
+
+/// 1 / first!, then `sign` / (first + step)!, and so on, for a first of 0 or 1.
+std::vector<double> taylor_series(int first, int step, int terms, double sign) {
+  std::vector<double> series{1};
+  for (int power = first; std::ssize(series) < terms;) {
+    double next = sign * series.back();
+    for (int i = 0; i < step; ++i) {
+      next /= ++power;
+    }
+    series.push_back(next);
+  }
+  return series;
+}
+
+/// e^x is 2^n * e^r, where n is the integer nearest x / ln 2 and |r| <= ln 2 / 2. On that range the
+/// Taylor series to r^7 is within 8e-9, and to r^11 within 7e-15. It covers the range of a float.
+Real exponential(Real x) {
+  Builder& builder = *x.builder;
+  x = clamped(x, -104, 89);
+
+  // Adding this rounds to an integer, and leaves that integer in the low bits.
+  const Real shifter = x.constant(std::ldexp(1.5, x.mantissa_bits()));
+  const Real shifted = multiply_add(x, x.constant(std::numbers::log2e), shifter);
+  const Real n = shifted - shifter;
+
+  constexpr double kLn2High = 0x1.62ep-1;  // Short enough that n times it is exact.
+  const Real r = multiply_add(n, x.constant(kLn2High - std::numbers::ln2),
+                              multiply_add(n, x.constant(-kLn2High), x));
+  Real result = polynomial(r, taylor_series(0, 1, x.is_double() ? 12 : 8, 1));
+
+  // 2^n may be past the range of a float when the result is not, so it is applied in halves.
+  Value* exponent = builder.CreateSub(shifted.bits(), shifter.bits());
+  Value* half = builder.CreateAShr(exponent, 1);
+  for (Value* part : {half, builder.CreateSub(exponent, half)}) {
+    Value* biased = builder.CreateAdd(part, number(part, x.exponent_bias()));
+    result = result * x.from_bits(builder.CreateShl(biased, x.mantissa_bits()));
+  }
+  return result;
+}
+
+/// x is 2^n * m, with m between sqrt(1/2) and sqrt(2). Then ln m is 2 * (s + s^3 / 3 + ...), where
+/// s = (m - 1) / (m + 1) is below 0.172.
+Real logarithm(Real x) {
+  Builder& builder = *x.builder;
+  constexpr int kLift = 24;  // Makes a subnormal float normal.
+  Value* tiny = x < std::numeric_limits<float>::min();
+  Value* bits = choose(tiny, x * std::ldexp(1, kLift), x).bits();
+  Value* n = builder.CreateAShr(builder.CreateSub(bits, x.constant(std::sqrt(0.5)).bits()),
+                                x.mantissa_bits());
+  const Real m = x.from_bits(builder.CreateSub(bits, builder.CreateShl(n, x.mantissa_bits())));
+  Value* narrow = builder.CreateTrunc(n, n->getType()->getWithNewBitWidth(32));
+  const Real lifted = x.with(builder.CreateSIToFP(narrow, x.value->getType()));
+
+  std::vector<double> series(x.is_double() ? 9 : 5);
+  for (std::size_t i = 0; i < series.size(); ++i) {
+    series[i] = 2 / static_cast<double>(2 * i + 1);
+  }
+  const Real s = (m + -1) / (m + 1);
+  const Real result = multiply_add(choose(tiny, lifted + -kLift, lifted),
+                                   x.constant(std::numbers::ln2), s * polynomial(s * s, series));
+  return choose(x.is(0), -kInfinity, choose(x < 0, kNan, choose(x < kInfinity, result, x)));
+}
+
+/// sin(x + 2 pi * phase). The angle is reduced in whole turns, against 196 bits of 1 / (2 pi) in
+/// pieces so short that each product is exact. So it holds for the largest floats too.
+Real sine(Real x, double phase) {
+  const auto fraction = [](Real turns) { return turns - turns.call(intrinsic::rint); };
+  const Real wide = x.to_double();
+  Real turns = wide.constant(phase);
+  for (const double piece : {0x1.45f3068p-3, 0x1.727220ap-29, 0x1.29fc274p-58, 0x1.7d1f534p-86,
+                             0x1.bb81b68p-115, 0x1.14acc9ep-141, 0x1.0e4107p-172}) {
+    turns = fraction(turns + fraction(wide * piece));
+  }
+  const Real mirrored = with_sign_of(turns.constant(0.5), turns) - turns;
+  const Real angle =
+      choose(turns.call(intrinsic::fabs) > 0.25, mirrored, turns) * (2 * std::numbers::pi);
+  const Real result = (angle * polynomial(angle * angle, taylor_series(1, 2, 7, -1))).to_float();
+  return phase == 0 ? choose(x.is(0), x, result) : result;
+}
+
+/// An odd function that rounds to 1 from `limit` on, and is x * P(x^2) / Q(x^2) below.
+Real saturating(Real x, double limit, const std::vector<double>& p, const std::vector<double>& q) {
+  const Real square = x * x;
+  const Real ratio = x * polynomial(square, p) / polynomial(square, q);
+  return choose(square > limit * limit, with_sign_of(x.constant(1), x), clamped(ratio, -1, 1));
+}
+
+}  // namespace
+
+Value* emit_function(Builder& builder, Op op, Value* argument) {
+  const Real x{&builder, argument};
+  // The coefficients minimise the largest relative error, which is 3.4e-7 with rounding.
+  switch (op) {
+    case Op::exp:
+      return exponential(x).value;
+    case Op::log:
+      return logarithm(x).value;
+    case Op::sin:
+      return sine(x, 0).value;
+    case Op::cos:
+      return sine(x, 0.25).value;
+    case Op::tanh:
+      return saturating(x, 9.02, {1, 0.133797169, 0.00349403382, 2.05834694e-05, 1.33190561e-08},
+                        {1, 0.467130333, 0.0258710701, 0.000328309165, 7.76201261e-07})
+          .value;
+    case Op::erf:
+      return saturating(
+                 x, 3.92,
+                 {1.12837911, 0.190407395, 0.0527488515, 0.00376565824, 0.000284883834, 2.05008246e-06},
+                 {1, 0.502076924, 0.114109501, 0.0149692986, 0.00116254587, 3.80917227e-05})
+          .value;
+    case Op::sqrt:
+      return x.call(intrinsic::sqrt).value;
+    case Op::floor:
+      return x.call(intrinsic::floor).value;
+    default:
+      throw InternalError("the code generator lacks a function");
+  }
+}
+
+Value* emit_power(Builder& builder, Value* base, Value* exponent) {
+  const Real x{&builder, base};
+  const Real y{&builder, exponent};
+  const auto is_whole = [](Real n) { return n.is(n.call(intrinsic::floor)); };
+  // In doubles, since the exponential magnifies the logarithm's error by up to 88.
+  const Real size = x.call(intrinsic::fabs);
+  Real power = exponential(logarithm(size.to_double()) * y.to_double()).to_float();
+  power = choose(builder.CreateAnd(size.is(1), y.call(intrinsic::fabs).is(kInfinity)), 1, power);
+
+  Value* is_odd = builder.CreateAnd(is_whole(y), builder.CreateNot(is_whole(y * 0.5)));
+  power = choose(is_odd, with_sign_of(power, x), power);
+  Value* is_negative = builder.CreateAnd(x < 0, x > -kInfinity);
+  power = choose(builder.CreateAnd(is_negative, builder.CreateNot(is_whole(y))), kNan, power);
+  return choose(builder.CreateOr(x.is(1), y.is(0)), 1, power).value;
+}
+
+Value* emit_remainder(Builder& builder, Value* dividend, Value* divisor) {
+  // Long division in doubles, 28 bits of the quotient at a time, so that every step is exact.
+  constexpr int kDigit = 28;
+  const Real x{&builder, dividend};
+  const Real size = x.with(divisor).call(intrinsic::fabs).to_double();
+  Real rest = x.call(intrinsic::fabs).to_double();
+  for (int shift = 9 * kDigit; shift >= 0; shift -= kDigit) {
+    const Real step = size * std::ldexp(1, shift);
+    rest = choose(rest < step, rest, rest - (rest / step).call(intrinsic::floor) * step);
+  }
+  return with_sign_of(rest.to_float(), x).value;
+}
+
+Value* emit_to_float16(Builder& builder, Value* argument) {
+  const Real x{&builder, argument};
+  const Real size = x.call(intrinsic::fabs);
+  Value* bits = size.bits();
+  // Adding a half puts a subnormal's digits, rounded by the hardware, in the low bits.
+  Value* subnormal = builder.CreateSub((size + 0.5).bits(), size.constant(0.5).bits());
+  Value* odd = builder.CreateAnd(builder.CreateLShr(bits, 13), 1);
+  Value* rebiased = builder.CreateAdd(bits, number(bits, 0xfff - ((127 - 15) << 23)));
+  Value* normal = builder.CreateLShr(builder.CreateAdd(rebiased, odd), 13);
+  Value* beyond = builder.CreateSelect(size.is(size), number(bits, 0x7c00), number(bits, 0x7e00));
+  Value* result = builder.CreateSelect(size < 0x1p-14, subnormal,
+                                       builder.CreateSelect(size < 0x1p16, normal, beyond));
+  Value* sign = builder.CreateAnd(builder.CreateLShr(x.bits(), 16), 0x8000);
+  return builder.CreateTrunc(builder.CreateOr(result, sign), bits->getType()->getWithNewBitWidth(16));
+}
+
+Value* emit_from_float16(Builder& builder, Value* half) {
+  const Real zero{&builder,
+                  llvm::Constant::getNullValue(half->getType()->getWithNewType(builder.getFloatTy()))};
+  Value* wide = builder.CreateZExt(half, half->getType()->getWithNewBitWidth(32));
+  Value* size = builder.CreateAnd(wide, 0x7fff);
+  Value* rebias = builder.CreateSelect(builder.CreateICmpSLT(size, number(size, 0x7c00)),
+                                       number(size, (127 - 15) << 23), number(size, (255 - 31) << 23));
+  const Real normal = zero.from_bits(builder.CreateAdd(builder.CreateShl(size, 13), rebias));
+  const Real subnormal = zero.with(builder.CreateSIToFP(size, zero.value->getType())) * 0x1p-24;
+  return with_sign_of(choose(builder.CreateICmpSLT(size, number(size, 0x400)), subnormal, normal),
+                      zero.from_bits(builder.CreateShl(wide, 16)))
+      .value;
+}
+
+}  // namespace tunefarm::codegen

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "compiler/codegen/arithmetic.h"
+
+/// Functions of float32, as branch-free code that works on scalars and on vectors and calls no
+/// library. Each is within a few units in the last place, and treats NaN, infinities and signed
+/// zeros as the C library does.
+namespace tunefarm::codegen {
+
+/// One of the IR's functions of one argument.
+llvm::Value* emit_function(Builder& builder, Op op, llvm::Value* x);
+
+llvm::Value* emit_power(Builder& builder, llvm::Value* base, llvm::Value* exponent);
+llvm::Value* emit_remainder(Builder& builder, llvm::Value* dividend, llvm::Value* divisor);
+
+/// Between float32 and the bits of a float16, rounding to the nearest even. The oldest target has
+/// no instruction for it.
+llvm::Value* emit_to_float16(Builder& builder, llvm::Value* x);
+llvm::Value* emit_from_float16(Builder& builder, llvm::Value* bits);
+
+}  // namespace tunefarm::codegen

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "compiler/graph/graph.h"
+#include "compiler/graph/onnx/limits.h"
+#include "compiler/graph/onnx/operand.h"
+
+namespace tunefarm::importer {
+
+/// Works out single elements of tensors that follow from weights and shapes, as literals or as
+/// expressions of the sizes. It evaluates the very stages that would run, so shape arithmetic works
+/// through every operator, and none has a second implementation.
+class ConstantFolder {
+ public:
+  /// `graph` must outlive this, and may only grow.
+  explicit ConstantFolder(const Graph& graph) : graph_(graph) {}
+
+  /// `expr` without its reads. Nothing if that needs an input's values, or over `steps` steps.
+  std::optional<Expr> fold(const Expr& expr, std::int64_t steps = kMaxFoldingSteps);
+
+ private:
+  struct Unknown {};
+
+  Expr evaluate(const Expr& expr, int depth);
+  Expr operate(const Expr& expr) const;
+  Expr weight_element(const Expr& access) const;
+  Expr stage_element(const Stage& stage, const Expr& access, int depth);
+
+  const Graph& graph_;
+  Ranges sizes_;
+  std::map<std::string, std::size_t> inputs_;  ///< Positions in the program.
+  std::map<std::string, std::size_t> stages_;
+  std::map<Expr, Expr> elements_;
+  std::int64_t steps_ = 0;
+  std::int64_t last_step_ = 0;
+};
+
+/// A folded value of any type as plain index arithmetic, if it is always that whole number.
+/// Exporters often pass sizes through int32 or float32.
+std::optional<Expr> as_index(const Expr& folded, const Ranges& sizes);
+
+}  // namespace tunefarm::importer

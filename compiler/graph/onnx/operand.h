@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "compiler/ir/task.h"
+
+namespace tunefarm::importer {
+
+/// Extents in normal form, so that equal ones compare equal. Each is either 0 or always positive.
+using Shape = std::vector<Expr>;
+using Point = std::vector<Expr>;
+using Integers = std::vector<std::int64_t>;
+
+/// One of the model's tensors, as the program knows it.
+struct Operand {
+  std::string tensor;  ///< Its name in the program. An empty tensor has none.
+  Type type = Type::float32;
+  Shape shape = {};
+
+  /// The first of the model's inputs whose values it depends on. Without one, it follows from
+  /// weights and shapes alone.
+  std::optional<std::string> varies_with = {};
+
+  std::optional<Expr> only_value = {};  ///< If it has one element, and that is known already.
+  std::string origin = {};              ///< "comes from MatMul 'v_proj'", for messages.
+
+  std::int64_t rank() const { return std::ssize(shape); }
+  bool is_empty() const { return tensor.empty(); }
+
+  /// The element at `indices`.
+  Expr at(Point indices) const;
+
+  /// Likewise, for a point of a larger tensor that this one is broadcast to.
+  Expr broadcast_at(const Point& point) const;
+};
+
+/// Axes for `shape`, named by its rank alone so that equal stages get equal texts.
+std::vector<Axis> axes_for(const Shape& shape);
+
+/// The shape that both broadcast to, if there is one for every value of the sizes.
+std::optional<Shape> broadcast_shapes(const Shape& a, const Shape& b);
+
+/// The axes of `items` from `first` up to `last`.
+std::vector<Expr> part(const std::vector<Expr>& items, std::int64_t first, std::int64_t last);
+
+/// `items` with the one at `axis` replaced.
+std::vector<Expr> with_axis(std::vector<Expr> items, std::size_t axis, Expr item);
+
+std::vector<Expr> joined(std::vector<Expr> front, const std::vector<Expr>& back);
+
+/// `first`, `first + 1` and so on, up to `last`.
+Integers axes_between(std::int64_t first, std::int64_t last);
+
+/// Like `cast`, but an integer literal stays a literal.
+Expr converted(Type type, const Expr& value);
+
+}  // namespace tunefarm::importer

@@ -1,0 +1,76 @@
+#include "compiler/graph/onnx/operators.h"
+
+#include <array>
+
+#include "support/text.h"
+
+namespace tunefarm::importer {
+namespace {
+
+bool accepts(Takes takes, Type type) {
+  switch (takes) {
+    case Takes::floats:
+      return is_float(type);
+    case Takes::numbers:
+      return type != Type::boolean;
+    case Takes::bools:
+      return type == Type::boolean;
+    default:
+      return true;
+  }
+}
+
+}  // namespace
+
+const Operators& all_operators() {
+  static const Operators all = [] {
+    Operators merged;
+    for (const auto family :
+         {activation_operators, arithmetic_operators, einsum_operators, gather_operators,
+          generator_operators, normalization_operators, product_operators, reduction_operators,
+          resize_operators, shape_operators, slice_operators, window_operators}) {
+      merged.merge(family());
+    }
+    return merged;
+  }();
+  return all;
+}
+
+std::string_view types_text(Takes takes) {
+  constexpr std::array<std::string_view, 5> kTexts{"floats", "numbers", "bool", "all", "all"};
+  return kTexts.at(static_cast<std::size_t>(takes));
+}
+
+Outputs import_operator(const Operator& kind, Node& node) {
+  if (node.opset() < kind.since) {
+    throw InputError(
+        "the model has opset {}, and tunefarm has this operator from opset {} on\n"
+        "export the model for a newer opset, or convert it with onnx.version_converter",
+        node.opset(), kind.since);
+  }
+  if (node.input_count() > kind.most_inputs) {
+    throw InputError("it has {}, but takes at most {}",
+                     counted(static_cast<std::int64_t>(node.input_count()), "input"),
+                     kind.most_inputs);
+  }
+  if (node.output_count() == 0) {
+    throw InputError("it has no outputs");
+  }
+  if (kind.takes == Takes::anything) {
+    return kind.import(node);
+  }
+  const Type given = node.input(0).type;
+  if (!accepts(kind.takes, given)) {
+    throw InputError("its input {}, but tunefarm has this operator only for {}\nput a Cast before it",
+                     node.describe(0), types_text(kind.takes));
+  }
+  node.widen_inputs();
+  Outputs outputs = kind.import(node);
+  if (const Operand wide = outputs[0]; given == Type::float16 && is_float(wide.type)) {
+    outputs[0] =
+        node.define("narrow", wide.shape, [&](const Point& p) { return cast(given, wide.at(p)); });
+  }
+  return outputs;
+}
+
+}  // namespace tunefarm::importer

@@ -1,0 +1,94 @@
+// Matrix products.
+
+#include <algorithm>
+
+#include "compiler/graph/onnx/operators.h"
+
+namespace tunefarm::importer {
+namespace {
+
+[[noreturn]] void refuse_operands(const Node& node, std::string_view reason,
+                                  std::string_view advice) {
+  throw InputError("{}: {}, and {}\n{}", reason, node.describe(0), node.describe(1), advice);
+}
+
+Shape batch_of(const Operand& operand) {
+  return part(operand.shape, 0, operand.rank() - 2);
+}
+
+Outputs matmul(const Node& node) {
+  const Operand& a = node.input(0);
+  const Operand& b = node.input_like(1);
+  if (a.rank() == 0 || b.rank() == 0 || a.shape.back() != b.shape[batch_of(b).size()]) {
+    refuse_operands(node, "the last axis of the first input must match the rows of the second",
+                    "it multiplies [..., M, K] by [..., K, N]; one of them may need a Transpose");
+  }
+  std::optional<Shape> shape = broadcast_shapes(batch_of(a), batch_of(b));
+  if (!shape) {
+    refuse_operands(node, "the leading axes do not broadcast together",
+                    "before the last two axes, each two extents must be equal, or one of them be 1");
+  }
+  const std::int64_t batch_rank = std::ssize(*shape);
+  if (a.rank() > 1) {
+    shape->push_back(a.shape[a.rank() - 2]);
+  }
+  if (b.rank() > 1) {
+    shape->push_back(b.shape.back());
+  }
+  const std::vector<Axis> axes = axes_for(*shape);
+  const Point point = variables_of(axes);
+  const Point in_a = joined(part(point, 0, batch_rank + (a.rank() > 1 ? 1 : 0)), {variable("k")});
+  Point in_b = joined(part(point, 0, batch_rank), {variable("k")});
+  if (b.rank() > 1) {
+    in_b.push_back(point.back());
+  }
+  return node.define(
+      {"matmul", axes, a.broadcast_at(in_a) * b.broadcast_at(in_b), {{"k", a.shape.back()}}});
+}
+
+Expr scaled(const Expr& value, double factor) {
+  if (factor != 1 && !is_float(value.type())) {
+    throw InputError("on integers, tunefarm has it only with an alpha and a beta of 1");
+  }
+  return factor == 1 ? value : value * number(value, factor);
+}
+
+Outputs gemm(const Node& node) {
+  const Operand& a = node.input(0);
+  const Operand& b = node.input_like(1);
+  const std::size_t a_depth = node.flag("transA") ? 0 : 1;
+  const std::size_t b_depth = node.flag("transB") ? 1 : 0;
+  if (a.rank() != 2 || b.rank() != 2 || a.shape[a_depth] != b.shape[b_depth]) {
+    refuse_operands(node, "the inputs must be matrices that agree on the axis that is summed",
+                    "it multiplies [M, K] by [K, N], after transA and transB; MatMul takes more axes");
+  }
+  const Shape shape{a.shape[1 - a_depth], b.shape[1 - b_depth]};
+  const std::vector<Axis> axes = axes_for(shape);
+  const Point point = variables_of(axes);
+  const Point in_a = with_axis(Point(2, point[0]), a_depth, variable("k"));
+  const Point in_b = with_axis(Point(2, point[1]), b_depth, variable("k"));
+  const Operand product =
+      node.define({"matmul", axes, a.at(in_a) * b.at(in_b), {{"k", a.shape[a_depth]}}});
+
+  Expr value = scaled(product.at(point), node.real("alpha", 1));
+  if (node.has_input(2) && node.real("beta", 1) != 0) {
+    if (broadcast_shapes(shape, node.input_like(2).shape) != shape) {
+      throw InputError("{}, which does not broadcast to the result {}", node.describe(2),
+                       node.builder().text(shape));
+    }
+    value = value + scaled(node.input(2).broadcast_at(point), node.real("beta", 1));
+  }
+  return value.op() == Op::read ? product : node.define({"bias", axes, value});
+}
+
+}  // namespace
+
+Operators product_operators() {
+  return {
+      {"Gemm",
+       {gemm, 7, 3, Takes::numbers, "alpha beta transA transB", "Integers are not scaled."}},
+      {"MatMul", {matmul, 1, 2, Takes::numbers}},
+  };
+}
+
+}  // namespace tunefarm::importer

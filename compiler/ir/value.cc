@@ -1,0 +1,211 @@
+#include "compiler/ir/value.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <limits>
+
+#include "support/error.h"
+
+namespace tunefarm {
+namespace {
+
+constexpr double kUndecided = std::numeric_limits<double>::infinity();
+
+Value rounded(double real, double inherited_noise) {
+  if (const auto single = static_cast<float>(real); !std::isfinite(single)) {
+    return {.real = single, .noise = inherited_noise == kUndecided ? kUndecided : 0};
+  }
+  const double noise = inherited_noise + kRounding * std::abs(real);
+  return {.real = real, .noise = std::isnan(noise) ? 0 : noise};  // No noise times infinity.
+}
+
+/// A polynomial's result, where the function has this `slope`.
+Value approximated(double real, double slope, const Value& argument) {
+  const double inherited = argument.noise == 0 ? 0 : std::abs(slope) * argument.noise;
+  return rounded(real, inherited + (std::isfinite(real) ? kRounding * std::abs(real) : 0));
+}
+
+/// The noise of a result that jumps once its operands move by `distance`. Operands that sit exactly
+/// on the jump are taken to be exact, as whole numbers and copies of one value are.
+double noise_near_jump(double distance, double noise) {
+  const bool tips = distance != 0 && std::abs(distance) <= kNoiseMargin * noise;
+  return tips || noise == kUndecided ? kUndecided : 0;
+}
+
+double noise_near_integer(const Value& a) {
+  return noise_near_jump(a.real - std::round(a.real), a.noise);
+}
+
+Value compared(bool holds, const Value& a, const Value& b) {
+  return {.integer = holds ? 1 : 0, .noise = noise_near_jump(a.real - b.real, a.noise + b.noise)};
+}
+
+Value extreme(Op op, const Value& a, const Value& b) {
+  const bool second = std::isnan(b.real) || (op == Op::min ? b.real < a.real : a.real < b.real);
+  const bool close = std::abs(a.real - b.real) <= kNoiseMargin * (a.noise + b.noise);
+  const Value& chosen = second ? b : a;
+  return {.real = chosen.real, .noise = close ? std::max(a.noise, b.noise) : chosen.noise};
+}
+
+Value apply_function(Op op, const Value& a) {
+  const double x = a.real;
+  switch (op) {
+    case Op::exp:
+      return approximated(std::exp(x), std::exp(x), a);
+    case Op::log:
+      return approximated(std::log(x), 1 / x, a);
+    case Op::sqrt:
+      return rounded(std::sqrt(x), std::sqrt(x + a.noise) - std::sqrt(x));
+    case Op::sin:
+      return approximated(std::sin(x), 1, a);
+    case Op::cos:
+      return approximated(std::cos(x), 1, a);
+    case Op::tanh:
+      return approximated(std::tanh(x), 1, a);
+    case Op::erf:
+      return approximated(std::erf(x), 1.2, a);
+    case Op::floor:
+      return {.real = std::floor(x), .noise = noise_near_integer(a)};
+    default:
+      throw InternalError("the interpreter lacks an operation on floats");
+  }
+}
+
+Value apply_real(Op op, const Value& a, const Value& b) {
+  switch (op) {
+    case Op::add:
+      return rounded(a.real + b.real, a.noise + b.noise);
+    case Op::sub:
+      return rounded(a.real - b.real, a.noise + b.noise);
+    case Op::mul:
+      return rounded(a.real * b.real, a.noise * std::abs(b.real) + b.noise * std::abs(a.real));
+    case Op::div:
+      return rounded(a.real / b.real,
+                     (a.noise + b.noise * std::abs(a.real / b.real)) / std::abs(b.real));
+    case Op::mod: {
+      const double noise = a.noise + b.noise * std::abs(a.real / b.real);
+      return rounded(std::fmod(a.real, b.real),
+                     noise + noise_near_jump(std::remainder(a.real, b.real), noise));
+    }
+    case Op::pow: {
+      const double power = std::pow(a.real, b.real);
+      const double by_base = a.noise == 0 ? 0 : std::abs(b.real / a.real) * a.noise;
+      const double by_exponent = b.noise == 0 ? 0 : std::abs(std::log(std::abs(a.real))) * b.noise;
+      return rounded(power, std::abs(power) * (by_base + by_exponent));
+    }
+    case Op::min:
+    case Op::max:
+      return extreme(op, a, b);
+    case Op::less:
+      return compared(a.real < b.real, a, b);
+    case Op::less_equal:
+      return compared(a.real <= b.real, a, b);
+    case Op::equal:
+      return compared(a.real == b.real, a, b);
+    default:
+      return apply_function(op, a);
+  }
+}
+
+std::int64_t apply_integer(Op op, std::int64_t a, std::int64_t b) {
+  switch (op) {
+    case Op::add:
+      return wrapping_add(a, b);
+    case Op::sub:
+      return wrapping_add(a, wrapping_mul(b, -1));
+    case Op::mul:
+      return wrapping_mul(a, b);
+    case Op::div:
+      return floor_div(a, b);
+    case Op::mod:
+      return floor_mod(a, b);
+    case Op::min:
+    case Op::logical_and:
+      return std::min(a, b);
+    case Op::max:
+    case Op::logical_or:
+      return std::max(a, b);
+    case Op::less:
+      return a < b ? 1 : 0;
+    case Op::less_equal:
+      return a <= b ? 1 : 0;
+    case Op::equal:
+      return a == b ? 1 : 0;
+    default:
+      throw InternalError("the interpreter lacks an operation on integers");
+  }
+}
+
+Value to_float16(const Value& value) {
+  // The margin on this noise covers a rounding that falls the other way.
+  const auto half = static_cast<double>(static_cast<_Float16>(value.real));
+  const double step = std::isfinite(half) ? 0x1p-10 * std::abs(half) + 0x1p-24 : 0;
+  return {.real = half, .noise = value.noise == 0 ? 0 : value.noise + step / kNoiseMargin};
+}
+
+Value to_integer(Type type, const Value& value) {
+  if (type == Type::boolean) {
+    return {.integer = value.real != 0 ? 1 : 0, .noise = noise_near_jump(value.real, value.noise)};
+  }
+  if (std::isnan(value.real)) {
+    return {};
+  }
+  const bool too_high = value.real >= static_cast<double>(highest(type));
+  const bool too_low = value.real <= static_cast<double>(lowest(type));
+  if (too_high || too_low) {
+    return {too_high ? highest(type) : lowest(type)};
+  }
+  return {.integer = static_cast<std::int64_t>(value.real), .noise = noise_near_integer(value)};
+}
+
+template <typename Element>
+Element element(const void* data, std::int64_t position) {
+  Element value{};
+  std::memcpy(&value, static_cast<const Element*>(data) + position, sizeof value);
+  return value;
+}
+
+}  // namespace
+
+Value apply(Op op, Type operands, const Value& a, const Value& b) {
+  if (is_float(operands)) {
+    return apply_real(op, a, b);
+  }
+  return {.integer = wrap(operands, apply_integer(op, a.integer, b.integer)),
+          .noise = a.noise + b.noise};
+}
+
+Value convert(Type from, Type to, const Value& value) {
+  if (!is_float(to)) {
+    return is_float(from) ? to_integer(to, value) : Value{wrap(to, value.integer), 0, value.noise};
+  }
+  const Value real =
+      is_float(from) ? value : rounded(static_cast<double>(value.integer), value.noise);
+  return to == Type::float16 ? to_float16(real) : real;
+}
+
+Value load_value(Type type, const void* data, std::int64_t position) {
+  if (is_float(type)) {
+    return {.real = type == Type::float32 ? element<float>(data, position)
+                                          : static_cast<float>(element<_Float16>(data, position))};
+  }
+  std::int64_t bits = 0;  // The low bytes come first.
+  std::memcpy(&bits, static_cast<const char*>(data) + position * bytes_of(type), bytes_of(type));
+  return {wrap(type, bits)};
+}
+
+void store_value(Type type, void* data, std::int64_t position, const Value& value) {
+  const auto single = static_cast<float>(value.real);
+  const void* bits = &value.integer;
+  _Float16 half = 0;
+  if (type == Type::float16) {
+    half = static_cast<_Float16>(single);
+    bits = &half;
+  } else if (type == Type::float32) {
+    bits = &single;
+  }
+  std::memcpy(static_cast<char*>(data) + position * bytes_of(type), bits, bytes_of(type));
+}
+
+}  // namespace tunefarm

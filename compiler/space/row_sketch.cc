@@ -1,0 +1,143 @@
+#include <algorithm>
+#include <memory>
+#include <ranges>
+
+#include "compiler/ir/rows.h"
+#include "compiler/ir/sizes.h"
+#include "compiler/space/sketch.h"
+#include "support/basics.h"
+
+namespace tunefarm {
+namespace {
+
+class RowSketch {
+ public:
+  RowSketch(Task task, std::size_t row_axes, const Target& target)
+      : task_(std::move(task)),
+        row_axes_(row_axes),
+        target_(target),
+        typical_(typical_ranges(task_)) {
+    const auto first = task_.stages.back().axes.begin();
+    rows_ = most_points({first, first + static_cast<std::ptrdiff_t>(row_axes)}, typical_);
+  }
+
+  std::vector<Choice> choices() const {
+    return {numbered("vectors", &Tiling::vectors, {1, 2, 4}),
+            numbered("row_blocks", &Tiling::row_blocks, block_counts(rows_))};
+  }
+
+  Schedule steps(const Tiling& tiling) const {
+    Schedule steps;
+    const Stage& root = task_.stages.back();
+    std::optional<std::string> row;
+    for (std::size_t axis = 0; axis < row_axes_; ++axis) {
+      const std::string loop = loop_name(root.name, root.axes[axis].name);
+      const std::string fused = fmt::format("rows_{}", axis);
+      if (row) {
+        steps.emplace_back(Fuse{*row, loop, fused});
+      }
+      row = row ? loop_name(root.name, fused) : loop;
+    }
+    if (row) {
+      steps.emplace_back(Split{*row, rows_per_block(tiling), Tail::mask});
+      steps.emplace_back(Bind{outer_of(*row), LoopKind::parallel});
+    }
+    for (const Stage& stage : task_.stages | std::views::reverse) {
+      if (row && &stage != &root) {
+        steps.emplace_back(ComputeAt{stage.name, inner_of(*row)});
+      }
+      vectorize_row(stage, tiling, steps);
+    }
+    return steps;
+  }
+
+  double cycles(const Tiling& tiling) const {
+    constexpr double kLatency = 4;
+    constexpr double kBlockOverhead = 100;
+    const auto real = [](std::int64_t count) { return static_cast<double>(count); };
+    const double vectors = real(tiling.vectors);
+    double row = 0;
+    for (const Stage& stage : task_.stages) {
+      const double steps = real(most_points(stage.all_axes(), typical_)) / real(rows_ * lanes(stage));
+      row += stage.reduces() ? std::max(steps, vectors) * kLatency / vectors + 2 * vectors
+                             : steps * real(stage.body.nodes()) / 4;
+    }
+    const double block = row * real(rows_per_block(tiling)) + kBlockOverhead;
+    const double work = block * real(ceil_div(rows_, rows_per_block(tiling)));
+    const double threads = target_.threads;
+    return std::max(block, work / threads + block * (1 - 1 / threads) / 2);
+  }
+
+ private:
+  std::int64_t rows_per_block(const Tiling& tiling) const {
+    return std::min<std::int64_t>(ceil_div(rows_, tiling.row_blocks), 1 << 20);
+  }
+
+  std::int64_t lanes(const Stage& stage) const {
+    return lanes_for(stage.body.type(), target_);
+  }
+
+  /// A reduction takes several vectors in each step, so that they do not wait for each other.
+  void vectorize_row(const Stage& stage, const Tiling& tiling, Schedule& steps) const {
+    const std::vector<Axis> axes = stage.all_axes();
+    const auto is_long = [](const Axis& axis) { return axis.extent != 1; };
+    const auto& root = task_.stages.back().axes;
+    const auto row_rank = std::count_if(root.begin(), root.begin() + row_axes_, is_long);
+    if (std::ranges::count_if(axes, is_long) <= row_rank) {
+      return;
+    }
+    const auto last = std::ranges::find_if(axes | std::views::reverse, is_long).base() - 1;
+    const std::string loop = loop_name(stage.name, last->name);
+    steps.emplace_back(Split{loop, lanes(stage) * (stage.reduces() ? tiling.vectors : 1), Tail::peel});
+    if (last + 1 != axes.end()) {
+      Reorder order;
+      for (auto unit = last + 1; unit != axes.end(); ++unit) {
+        order.loops.push_back(loop_name(stage.name, unit->name));
+      }
+      order.loops.push_back(inner_of(loop));
+      steps.emplace_back(order);
+    }
+    steps.emplace_back(Bind{inner_of(loop), LoopKind::vectorized});
+  }
+
+  Task task_;
+  std::size_t row_axes_;
+  Target target_;
+  Ranges typical_;
+  std::int64_t rows_ = 1;
+};
+
+}  // namespace
+
+std::optional<Sketches> row_sketch(const Task& task, const Target& target) {
+  Plan plan = make_plan(task);
+  std::vector<const Stage*> stages;
+  for (const Stage& stage : plan.task.stages) {
+    stages.push_back(&stage);
+  }
+  const std::optional<std::size_t> axes = row_axes(stages);
+  if (!axes || task.outputs != std::vector{task.stages.back().name} ||
+      std::ranges::count_if(stages, [readers = readers_of(plan.task)](const Stage* stage) {
+        return !readers.contains(stage->name);
+      }) != 1) {
+    return std::nullopt;
+  }
+  // A stage needs no storage if its one reader takes each of its values once.
+  Sketches sketches;
+  const Ranges sizes = ranges_of(task.sizes);
+  for (const Stage& stage : task.stages | std::views::reverse) {
+    const std::vector<std::string> readers = readers_of(plan.task)[stage.name];
+    if (!stage.reduces() && readers.size() == 1 &&
+        most_points(find_stage(plan.task, readers[0])->all_axes(), sizes) <=
+            most_points(stage.axes, sizes)) {
+      plan = apply_step(std::move(plan), sketches.prelude.emplace_back(Inline{stage.name}));
+    }
+  }
+  const auto sketch = std::make_shared<const RowSketch>(std::move(plan.task), *axes, target);
+  sketches.parts.push_back({task.outputs[0], sketch->choices(),
+                            [sketch](const Tiling& tiling) { return sketch->steps(tiling); },
+                            [sketch](const Tiling& tiling) { return sketch->cycles(tiling); }});
+  return sketches;
+}
+
+}  // namespace tunefarm

@@ -1,7 +1,7 @@
 """Exports public models with both of PyTorch's exporters, and downloads MiniLM's own ONNX file.
 
 It needs torch, torchvision, timm, transformers, onnx and onnxscript, which nothing else here does.
-Trained weights come from huggingface.co. MobileNetV2 and ViT-Tiny get seeded ones.
+Trained weights come from huggingface.co. MobileNetV2, ViT-Tiny and Swin-Tiny get seeded ones.
 
 Usage: python bench/export_pytorch.py FOLDER [NAME ...]
 """
@@ -48,6 +48,17 @@ def language(model: torch.nn.Module, **settings: Any) -> Network:
     return Network(FirstOutput(model, list(inputs), **settings), inputs, ("batch", "seq"))
 
 
+def translator(model: torch.nn.Module) -> Network:
+    inputs = language(model).inputs
+    inputs["decoder_input_ids"] = torch.randint(1000, (2, 16))
+    return Network(FirstOutput(model, list(inputs), use_cache=False), inputs, ("batch", "seq"))
+
+
+def listener(model: torch.nn.Module) -> Network:
+    inputs = {"input_values": torch.randn(2, 16000)}
+    return Network(FirstOutput(model, list(inputs)), inputs, ("batch", "samples"))
+
+
 def seeded_mobilenet() -> torch.nn.Module:
     model = torchvision.models.mobilenet_v2()
     with torch.no_grad():  # Without statistics from some data, its activations fade to nothing.
@@ -67,6 +78,15 @@ NETWORKS: dict[str, Callable[[], Network]] = {
     "distilgpt2": lambda: language(
         transformers.AutoModelForCausalLM.from_pretrained("distilbert/distilgpt2"), use_cache=False
     ),
+    "swin_tiny": lambda: vision(timm.create_model("swin_tiny_patch4_window7_224")),
+    "t5_small": lambda: translator(
+        transformers.AutoModelForSeq2SeqLM.from_pretrained(
+            "google-t5/t5-small", attn_implementation="eager"
+        )
+    ),
+    "wav2vec2": lambda: listener(
+        transformers.AutoModelForCTC.from_pretrained("facebook/wav2vec2-base-960h")
+    ),
 }
 
 
@@ -85,7 +105,9 @@ def main() -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for name in sys.argv[2:] or [*NETWORKS, "minilm"]:
         if name == "minilm":
-            published = huggingface_hub.hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
+            published = huggingface_hub.hf_hub_download(
+                "Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"
+            )
             shutil.copy(published, folder / "minilm.onnx")
             continue
         torch.manual_seed(0)

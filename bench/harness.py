@@ -39,26 +39,41 @@ def seeded_input(name: str, kind: str, shape: Sequence[int], random: np.random.G
 class Peer:
     """ONNX Runtime, with all its optimisations, and seeded inputs for the model."""
 
-    def __init__(self, model: Path, threads: int = 1, sizes: Mapping[str, int] = {}) -> None:
+    def __init__(self, model: Path, threads: int = 1, *, optimized: bool = True) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         options.log_severity_level = 3
+        if not optimized:
+            options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         # It spins within a run as usual, but not between runs, where its rival is being timed.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         self.session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
-        self.resize(sizes)
+        self.resize({})
 
     def resize(self, sizes: Mapping[str, int]) -> None:
-        """Makes new inputs, with these sizes for the symbolic dimensions."""
+        """Makes new inputs, with these sizes for the symbolic dimensions, and 1 for the others."""
+
+        def extent(declared: int | str) -> int:
+            return sizes.get(declared, 1) if isinstance(declared, str) else declared
+
         random = np.random.default_rng(1)
         self.feeds = {
-            i.name: seeded_input(i.name, i.type, [sizes.get(n, n) for n in i.shape], random)
+            i.name: seeded_input(i.name, i.type, [extent(n) for n in i.shape], random)
             for i in self.session.get_inputs()
         }
         self.inputs = list(self.feeds.values())
 
     def run(self) -> list[Array]:
         return list(self.session.run(None, self.feeds))
+
+    def bind(self, outputs: Sequence[Array]) -> Callable[[], None]:
+        """A call that writes into `outputs`, with no tensors to convert or allocate."""
+        binding = self.session.io_binding()
+        for name, array in self.feeds.items():
+            binding.bind_cpu_input(name, array)
+        for port, array in zip(self.session.get_outputs(), outputs, strict=True):
+            binding.bind_output(port.name, "cpu", 0, array.dtype, array.shape, array.ctypes.data)
+        return lambda: self.session.run_with_iobinding(binding)
 
 
 def error_of(actual: Sequence[Array], expected: Sequence[Array]) -> float:
@@ -67,7 +82,9 @@ def error_of(actual: Sequence[Array], expected: Sequence[Array]) -> float:
         raise ValueError(
             f"shapes {[a.shape for a in actual]} are not {[e.shape for e in expected]}"
         )
-    shares = [np.abs(a - e).max() / np.abs(e).max() for a, e in zip(actual, expected, strict=True)]
+    shares = [
+        np.abs(a - e).max() / (np.abs(e).max() or 1) for a, e in zip(actual, expected, strict=True)
+    ]
     return float(np.max(shares))
 
 

@@ -18,14 +18,21 @@ class Net:
     """Builds a graph node by node. Tensors are known by their names."""
 
     def __init__(self, inputs: Mapping[str, Sequence[int | str]], opset: int = 17) -> None:
-        self.inputs = [
-            helper.make_tensor_value_info(name, TensorProto.FLOAT, shape)
-            for name, shape in inputs.items()
-        ]
+        self.inputs: list[onnx.ValueInfoProto] = []
+        for name, shape in inputs.items():
+            self.input(name, shape)
         self.opset = opset
         self.nodes: list[onnx.NodeProto] = []
         self.weights: list[TensorProto] = []
         self.random = np.random.default_rng(0)
+
+    def input(self, name: str, shape: Sequence[int | str | None], dtype: type = np.float32) -> str:
+        kind = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+        self.inputs.append(helper.make_tensor_value_info(name, kind, shape))
+        return name
+
+    def integers(self, *values: int) -> str:
+        return self.constant(values, np.int64)
 
     def node(self, op: str, *inputs: str, **attributes: Any) -> str:
         name = f"{op}_{len(self.nodes)}"
@@ -69,7 +76,8 @@ class Net:
         return self.model(self.node("Gemm", x, matrix, self.weight(1000), transB=1))
 
     def model(self, *outputs: str) -> onnx.ModelProto:
-        infos = [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in outputs]
+        """Its outputs have no declared type or shape."""
+        infos = [onnx.ValueInfoProto(name=name) for name in outputs]
         graph = helper.make_graph(self.nodes, "net", self.inputs, infos, self.weights)
         opsets = [helper.make_opsetid("", self.opset)]
         return helper.make_model(graph, opset_imports=opsets, ir_version=8)
@@ -126,11 +134,53 @@ def product(rows: int = 128, depth: int = 768, columns: int = 3072) -> onnx.Mode
     return net.model(net.node("MatMul", "input", net.weight(depth, columns, scale=depth**-0.5)))
 
 
+def encoder(layers: int = 12, width: int = 768, words: int = 30522) -> onnx.ModelProto:
+    """BERT's shape, with LayerNorm and GELU spelled out, and sizes computed in the graph."""
+    net = Net({}, opset=14)
+    ids = net.input("input_ids", ["batch", "seq"], np.int64)
+    mask = net.input("attention_mask", ["batch", "seq"], np.int64)
+    node, number = net.node, net.constant
+
+    def dense(x: str, rows: int, columns: int) -> str:
+        y = node("MatMul", x, net.weight(rows, columns, scale=rows**-0.5))
+        return node("Add", net.weight(columns, scale=0.1), y)
+
+    def normalize(x: str) -> str:
+        x = node("Sub", x, node("ReduceMean", x, axes=[-1]))
+        variance = node("ReduceMean", node("Pow", x, number(2)), axes=[-1])
+        x = node("Div", x, node("Sqrt", node("Add", variance, number(1e-12))))
+        return node("Add", node("Mul", x, net.weight(width)), net.weight(width))
+
+    def regroup(x: str, *last: int) -> str:
+        leading = node("Slice", node("Shape", x), net.integers(0), net.integers(2))
+        return node("Reshape", x, node("Concat", leading, net.integers(*last), axis=0))
+
+    def heads(x: str, perm: list[int]) -> str:
+        return node("Transpose", regroup(dense(x, width, width), -1, 64), perm=perm)
+
+    length = node("Gather", node("Shape", ids), net.integers(1))
+    positions = node("Slice", net.weight(512, width), net.integers(0), length)
+    x = normalize(node("Add", node("Gather", net.weight(words, width), ids), positions))
+    kept = node("Cast", node("Unsqueeze", mask, net.integers(1, 2)), to=TensorProto.FLOAT)
+    penalty = node("Mul", node("Sub", number(1), kept), number(np.finfo(np.float32).min))
+    for _ in range(layers):
+        scores = node("MatMul", heads(x, [0, 2, 1, 3]), heads(x, [0, 2, 3, 1]))
+        shares = node("Softmax", node("Add", node("Div", scores, number(8)), penalty))
+        y = node("Transpose", node("MatMul", shares, heads(x, [0, 2, 1, 3])), perm=[0, 2, 1, 3])
+        x = normalize(node("Add", dense(regroup(y, width), width, width), x))
+        y = dense(x, width, 4 * width)
+        gate = node("Add", node("Erf", node("Div", y, number(2**0.5))), number(1))
+        y = node("Mul", node("Mul", y, gate), number(0.5))
+        x = normalize(node("Add", dense(y, 4 * width, width), x))
+    return net.model(x)
+
+
 MODELS: dict[str, Callable[[], onnx.ModelProto]] = {
     "resnet18": resnet18,
     "resnet50": resnet50,
     "mobilenet_v2": mobilenet_v2,
     "product": product,
+    "bert_base": encoder,
 }
 
 

@@ -1,10 +1,10 @@
 // The commands that read a model and its stored winners: compile, best and tasks.
 
-#include "cli/task_json.h"
 #include "cli/selection.h"
+#include "cli/task_json.h"
+#include "compiler/ir/sizes.h"
 #include "compiler/ir/text.h"
 #include "support/text.h"
-#include "compiler/ir/sizes.h"
 
 namespace tunefarm::cli {
 namespace {
@@ -24,7 +24,10 @@ Json selections_json(const Model& model, const std::vector<Selection>& selection
                  {"schedule", to_text(selection.schedule)}});
     tasks.push_back(std::move(task));
   }
-  return {{"target", target.instructions.name}, {"threads", target.threads}, {"extraction", model.extraction.version}, {"tasks", tasks}};
+  return {{"target", target.instructions.name},
+          {"threads", target.threads},
+          {"extraction", model.extraction.version},
+          {"tasks", tasks}};
 }
 
 void require_tuned(const Model& model, const std::vector<Selection>& selections,

@@ -5,8 +5,8 @@
 #include <cstring>
 #include <fstream>
 
-#include "support/error.h"
 #include <algorithm>
+#include "support/error.h"
 
 // A function of the C API, with the type that the header gives it.
 #define TUNEFARM_FIND(library, function) (library).find<decltype(function)>(#function)

@@ -25,7 +25,8 @@ class LoadedModel {
   const TunefarmDimension* dimension(std::size_t input, int axis) const;
 
   /// Throws InputError if an input has the wrong shape or type.
-  std::vector<std::int64_t> output_shape(const std::vector<DLTensor>& inputs, std::size_t output) const;
+  std::vector<std::int64_t> output_shape(const std::vector<DLTensor>& inputs,
+                                         std::size_t output) const;
 
   /// Throws InputError if a tensor has the wrong shape or type.
   void run(const std::vector<DLTensor>& inputs, const std::vector<DLTensor>& outputs) const;

@@ -76,7 +76,7 @@ class CommandLine {
   CLI::App& add_model(CLI::App& to) {
     option(to, "MODEL", options_.model, "", "An ONNX file").required();
     option(to, "--dim", options_.dimensions, "NAME=N",
- "Fix a symbolic dimension, or keep it open over a range, as in seq=1..512");
+           "Fix a symbolic dimension, or keep it open over a range, as in seq=1..512");
     option(to, "--target", options_.target, "NAME",
            "native (default), x86-64-v2, -v3 (AVX2), -v4 (AVX-512), or a CPU's name");
     add_threads(to, "Threads to tune and compile for (default: the cores allowed)");
@@ -137,7 +137,8 @@ class CommandLine {
         .required();
     CLI::App& timer = add_library(command("bench", "Time a compiled model", bench),
                                   "Inputs not given are seeded");
-    option(timer, "--dim", options_.dimensions, "NAME=N", "A size for seeded inputs (default: the largest)");
+    option(timer, "--dim", options_.dimensions, "NAME=N",
+           "A size for seeded inputs (default: the largest)");
     option(timer, "--runs", options_.runs, "N", "How many runs to time (default: a second's worth)")
         .check(whole_number(1, 100'000'000));
   }

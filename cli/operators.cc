@@ -11,7 +11,8 @@ void operators(const Options& options) {
   std::string table = "| operator | from opset | types | note |\n|---|---|---|---|";
   for (const auto& [name, kind] : importer::all_operators()) {
     const std::string_view types = importer::types_text(kind.takes);
-    listed.push_back({{"name", name}, {"since", kind.since}, {"types", types}, {"note", kind.note}});
+    listed.push_back(
+        {{"name", name}, {"since", kind.since}, {"types", types}, {"note", kind.note}});
     table += fmt::format("\n| {} | {} | {} | {} |", name, kind.since, types, kind.note);
   }
   if (options.json) {

@@ -8,10 +8,10 @@
 #include "cli/commands.h"
 #include "cli/json.h"
 #include "cli/loaded_model.h"
-#include "support/error.h"
-#include "support/text.h"
 #include "compiler/graph/onnx/dimensions.h"
 #include "compiler/ir/value.h"
+#include "support/error.h"
+#include "support/text.h"
 
 namespace tunefarm::cli {
 namespace {
@@ -22,7 +22,8 @@ Array seeded(DLDataType type, std::vector<std::int64_t> shape) {
   std::mt19937 random(array.bytes.size());
   std::uniform_real_distribution<float> uniform(-1, 1);
   const Type real = type.bits == 16 ? Type::float16 : Type::float32;
-  for (std::int64_t i = 0; type.code == kDLFloat && i < std::ssize(array.bytes) / bytes_of(real); ++i) {
+  for (std::int64_t i = 0; type.code == kDLFloat && i < std::ssize(array.bytes) / bytes_of(real);
+       ++i) {
     store_value(real, array.bytes.data(), i, {.real = uniform(random)});
   }
   return array;
@@ -74,7 +75,8 @@ Sizes choose_sizes(const Options& options, const LoadedModel& model,
       if (const TunefarmDimension* dimension = model.dimension(i, axis)) {
         ranges[dimension->name] = {dimension->low, dimension->high};
         if (array != given.end() && std::ssize(array->second.shape) == input.ndim) {
-          sizes[dimension->name] = std::clamp(array->second.shape[axis], dimension->low, dimension->high);
+          sizes[dimension->name] =
+              std::clamp(array->second.shape[axis], dimension->low, dimension->high);
         }
       }
     }
@@ -82,7 +84,8 @@ Sizes choose_sizes(const Options& options, const LoadedModel& model,
   for (const auto& [name, setting] : parse_dimensions(options.dimensions)) {
     const auto range = ranges.find(name);
     if (range == ranges.end()) {
-      throw InputError("--dim names '{}', but the library has no such open dimension", printable(name));
+      throw InputError("--dim names '{}', but the library has no such open dimension",
+                       printable(name));
     }
     const auto [low, high] = range->second;
     const Range* size = std::get_if<Range>(&setting);
@@ -113,12 +116,14 @@ class Session {
         throw InputError("the model's input '{0}' is missing; add --input {0}=FILE.npy",
                          printable(input.name));
       }
-      inputs_.push_back(given.contains(input.name) ? std::move(given.at(input.name))
-                                                   : seeded(input.dtype, input_shape(inputs_.size())));
+      inputs_.push_back(given.contains(input.name)
+                            ? std::move(given.at(input.name))
+                            : seeded(input.dtype, input_shape(inputs_.size())));
     }
     std::ranges::transform(inputs_, std::back_inserter(input_views_), &Array::view);
     for (const TunefarmTensorInfo& output : model_.outputs()) {
-      outputs_.push_back(Array::zeros(output.dtype, model_.output_shape(input_views_, outputs_.size())));
+      outputs_.push_back(
+          Array::zeros(output.dtype, model_.output_shape(input_views_, outputs_.size())));
     }
     std::ranges::transform(outputs_, std::back_inserter(output_views_), &Array::view);
   }
@@ -189,7 +194,7 @@ void bench(const Options& options) {
                 {"max_ms", slowest.count()},
                 {"runs", times.size()},
                 {"threads", session.model().threads()},
-{"sizes", session.sizes()}});
+                {"sizes", session.sizes()}});
   } else {
     const std::string sizes = join(session.sizes(), "", [](const auto& size) {
       return fmt::format(", {}={}", size.first, size.second);

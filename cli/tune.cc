@@ -1,12 +1,12 @@
 #include <charconv>
 #include <map>
 
-#include "cli/task_json.h"
 #include "cli/progress.h"
 #include "cli/selection.h"
+#include "cli/task_json.h"
+#include "compiler/ir/sizes.h"
 #include "compiler/ir/text.h"
 #include "support/text.h"
-#include "compiler/ir/sizes.h"
 
 namespace tunefarm::cli {
 namespace {
@@ -84,9 +84,7 @@ void print_table(const Model& model, const wire::JobStatus& status, Seconds elap
     const Milliseconds best(timed.best_ms());
     const bool known = best.count() > 0;
     table.add({short_key(task.key), std::to_string(task.uses),
-               known ? fmt::format("{:.1f}%",
-                                   100 * task.weight * (best / totals.best_time))
-                     : "-",
+               known ? fmt::format("{:.1f}%", 100 * task.weight * (best / totals.best_time)) : "-",
                time_text(Milliseconds(timed.default_ms())), time_text(best),
                known ? fmt::format("{:.1f}", typical_flops(task.task) / best.count() / 1e6) : "-",
                std::to_string(timed.trials()),
@@ -107,9 +105,9 @@ Json result_json(const Model& model, const Outcome& outcome, Seconds elapsed) {
     const wire::TaskStatus timed = task_status(outcome.status, tasks.size());
     tasks.push_back(task_json(model, task));
     tasks.back().update({{"default_ms", json_time(timed.default_ms())},
-                     {"best_ms", json_time(timed.best_ms())},
-                     {"trials", timed.trials()},
-                     {"note", timed.note()}});
+                         {"best_ms", json_time(timed.best_ms())},
+                         {"trials", timed.trials()},
+                         {"note", timed.note()}});
   }
   return {{"target", outcome.winners.target.instructions.name},
           {"threads", outcome.winners.target.threads},
@@ -128,8 +126,9 @@ void tune(const Options& options) {
   const Seconds budget = budget_of(options);
   const Model model(options);
   if (model.tasks().empty()) {
-    throw InputError("{}: all its outputs are empty, so there is nothing to tune\n  use 'tunefarm compile'",
-                     options.model.string());
+    throw InputError(
+        "{}: all its outputs are empty, so there is nothing to tune\n  use 'tunefarm compile'",
+        options.model.string());
   }
   if (!options.output.empty()) {
     check_library_path(options);

@@ -5,7 +5,8 @@ tunefarm_library(ir
   USES support)
 
 tunefarm_library(schedule
-  SOURCES schedule/build_loops.cc schedule/flatten.cc schedule/loop_primitives.cc
+  SOURCES schedule/build_loops.cc schedule/eager_selects.cc schedule/flatten.cc
+          schedule/loop_primitives.cc
           schedule/loop_tree.cc schedule/lower.cc schedule/place_buffers.cc schedule/plan.cc
           schedule/prefetch.cc schedule/regions.cc schedule/schedule.cc schedule/stage_primitives.cc
           schedule/unroll.cc schedule/vectorize.cc

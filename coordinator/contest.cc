@@ -107,12 +107,15 @@ Contest::Sequel Contest::failed(const Attempt& attempt, const wire::Result& resu
 }
 
 Contest::Sequel Contest::failed_for_good(const Attempt& attempt, const wire::Result& result) {
-  if (attempt.purpose == Purpose::restore && !result.in_setup() && result.outcome() != wire::TIMED_OUT) {
+  if (attempt.purpose == Purpose::restore && !result.in_setup() &&
+      result.outcome() != wire::TIMED_OUT) {
     return {.winner = crown({default_, 1})};  // The stored winner really is broken.
   }
-  if (result.in_setup() && result.outcome() == wire::WRONG &&
-      holder_.attempt.artifact != default_.artifact) {  // The holder no longer passes its check.
-    return {Attempt{attempt.purpose, attempt.candidate}, {}, crown({default_, 1})};
+  if (result.in_setup() && result.outcome() == wire::WRONG && !attempt.rival.empty() &&
+      attempt.rival != default_.candidate.schedule) {  // A stored winner fails its check.
+    const bool still_holds = attempt.rival == holder_.attempt.candidate.schedule;
+    return {.next = Attempt{attempt.purpose, attempt.candidate},
+            .winner = still_holds ? std::optional(crown({default_, 1})) : std::nullopt};
   }
   const char* culprit =
       attempt.purpose == Purpose::baseline ? "its default schedule" : "its stored winner";
@@ -141,6 +144,7 @@ void Contest::write_order(Attempt& attempt, wire::Measure& order) const {
     order.set_holder(holder_.attempt.artifact);
     order.set_confirm(attempt.purpose != Purpose::screen);
     attempt.rival_score = holder_.score;
+    attempt.rival = holder_.attempt.candidate.schedule;
   }
 }
 

@@ -22,6 +22,7 @@ struct Attempt {
   Candidate candidate;
   std::string artifact = {};  ///< Empty until it is built.
   double rival_score = 1;     ///< Of the holder that it is timed against.
+  std::string rival = {};     ///< Its schedule.
   int tries = 1;
 };
 

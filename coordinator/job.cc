@@ -37,7 +37,8 @@ Job::Job(const JobPlan& plan, std::int64_t first_id)
   }
   for (const std::size_t task : heaviest_first | std::views::values) {
     Contest& contest = contests_[task];
-    if (contest.plan().bytes > kMostBytes || contest.plan().largest_flops.value_or(contest.plan().flops) > kMostFlops) {
+    if (contest.plan().bytes > kMostBytes ||
+        contest.plan().largest_flops.value_or(contest.plan().flops) > kMostFlops) {
       contest.give_up(fmt::format("too big to measure: the limits are {} MiB and {} GFLOP",
                                   kMostBytes >> 20, kMostFlops / 1e9));
     } else if (contest.is_timed() || record_.max_trials == 0 || started_ < record_.max_trials) {

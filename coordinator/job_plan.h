@@ -18,12 +18,12 @@ struct Candidate {
 
 struct TaskPlan {
   db::TaskRecord record;
-  double weight = 1;  ///< How often its time counts in the model's.
-  double flops = 0;   ///< At the sizes that it is timed at.
+  double weight = 1;       ///< How often its time counts in the model's.
+  double flops = 0;        ///< At the sizes that it is timed at.
   std::int64_t bytes = 0;  ///< At the largest sizes.
   Candidate default_candidate;
   std::optional<db::WinnerRecord> winner = {};
-  std::int64_t trials = 0;  ///< Timed by this job before it was last interrupted.
+  std::int64_t trials = 0;                   ///< Timed by this job before it was last interrupted.
   std::optional<double> largest_flops = {};  ///< If it has symbolic sizes.
 };
 

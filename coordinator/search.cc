@@ -4,8 +4,8 @@
 #include <ranges>
 
 #include "compiler/graph/extract.h"
-#include "compiler/ir/text.h"
 #include "compiler/ir/sizes.h"
+#include "compiler/ir/text.h"
 
 namespace tunefarm::coordinator {
 namespace {
@@ -36,7 +36,8 @@ Search::Search(const db::JobRecord& job) : plan_{job, {}} {
     searches_.emplace_back(number, task, target,
                            static_cast<std::uint64_t>(job.seed) * 1000003 + number);
     plan_.tasks.push_back({{key, to_text(task)},
-                           weight, typical_flops(task),
+                           weight,
+                           typical_flops(task),
                            tensor_bytes(task),
                            searches_.back().default_candidate()});
     if (!task.sizes.empty()) {

@@ -11,7 +11,8 @@ Circuit::Circuit(const Task& task, runtime::ThreadPool& pool, int threads)
     : task_(task), pool_(pool), threads_(threads) {
   const std::vector<SizeValues> points = timing_sizes(task);
   for (const SizeValues& sizes : points) {
-    benches_.emplace_back(at_sizes(task, sizes), pool, threads, Oracle::kTerms / std::ssize(points));
+    benches_.emplace_back(at_sizes(task, sizes), pool, threads,
+                          Oracle::kTerms / std::ssize(points));
   }
 }
 

@@ -81,7 +81,8 @@ std::uint32_t next_random(std::uint64_t& state) {
 }
 
 void fill(const Buffer& buffer, Type type, const Recipe& recipe, std::uint64_t state) {
-  const Range range = type == Type::boolean ? Range{0, 1} : recipe.indices.value_or(recipe.integers);
+  const Range range =
+      type == Type::boolean ? Range{0, 1} : recipe.indices.value_or(recipe.integers);
   const std::int64_t count = buffer.size() / bytes_of(type);
   for (std::int64_t position = 0; position < count; ++position) {
     const std::uint32_t bits = next_random(state);
@@ -90,7 +91,9 @@ void fill(const Buffer& buffer, Type type, const Recipe& recipe, std::uint64_t s
     if (type == Type::float32) {  // There are megabytes of these.
       std::memcpy(buffer.data() + position * sizeof real, &real, sizeof real);
     } else {
-      const std::int64_t whole = is_float(type) ? 0 : std::min(range.low + bits % (range.high - range.low + 1), highest(type));
+      const std::int64_t whole =
+          is_float(type) ? 0
+                         : std::min(range.low + bits % (range.high - range.low + 1), highest(type));
       store_value(type, buffer.data(), position, {whole, real});
     }
   }

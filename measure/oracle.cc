@@ -24,7 +24,8 @@ double usual_noise(const std::vector<std::pair<std::int64_t, Value>>& samples) {
     }
   }
   std::ranges::sort(noises);
-  return noises.empty() ? 0 : *(std::ranges::upper_bound(noises, 1000 * noises[noises.size() / 8]) - 1);
+  return noises.empty() ? 0
+                        : *(std::ranges::upper_bound(noises, 1000 * noises[noises.size() / 8]) - 1);
 }
 
 std::int64_t longest_reduction(const Task& task) {
@@ -54,8 +55,9 @@ std::set<std::int64_t> sample_positions(const std::vector<std::int64_t>& shape,
 
 }  // namespace
 
-Oracle::Oracle(const Task& task, const std::string& output, Interpreter& interpreter, std::int64_t terms)
- : tensor_(find_stage(task, output)->tensor()),
+Oracle::Oracle(const Task& task, const std::string& output, Interpreter& interpreter,
+               std::int64_t terms)
+    : tensor_(find_stage(task, output)->tensor()),
       shape_(interpreter.shape(output)),
       elements_(most_elements({shape_.begin(), shape_.end()}, {})) {
   const std::int64_t depth = longest_reduction(task);
@@ -123,10 +125,12 @@ std::optional<std::string> Oracle::check(const std::byte* actual, Interpreter& i
     return std::nullopt;
   }
   int appeals = 0;
-  for (std::int64_t at = next_difference(actual, 0); at < elements_; at = next_difference(actual, at + 1)) {
+  for (std::int64_t at = next_difference(actual, 0); at < elements_;
+       at = next_difference(actual, at + 1)) {
     const Value value = load_value(tensor_.type, actual, at);
     if (++appeals > kMostAppeals || !could_be(value, interpreter.at(tensor_.name, at))) {
-      return complain(at, value, load_value(tensor_.type, accepted_.data(), at), "the default schedule");
+      return complain(at, value, load_value(tensor_.type, accepted_.data(), at),
+                      "the default schedule");
     }
   }
   return std::nullopt;

@@ -26,8 +26,8 @@ bool is_decided(const std::vector<double>& ratios, bool confirm, Seconds elapsed
 
 /// Alternates the two, and which goes first, so that drift hits both alike.
 /// Returns whether the candidate leads.
-bool race(Circuit& circuit, const Circuit::Entrant& candidate, const Circuit::Entrant& holder, bool confirm,
-          wire::Result& result) {
+bool race(Circuit& circuit, const Circuit::Entrant& candidate, const Circuit::Entrant& holder,
+          bool confirm, wire::Result& result) {
   const auto started = Clock::now();
   const auto time = [&](const Circuit::Entrant& kernel) {
     return circuit.time(kernel, result.cold_weights()).count();
@@ -105,7 +105,8 @@ wire::Result Referee::judge(const wire::Measure& order) try {
   wire::Result result = success();
   result.set_cold_weights(order.model_weight_bytes() > cache_bytes);
   if (!order.holder().empty()) {
-    if (race(course.circuit, candidate, course.holder, order.confirm(), result) && order.confirm()) {
+    if (race(course.circuit, candidate, course.holder, order.confirm(), result) &&
+        order.confirm()) {
       course.circuit.check_across_sizes(order.candidate(), order.reference(), kTimeForTails);
     }
     return result;

@@ -101,10 +101,12 @@ struct TunefarmModel {
       all.push_back(rt::check_tensor(given_inputs[i], program.inputs[i], sizes, "input"));
     }
     for (std::size_t i = 0; i < outputs.size(); ++i) {
-      const rt::Bytes output = rt::check_tensor(given_outputs[i], program.outputs[i], sizes, "output");
+      const rt::Bytes output =
+          rt::check_tensor(given_outputs[i], program.outputs[i], sizes, "output");
       for (const rt::Bytes& other : all) {
         if (output.begin < other.end && other.begin < output.end) {
-          throw std::invalid_argument("output '" + program.outputs[i].name + "' overlaps another tensor");
+          throw std::invalid_argument("output '" + program.outputs[i].name +
+                                      "' overlaps another tensor");
         }
       }
       all.push_back(output);
@@ -127,11 +129,13 @@ struct TunefarmModel {
     for (std::int64_t& index : bad_indices) {
       data.push_back(&index);
     }
-    executor.run(std::span(data).first(inputs.size()), std::span(data).subspan(inputs.size()), sizes);
+    executor.run(std::span(data).first(inputs.size()), std::span(data).subspan(inputs.size()),
+                 sizes);
     for (std::size_t i = 0; i < bad_indices.size(); ++i) {
       if (bad_indices[i] != std::numeric_limits<std::int64_t>::min()) {
         throw std::invalid_argument(program.checks[i].subject + " holds the index " +
-                                    std::to_string(bad_indices[i]) + ", but " + program.checks[i].limit);
+                                    std::to_string(bad_indices[i]) + ", but " +
+                                    program.checks[i].limit);
       }
     }
   }
@@ -207,7 +211,8 @@ TunefarmStatus tunefarm_output_shape(const TunefarmModel* model, const DLTensor*
     const TunefarmTensorInfo* output = tunefarm_output(model, index);
     if (output == nullptr || (inputs == nullptr && input_count > 0) ||
         (shape == nullptr && output->ndim > 0)) {
-      throw std::invalid_argument("it needs a model, its inputs, an output's index and a place for the shape");
+      throw std::invalid_argument(
+          "it needs a model, its inputs, an output's index and a place for the shape");
     }
     const rt::Sizes sizes = rt::sizes_of(model->program, {inputs, input_count});
     std::ranges::copy(rt::shape_at(model->program.outputs[index], sizes), shape);

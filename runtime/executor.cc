@@ -33,7 +33,7 @@ struct Executor::Frame {
   std::span<void* const> inputs;
   std::span<void* const> outputs;
   std::span<const std::int64_t> sizes;  ///< None while loading.
-  std::byte* scratch;  ///< The arena, or the loading memory.
+  std::byte* scratch;                   ///< The arena, or the loading memory.
   std::byte* workspace;
   const abi::Context* context;
 };
@@ -45,7 +45,8 @@ Executor::Executor(const Image& image, Program program, int threads)
       constants_(program_.constant_bytes) {
   const Lane lane(threads, program_.loading_bytes + workspace_bytes(program_.on_load));
   std::byte* memory = lane.memory.begin();
-  execute(program_.on_load, {{}, {}, {}, memory, memory + program_.loading_bytes, lane.pool.context()});
+  execute(program_.on_load,
+          {{}, {}, {}, memory, memory + program_.loading_bytes, lane.pool.context()});
   // Most weights now have packed copies. The few that runs still read fault back in from the file.
   constexpr std::int64_t kPage = 4096;
   ::madvise(const_cast<std::byte*>(image_.weights), program_.weight_bytes / kPage * kPage,
@@ -70,7 +71,7 @@ Executor::Lanes& Executor::lanes() {
 }
 
 void Executor::run(std::span<void* const> inputs, std::span<void* const> outputs,
- std::span<const std::int64_t> sizes) {
+                   std::span<const std::int64_t> sizes) {
   Lanes& all = lanes();
   std::list<Lane> mine;
   if (const std::scoped_lock lock(all.mutex); !all.idle.empty()) {
@@ -80,8 +81,8 @@ void Executor::run(std::span<void* const> inputs, std::span<void* const> outputs
     mine.emplace_back(threads_, program_.arena_bytes + workspace_bytes(program_.on_run));
   }
   std::byte* memory = mine.front().memory.begin();
-  execute(program_.on_run,
-          {inputs, outputs, sizes, memory, memory + program_.arena_bytes, mine.front().pool.context()});
+  execute(program_.on_run, {inputs, outputs, sizes, memory, memory + program_.arena_bytes,
+                            mine.front().pool.context()});
   const std::scoped_lock lock(all.mutex);
   all.idle.splice(all.idle.begin(), mine);
 }

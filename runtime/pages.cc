@@ -15,7 +15,8 @@ Pages::Pages(std::int64_t bytes) {
   const std::size_t size = (wanted + page - 1) / page * page;
 
   const std::size_t mapped = size + page + kPage;
-  void* mapping = ::mmap(nullptr, mapped, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  void* mapping =
+      ::mmap(nullptr, mapped, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (mapping == MAP_FAILED) {
     throw std::bad_alloc();
   }

@@ -96,7 +96,8 @@ struct Program {
   std::vector<Call> on_run;
 
   void fields(auto& visit) {
-    visit(cpu_level, threads, weight_bytes, loading_bytes, constant_bytes, arena_bytes, dimensions, inputs, outputs, checks, on_load, on_run);
+    visit(cpu_level, threads, weight_bytes, loading_bytes, constant_bytes, arena_bytes, dimensions,
+          inputs, outputs, checks, on_load, on_run);
   }
 };
 

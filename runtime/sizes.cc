@@ -10,7 +10,9 @@ namespace {
 using Kind = Extent::Kind;
 
 std::int64_t combine(Kind kind, std::int64_t a, std::int64_t b) {
-  const auto quotient = [&] { return b == 0 ? 0 : a / b - (a % b != 0 && (a < 0) != (b < 0) ? 1 : 0); };
+  const auto quotient = [&] {
+    return b == 0 ? 0 : a / b - (a % b != 0 && (a < 0) != (b < 0) ? 1 : 0);
+  };
   switch (kind) {
     case Kind::add:
       return a + b;
@@ -31,7 +33,8 @@ std::int64_t evaluate(const Extent& extent, const Sizes& sizes) {
   if (extent.operands.empty()) {
     return extent.kind == Kind::constant ? extent.value : sizes[extent.value];
   }
-  return combine(extent.kind, evaluate(extent.operands[0], sizes), evaluate(extent.operands[1], sizes));
+  return combine(extent.kind, evaluate(extent.operands[0], sizes),
+                 evaluate(extent.operands[1], sizes));
 }
 
 std::string type_text(DLDataType type) {
@@ -93,7 +96,8 @@ Sizes sizes_of(const Program& program, std::span<const DLTensor> inputs) {
                                              : program.dimensions[extent.value].name;
       };
       refuse("input", port,
-             "must be " + describe({port.type_code, port.type_bits, 1}, std::ssize(port.shape), declared) +
+             "must be " +
+                 describe({port.type_code, port.type_bits, 1}, std::ssize(port.shape), declared) +
                  ", but it is " + describe(inputs[i]));
     }
     for (std::size_t axis = 0; axis < port.shape.size(); ++axis) {
@@ -104,7 +108,8 @@ Sizes sizes_of(const Program& program, std::span<const DLTensor> inputs) {
       const Dimension& dimension = program.dimensions[number];
       const std::int64_t given = inputs[i].shape[axis];
       const auto fact = [&] {
-        return "is " + describe(inputs[i]) + ", so " + dimension.name + " is " + std::to_string(given);
+        return "is " + describe(inputs[i]) + ", so " + dimension.name + " is " +
+               std::to_string(given);
       };
       if (given < dimension.low || given > dimension.high) {
         refuse("input", port,
@@ -113,7 +118,8 @@ Sizes sizes_of(const Program& program, std::span<const DLTensor> inputs) {
       }
       if (set_by[number] != nullptr && sizes[number] != given) {
         refuse("input", port,
-               fact() + ", but in '" + set_by[number]->name + "' it is " + std::to_string(sizes[number]));
+               fact() + ", but in '" + set_by[number]->name + "' it is " +
+                   std::to_string(sizes[number]));
       }
       sizes[number] = given;
       set_by[number] = &port;

@@ -15,6 +15,7 @@ tunefarm_tests(compiler_tests
   SOURCES compiler/compiled.cc compiler/random_task.cc compiler/graph/graph_test.cc
           compiler/ir/ir_test.cc compiler/schedule/random_schedule_test.cc
           compiler/schedule/schedule_test.cc compiler/space/space_test.cc
+          measure/circuit_test.cc
   USES driver measure)
 
 tunefarm_tests(farm_tests
@@ -30,3 +31,14 @@ foreach(fault half_output dropped_term overread input_write stale_output endless
   target_compile_definitions(${fault} PRIVATE FAULT=${fault})
   add_dependencies(farm_tests ${fault})
 endforeach()
+
+# The fuzz preset links these with libFuzzer. Other builds only compile them.
+add_library(fuzz_targets OBJECT fuzz/fuzz_npy.cc fuzz/fuzz_onnx.cc)
+target_compile_definitions(fuzz_targets PRIVATE ONNX_ML=1 ONNX_NAMESPACE=onnx)
+if(TUNEFARM_FUZZ)
+  add_executable(fuzz_npy fuzz/fuzz_npy.cc ${PROJECT_SOURCE_DIR}/cli/npy.cc)
+  target_link_libraries(fuzz_npy PRIVATE support -fsanitize=fuzzer)
+  add_executable(fuzz_onnx fuzz/fuzz_onnx.cc)
+  target_compile_definitions(fuzz_onnx PRIVATE ONNX_ML=1 ONNX_NAMESPACE=onnx)
+  target_link_libraries(fuzz_onnx PRIVATE onnx_import space -fsanitize=fuzzer)
+endif()

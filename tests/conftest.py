@@ -64,6 +64,15 @@ class Workspace:
         peer = Peer(model)
         return error_of(Library(self.folder / library).run(peer.inputs), peer.run())
 
+    def load(self, model, *flags):
+        """Compiles a model, untuned, to a library of a new name."""
+        name = f"{len(self.started)}.so"
+        self.run("compile", self.save(model), "-o", name, *flags)
+        return Library(self.folder / name)
+
+    def refusal(self, model, *flags):
+        return self.run("compile", self.save(model), "-o", "refused.so", *flags, status=2)
+
     def processes(self):
         """All that descend from our commands, orphans too: they inherit our environment."""
         mark = self.environment["XDG_STATE_HOME"]

@@ -1,9 +1,7 @@
 #include "compiler/codegen/arithmetic.h"
 
-
-
-#include "support/error.h"
 #include "compiler/codegen/real_functions.h"
+#include "support/error.h"
 
 namespace tunefarm::codegen {
 namespace {
@@ -118,7 +116,8 @@ Value* emit_binary(Builder& builder, Op op, Type operands, Value* a, Value* b) {
     return integer_binary(builder, op, a, b);
   }
   llvm::Type* wide = a->getType()->getWithNewBitWidth(16);  // There, signed operations serve.
-  Value* result = integer_binary(builder, op, builder.CreateZExt(a, wide), builder.CreateZExt(b, wide));
+  Value* result =
+      integer_binary(builder, op, builder.CreateZExt(a, wide), builder.CreateZExt(b, wide));
   return result->getType() == wide ? builder.CreateTrunc(result, a->getType()) : result;
 }
 

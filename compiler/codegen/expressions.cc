@@ -67,7 +67,8 @@ Value* Expressions::emit_binary_node(const Expr& expr) {
 Value* Expressions::emit_select(const Expr& expr) {
   Value* condition = emit(expr[0]);
   // Under a vector condition the reads are masked already. Under a scalar one they need a branch.
-  if (expr[0].lanes() > 1 || !(expr[1].reads_memory() || expr[2].reads_memory())) {
+  if (expr[0].lanes() > 1 || expr.is_eager() ||
+      !(expr[1].reads_memory() || expr[2].reads_memory())) {
     Value* chosen = emit(expr[1]);
     return builder_.CreateSelect(condition, chosen, emit(expr[2]));
   }

@@ -197,10 +197,10 @@ Value* emit_function(Builder& builder, Op op, Value* argument) {
                         {1, 0.467130333, 0.0258710701, 0.000328309165, 7.76201261e-07})
           .value;
     case Op::erf:
-      return saturating(
-                 x, 3.92,
-                 {1.12837911, 0.190407395, 0.0527488515, 0.00376565824, 0.000284883834, 2.05008246e-06},
-                 {1, 0.502076924, 0.114109501, 0.0149692986, 0.00116254587, 3.80917227e-05})
+      return saturating(x, 3.92,
+                        {1.12837911, 0.190407395, 0.0527488515, 0.00376565824, 0.000284883834,
+                         2.05008246e-06},
+                        {1, 0.502076924, 0.114109501, 0.0149692986, 0.00116254587, 3.80917227e-05})
           .value;
     case Op::sqrt:
       return x.call(intrinsic::sqrt).value;
@@ -222,7 +222,7 @@ Value* emit_power(Builder& builder, Value* base, Value* exponent) {
 
   Value* is_odd = builder.CreateAnd(is_whole(y), builder.CreateNot(is_whole(y * 0.5)));
   power = choose(is_odd, with_sign_of(power, x), power);
-  Value* is_negative = builder.CreateAnd(x < 0, x > -kInfinity);
+  Value* is_negative = builder.CreateAnd(x<0, x> - kInfinity);
   power = choose(builder.CreateAnd(is_negative, builder.CreateNot(is_whole(y))), kNan, power);
   return choose(builder.CreateOr(x.is(1), y.is(0)), 1, power).value;
 }
@@ -253,16 +253,18 @@ Value* emit_to_float16(Builder& builder, Value* argument) {
   Value* result = builder.CreateSelect(size < 0x1p-14, subnormal,
                                        builder.CreateSelect(size < 0x1p16, normal, beyond));
   Value* sign = builder.CreateAnd(builder.CreateLShr(x.bits(), 16), 0x8000);
-  return builder.CreateTrunc(builder.CreateOr(result, sign), bits->getType()->getWithNewBitWidth(16));
+  return builder.CreateTrunc(builder.CreateOr(result, sign),
+                             bits->getType()->getWithNewBitWidth(16));
 }
 
 Value* emit_from_float16(Builder& builder, Value* half) {
-  const Real zero{&builder,
-                  llvm::Constant::getNullValue(half->getType()->getWithNewType(builder.getFloatTy()))};
+  const Real zero{&builder, llvm::Constant::getNullValue(
+                                half->getType()->getWithNewType(builder.getFloatTy()))};
   Value* wide = builder.CreateZExt(half, half->getType()->getWithNewBitWidth(32));
   Value* size = builder.CreateAnd(wide, 0x7fff);
-  Value* rebias = builder.CreateSelect(builder.CreateICmpSLT(size, number(size, 0x7c00)),
-                                       number(size, (127 - 15) << 23), number(size, (255 - 31) << 23));
+  Value* rebias =
+      builder.CreateSelect(builder.CreateICmpSLT(size, number(size, 0x7c00)),
+                           number(size, (127 - 15) << 23), number(size, (255 - 31) << 23));
   const Real normal = zero.from_bits(builder.CreateAdd(builder.CreateShl(size, 13), rebias));
   const Real subnormal = zero.with(builder.CreateSIToFP(size, zero.value->getType())) * 0x1p-24;
   return with_sign_of(choose(builder.CreateICmpSLT(size, number(size, 0x400)), subnormal, normal),

@@ -2,18 +2,17 @@
 
 #include <embedded/objects.h>
 
-
 #include <atomic>
 #include <future>
 
 #include "compiler/codegen/codegen.h"
 #include "compiler/driver/program.h"
+#include "compiler/driver/splice.h"
 #include "compiler/ir/text.h"
 #include "compiler/schedule/lower.h"
 #include "compiler/space/space.h"
-#include "support/host.h"
-#include "compiler/driver/splice.h"
 #include "support/basics.h"
+#include "support/host.h"
 
 namespace tunefarm {
 namespace {
@@ -67,7 +66,7 @@ std::string image_object(const runtime::Program& linked, std::size_t kernels) {
 }  // namespace
 
 void write_library(const Graph& graph, const Extraction& extraction,
- const std::vector<Schedule>& schedules, const Target& target, const Path& path) {
+                   const std::vector<Schedule>& schedules, const Target& target, const Path& path) {
   const std::size_t tuned = extraction.on_run.tasks.size();
   std::vector<Kernel> kernels(tuned + extraction.on_load.tasks.size());
   std::vector<std::string> objects(kernels.size());

@@ -12,8 +12,8 @@
 namespace tunefarm {
 
 /// Writes a shared library that holds the model, its weights and the runtime, and exports the C API
-/// of tunefarm/model.h. `schedules` has one for each task of `extraction.on_run`. The same arguments
-/// give the same bytes. Throws ScheduleError, or Error as `write_file` does.
+/// of tunefarm/model.h. `schedules` has one for each task of `extraction.on_run`. The same
+/// arguments give the same bytes. Throws ScheduleError, or Error as `write_file` does.
 void write_library(const Graph& graph, const Extraction& extraction,
                    const std::vector<Schedule>& schedules, const Target& target, const Path& path);
 

@@ -27,9 +27,9 @@ runtime::Extent extent_of(const Expr& expr, const std::vector<Size>& sizes) {
     return expr.constant() ? runtime::Extent{Kind::constant, expr.integer()}
                            : runtime::Extent{Kind::dimension, number_of(expr.name(), sizes)};
   }
-  static const std::map<Op, Kind> kKinds{{Op::add, Kind::add}, {Op::sub, Kind::sub}, {Op::mul, Kind::mul},
-                                         {Op::div, Kind::div}, {Op::mod, Kind::mod}, {Op::min, Kind::min},
-                                         {Op::max, Kind::max}};
+  static const std::map<Op, Kind> kKinds{
+      {Op::add, Kind::add}, {Op::sub, Kind::sub}, {Op::mul, Kind::mul}, {Op::div, Kind::div},
+      {Op::mod, Kind::mod}, {Op::min, Kind::min}, {Op::max, Kind::max}};
   return {kKinds.at(expr.op()), 0, {extent_of(expr[0], sizes), extent_of(expr[1], sizes)}};
 }
 
@@ -68,7 +68,8 @@ class Layout {
     }
   }
 
-  /// Adds a call to `calls`, and its `prepare` to `on_load`. Bands that pack alike share the result.
+  /// Adds a call to `calls`, and its `prepare` to `on_load`. Bands that pack alike share the
+  /// result.
   void add(const TaskCall& call, std::size_t number, std::vector<NamedCall>& calls,
            std::vector<NamedCall>& on_load) {
     const Kernel& kernel = kernels_[number];
@@ -124,11 +125,13 @@ class Layout {
       program.inputs.push_back(port_of(input, sizes_));
     }
     for (const Port& output : graph.outputs) {
-      places_.emplace(owner_of(output.tensor.name), Location{Memory::output, std::ssize(program.outputs)});
+      places_.emplace(owner_of(output.tensor.name),
+                      Location{Memory::output, std::ssize(program.outputs)});
       program.outputs.push_back(port_of(output, sizes_));
     }
     for (const IndexCheck& check : graph.checks) {
-      places_[check.stage] = {Memory::output, std::ssize(program.outputs) + std::ssize(program.checks)};
+      places_[check.stage] = {Memory::output,
+                              std::ssize(program.outputs) + std::ssize(program.checks)};
       program.checks.push_back({check.subject, check.limit});
     }
   }
@@ -207,8 +210,8 @@ LinkedProgram lay_out_program(const Graph& graph, const Extraction& extraction,
   }
   for (const TaskCall& call : extraction.on_run.calls) {
     for (const std::size_t band : call.bands) {
- layout.add(call, band, on_run, on_load);
-}
+      layout.add(call, band, on_run, on_load);
+    }
   }
   LinkedProgram linked = layout.finish(on_load, on_run);
   linked.program.cpu_level = target.instructions.level;

@@ -14,8 +14,9 @@ Splice open_gap(std::string library, std::string_view section, std::int64_t byte
   const std::span segments(reinterpret_cast<Elf64_Phdr*>(&library[header.e_phoff]), header.e_phnum);
   const std::span sections(reinterpret_cast<Elf64_Shdr*>(&library[header.e_shoff]), header.e_shnum);
   const char* names = &library[sections[header.e_shstrndx].sh_offset];
-  const auto placeholder = std::ranges::find(
-      sections, section, [&](const Elf64_Shdr& one) { return std::string_view(names + one.sh_name); });
+  const auto placeholder = std::ranges::find(sections, section, [&](const Elf64_Shdr& one) {
+    return std::string_view(names + one.sh_name);
+  });
   ensure(placeholder != sections.end() && placeholder->sh_size == kPlaceholderBytes,
          "the library has its placeholder");
 

@@ -40,7 +40,8 @@ std::vector<Task> halve(const Task& task) {
     return {task};
   }
   const Range range = task.sizes[widest].range;
-  const double middle = std::sqrt(2 * static_cast<double>(low_end(range)) * static_cast<double>(range.high));
+  const double middle =
+      std::sqrt(2 * static_cast<double>(low_end(range)) * static_cast<double>(range.high));
   const auto power = static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(middle)));
   const std::int64_t cut = std::clamp(power, range.low, range.high - 1);
   std::vector<Task> halves(2, task);

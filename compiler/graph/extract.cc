@@ -5,13 +5,13 @@
 #include <algorithm>
 #include <ranges>
 
+#include "compiler/graph/bands.h"
 #include "compiler/graph/fusion.h"
 #include "compiler/graph/rewrites.h"
 #include "compiler/ir/affine.h"
+#include "compiler/ir/sizes.h"
 #include "compiler/ir/text.h"
 #include "support/text.h"
-#include "compiler/graph/bands.h"
-#include "compiler/ir/sizes.h"
 
 namespace tunefarm {
 namespace {
@@ -136,18 +136,25 @@ std::string summary_of(const Task& task, const Bindings& size_names) {
     const std::string plain = to_text(substitute(extent, size_names));
     return extent.operands().empty() ? plain : "(" + plain + ")";
   };
+  const std::string_view times = task.sizes.empty() ? "x" : " x ";
   std::vector<std::string> parts;
   for (const Stage& stage : task.stages) {
     if (stage.reduces()) {
-      parts.push_back(stage.name + " " + join(extents_of(stage.reduction_axes), "x", text));
+      parts.push_back(stage.name + " " + join(extents_of(stage.reduction_axes), times, text));
     } else if (!moves_data(stage) || (parts.empty() && &stage == &task.stages.back())) {
       parts.push_back(stage.name);
     }
   }
-  const std::string shape = join(extents_of(task.stages.back().axes), task.sizes.empty() ? "x" : " x ", text);
+  constexpr std::ptrdiff_t kMostParts = 5;
+  if (std::ssize(parts) > kMostParts) {
+    parts.erase(parts.begin() + kMostParts - 2, parts.end() - 1);
+    parts.insert(parts.end() - 1, "...");
+  }
+  const std::string shape = join(extents_of(task.stages.back().axes), times, text);
   return join(parts, " + ") + " -> " + (shape.empty() ? "scalar" : shape) +
          join(task.sizes, "", [&](const Size& size) {
-           return fmt::format(", {}={}..{}", text(variable(size.name)), size.range.low, size.range.high);
+           return fmt::format(", {}={}..{}", text(variable(size.name)), size.range.low,
+                              size.range.high);
          });
 }
 

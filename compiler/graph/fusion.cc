@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-
-
 namespace tunefarm {
 namespace {
 
@@ -44,11 +42,12 @@ bool absorbs(const FusedGroup& group, const Stage& stage, const FusedGroup& sour
       kMaxReshapes) {
     return false;
   }
-  if (only_moves(source)) {
-    return true;
-  }
   // A stage that reads its source twice would double it when inlined, and a chain would explode.
-  if (stage.reduces() || std::ranges::count(reads_in(stage.body), last.name, &Expr::name) > 1) {
+  const std::ptrdiff_t reads = std::ranges::count(reads_in(stage.body), last.name, &Expr::name);
+  if (only_moves(source)) {
+    return reads <= 2;
+  }
+  if (stage.reduces() || reads > 1) {
     return false;
   }
   if (has_reduction(source)) {

@@ -32,7 +32,8 @@ bool has_strides(const Stage& view) {
 
 /// Whether each index is an axis or a constant.
 bool only_picks_axes(const Stage& view) {
-  return std::ranges::all_of(view.body.operands(), [](const Expr& i) { return i.operands().empty(); });
+  return std::ranges::all_of(view.body.operands(),
+                             [](const Expr& i) { return i.operands().empty(); });
 }
 
 bool keeps_last_axis(const Stage& view) {
@@ -78,8 +79,9 @@ struct Facts {
     };
     const Ranges ranges = ranges_of(sizes, stage);
     return simplify(count(source) - count(own), ranges) == 0 &&
-           simplify(row_major(stage.body.operands(), source) - row_major(variables_of(stage.axes), own),
-                    ranges) == 0;
+           simplify(
+               row_major(stage.body.operands(), source) - row_major(variables_of(stage.axes), own),
+               ranges) == 0;
   }
 
   bool is_reshape(const Stage& stage) const {
@@ -105,7 +107,8 @@ void store_transposed(Task& program) {
     if (!is_view(transpose) || !facts.stages.contains(source) || !facts.is_private(source) ||
         !facts.stages.at(source)->reduces() || !facts.is_private(transpose.name) ||
         !facts.is_reshape(*facts.stages.at(facts.readers.at(transpose.name)[0])) ||
-        !keeps_last_axis(transpose) || !std::ranges::is_permutation(point, transpose.body.operands())) {
+        !keeps_last_axis(transpose) ||
+        !std::ranges::is_permutation(point, transpose.body.operands())) {
       continue;
     }
     Stage& product = program.stages[facts.stages.at(source) - program.stages.data()];

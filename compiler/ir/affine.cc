@@ -77,6 +77,27 @@ std::pair<std::multiset<Expr>, std::int64_t> leading_term(const Affine& form) {
   return leader;
 }
 
+std::optional<Affine> divide_exactly(Affine rest, const Affine& divisor) {
+  constexpr int kMostTerms = 64;
+  const auto [factors, coefficient] = leading_term(divisor);
+  Affine quotient;
+  for (int round = 0; round < kMostTerms && coefficient != 0; ++round) {
+    const auto [wanted, multiple] = leading_term(rest);
+    if (multiple == 0) {
+      return quotient;
+    }
+    if (floor_mod(multiple, coefficient) != 0 || !std::ranges::includes(wanted, factors)) {
+      break;
+    }
+    std::multiset<Expr> others;
+    std::ranges::set_difference(wanted, factors, std::inserter(others, others.end()));
+    const Affine term = product_of(others, floor_div(multiple, coefficient));
+    rest = plus(std::move(rest), times(term, divisor), -1);
+    quotient = plus(std::move(quotient), term);
+  }
+  return std::nullopt;
+}
+
 /// A form as `divisor * whole + rest`, where `rest` has the terms that `divisor` does not divide.
 struct Parts {
   Affine whole;
@@ -167,7 +188,8 @@ class Normalizer {
 
   Division divide(const Affine& form, const Affine& divisor) const {
     if (!divisor.terms.empty() || divisor.constant <= 0) {
-      return opaque(form, divisor);
+      const auto exact = range(divisor).low > 0 ? divide_exactly(form, divisor) : std::nullopt;
+      return exact ? Division{*exact, {}} : opaque(form, divisor);
     }
     const auto [whole, rest] = separate(form, divisor.constant);
     const Division of_rest = divide_rest(rest, divisor.constant);
@@ -227,7 +249,8 @@ class Normalizer {
         return found != form.terms.end() && found->second == wanted.second;
       };
       if (!partner.terms.empty() && std::ranges::all_of(partner.terms, present)) {
-        return rejoin(plus(plus(plus(form, partner, -1), atom(term), -coefficient), times(x, scale)));
+        return rejoin(plus(plus(plus(form, partner, -1), atom(term), wrapping_mul(coefficient, -1)),
+                           times(x, scale)));
       }
     }
     return form;
@@ -281,27 +304,10 @@ Expr to_expr(const Affine& form) {
   return form.constant > 0 ? *sum + form.constant : *sum - wrapping_mul(form.constant, -1);
 }
 
-std::optional<Expr> exact_quotient(const Expr& dividend, const Expr& divisor, const Ranges& ranges) {
-  constexpr int kMostTerms = 64;
-  const Affine by = affine_form(divisor, ranges);
-  const auto [factors, coefficient] = leading_term(by);
-  Affine rest = affine_form(dividend, ranges);
-  Affine quotient;
-  for (int round = 0; round < kMostTerms && coefficient != 0; ++round) {
-    const auto [wanted, multiple] = leading_term(rest);
-    if (multiple == 0) {
-      return to_expr(quotient);
-    }
-    if (floor_mod(multiple, coefficient) != 0 || !std::ranges::includes(wanted, factors)) {
-      break;
-    }
-    std::multiset<Expr> others;
-    std::ranges::set_difference(wanted, factors, std::inserter(others, others.end()));
-    const Affine term = product_of(others, floor_div(multiple, coefficient));
-    rest = plus(std::move(rest), times(term, by), -1);
-    quotient = plus(std::move(quotient), term);
-  }
-  return std::nullopt;
+std::optional<Expr> exact_quotient(const Expr& dividend, const Expr& divisor,
+                                   const Ranges& ranges) {
+  const auto quotient = divide_exactly(affine_form(dividend, ranges), affine_form(divisor, ranges));
+  return quotient ? std::optional(to_expr(*quotient)) : std::nullopt;
 }
 
 std::optional<std::int64_t> stride_in(const Affine& form, const std::string& name) {

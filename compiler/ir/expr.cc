@@ -61,7 +61,12 @@ Expr Expr::with(std::vector<Expr> operands) const {
         Node{.op = op(), .type = type(), .lanes = lanes(), .operands = std::move(operands)});
   }
   const bool is_leaf = operands.empty() && this->operands().empty();
-  return is_leaf ? *this : operation(op(), type(), std::move(operands), name());
+  if (is_leaf) {
+    return *this;
+  }
+  Node node{op(), type(), widest(operands), integer(), 0, name()};
+  node.operands = std::move(operands);
+  return Expr(std::move(node));
 }
 
 std::strong_ordering operator<=>(const Expr& a, const Expr& b) {
@@ -80,7 +85,8 @@ Expr literal(Type type, double value) {
   if (!is_float(type)) {
     return integer_literal(type, static_cast<std::int64_t>(value));
   }
-  return cast(type, Expr(Expr::Node{.op = Op::real, .type = Type::float32, .real = static_cast<float>(value)}));
+  return cast(type, Expr(Expr::Node{
+                        .op = Op::real, .type = Type::float32, .real = static_cast<float>(value)}));
 }
 
 Expr integer_literal(Type type, std::int64_t value) {
@@ -127,6 +133,10 @@ Expr select(Expr condition, Expr chosen, Expr otherwise) {
   const Type type = chosen.type();
   return operation(Op::select, type,
                    {std::move(condition), std::move(chosen), std::move(otherwise)});
+}
+
+Expr eager(const Expr& select) {
+  return Expr(Expr::Node{Op::select, select.type(), select.lanes(), 1, 0, {}, select.operands()});
 }
 
 Expr cast(Type type, Expr value) {

@@ -81,6 +81,9 @@ class Expr {
   /// The value of an integer or boolean literal.
   std::optional<std::int64_t> constant() const;
 
+  /// Whether a select may evaluate both its arms.
+  bool is_eager() const { return op() == Op::select && integer() != 0; }
+
   /// The operations in the tree, with shared parts counted each time.
   std::int64_t nodes() const { return tree_->nodes; }
 
@@ -112,6 +115,7 @@ Expr masked_read(std::string buffer, Type type, Expr index, Expr mask);
 Expr binary(Op op, Expr a, Expr b);
 Expr unary(Op op, Expr a);
 Expr select(Expr condition, Expr chosen, Expr otherwise);
+Expr eager(const Expr& select);
 Expr cast(Type type, Expr value);
 Expr ramp(Expr base, Expr stride, int lanes);
 Expr broadcast(Expr value, int lanes);

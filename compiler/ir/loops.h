@@ -20,7 +20,7 @@ enum class LoopKind : std::uint8_t { serial, parallel, unrolled, vectorized };
 
 /// What the lanes of a vectorized loop that are switched off do to what it stores.
 enum class IdleLanes : std::uint8_t {
-  store_nothing,  ///< Except to registers, where they may leave anything.
+  store_nothing,   ///< Except to registers, where they may leave anything.
   keep_registers,  ///< They hold partial results of a reduction.
   store_anything,  ///< The buffer has room for them, which spares a slow masked store.
 };

@@ -54,8 +54,9 @@ Block allocate(const Plan& plan, const Stage& stage, const Region& region, const
   for (std::size_t i = 0; i < region.axes.size(); ++i) {
     Expr extent = region.axes[i].extent;
     if (nest.computed_at) {
-      extent = round_up(std::clamp<std::int64_t>(range_of(extent, ranges).high, 1, 2 * kMaxElements),
-                        i + 1 == region.axes.size() ? spare_lanes(stage, nest) : 1);
+      extent =
+          round_up(std::clamp<std::int64_t>(range_of(extent, ranges).high, 1, 2 * kMaxElements),
+                   i + 1 == region.axes.size() ? spare_lanes(stage, nest) : 1);
     }
     for (const Split& split : nest.splits) {
       if (split.tail == Tail::pad && split.loop == loop_name(stage.name, stage.axes[i].name)) {
@@ -174,7 +175,8 @@ class NestBuilder {
     const std::string outer = outer_of(split.loop);
     LoopTree& tree = place.tree;
     if (split.tail != Tail::peel || tree.last_loop(outer) != position || !tree.in_order(split) ||
-        !(tree.has_tail(split) || (unrolled_step(split, tree) && !tree.extent(inner_of(split.loop)).constant()))) {
+        !(tree.has_tail(split) ||
+          (unrolled_step(split, tree) && !tree.extent(inner_of(split.loop)).constant()))) {
       return peel_tails(position, next + 1, std::move(place));
     }
     const Expr whole = tree.extent(split.loop);
@@ -194,8 +196,9 @@ class NestBuilder {
     const std::string name = vectors != nullptr ? outer_of(vectors->loop) : inner_of(split.loop);
     const std::int64_t step = vectors != nullptr ? vectors->factor : 1;
     const auto loop = std::ranges::find(nest_.loops, name, &Loop::name);
-    const bool fits = loop != nest_.loops.end() && loop->kind == LoopKind::unrolled && !loop->reduces &&
-                      split.factor % step == 0 && split.factor / step <= kMaxTailCases;
+    const bool fits = loop != nest_.loops.end() && loop->kind == LoopKind::unrolled &&
+                      !loop->reduces && split.factor % step == 0 &&
+                      split.factor / step <= kMaxTailCases;
     return fits ? std::optional(step) : std::nullopt;
   }
 
@@ -252,7 +255,8 @@ class NestBuilder {
 
   auto tile_loops() const {
     return nest_.loops | std::views::drop(accumulate_from_) |
-           std::views::filter([](const Loop& loop) { return !loop.reduces || loop.kind == LoopKind::vectorized; });
+           std::views::filter(
+               [](const Loop& loop) { return !loop.reduces || loop.kind == LoopKind::vectorized; });
   }
 
   std::string accumulator_name() const { return stage_.name + ".accumulator"; }
@@ -310,7 +314,8 @@ class NestBuilder {
     Block block;
     for (std::int64_t half = lanes / 2; half > 0; half /= 2) {
       const Expr lower = lane(lane_variable());
-      append(block, in_lanes(half, lower, binary(stage_.reducer, lower, lane(lane_variable() + half))));
+      append(block,
+             in_lanes(half, lower, binary(stage_.reducer, lower, lane(lane_variable() + half))));
     }
     return block;
   }

@@ -73,6 +73,7 @@ Plan make_plan(Task task, const Schedule& schedule) {
   Plan plan{std::move(task), {}};
   for (Stage& stage : plan.task.stages) {
     stage.body = simplify(stage.body, ranges_of(plan.task.sizes, stage));
+    stage.body = with_eager_selects(plan.task, stage);
     plan.nests.emplace(stage.name, plain_nest(stage));
   }
   for (const Step& step : schedule) {

@@ -28,4 +28,8 @@ Loop& loop_named(Plan& plan, const std::string& name);
 void replace_reads_of(Plan& plan, const std::string& tensor,
                       const std::function<Expr(const Expr&)>& replacement);
 
+/// The stage's body, with each select made eager whose arms never read out of bounds. That spares
+/// it masks and branches.
+Expr with_eager_selects(const Task& task, const Stage& stage);
+
 }  // namespace tunefarm

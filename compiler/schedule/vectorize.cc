@@ -54,7 +54,8 @@ class Widener {
   Store widen(const Store& store, const Mask& mask) const {
     Store wide{store.buffer, {widen(store.indices[0], mask)}, widen(store.value, mask)};
     if (mask.lanes && idle_lanes_ == IdleLanes::keep_registers) {
-      wide.value = select(*mask.lanes, wide.value, read(wide.buffer, wide.value.type(), wide.indices));
+      wide.value =
+          select(*mask.lanes, wide.value, read(wide.buffer, wide.value.type(), wide.indices));
     } else if (!in_scope(store.buffer, Scope::registers) &&
                !(idle_lanes_ == IdleLanes::store_anything && mask.has_first)) {
       wide.mask = mask.lanes;
@@ -81,7 +82,7 @@ class Widener {
     if (expr.op() == Op::read) {
       return widen_read(expr, mask);
     }
-    if (expr.op() == Op::select) {
+    if (expr.op() == Op::select && (!expr.is_eager() || as_uniform(expr[0]))) {
       return widen_select(expr, mask);
     }
     const Expr wide = map_operands(expr, [&](const Expr& operand) { return widen(operand, mask); });
@@ -95,7 +96,8 @@ class Widener {
   /// `condition` for lane 0, if it is an edge that never falls inside a vector, as in a join of
   /// tensors whose widths are multiples of the lanes.
   std::optional<Expr> as_uniform(const Expr& condition) const {
-    if (condition.op() != Op::less || condition[0].type() != Type::int64 || condition.reads_memory()) {
+    if (condition.op() != Op::less || condition[0].type() != Type::int64 ||
+        condition.reads_memory()) {
       return std::nullopt;
     }
     Affine gap = affine_form(condition[0] - condition[1], {});
@@ -110,8 +112,9 @@ class Widener {
     const Expr index = widen(access[0], mask);
     const bool dense = index.op() == Op::ramp && index[1].constant() == 1;
     // Accumulators have room for every lane, and all scratch ends in a vector's worth of slack.
-    const bool harmless = in_scope(access.name(), Scope::registers) ||
-                          (scopes_.contains(access.name()) && is_float(access.type()) && dense && mask.has_first);
+    const bool harmless =
+        in_scope(access.name(), Scope::registers) ||
+        (scopes_.contains(access.name()) && is_float(access.type()) && dense && mask.has_first);
     return mask.lanes && !harmless ? masked_read(access.name(), access.type(), index, *mask.lanes)
                                    : access.with({index});
   }

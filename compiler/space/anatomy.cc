@@ -4,8 +4,8 @@
 #include <ranges>
 
 #include "compiler/ir/affine.h"
-#include "support/basics.h"
 #include "compiler/ir/sizes.h"
+#include "support/basics.h"
 
 namespace tunefarm {
 namespace {

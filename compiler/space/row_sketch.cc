@@ -58,7 +58,8 @@ class RowSketch {
     const double vectors = real(tiling.vectors);
     double row = 0;
     for (const Stage& stage : task_.stages) {
-      const double steps = real(most_points(stage.all_axes(), typical_)) / real(rows_ * lanes(stage));
+      const double steps =
+          real(most_points(stage.all_axes(), typical_)) / real(rows_ * lanes(stage));
       row += stage.reduces() ? std::max(steps, vectors) * kLatency / vectors + 2 * vectors
                              : steps * real(stage.body.nodes()) / 4;
     }
@@ -73,9 +74,7 @@ class RowSketch {
     return std::min<std::int64_t>(ceil_div(rows_, tiling.row_blocks), 1 << 20);
   }
 
-  std::int64_t lanes(const Stage& stage) const {
-    return lanes_for(stage.body.type(), target_);
-  }
+  std::int64_t lanes(const Stage& stage) const { return lanes_for(stage.body.type(), target_); }
 
   /// A reduction takes several vectors in each step, so that they do not wait for each other.
   void vectorize_row(const Stage& stage, const Tiling& tiling, Schedule& steps) const {
@@ -88,7 +87,8 @@ class RowSketch {
     }
     const auto last = std::ranges::find_if(axes | std::views::reverse, is_long).base() - 1;
     const std::string loop = loop_name(stage.name, last->name);
-    steps.emplace_back(Split{loop, lanes(stage) * (stage.reduces() ? tiling.vectors : 1), Tail::peel});
+    steps.emplace_back(
+        Split{loop, lanes(stage) * (stage.reduces() ? tiling.vectors : 1), Tail::peel});
     if (last + 1 != axes.end()) {
       Reorder order;
       for (auto unit = last + 1; unit != axes.end(); ++unit) {

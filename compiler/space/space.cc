@@ -36,8 +36,7 @@ Schedule Space::schedule(const Point& point) const {
   Schedule steps = sketches_.prelude;
   const std::vector<Tiling> chosen = tilings(point);
   for (std::size_t unit = 0; unit < chosen.size(); ++unit) {
-    std::ranges::move(sketches_.parts[unit].steps(chosen[unit]),
-                      std::back_inserter(steps));
+    std::ranges::move(sketches_.parts[unit].steps(chosen[unit]), std::back_inserter(steps));
   }
   return steps;
 }

@@ -113,7 +113,8 @@ class CostModel {
     const double far =
         streamed * passes(streamed / batches, Direction::rows, row_blocks_, column_blocks_,
                           geometry_.column_tiles) +
-        panel * passes(unit_.panel->constant ? panel : panel / batches, Direction::columns, column_blocks_, row_blocks_, geometry_.row_tiles);
+        panel * passes(unit_.panel->constant ? panel : panel / batches, Direction::columns,
+                       column_blocks_, row_blocks_, geometry_.row_tiles);
 
     // The tile's operand on the outer side is reused from the first-level cache, if it fits there.
     const auto reloaded = [&](std::int64_t extent, Direction own) {

@@ -43,7 +43,8 @@ def test_all_unknown_operators_are_listed_at_once(workspace):
 @pytest.mark.parametrize(
     ("op", "shapes", "attributes", "cause"),
     [
-        ("Transpose", [], {"perm": [1, 2, 0]}, "perm [1, 2, 0] must list each axis once"),
+        ("Transpose", [], {"perm": [1, 2, 0]}, "perm [1, 2, 0] has 3 axes, but its input"),
+        ("Transpose", [], {"perm": [1, 2, 0, 1]}, "must list each axis from 0 to 3 once"),
         ("MatMul", [[5, 3]], {}, "must match the rows of the second"),
         ("Add", [[3]], {}, "do not broadcast together"),
         ("Conv", [[4, 2, 3, 3]], {}, "do not fit its input with group = 1"),
@@ -51,7 +52,19 @@ def test_all_unknown_operators_are_listed_at_once(workspace):
         ("Conv", [[4, 3, 3, 3]], {"strides": [0, 1]}, "strides is [0, 1]"),
         ("Conv", [], {}, "input number 2 is missing"),
         ("MaxPool", [], {"kernel_shape": 3}, "kernel_shape must be INTS"),
-        ("Reshape", [[2]], {}, "must be a constant list of int64"),
+        ("Reshape", [[2]], {}, "must be int64 or int32"),
+        ("Relu", [], {"slope": 2.0}, "does not know its attribute 'slope'"),
+        ("Relu", [[1]], {}, "it has 2 inputs, but takes at most 1"),
+        ("Not", [], {}, "only for bool"),
+        ("Gelu", [], {}, "has this operator from opset 20 on"),
+        ("Squeeze", [], {"axes": [0]}, "in opset 17 it takes axes as an input"),
+        ("Concat", [[1, 3, 8, 7]], {"axis": 1}, "may differ only on axis 1"),
+        ("Concat", [], {}, "it needs the attribute axis"),
+        ("Cast", [], {"to": TensorProto.DOUBLE}, "its element type is DOUBLE"),
+        ("Einsum", [], {"equation": "ij->i"}, "the term 'ij' needs a letter for each axis"),
+        ("LayerNormalization", [[5]], {}, "do not broadcast together"),
+        ("DepthToSpace", [], {"blocksize": 2}, "axis 1 must be a multiple of 4"),
+        ("Pad", [], {"mode": "mirror"}, "it has: constant, reflect, edge, wrap"),
         ("Flatten", [], {"axis": 7}, "axis 7 does not exist"),
     ],
 )
@@ -61,7 +74,7 @@ def test_a_broken_node_is_named_with_its_inputs(workspace, op, shapes, attribute
     complaint = workspace.run("tasks", workspace.save(net.model(y)), status=2)
     assert f"model.onnx: {op} '{op}_1': " in complaint
     assert cause in complaint
-    assert "'Relu_0_out' comes from Relu 'Relu_0'" in complaint
+    assert "'Relu_0_out' comes from Relu 'Relu_0', and is float32[1, 3, 8, 8]" in complaint
 
 
 def test_types_and_sizes_past_the_limits(workspace):
@@ -88,6 +101,10 @@ def test_types_and_sizes_past_the_limits(workspace):
         (["tune", "model.onnx", "--threads", "1024"], "cannot time code for"),
         (["tune", "model.onnx", "--target", "pentium"], "there is no target 'pentium'"),
         (["tune", "model.onnx", "--dim", "n=4"], "no input has such a dimension"),
+        (["tune", "model.onnx", "--dim", "n"], "as in --dim batch=8 or --dim seq=1..512"),
+        (["tune", "model.onnx", "--dim", "n=1.."], "a range with both its ends"),
+        (["tune", "model.onnx", "--dim", "n=9..2"], "as in 2..9"),
+        (["tune", "model.onnx", "--dim", "n=0..2"], "a range starts at 1"),
         (["tune", "model.onnx", "--farm", "tcp://127.0.0.1:9"], "only Unix sockets"),
         (["compile", "model.onnx"], "--output is required"),
         (["compile", "model.onnx", "-o", "model.onnx"], "would overwrite the model"),

@@ -81,7 +81,7 @@ def test_the_api_refuses_tensors_that_it_cannot_use(library):
     image, scores = memory[:3200].reshape(1, 8, 20, 20), np.zeros([1, 1000], np.float32)
     with pytest.raises(RuntimeError, match="overlaps another tensor"):
         model.run([image], [memory[3000:].reshape(1, 1000)])
-    with pytest.raises(RuntimeError, match="takes 1 inputs and 1 outputs, not 2 and 1"):
+    with pytest.raises(RuntimeError, match="takes 1 inputs, not 2"):
         model.run([image, image])
     with pytest.raises(RuntimeError, match="threads must be from 0 to 1024"):
         Library(library, -1)

@@ -3,38 +3,18 @@
 import json
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import onnx
-from onnx import TensorProto, numpy_helper
+from onnx import TensorProto
 
 from bench.harness import TUNEFARM, tunefarm
 from bench.library import Library
+from tests.node_tests import CASES, arrays, freeze_deciding_inputs
 
-CASES = Path(onnx.__file__).parent / "backend" / "test" / "data" / "node"
 TYPES = {
     getattr(TensorProto, name)
     for name in ["FLOAT", "FLOAT16", "INT8", "UINT8", "INT16", "INT32", "INT64", "BOOL"]
-}
-
-# The inputs that decide the shape of a result, or whether we can compute it.
-DECIDING = {
-    "ConstantOfShape": [0],
-    "CumSum": [1],
-    "Dropout": [1, 2],
-    "Expand": [1],
-    "If": [0],
-    "Pad": [1, 3],
-    "Range": [0, 1, 2],
-    "Reshape": [1],
-    "Resize": [1, 2, 3],
-    "Slice": [1, 2, 3, 4],
-    "Split": [1],
-    "Squeeze": [1],
-    "Tile": [1],
-    "Unsqueeze": [1],
-    "Upsample": [1],
 }
 
 # Every refusal is one of these.
@@ -46,31 +26,9 @@ REASONS = [
 ]
 
 
-def deciding_inputs(graph):
-    names = set()
-    for node in reversed(graph.node):
-        places = DECIDING.get(node.op_type, [1] if node.op_type.startswith("Reduce") else [])
-        names.update(name for place, name in enumerate(node.input) if place in places)
-        if names.intersection(node.output) and node.op_type not in ("Shape", "Size"):
-            names.update(node.input)
-    return names
-
-
-def arrays(case, role):
-    files = sorted(case.glob(f"test_data_set_0/{role}_*.pb"), key=lambda f: (len(f.name), f))
-    return [np.array(numpy_helper.to_array(onnx.load_tensor(file))) for file in files]
-
-
 def verdict(case, model, workspace):
     """'passed', or else the refusal or what is wrong."""
-    graph, inputs = model.graph, []
-    deciding = deciding_inputs(graph)
-    for declared, value in zip(list(graph.input), arrays(case, "input"), strict=True):
-        if declared.name in deciding:
-            graph.input.remove(declared)
-            graph.initializer.append(numpy_helper.from_array(value, declared.name))
-        else:
-            inputs.append(value)
+    inputs = freeze_deciding_inputs(case, model)
     path = workspace.save(model, f"{case.name}.onnx")
     library = path.with_suffix(".so")
     command = [TUNEFARM, "compile", path, "-o", library, "--state", workspace.state]
@@ -78,9 +36,14 @@ def verdict(case, model, workspace):
     if done.returncode != 0:
         return f"status {done.returncode}: {done.stderr}"
     try:
-        for actual, expected in zip(Library(library).run(inputs), arrays(case, "output"), strict=True):
-            tolerance = {"f2": 2e-3, "f4": 1e-4}.get(expected.dtype.str[1:], 0)
-            np.testing.assert_allclose(actual, expected, tolerance, tolerance / 50, strict=True)
+        for actual, expected in zip(
+            Library(library).run(inputs), arrays(case, "output"), strict=True
+        ):
+            # The suite's own 1e-3, since some of its results are written to four digits.
+            relative, absolute = {"f2": (2e-3, 1e-4), "f4": (1e-3, 1e-6)}.get(
+                expected.dtype.str[1:], (0, 0)
+            )
+            np.testing.assert_allclose(actual, expected, relative, absolute, strict=True)
     except (AssertionError, RuntimeError) as error:
         return f"wrong: {error}"
     return "passed"

@@ -131,12 +131,12 @@ def test_batch_norm_folds_away_and_shares_tasks_with_a_plain_bias(workspace):
 def test_task_keys_stay_the_same(workspace, cnn):
     """Stored trials hang on these. A change needs a new kExtractionVersion."""
     listed = workspace.json("tasks", cnn)
-    assert listed["extraction"] == 1
+    assert listed["extraction"] == 2
     assert [task["key"] for task in listed["tasks"]] == [
         "2511021558a93b6ca7346e5ee1705eca",
         "b83ae7594677957e722c1d65d51f7ddb",
         "37d46c031c3fda9ecdc92a958db440c6",
-        "a76fd7c89cca51456187ac8616cf27ff",
+        "80ef91c830da0541de41d25aedbc877e",
     ]
 
 

@@ -18,11 +18,15 @@ from bench.models import Net
 from tests.conftest import wait_for
 
 
-def stored_trials(workspace):
-    """The trials' ids, or none while the server is away."""
+def query(workspace, sql):
+    """The words of the answer, or none while the server is away."""
     connection = ["-h", workspace.state / "postgres", "-p", "5432", "-U", "tunefarm", "postgres"]
-    query = ["psql", "-XAt", "-c", "select id from trials", *connection]
-    return set(subprocess.run(query, capture_output=True, text=True, check=False).stdout.split())
+    command = ["psql", "-XAt", "-c", sql, *connection]
+    return subprocess.run(command, capture_output=True, text=True, check=False).stdout.split()
+
+
+def stored_trials(workspace):
+    return set(query(workspace, "select id from trials"))
 
 
 def wait_for_more_trials(workspace, before):
@@ -217,3 +221,25 @@ def test_every_service_serves_metrics_on_loopback_and_nothing_else_on_tcp(worksp
     assert pages.keys() == wanted.keys()
     for program, patterns in wanted.items():
         assert [p for p in patterns if not re.search(p, pages[program])] == []
+
+
+def test_winners_of_the_first_release_are_still_used(workspace, cnn):
+    keys = [
+        "2511021558a93b6ca7346e5ee1705eca",
+        "b83ae7594677957e722c1d65d51f7ddb",
+        "37d46c031c3fda9ecdc92a958db440c6",
+        "a76fd7c89cca51456187ac8616cf27ff",
+    ]
+    flags = ("--target", "x86-64-v2", "--threads", 1)
+    tune = start_tuning(workspace, cnn)
+    for key in keys:
+        stored = query(
+            workspace,
+            f"insert into tasks values ('{key}', '') on conflict do nothing;"
+            f"insert into winners values ('{key}', 'x86-64-v2 threads=1', 'any', 1, 'schedule 1', '', 2, 1)",
+        )
+        assert stored[-1] == "1"
+    interrupt(tune)
+    compiled = workspace.json("compile", cnn, "-o", "m.so", "--strict", *flags)
+    assert (compiled["extraction"], [task["key"] for task in compiled["tasks"]]) == (1, keys)
+    assert workspace.error_against_peer(cnn, "m.so") < 1e-5

@@ -15,7 +15,11 @@ Expr element(const Tensor& tensor, const std::vector<Expr>& indices) {
 class TaskMaker {
  public:
   TaskMaker(Dice& dice, std::int64_t largest)
-      : dice_(dice), largest_(largest), type_(dice.one_in(6) ? Type::int32 : Type::float32) {}
+      : dice_(dice),
+        largest_(largest),
+        type_(dice.one_in(4) ? dice.pick<Type>(
+                                   {Type::int32, Type::int8, Type::uint8, Type::int16, Type::int64})
+                             : Type::float32) {}
 
   Task make() {
     std::vector<Expr> shape(dice_.between(1, 3));
@@ -28,7 +32,8 @@ class TaskMaker {
     using Maker = Stage (TaskMaker::*)(const Tensor&);
     const std::vector<Maker> makers{
         &TaskMaker::pointwise, &TaskMaker::pointwise, &TaskMaker::product,   &TaskMaker::product,
-        &TaskMaker::stencil,   &TaskMaker::fold,      &TaskMaker::transpose, &TaskMaker::reshape};
+        &TaskMaker::stencil,   &TaskMaker::fold,      &TaskMaker::transpose, &TaskMaker::reshape,
+        &TaskMaker::centre,    &TaskMaker::choose};
     for (std::int64_t stages = dice_.between(1, 4); stages > 0; --stages) {
       last = add((this->*dice_.pick(makers))(last));
     }
@@ -83,7 +88,7 @@ class TaskMaker {
 
   Stage product(const Tensor& x) {
     std::vector<Axis> axes = axes_of(x.shape);
-    axes.back().extent = extent();
+    axes.back().extent = !task_.sizes.empty() && dice_.one_in(2) ? variable("m") : extent();
     std::vector<Expr> point = variables_of(axes);
     const Expr column = std::exchange(point.back(), variable("k"));
     const Expr weight =
@@ -122,6 +127,30 @@ class TaskMaker {
     const std::vector<Axis> axes{*kept};
     reduced.erase(kept);
     return {"fold", axes, element(x, point), reduced, dice_.pick<Op>({Op::add, Op::min, Op::max})};
+  }
+
+  /// Takes from each row its own sum or extreme.
+  Stage centre(const Tensor& x) {
+    const std::vector<Axis> axes = axes_of(x.shape);
+    std::vector<Expr> point = variables_of(axes);
+    std::vector<Axis> rows = axes;
+    rows.back() = {"one", 1};
+    const Tensor total = add({"total",
+                              rows,
+                              element(x, point),
+                              {axes.back()},
+                              dice_.pick<Op>({Op::add, Op::min, Op::max})});
+    const Expr value = element(x, point);
+    point.back() = 0;
+    return {"centre", axes, value - element(total, point)};
+  }
+
+  Stage choose(const Tensor& x) {
+    const std::vector<Axis> axes = axes_of(x.shape);
+    const std::vector<Expr> point = variables_of(axes);
+    const Expr other = element(input({x.shape.back()}, true), {point.back()});
+    const Expr condition = dice_.one_in(2) ? less(point.back(), 8) : less(other, literal(type_, 1));
+    return {"choose", axes, select(condition, element(x, point), other)};
   }
 
   Stage transpose(const Tensor& x) {

@@ -91,6 +91,10 @@ class CoordinatorTest : public testing::Test, Effects {
         result.set_in_setup(true);
       }
       const wire::Measure& order = item.measure();
+      if (holders_are_wrong_ && order.holder() != order.reference()) {
+        result.set_outcome(wire::WRONG);
+        result.set_in_setup(true);
+      }
       const double scale = order.task().find("512") == std::string::npos ? 1 : 8;
       for (int sample = 0; item.has_measure() && sample < 16; ++sample) {
         result.add_samples_ms(order.holder().empty() ? scale : scale * relative_time_(order));
@@ -122,6 +126,7 @@ class CoordinatorTest : public testing::Test, Effects {
   std::int64_t job_ = 1;
   bool database_is_up_ = true;
   bool setup_fails_ = false;
+  bool holders_are_wrong_ = false;
   db::History stored_;
   std::function<double(const wire::Measure&)> relative_time_ = [](const wire::Measure&) {
     return 1.1;
@@ -196,6 +201,25 @@ TEST_F(CoordinatorTest, BlamesNoCandidateForAWorkerThatCannotSetItsTaskUp) {
   EXPECT_EQ(status.state(), wire::JobStatus::DONE);
   EXPECT_EQ(status.tasks(1).note(), "setting it up failed: out of memory");
   EXPECT_EQ(stored_.trials.size(), 2U);
+}
+
+TEST_F(CoordinatorTest, ReplacesAStoredWinnerThatFailsItsCheckByTheDefault) {
+  const auto improved = [&] {
+    return std::ranges::count_if(stored_.winners, [](const db::WinnerRecord& winner) {
+      return winner.best_time < winner.default_time;
+    });
+  };
+  relative_time_ = [](const wire::Measure&) { return 0.9; };
+  submit(30);
+  work();
+  ASSERT_EQ(improved(), 2);
+
+  relative_time_ = [](const wire::Measure&) { return 1.1; };
+  holders_are_wrong_ = true;
+  ++job_;
+  submit(60);
+  EXPECT_EQ(work().tasks(1).note(), "");
+  EXPECT_EQ(improved(), 0);
 }
 
 TEST_F(CoordinatorTest, GivesACandidateThatCrashedOnceASecondChance) {

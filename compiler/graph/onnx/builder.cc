@@ -12,7 +12,8 @@
 namespace tunefarm::importer {
 
 Expr GraphBuilder::add_size(const std::string& name, Range range) {
-  const Size& size = graph_.program.sizes.emplace_back(Size{fmt::format("s{}", sizes_.size()), range});
+  const Size& size =
+      graph_.program.sizes.emplace_back(Size{fmt::format("s{}", sizes_.size()), range});
   sizes_.emplace(size.name, range);
   graph_.size_names.emplace(size.name, variable(printable(name)));
   return variable(size.name);
@@ -39,8 +40,7 @@ void GraphBuilder::check_limits(const Shape& shape) const {
     }
     if (range_of(extent, sizes_).low < 1) {
       throw InputError("the shape {} {}", text(shape),
-                       extent.constant() ? "is negative"
-                                         : "may be empty at some sizes\nnarrow their ranges");
+                       extent.constant() ? "is negative" : "may be empty at some sizes");
     }
   }
   if (most_elements(filled, sizes_) > kMaxElements) {
@@ -135,9 +135,11 @@ Graph GraphBuilder::finish() {
   Task& program = graph_.program;
   program = remove_unused(std::move(program));
   const auto readers = readers_of(program);
-  std::erase_if(program.inputs,
-                [&](const Input& input) { return input.constant && !readers.contains(input.name); });
-  std::erase_if(graph_.weights, [&](const auto& weight) { return !readers.contains(weight.first); });
+  std::erase_if(program.inputs, [&](const Input& input) {
+    return input.constant && !readers.contains(input.name);
+  });
+  std::erase_if(graph_.weights,
+                [&](const auto& weight) { return !readers.contains(weight.first); });
   if (!program.outputs.empty()) {
     validate(program);
   }

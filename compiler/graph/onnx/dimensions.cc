@@ -36,7 +36,8 @@ Dimensions parse_dimensions(const std::vector<std::string>& flags) {
   for (const std::string& flag : flags) {
     const std::size_t equals = flag.rfind('=');
     if (equals == std::string::npos || equals == 0) {
-      throw InputError("--dim {}: give a dimension's name and its size, {}", printable(flag), kForms);
+      throw InputError("--dim {}: give a dimension's name and its size, {}", printable(flag),
+                       kForms);
     }
     if (!texts.emplace(flag.substr(0, equals), flag.substr(equals + 1)).second) {
       throw InputError("--dim gives '{}' twice", printable(flag.substr(0, equals)));

@@ -56,14 +56,16 @@ std::optional<Expr> as_unchecked_index(const Expr& expr, const Ranges& sizes) {
   }
   if (op == Op::floor || (op == Op::cast && !is_float(expr.type()) && is_float(expr[0].type()))) {
     const auto exact = as_fraction(expr[0], sizes);
-    const bool rounds_down = exact && (op == Op::floor || range_of(exact->numerator, sizes).low >= 0);
+    const bool rounds_down =
+        exact && (op == Op::floor || range_of(exact->numerator, sizes).low >= 0);
     return rounds_down ? std::optional(exact->numerator / exact->denominator) : std::nullopt;
   }
   if (op == Op::cast) {
     return as_index(expr[0], sizes);
   }
   const bool divides = (op == Op::div || op == Op::mod) && !is_float(expr.type());
-  if (divides || op == Op::add || op == Op::sub || op == Op::mul || op == Op::min || op == Op::max) {
+  if (divides || op == Op::add || op == Op::sub || op == Op::mul || op == Op::min ||
+      op == Op::max) {
     const auto a = as_index(expr[0], sizes);
     const auto b = a ? as_index(expr[1], sizes) : a;
     return b ? std::optional(binary(op, *a, *b)) : std::nullopt;

@@ -36,6 +36,19 @@ std::vector<std::string> output_names(const onnx::GraphProto& graph) {
   return names;
 }
 
+/// Whether `name` stands in `text` by itself, and not as part of a word or of a tensor's name.
+bool mentions(const std::string& text, const std::string& name) {
+  const std::string padded = " " + text + " ";
+  for (std::size_t at = padded.find(name, 1); at != std::string::npos;
+       at = padded.find(name, at + 1)) {
+    if (contains(std::string_view(" [("), padded[at - 1]) &&
+        contains(std::string_view(" ]),"), padded[at + name.size()])) {
+      return true;
+    }
+  }
+  return false;
+}
+
 /// The names of the model's graph, of one call of a function, or of a branch.
 struct Scope {
   std::int64_t opset = 0;
@@ -188,21 +201,23 @@ class Importer {
     std::optional<std::string> dimension;
     for (std::size_t i = 0; i < std::min(inputs.size(), kMostShown); ++i) {
       if (const std::optional<Operand>& input = inputs[i]) {
-        facts.push_back(fmt::format("'{}' {}, and is {}{}", printable(proto.input(static_cast<int>(i))),
-                                    input->origin, name_of(input->type), builder_.text(input->shape)));
+        facts.push_back(fmt::format("'{}' {}, and is {}{}",
+                                    printable(proto.input(static_cast<int>(i))), input->origin,
+                                    name_of(input->type), builder_.text(input->shape)));
       }
     }
     lines.insert(lines.begin() + 1, facts.begin(), facts.end());
     for (const auto& [size, range] : builder_.sizes()) {
       const std::string name = builder_.text(variable(size));
-      if (!dimension && lines[0].find(name) != std::string::npos) {
+      if (!dimension && mentions(lines[0], name)) {
         dimension = name;
       }
     }
     if (dimension) {
       lines.push_back(fmt::format(
           "it must hold at every size; you can narrow a range, fix a size (--dim {0}=N), or tie it "
-          "to another (--dim {0}=NAME)", *dimension));
+          "to another (--dim {0}=NAME)",
+          *dimension));
     }
     return join(lines, "\n  ");
   }

@@ -120,7 +120,8 @@ std::vector<Expr> Node::known_values(std::size_t index) const {
     const auto value = builder().folder().fold(operand.at(Point(operand.shape.size(), i)));
     if (!value) {
       throw InputError(
-          "its input {} decides the shape of the result, but cannot be worked out within the limits "
+          "its input {} decides the shape of the result, but cannot be worked out within the "
+          "limits "
           "on folding constants\nstore it in the model as a constant",
           name(index));
     }
@@ -170,7 +171,8 @@ std::string Node::name(std::size_t index) const {
 
 std::string Node::describe(std::size_t index) const {
   const Shape& shape = input(index).shape;
-  return fmt::format("{} is {}{}", name(index), name_of(given_[index]->type), builder().text(shape));
+  return fmt::format("{} is {}{}", name(index), name_of(given_[index]->type),
+                     builder().text(shape));
 }
 
 bool Node::has(const std::string& attribute) const {
@@ -197,7 +199,8 @@ std::string Node::text(const std::string& attribute) const {
 Integers Node::integers(const std::string& attribute, const Integers& otherwise) const {
   const Attribute* found = find_attribute(proto_, attribute, Attribute::INTS);
   if (found != nullptr && found->ints_size() > kMaxNodeOperands) {
-    throw InputError("its attribute {} is over the limit of {} values", attribute, kMaxNodeOperands);
+    throw InputError("its attribute {} is over the limit of {} values", attribute,
+                     kMaxNodeOperands);
   }
   return found != nullptr ? Integers(found->ints().begin(), found->ints().end()) : otherwise;
 }
@@ -270,7 +273,8 @@ Expr Node::product(const Shape& extents) const {
 std::int64_t Node::fixed(const Expr& extent, std::string_view what) const {
   const auto value = simplified(extent).constant();
   if (!value) {
-    throw InputError("{} is {}, but must not be symbolic", what, builder().text(simplified(extent)));
+    throw InputError("{} is {}, but must not be symbolic", what,
+                     builder().text(simplified(extent)));
   }
   return *value;
 }

@@ -24,7 +24,8 @@ using Formula = std::function<Expr(const Point&)>;
 /// What an operator's importer sees of its node.
 ///
 /// Complaints are thrown as InputError. The first line says what is wrong, and any further one what
-/// would work. The caller adds the file, the node, and what its inputs are and where they come from.
+/// would work. The caller adds the file, the node, and what its inputs are and where they come
+/// from.
 class Node {
  public:
   struct Setting {

@@ -61,8 +61,9 @@ Outputs import_operator(const Operator& kind, Node& node) {
   }
   const Type given = node.input(0).type;
   if (!accepts(kind.takes, given)) {
-    throw InputError("its input {}, but tunefarm has this operator only for {}\nput a Cast before it",
-                     node.describe(0), types_text(kind.takes));
+    throw InputError(
+        "its input {}, but tunefarm has this operator only for {}\nput a Cast before it",
+        node.describe(0), types_text(kind.takes));
   }
   node.widen_inputs();
   Outputs outputs = kind.import(node);

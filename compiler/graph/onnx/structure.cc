@@ -137,8 +137,10 @@ class Surveyor {
 
   void add(const onnx::NodeProto& node, int depth, Bulk& total) {
     if (depth > kMaxNesting) {
-      throw InputError("{}: functions and branches are nested over the limit of {} deep, or a "
-                       "function calls itself", describe(node), kMaxNesting);
+      throw InputError(
+          "{}: functions and branches are nested over the limit of {} deep, or a "
+          "function calls itself",
+          describe(node), kMaxNesting);
     }
     total.nodes += 1;
     if (const onnx::FunctionProto* function = functions_.called_by(node)) {
@@ -212,7 +214,8 @@ std::vector<onnx::NodeProto*> needed_nodes(Nodes& nodes, const std::vector<std::
 
 Functions::Functions(const onnx::ModelProto& model) {
   for (const onnx::FunctionProto& function : model.functions()) {
-    const std::string overload = join(newer_fields(function.unknown_fields(), kFunctionOverload), "");
+    const std::string overload =
+        join(newer_fields(function.unknown_fields(), kFunctionOverload), "");
     by_name_.emplace(std::tuple(function.domain(), function.name(), overload), &function);
   }
 }

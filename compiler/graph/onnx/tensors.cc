@@ -4,8 +4,8 @@
 
 #include <fstream>
 
-#include "support/error.h"
 #include "support/basics.h"
+#include "support/error.h"
 #include "support/text.h"
 
 namespace tunefarm::importer {

@@ -1,3 +1,4 @@
+#include "compiler/graph/bands.h"
 #include "compiler/graph/extract.h"
 #include "compiler/graph/memory_plan.h"
 #include "compiler/ir/text.h"
@@ -36,8 +37,59 @@ TEST(Extraction, FoldsAScaleIntoTheWeightsAndSharesEqualTasks) {
             "bias[p < 5, c < 8] = conv[p, c] + w2[c]\n"
             "output bias\n");
   EXPECT_EQ(summary_of(run.tasks[2].task), "copy -> 8x5");
-  ASSERT_EQ(extraction.on_load.calls.size(), 2U);
+  ASSERT_EQ(extraction.on_load.calls.size(), 1U);
   EXPECT_THAT(extraction.on_load.calls[0].inputs, testing::ElementsAre("second", "scale"));
+}
+
+const char* const kHeads = R"(
+  input x: float32[6, 8]
+  constant w: float32[8, 8]
+  matmul_1[i < 6, j < 8] = sum(k < 8) x[i, k] * w[k, j]
+  reshape_2[i < 6, h < 2, d < 4] = matmul_1[i, h * 4 + d]
+  transpose_3[h < 2, i < 6, d < 4] = reshape_2[i, h, d]
+  transpose_4[h < 2, d < 4, i < 6] = reshape_2[i, h, d]
+  matmul_5[h < 2, i < 6, j < 6] = sum(k < 4) transpose_3[h, i, k] * transpose_4[h, k, j]
+  transpose_6[i < 6, h < 2, j < 6] = matmul_5[h, i, j]
+  copy_7[i < 6, j < 12] = transpose_6[i, j / 6, j % 6]
+  output copy_7)";
+
+TEST(Extraction, CopiesNothingToSplitAndJoinHeads) {
+  const Extraction extraction = extract_tasks(task_from(kHeads));
+  ASSERT_EQ(extraction.on_run.calls.size(), 2U);
+  EXPECT_EQ(to_text(extraction.on_run.tasks[1].task),
+            "task 1\n"
+            "input x: float32[6, 2, 4]\n"
+            "matmul[i < 6, h < 2, j < 6] = sum(k < 4) x[i, h, k] * x[j, h, k]\n"
+            "output matmul\n");
+  EXPECT_EQ(extraction.aliases, (Aliases{{"reshape_2", "matmul_1"}, {"copy_7", "matmul_5"}}));
+  EXPECT_THAT(extract_tasks(task_from(kHeads), 1).aliases, testing::IsEmpty());
+}
+
+TEST(Bands, HoldEveryValueOnceAndAreOnlyForProducts) {
+  const Task product = task_from(R"(
+    size m = 1..100
+    size n = 3..50
+    input a: float32[m, n]
+    input b: float32[n, 8]
+    y[i < m, j < 8] = sum(k < n) a[i, k] * b[k, j]
+    output y)");
+  const std::vector<Task> bands = split_into_bands(product);
+  EXPECT_EQ(bands.size(), 4U);
+  const auto holds = [](Range range, std::int64_t n) { return range.low <= n && n <= range.high; };
+  for (std::int64_t m = 1; m <= 100; ++m) {
+    for (std::int64_t n = 3; n <= 50; ++n) {
+      ASSERT_EQ(std::ranges::count_if(bands,
+                                      [&](const Task& band) {
+                                        return holds(band.sizes[0].range, m) &&
+                                               holds(band.sizes[1].range, n);
+                                      }),
+                1);
+    }
+  }
+  EXPECT_EQ(split_into_bands(
+                task_from("size m = 1..999\ninput a: float32[m]\ny[i < m] = exp(a[i])\noutput y"))
+                .size(),
+            1U);
 }
 
 TEST(MemoryPlan, ReusesMemoryAlongAChain) {

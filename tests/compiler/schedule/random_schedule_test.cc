@@ -105,9 +105,7 @@ class ScheduleMaker {
     if (dice_.one_in(6)) {
       take(Prefetch{dice_.pick(sources_of(dice_.pick(plan_.task.stages))),
                     dice_.pick(nest.loops).name});
-    } else if (dice_.one_in(2) &&
-               ((!nest.loops.back().reduces && std::ranges::none_of(plan_.nests, hosts)) ||
-                dice_.one_in(10))) {
+    } else if (dice_.one_in(2) && (std::ranges::none_of(plan_.nests, hosts) || dice_.one_in(10))) {
       take(Bind{nest.loops.back().name, LoopKind::vectorized});
     } else if (dice_.one_in(2) &&
                ((!nest.computed_at && !nest.loops[0].reduces) || dice_.one_in(10))) {

@@ -1,6 +1,7 @@
 #include "compiler/space/space.h"
 
 #include "compiler/codegen/codegen.h"
+#include "compiler/ir/sizes.h"
 #include "compiler/ir/text.h"
 #include "compiler/schedule/lower.h"
 #include "support/text.h"
@@ -53,6 +54,38 @@ TEST(RandomPoints, OfAConvolutionWithTailsAreLegalAndRight) {
     ASSERT_TRUE(matches_interpreter(task_from(kConvolution), space.schedule(point)));
     EXPECT_EQ(space.parse(space.describe(point)), point);
   }
+}
+
+TEST(RandomPoints, OfASymbolicProductAreRightAtEveryKindOfTail) {
+  const Task task = task_from(R"(
+    size m = 1..70
+    size k = 1..9
+    input a: float32[2, m, k]
+    input b: float32[2, k, m]
+    product[n < 2, i < m, j < m] = sum(d < k) a[n, i, d] * b[n, d, j]
+    relu[n < 2, i < m, j < m] = max(product[n, i, j], 0.0)
+    output relu)");
+  for (std::int64_t round = 0; round < setting("TUNEFARM_TEST_CASES", 600) / 100; ++round) {
+    Dice dice(round);
+    const Space space(task, any_target(dice));
+    ASSERT_TRUE(
+        matches_interpreter(task, space.schedule(any_point(space, dice)), checking_sizes(task)));
+  }
+}
+
+TEST(DefaultSchedule, TakesEachRowOfASoftmaxThroughAllItsStages) {
+  const Task task = task_from(R"(
+    size n = 1..150
+    input x: float32[50, n]
+    peak[i < 50] = maximum(k < n) x[i, k]
+    weight[i < 50, j < n] = exp(x[i, j] - peak[i])
+    total[i < 50] = sum(k < n) weight[i, k]
+    y[i < 50, j < n] = weight[i, j] / total[i]
+    output y)");
+  const Schedule schedule = default_schedule(task, {native_instruction_set(), 2});
+  EXPECT_TRUE(matches_interpreter(task, schedule, checking_sizes(task)));
+  EXPECT_THAT(to_text(schedule), HasSubstr("vectorize total.k.inner"));
+  EXPECT_EQ(lower(make_plan(task, schedule)).workspace_bytes, 0);
 }
 
 TEST(DefaultSchedule, TilesAProductThroughReshapesThatCancel) {

@@ -120,7 +120,8 @@ Outputs elu(const Node& node) {
 
 Outputs selu(const Node& node) {
   return mapped(node, "selu", [&](const Expr& x) {
-    return exponential_unit(x, node.real("alpha", 1.67326324)) * real(node.real("gamma", 1.05070102));
+    return exponential_unit(x, node.real("alpha", 1.67326324)) *
+           real(node.real("gamma", 1.05070102));
   });
 }
 
@@ -203,8 +204,7 @@ Expr absolute(const Expr& x) {
   if (is_unsigned(x.type())) {
     return x;
   }
-  const Expr zero = number(x, 0);
-  return select(less_equal(x, zero), zero - x, x);
+  return maximum(number(x, 0) - x, x);
 }
 
 Expr is_nan(const Expr& x) {

@@ -62,8 +62,9 @@ class Einsum {
     }
     for (const int label : result_) {
       if (!extents_.contains(label) || std::ranges::count(result_, label) > 1) {
-        throw InputError("the result of '{}' must have each letter once, and only those of its inputs",
-                         printable(equation_));
+        throw InputError(
+            "the result of '{}' must have each letter once, and only those of its inputs",
+            printable(equation_));
       }
     }
   }
@@ -74,10 +75,12 @@ class Einsum {
       const std::vector<Term> pair{total, terms_[next]};
       Labels kept = labels_of(pair);
       const Labels later = labels_of({terms_.begin() + static_cast<int>(next) + 1, terms_.end()});
-      std::erase_if(kept, [&](int label) { return !contains(result_, label) && !contains(later, label); });
+      std::erase_if(
+          kept, [&](int label) { return !contains(result_, label) && !contains(later, label); });
       total = {product(pair, kept), kept};
     }
-    return product(terms_.size() == 1 ? std::vector{total} : std::vector{total, terms_.back()}, result_);
+    return product(terms_.size() == 1 ? std::vector{total} : std::vector{total, terms_.back()},
+                   result_);
   }
 
  private:
@@ -94,8 +97,9 @@ class Einsum {
       Expr& extent = extents_.try_emplace(labels[axis], 1).first->second;
       const auto both = broadcast_shapes({extent}, {x.shape[axis]});
       if (!both) {
-        throw InputError("in '{}', axis {} of {} must have the size {}, but {}", printable(equation_),
-                         axis, node_.name(index), node_.builder().text(extent), node_.describe(index));
+        throw InputError("in '{}', axis {} of {} must have the size {}, but {}",
+                         printable(equation_), axis, node_.name(index),
+                         node_.builder().text(extent), node_.describe(index));
       }
       extent = both->front();
       ++uses_[labels[axis]];

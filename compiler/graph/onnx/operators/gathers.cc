@@ -59,7 +59,8 @@ void check(const Node& node, const Lookup& lookup) {
     return;
   }
   const Expr none = lowest(Type::int64);
-  const Reduction all{"check", Op::max, lookup.shape, axes_between(0, std::ssize(lookup.shape)), false};
+  const Reduction all{"check", Op::max, lookup.shape, axes_between(0, std::ssize(lookup.shape)),
+                      false};
   words.stage = reduced(node, all, [&](const Point& p) {
                   const Expr index = lookup.index(p);
                   return select(is_inside(index, extent), none, maximum(index, none.integer() + 1));
@@ -101,8 +102,10 @@ Outputs gather_elements(const Node& node) {
     fits = axis == lookup.axis || node.range(x.shape[axis] - lookup.shape[axis]).low >= 0;
   }
   if (!fits) {
-    throw InputError("its indices must have the axes of its data, and only axis {} may be longer: "
-                     "{}, and {}", lookup.axis, node.describe(0), node.describe(1));
+    throw InputError(
+        "its indices must have the axes of its data, and only axis {} may be longer: "
+        "{}, and {}",
+        lookup.axis, node.describe(0), node.describe(1));
   }
   check(node, lookup);
   return node.define("gather", lookup.shape, [&](const Point& p) {
@@ -127,7 +130,8 @@ Outputs gather_nd(const Node& node) {
                        [&node, i](const Point& p) { return indices_of(node)(joined(p, {i})); }});
     check(node, lookups.back());
   }
-  const Shape shape = joined(part(indices.shape, 0, points), part(x.shape, batch + depth, x.rank()));
+  const Shape shape =
+      joined(part(indices.shape, 0, points), part(x.shape, batch + depth, x.rank()));
   return node.define("gather", shape, [&](const Point& p) {
     Point source = part(p, 0, batch);
     for (const Lookup& lookup : lookups) {

@@ -81,7 +81,8 @@ Outputs condition(const Node& node) {
   node.scalar(0);
   const Expr value = node.known_values(0)[0];
   if (!value.constant()) {
-    throw InputError("its condition is {}, which changes with the sizes", node.builder().text(value));
+    throw InputError("its condition is {}, which changes with the sizes",
+                     node.builder().text(value));
   }
   Operand chosen = node.input(0);
   chosen.only_value = value;

@@ -142,10 +142,12 @@ Outputs local_response_normalization(const Node& node) {
   const Expr inside = all_of({less_equal(0, channel), less(channel, channels)});
   const Operand sum = node.define(
       {"sum", axes, select(inside, neighbour * neighbour, literal(x.type, 0)), {{"k", size}}});
-  const Expr base = sum.at(point) * literal(x.type, node.real("alpha", 1e-4) / static_cast<double>(size)) +
-                    literal(x.type, node.real("bias", 1));
+  const Expr base =
+      sum.at(point) * literal(x.type, node.real("alpha", 1e-4) / static_cast<double>(size)) +
+      literal(x.type, node.real("bias", 1));
   return node.define(
-      {"norm", axes, x.at(point) * binary(Op::pow, base, literal(x.type, -node.real("beta", 0.75)))});
+      {"norm", axes,
+       x.at(point) * binary(Op::pow, base, literal(x.type, -node.real("beta", 0.75)))});
 }
 
 template <bool kLogarithm>
@@ -162,9 +164,10 @@ Outputs softmax(const Node& node) {
       node.define("exp", x.shape, [&](const Point& p) { return unary(Op::exp, shifted(p)); });
   const Operand total =
       reduced(node, {"sum", Op::add, x.shape, axes}, [&](const Point& p) { return weight.at(p); });
-  const Operand factor = node.define(kLogarithm ? "log" : "invert", total.shape, [&](const Point& p) {
-    return kLogarithm ? unary(Op::log, total.at(p)) : literal(x.type, 1) / total.at(p);
-  });
+  const Operand factor =
+      node.define(kLogarithm ? "log" : "invert", total.shape, [&](const Point& p) {
+        return kLogarithm ? unary(Op::log, total.at(p)) : literal(x.type, 1) / total.at(p);
+      });
   return node.define("softmax", x.shape, [&](const Point& p) {
     return kLogarithm ? shifted(p) - factor.broadcast_at(p) : weight.at(p) * factor.broadcast_at(p);
   });

@@ -25,8 +25,9 @@ Outputs matmul(const Node& node) {
   }
   std::optional<Shape> shape = broadcast_shapes(batch_of(a), batch_of(b));
   if (!shape) {
-    refuse_operands(node, "the leading axes do not broadcast together",
-                    "before the last two axes, each two extents must be equal, or one of them be 1");
+    refuse_operands(
+        node, "the leading axes do not broadcast together",
+        "before the last two axes, each two extents must be equal, or one of them be 1");
   }
   const std::int64_t batch_rank = std::ssize(*shape);
   if (a.rank() > 1) {
@@ -59,8 +60,9 @@ Outputs gemm(const Node& node) {
   const std::size_t a_depth = node.flag("transA") ? 0 : 1;
   const std::size_t b_depth = node.flag("transB") ? 1 : 0;
   if (a.rank() != 2 || b.rank() != 2 || a.shape[a_depth] != b.shape[b_depth]) {
-    refuse_operands(node, "the inputs must be matrices that agree on the axis that is summed",
-                    "it multiplies [M, K] by [K, N], after transA and transB; MatMul takes more axes");
+    refuse_operands(
+        node, "the inputs must be matrices that agree on the axis that is summed",
+        "it multiplies [M, K] by [K, N], after transA and transB; MatMul takes more axes");
   }
   const Shape shape{a.shape[1 - a_depth], b.shape[1 - b_depth]};
   const std::vector<Axis> axes = axes_for(shape);

@@ -102,7 +102,8 @@ Outputs position_of_extreme(const Node& node) {
   const Reduction search{"position", last ? Op::max : Op::min, x.shape, axes,
                          node.integer("keepdims", 1) != 0};
   return reduced(node, search, [&](const Point& p) {
-    const Expr found = binary(Op::logical_or, equal(x.at(p), extreme.broadcast_at(p)), is_nan(x.at(p)));
+    const Expr found =
+        binary(Op::logical_or, equal(x.at(p), extreme.broadcast_at(p)), is_nan(x.at(p)));
     return select(found, p[axis], last ? 0 : x.shape[axis] - 1);
   });
 }

@@ -43,7 +43,8 @@ Fraction simplest_fraction(double scale) {
 
 Fraction ratio(const Node& node, const Expr& top, const Expr& bottom) {
   if (top.constant() && bottom.constant()) {
-    const std::int64_t common = std::max<std::int64_t>(std::gcd(top.integer(), bottom.integer()), 1);
+    const std::int64_t common =
+        std::max<std::int64_t>(std::gcd(top.integer(), bottom.integer()), 1);
     return {top.integer() / common, bottom.integer() / common};
   }
   const auto whole = exact_quotient(top, bottom, node.builder().sizes());
@@ -53,7 +54,8 @@ Fraction ratio(const Node& node, const Expr& top, const Expr& bottom) {
 void stretch_by_scales(const Node& node, const std::vector<Expr>& scales,
                        const std::vector<Stretch*>& stretches) {
   for (std::size_t i = 0; i < scales.size(); ++i) {
-    if (scales[i].op() != Op::real || !(scales[i].real() >= 0x1p-16 && scales[i].real() <= 0x1p16)) {
+    if (scales[i].op() != Op::real ||
+        !(scales[i].real() >= 0x1p-16 && scales[i].real() <= 0x1p16)) {
       throw InputError("it has the scale {}, but needs constants from 1/65536 to 65536",
                        node.builder().text(scales[i]));
     }
@@ -63,7 +65,8 @@ void stretch_by_scales(const Node& node, const std::vector<Expr>& scales,
   }
 }
 
-void stretch_to_sizes(const Node& node, const Shape& sizes, const std::vector<Stretch*>& stretches) {
+void stretch_to_sizes(const Node& node, const Shape& sizes,
+                      const std::vector<Stretch*>& stretches) {
   node.builder().check_limits(sizes);
   for (std::size_t i = 0; i < sizes.size(); ++i) {
     if (stretches[i]->input == 0 && sizes[i] != 0) {
@@ -101,7 +104,9 @@ std::vector<Stretch> stretches_of(const Node& node, bool is_old) {
   for (const std::int64_t axis : node.axes({axes.begin(), axes.end()}, x.rank())) {
     chosen.push_back(&all[axis]);
   }
-  const auto is_given = [&](std::size_t i) { return node.has_input(i) && !node.input(i).is_empty(); };
+  const auto is_given = [&](std::size_t i) {
+    return node.has_input(i) && !node.input(i).is_empty();
+  };
   const std::size_t given = is_old ? 1 : (is_given(3) ? 3 : 2);
   if (!is_given(given) || (given == 3 && is_given(2)) ||
       node.input(given).shape != Shape{std::ssize(chosen)}) {
@@ -117,7 +122,8 @@ std::vector<Stretch> stretches_of(const Node& node, bool is_old) {
 }
 
 /// Where element `i` of the result lies in the input.
-Fraction source_of(const Node& node, const std::string& mode, const Stretch& stretch, const Expr& i) {
+Fraction source_of(const Node& node, const std::string& mode, const Stretch& stretch,
+                   const Expr& i) {
   const auto& [p, q] = stretch.scale;
   if (node.range(stretch.output * q).high > kMaxElements << 20) {
     throw InputError("its sizes are too large to compute coordinates from");
@@ -133,7 +139,8 @@ Fraction source_of(const Node& node, const std::string& mode, const Stretch& str
     if (excess != 0) {
       throw InputError(
           "runtimes disagree on align_corners when a scale gives no whole size, as it does for {}\n"
-          "give it sizes in place of scales", node.describe(0));
+          "give it sizes in place of scales",
+          node.describe(0));
     }
     return {i * (stretch.input - 1), maximum(stretch.output - 1, 1)};
   }

@@ -17,7 +17,8 @@ Point unflattened(const Node& node, Expr position, const Shape& shape) {
   Expr stride = 1;
   for (std::int64_t axis = std::ssize(shape) - 1; axis >= 0; --axis) {
     const bool leads = node.product(part(shape, 0, axis)) == 1;
-    indices[axis] = shape[axis] == 1 ? 0 : (leads ? position / stride : position / stride % shape[axis]);
+    indices[axis] =
+        shape[axis] == 1 ? 0 : (leads ? position / stride : position / stride % shape[axis]);
     if (shape[axis].constant()) {
       stride = stride * shape[axis];
     } else {  // One symbolic divisor at a time, which the normal form can undo.
@@ -27,8 +28,9 @@ Point unflattened(const Node& node, Expr position, const Shape& shape) {
   return indices;
 }
 
-/// The indices in `from` of `point` in `to`. Axes are matched in the shortest runs that hold equally
-/// many elements, so an axis that the reshape leaves alone keeps its own index, even if symbolic.
+/// The indices in `from` of `point` in `to`. Axes are matched in the shortest runs that hold
+/// equally many elements, so an axis that the reshape leaves alone keeps its own index, even if
+/// symbolic.
 Point indices_before_reshape(const Node& node, const Shape& from, const Shape& to,
                              const Point& point) {
   Point indices;
@@ -44,8 +46,9 @@ Point indices_before_reshape(const Node& node, const Shape& from, const Shape& t
       continue;
     }
     end = std::min(end, std::ssize(from));
-    indices = joined(indices, unflattened(node, row_major(part(point, first, last), part(to, first, last)),
-                                          part(from, done, end)));
+    indices = joined(indices,
+                     unflattened(node, row_major(part(point, first, last), part(to, first, last)),
+                                 part(from, done, end)));
     first = last;
   }
   indices.resize(from.size());
@@ -66,9 +69,8 @@ Outputs reshape(const Node& node) {
   if (open != shape.end()) {
     *open = 1;
   }
-  const bool negative = std::ranges::any_of(shape, [](const Expr& extent) {
-    return extent.constant().value_or(0) < 0;
-  });
+  const bool negative = std::ranges::any_of(
+      shape, [](const Expr& extent) { return extent.constant().value_or(0) < 0; });
   if (!negative) {
     node.builder().check_limits(shape);
   }
@@ -89,8 +91,8 @@ Outputs flatten(const Node& node) {
   const std::int64_t given = node.integer("axis", 1);
   const auto axis =
       static_cast<std::int64_t>(given == x.rank() ? given : node.axis(given, x.rank()));
-  return reshaped(node, x,
-                  {node.product(part(x.shape, 0, axis)), node.product(part(x.shape, axis, x.rank()))});
+  return reshaped(
+      node, x, {node.product(part(x.shape, 0, axis)), node.product(part(x.shape, axis, x.rank()))});
 }
 
 Outputs squeeze(const Node& node) {
@@ -156,8 +158,8 @@ std::int64_t block_size(const Node& node) {
   constexpr std::int64_t kMost = 1 << 12;
   const std::int64_t block = node.integer("blocksize");
   if (block < 1 || block > kMost || node.input(0).rank() != 4) {
-    throw InputError("it needs a blocksize from 1 to {} and 4 axes, but blocksize is {} and {}", kMost,
-                     block, node.describe(0));
+    throw InputError("it needs a blocksize from 1 to {} and 4 axes, but blocksize is {} and {}",
+                     kMost, block, node.describe(0));
   }
   return block;
 }
@@ -190,7 +192,8 @@ Outputs space_to_depth(const Node& node) {
                     divided(node, 3, block)};
   return node.define("shuffle", shape, [&](const Point& p) {
     const Expr cell = p[1] / x.shape[1];
-    return x.at({p[0], p[1] % x.shape[1], p[2] * block + cell / block, p[3] * block + cell % block});
+    return x.at(
+        {p[0], p[1] % x.shape[1], p[2] * block + cell / block, p[3] * block + cell % block});
   });
 }
 

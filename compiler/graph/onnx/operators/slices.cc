@@ -41,7 +41,8 @@ Expr from_start(const Node& node, const Expr& given, const Expr& extent) {
   const Expr position = tamed(node, given);
   const Range range = node.range(position);
   if (range.low < 0 && range.high >= 0) {
-    throw InputError("its bound {} counts from the end at only some sizes", node.builder().text(given));
+    throw InputError("its bound {} counts from the end at only some sizes",
+                     node.builder().text(given));
   }
   return range.low < 0 ? position + extent : position;
 }
@@ -51,7 +52,8 @@ Outputs slice(const Node& node) {
   const Shape starts = required_list(node, "starts", 1, 10);
   const Shape ends = required_list(node, "ends", 2, 10);
   const Integers first_axes = axes_between(0, std::ssize(starts));
-  const Shape given = node.list("axes", 3, 10).value_or(Shape(first_axes.begin(), first_axes.end()));
+  const Shape given =
+      node.list("axes", 3, 10).value_or(Shape(first_axes.begin(), first_axes.end()));
   const Shape steps = node.list("steps", 4, 10).value_or(Shape(starts.size(), 1));
   require_length(node, "ends", ends, starts.size());
   require_length(node, "axes", given, starts.size());
@@ -70,7 +72,8 @@ Outputs slice(const Node& node) {
     const Expr start = clamp(from_start(node, starts[i], extent), 0, last);
     const Expr end = clamp(from_start(node, ends[i], extent), step > 0 ? 0 : -1, last);
     const Expr distance = step > 0 ? end - start : start - end;
-    shape[axes[i]] = node.simplified(maximum((distance + (std::abs(step) - 1)) / std::abs(step), 0));
+    shape[axes[i]] =
+        node.simplified(maximum((distance + (std::abs(step) - 1)) / std::abs(step), 0));
     indices[axes[i]] = start + indices[axes[i]] * step;
   }
   return node.define({"slice", axes_for(shape), x.at(indices)});
@@ -122,7 +125,8 @@ Outputs concat(const Node& node) {
   Expr offset = 0;
   for (std::size_t i = 0; i < node.input_count(); ++i) {
     const Operand& x = node.input_like(i);
-    if (x.rank() != first.rank() || with_axis(x.shape, axis, 0) != with_axis(first.shape, axis, 0)) {
+    if (x.rank() != first.rank() ||
+        with_axis(x.shape, axis, 0) != with_axis(first.shape, axis, 0)) {
       throw InputError("its inputs may differ only on axis {}, but {}, and {}", axis,
                        node.describe(0), node.describe(i));
     }
@@ -140,8 +144,9 @@ Outputs expand(const Node& node) {
   const Shape wanted = node.known_sizes(1);
   const std::optional<Shape> shape = broadcast_shapes(x.shape, wanted);
   if (!shape) {
-    throw InputError("its input does not broadcast with the shape {}: {}\nonly an axis of 1 can grow",
-                     node.builder().text(wanted), node.describe(0));
+    throw InputError(
+        "its input does not broadcast with the shape {}: {}\nonly an axis of 1 can grow",
+        node.builder().text(wanted), node.describe(0));
   }
   if (*shape == x.shape) {
     return x;
@@ -158,7 +163,8 @@ Outputs tile(const Node& node) {
   Point indices = variables_of(axes_for(x.shape));
   for (std::size_t axis = 0; axis < repeats.size(); ++axis) {
     shape.push_back(x.shape[axis] * repeats[axis]);
-    node.builder().check_limits({x.shape[axis], repeats[axis]});  // Before simplifying could wrap it.
+    node.builder().check_limits(
+        {x.shape[axis], repeats[axis]});  // Before simplifying could wrap it.
     indices[axis] = repeats[axis] == 1 ? indices[axis] : indices[axis] % x.shape[axis];
   }
   return node.define({"tile", axes_for(shape), x.at(indices)});
@@ -213,7 +219,8 @@ Outputs pad(const Node& node) {
       throw InputError("axis {} has nothing to repeat: {}", axes[i], node.describe(0));
     }
   }
-  return node.define({"pad", axes_for(shape), select(all_of(inside), x.at(indices), pad_value(node))});
+  return node.define(
+      {"pad", axes_for(shape), select(all_of(inside), x.at(indices), pad_value(node))});
 }
 
 Outputs triangle(const Node& node) {

@@ -57,8 +57,8 @@ Window declared_window(const Node& node, const Integers& taps) {
   }
   Window window;
   for (std::size_t i = 0; i < rank; ++i) {
-    window.push_back({node.input(0).shape[i + 2], kernel[i], strides[i], dilations[i], pads[i],
-                      pads[rank + i]});
+    window.push_back(
+        {node.input(0).shape[i + 2], kernel[i], strides[i], dilations[i], pads[i], pads[rank + i]});
   }
   return window;
 }
@@ -150,7 +150,8 @@ Operand convolve(const Node& node, const Operand& w, const Window& window, std::
   const Operand source = padded(node, x, window, literal(x.type, 0));
   Sliding conv("conv", {x.shape[0], w.shape[0]}, window);
   conv.source[1] = conv.point[1] / (w.shape[0] / groups) * w.shape[1] + variable("kc");
-  const Point in_w = joined({conv.point[1], variable("kc")}, variables_of(conv.stage.reduction_axes));
+  const Point in_w =
+      joined({conv.point[1], variable("kc")}, variables_of(conv.stage.reduction_axes));
   conv.stage.reduction_axes.push_back({"kc", w.shape[1]});
   conv.stage.body = source.at(conv.source) * w.at(in_w);
   return node.define(conv.stage);
@@ -178,9 +179,11 @@ Integers filter_taps(const Node& node, bool transposed) {
   const std::int64_t groups = node.integer("group", 1);
   if (std::ssize(w) != x.rank() || groups < 1 || groups > w[0] || w[0] % groups != 0 ||
       x.shape[1] != (transposed ? w[0] : w[1] * groups)) {
-    throw InputError("its weights do not fit its input with group = {}: {}, and {}\n"
-                     "the weights must be [{}, window...]", groups, node.describe(0), node.describe(1),
-                     transposed ? "channels, filters / group" : "filters, channels / group");
+    throw InputError(
+        "its weights do not fit its input with group = {}: {}, and {}\n"
+        "the weights must be [{}, window...]",
+        groups, node.describe(0), node.describe(1),
+        transposed ? "channels, filters / group" : "filters, channels / group");
   }
   Integers taps(w.begin() + 2, w.end());
   if (node.integers("kernel_shape", taps) != taps) {
@@ -246,7 +249,8 @@ Outputs conv_transpose(const Node& node) {
       const Expr phase =
           p[0] / (width * node.product(part(strides, i + 1, std::ssize(strides)))) % strides[i];
       const Expr offset = phase + (filters[i + 2] - 1 - p[i + 2]) * strides[i];
-      exists.insert(exists.end(), {less(offset, wanted[i].reach()), equal(offset % wanted[i].dilation, 0)});
+      exists.insert(exists.end(),
+                    {less(offset, wanted[i].reach()), equal(offset % wanted[i].dilation, 0)});
       source.push_back(offset / wanted[i].dilation);
     }
     return select(all_of(exists), w.at(source), literal(w.type, 0));
@@ -324,7 +328,8 @@ Outputs average_pool(const Node& node) {
   for (std::size_t i = 0; i < window.size(); ++i) {
     const Slide& slide = window[i];
     const auto taps_below = [&](const Expr& edge) {
-      const Expr taps = (edge + (slide.dilation - 1) - sum.point[i + 2] * slide.stride) / slide.dilation;
+      const Expr taps =
+          (edge + (slide.dilation - 1) - sum.point[i + 2] * slide.stride) / slide.dilation;
       return clamp(taps, 0, slide.taps);
     };
     count = count * (taps_below(slide.before + slide.input + (counts_padding ? slide.after : 0)) -
@@ -347,7 +352,8 @@ Operators window_operators() {
        {conv_transpose, 1, 3, floats,
         "auto_pad dilations group kernel_shape output_padding output_shape pads strides"}},
       {"MaxPool",
-       {max_pool, 1, 1, numbers, "auto_pad ceil_mode dilations kernel_shape pads storage_order strides"}},
+       {max_pool, 1, 1, numbers,
+        "auto_pad ceil_mode dilations kernel_shape pads storage_order strides"}},
   };
 }
 

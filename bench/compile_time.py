@@ -1,0 +1,78 @@
+"""Times untuned compiles: of one model against ONNX Runtime's loading it, and of ever deeper graphs."""
+
+import argparse
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import onnx
+
+from bench import models
+from bench.harness import TUNEFARM, Peer, ratio_text
+
+# A child's peak memory starts at its parent's, so a small process runs it and reports the KiB.
+PEAK = (
+    "import resource, subprocess, sys;"
+    "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
+    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+)
+
+
+def compile_model(model: Path, folder: Path, dimensions: list[str]) -> tuple[float, int]:
+    """Seconds, and the most bytes that were resident."""
+    flags = ["-o", str(folder / "model.so"), "--state", str(folder / "state")]
+    flags += [f"--dim={dimension}" for dimension in dimensions]
+    started = time.perf_counter()
+    peak = subprocess.check_output([sys.executable, "-c", PEAK, TUNEFARM, "compile", model, *flags])
+    return time.perf_counter() - started, 1024 * int(peak)
+
+
+def against_loading(model: Path, folder: Path, dimensions: list[str]) -> None:
+    ours, theirs, memory = [], [], 0
+    for _ in range(3):
+        seconds, peak = compile_model(model, folder, dimensions)
+        started = time.perf_counter()
+        Peer(model, threads=0)
+        theirs.append(time.perf_counter() - started)
+        ours.append(seconds)
+        memory = max(memory, peak)
+    size = sum(file.stat().st_size for file in model.parent.glob(f"{model.name}*"))
+    print(
+        f"{model.stem} {' '.join(dimensions)}: {statistics.median(ours):.2f} s,"
+        f" {ratio_text(ours, theirs)} of ONNX Runtime's loading;"
+        f" {memory >> 20} MiB, {memory / size:.2f} of the file"
+    )
+
+
+def by_depth(folder: Path) -> None:
+    before = None
+    for layers in (20, 200, 2000):
+        onnx.save(models.encoder(layers, width=64, words=100), folder / "deep.onnx")
+        runs = [
+            compile_model(folder / "deep.onnx", folder, ["batch=1", "seq=16"]) for _ in range(3)
+        ]
+        seconds = min(runs)[0]
+        growth = f", {seconds / before:.1f} times a tenth of the layers" if before else ""
+        print(f"{layers:5} layers: {seconds:.2f} s{growth}", flush=True)
+        before = seconds
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "model", nargs="?", type=Path, help="default: BERT-base with seeded weights"
+    )
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        model = arguments.model or models.write("bert_base", folder)
+        for dimensions in (["batch=1", "seq=128"], ["batch=1..8", "seq=1..512"]):
+            against_loading(model, folder, dimensions)
+        by_depth(folder)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,27 @@
+"""Random small graphs match ONNX Runtime. TUNEFARM_TEST_SEED and TUNEFARM_TEST_CASES pick others."""
+
+import os
+
+import numpy as np
+import pytest
+
+from bench.harness import Peer
+from bench.library import Library
+from tests.random_graph import RandomGraph
+
+FIRST = int(os.environ.get("TUNEFARM_TEST_SEED", "0"))
+SEEDS = range(FIRST, FIRST + int(os.environ.get("TUNEFARM_TEST_CASES", "120")))
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_random_graph_at_the_ends_of_its_ranges_and_between(workspace, seed):
+    graph = RandomGraph(seed)
+    path = workspace.save(graph.model)
+    flags = [f"--dim={name}={low}..{high}" for name, (low, high) in graph.ranges.items()]
+    workspace.run("compile", path, "-o", "model.so", *flags)
+    library, peer = Library(workspace.folder / "model.so"), Peer(path, optimized=False)
+    for choose in (min, max, *[lambda ends: graph.random.randint(*ends)] * 3):
+        peer.resize({name: choose(ends) for name, ends in graph.ranges.items()})
+        for actual, expected in zip(library.run(peer.inputs), peer.run(), strict=True):
+            tolerance = 1e-4 * max(1, np.abs(expected).max())
+            np.testing.assert_allclose(actual, expected, 0, tolerance, strict=True)

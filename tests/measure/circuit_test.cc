@@ -1,0 +1,57 @@
+#include "measure/circuit.h"
+
+#include "compiler/driver/artifact.h"
+#include "compiler/space/space.h"
+#include "tests/compiler/compiled.h"
+#include "tests/testing.h"
+
+namespace tunefarm::measure {
+namespace {
+
+std::string artifact_of(const std::string& text) {
+  const Target target{native_instruction_set(), 1};
+  return build_artifact(task_from(text), default_schedule(task_from(text), target), target);
+}
+
+/// What is wrong with a kernel for `actual`, as one for `wanted`.
+std::string fault_of(const std::string& wanted, const std::string& actual) try {
+  runtime::ThreadPool pool(1);
+  Circuit circuit(task_from(wanted), pool, 1);
+  circuit.check(artifact_of(wanted));
+  circuit.check(artifact_of(actual));
+  circuit.check_across_sizes(artifact_of(actual), artifact_of(wanted), Seconds(60));
+  return "";
+} catch (const WrongOutput& error) {
+  return error.what();
+}
+
+TEST(Circuit, CatchesAKernelThatIsWrongOnlyAtAnEndOrInOneTail) {
+  const auto task = [](const std::string& value) {
+    return "size m = 20..900\ninput x: float32[m]\ny[i < m] = " + value + "\noutput y";
+  };
+  EXPECT_EQ(fault_of(task("x[i]"), task("x[i] * 1.0")), "");
+  for (const std::string size : {"20", "900", "31"}) {
+    EXPECT_THAT(fault_of(task("x[i]"), task("select(m == " + size + " && i == 7, 0.0, x[i])")),
+                HasSubstr("at the sizes [" + size + "], y[7] is 0"));
+  }
+}
+
+TEST(Circuit, HugeMaskedValuesDoNotHideAFaultInTheRest) {
+  const auto task = [](const std::string& term) {
+    return "input x: float32[9000]\ninput keep: bool[9000]\n"
+           "y[i < 9000] = select(keep[i], 0.0, -3.0e38) + " +
+           term + "\noutput y";
+  };
+  EXPECT_THAT(fault_of(task("x[i]"), task("x[i] * 1.001")), HasSubstr("the interpreter gives"));
+}
+
+TEST(Circuit, AnIndexCheckIsTriedOnIndicesOutOfRange) {
+  const auto task = [](const std::string& term) {
+    return "input ids: int64[64]\nbad[] = maximum(k < 64) " + term + "\noutput bad";
+  };
+  EXPECT_THAT(fault_of(task("select(ids[k] < 30000, 0, ids[k])"), task("0")),
+              HasSubstr("bad[] is 0"));
+}
+
+}  // namespace
+}  // namespace tunefarm::measure

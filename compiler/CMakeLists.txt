@@ -9,7 +9,7 @@ tunefarm_library(schedule
           schedule/loop_primitives.cc
           schedule/loop_tree.cc schedule/lower.cc schedule/place_buffers.cc schedule/plan.cc
           schedule/prefetch.cc schedule/regions.cc schedule/schedule.cc schedule/stage_primitives.cc
-          schedule/unroll.cc schedule/vectorize.cc
+          schedule/tails.cc schedule/unroll.cc schedule/vectorize.cc
   USES ir)
 
 tunefarm_library(codegen

@@ -1,7 +1,11 @@
 #include "compiler/codegen/expressions.h"
 
+#include <llvm/Analysis/VectorUtils.h>
+
 #include <algorithm>
+
 #include "compiler/codegen/real_functions.h"
+#include "compiler/ir/affine.h"
 
 namespace tunefarm::codegen {
 namespace {
@@ -15,6 +19,14 @@ void collect_terms(const Expr& sum, bool negated, std::vector<Expr>& terms) {
   } else {
     terms.push_back(negated ? sum * -1 : sum);
   }
+}
+
+/// How many lanes a store writes, if they are the first ones.
+std::optional<Expr> leading_lanes(const Store& store) {
+  const bool leads = store.mask && store.mask->op() == Op::less &&
+                     (*store.mask)[0] == ramp(0, 1, store.mask->lanes()) &&
+                     (*store.mask)[1].op() == Op::broadcast;
+  return leads ? std::optional(clamp((*store.mask)[1][0], 0, store.mask->lanes())) : std::nullopt;
 }
 
 }  // namespace
@@ -36,9 +48,8 @@ Value* Expressions::emit(const Expr& expr) {
     case Op::cast:
       return emit_cast(builder_, emit(expr[0]), expr[0].type(), expr.type());
     case Op::ramp:
-      return emit_ramp(expr);
     case Op::broadcast:
-      return builder_.CreateVectorSplat(expr.lanes(), emit(expr[0]));
+      return emit_lanes(expr, expr.type());
     default:
       return expr.operands().size() == 1 ? emit_function(builder_, expr.op(), emit(expr[0]))
                                          : emit_binary_node(expr);
@@ -54,6 +65,11 @@ Value* Expressions::emit_binary_node(const Expr& expr) {
         return emit_multiply_add(builder_, a, b, emit(expr[1 - side]));
       }
     }
+  }
+  // A mask made from 64-bit lanes would be packed down again at each use.
+  if (expr.type() == Type::boolean && is_narrow(expr[0]) && is_narrow(expr[1])) {
+    Value* left = emit_lanes(expr[0], Type::int32);
+    return emit_binary(builder_, expr.op(), Type::int32, left, emit_lanes(expr[1], Type::int32));
   }
   Value* a = emit(expr[0]);
   Value* b = emit(expr[1]);
@@ -91,11 +107,27 @@ Value* Expressions::emit_select(const Expr& expr) {
   return result;
 }
 
-Value* Expressions::emit_ramp(const Expr& expr) {
-  Value* base = builder_.CreateVectorSplat(expr.lanes(), emit(expr[0]));
-  Value* stride = builder_.CreateVectorSplat(expr.lanes(), emit(expr[1]));
-  Value* steps = builder_.CreateMul(builder_.CreateStepVector(base->getType()), stride);
-  return builder_.CreateAdd(base, steps);
+bool Expressions::is_narrow(const Expr& expr) const {
+  if (expr.type() != Type::int64 || (expr.op() != Op::ramp && expr.op() != Op::broadcast)) {
+    return false;
+  }
+  Range range = range_of(expr[0], names_.ranges);
+  if (expr.op() == Op::ramp) {
+    range = range + range_of(expr[1], names_.ranges) * Range{0, expr.lanes()};
+  }
+  return range.low >= lowest(Type::int32) && range.high <= highest(Type::int32);
+}
+
+Value* Expressions::emit_lanes(const Expr& expr, Type type) {
+  const auto spread = [&](const Expr& scalar) {
+    return builder_.CreateVectorSplat(expr.lanes(), emit(cast(type, scalar)));
+  };
+  Value* base = spread(expr[0]);
+  if (expr.op() == Op::broadcast) {
+    return base;
+  }
+  Value* steps = builder_.CreateStepVector(base->getType());
+  return builder_.CreateAdd(base, builder_.CreateMul(steps, spread(expr[1])));
 }
 
 llvm::Type* Expressions::stored_type(Type type, int lanes) {
@@ -171,6 +203,36 @@ void Expressions::emit(const Fetch& fetch) {
       {pointer, builder_.getInt32(0), builder_.getInt32(2), builder_.getInt32(1)});
 }
 
+/// Stores a piece for each bit of the count. Without mask registers, a masked store takes some
+/// processors as long as twenty plain ones.
+void Expressions::emit_leading(Value* value, Value* pointer, Value* count) {
+  llvm::Type* element = value->getType()->getScalarType();
+  const llvm::Align align(element->getPrimitiveSizeInBits() / 8);
+  const auto lanes = [&](Value* vector, unsigned first, unsigned size) {
+    return builder_.CreateShuffleVector(vector, llvm::createSequentialMask(first, size, 0));
+  };
+  const unsigned all = llvm::cast<llvm::FixedVectorType>(value->getType())->getNumElements();
+  for (unsigned piece = all; piece > 0; piece /= 2) {
+    // The pieces before this one are the higher bits. What is left to store is in the low lanes.
+    Value* done = builder_.CreateAnd(count, -2 * static_cast<std::int64_t>(piece));
+    Value* wanted = builder_.CreateIsNotNull(builder_.CreateAnd(count, piece));
+    llvm::BasicBlock* before = builder_.GetInsertBlock();
+    auto* taken = llvm::BasicBlock::Create(builder_.getContext(), "piece", before->getParent());
+    auto* after = llvm::BasicBlock::Create(builder_.getContext(), "rest", before->getParent());
+    Value* low = lanes(value, 0, piece);
+    builder_.CreateCondBr(wanted, taken, after);
+    builder_.SetInsertPoint(taken);
+    builder_.CreateAlignedStore(low, builder_.CreateGEP(element, pointer, done), align);
+    Value* high = piece == all ? low : lanes(value, piece, piece);
+    builder_.CreateBr(after);
+    builder_.SetInsertPoint(after);
+    llvm::PHINode* rest = builder_.CreatePHI(low->getType(), 2);
+    rest->addIncoming(low, before);
+    rest->addIncoming(high, taken);
+    value = rest;
+  }
+}
+
 void Expressions::emit(const Store& store) {
   const Type type = store.value.type();
   const llvm::Align align(bytes_of(type));
@@ -179,6 +241,11 @@ void Expressions::emit(const Store& store) {
     value = builder_.CreateZExt(value, stored_type(type, store.value.lanes()));
   }
   Value* pointer = address(store.buffer, type, store.indices[0]);
+  if (const auto count = leading_lanes(store);
+      count && !pointer->getType()->isVectorTy() && !has_mask_registers_) {
+    emit_leading(value, pointer, emit(simplify(*count, names_.ranges)));
+    return;
+  }
   Value* mask = store.mask ? emit(*store.mask) : nullptr;
   if (pointer->getType()->isVectorTy()) {
     builder_.CreateMaskedScatter(value, pointer, align, mask);

@@ -6,6 +6,7 @@
 #include "compiler/codegen/arithmetic.h"
 #include "compiler/ir/loops.h"
 #include "compiler/ir/range.h"
+#include "compiler/ir/target.h"
 
 namespace tunefarm::codegen {
 
@@ -20,7 +21,8 @@ struct Names {
 /// Emits expressions and stores at the builder's position.
 class Expressions {
  public:
-  Expressions(Builder& builder, const Names& names) : builder_(builder), names_(names) {}
+  Expressions(Builder& builder, const Names& names, const InstructionSet& instructions)
+      : builder_(builder), names_(names), has_mask_registers_(instructions.level >= 4) {}
 
   llvm::Value* emit(const Expr& expr);
   void emit(const Store& store);
@@ -29,9 +31,12 @@ class Expressions {
  private:
   llvm::Value* emit_binary_node(const Expr& expr);
   llvm::Value* emit_select(const Expr& expr);
-  llvm::Value* emit_ramp(const Expr& expr);
+  /// A ramp or a broadcast, in lanes of `type`. A narrow one is of indices that int32 holds.
+  llvm::Value* emit_lanes(const Expr& expr, Type type);
+  bool is_narrow(const Expr& expr) const;
   llvm::Value* emit_strided_read(const Expr& expr);
   llvm::Value* emit_read(const Expr& expr);
+  void emit_leading(llvm::Value* value, llvm::Value* pointer, llvm::Value* count);
 
   llvm::Type* stored_type(Type type, int lanes);
   int depth_of(const Expr& expr) const;
@@ -41,6 +46,7 @@ class Expressions {
 
   Builder& builder_;
   const Names& names_;
+  bool has_mask_registers_;
 };
 
 }  // namespace tunefarm::codegen

@@ -19,8 +19,11 @@ const std::string kThread = ".thread";
 /// Emits the statements of one LLVM function.
 class FunctionEmitter {
  public:
-  FunctionEmitter(llvm::Module& module, const Kernel& kernel)
-      : module_(module), kernel_(kernel), builder_(module.getContext()) {}
+  FunctionEmitter(llvm::Module& module, const Kernel& kernel, const InstructionSet& instructions)
+      : module_(module),
+        kernel_(kernel),
+        instructions_(instructions),
+        builder_(module.getContext()) {}
 
   /// Defines an abi::Function that runs `body`.
   llvm::Function* define_entry(const std::string& name, const Block& body) {
@@ -73,7 +76,9 @@ class FunctionEmitter {
     return memory;
   }
 
-  Value* value_of(const Expr& expr) { return Expressions(builder_, names_).emit(expr); }
+  Value* value_of(const Expr& expr) {
+    return Expressions(builder_, names_, instructions_).emit(expr);
+  }
 
   void emit(const Block& block) {
     for (const Statement& statement : block) {
@@ -81,9 +86,9 @@ class FunctionEmitter {
     }
   }
 
-  void emit(const Store& store) { Expressions(builder_, names_).emit(store); }
+  void emit(const Store& store) { Expressions(builder_, names_, instructions_).emit(store); }
 
-  void emit(const Fetch& fetch) { Expressions(builder_, names_).emit(fetch); }
+  void emit(const Fetch& fetch) { Expressions(builder_, names_, instructions_).emit(fetch); }
 
   void emit(const If& branch) {
     llvm::BasicBlock* then = new_block("then");
@@ -158,7 +163,7 @@ class FunctionEmitter {
     ensure(context_ != nullptr, "parallel loops are not nested");
     llvm::Type* pointer = builder_.getPtrTy();
     llvm::Type* integer = builder_.getInt64Ty();
-    FunctionEmitter inner(module_, kernel_);
+    FunctionEmitter inner(module_, kernel_, instructions_);
     inner.begin(function_->getName() + ".step",
                 llvm::FunctionType::get(builder_.getVoidTy(), {pointer, integer, integer}, false));
     inner.names_ = names_;
@@ -192,6 +197,7 @@ class FunctionEmitter {
 
   llvm::Module& module_;
   const Kernel& kernel_;
+  const InstructionSet& instructions_;
   Builder builder_;
   llvm::Function* function_ = nullptr;
   Value* context_ = nullptr;
@@ -200,15 +206,17 @@ class FunctionEmitter {
 
 }  // namespace
 
-void define_kernel(llvm::Module& module, const Kernel& kernel, const std::string& symbol) {
+void define_kernel(llvm::Module& module, const Kernel& kernel, const InstructionSet& instructions,
+                   const std::string& symbol) {
   Builder builder(module.getContext());
   llvm::Constant* fields = llvm::ConstantStruct::getAnon({
       builder.getInt64(abi::kVersion),
       builder.getInt64(kernel.prepared_bytes),
       builder.getInt64(kernel.workspace_bytes),
       builder.getInt64(kernel.thread_bytes),
-      FunctionEmitter(module, kernel).define_entry(symbol + ".prepare", kernel.prepare),
-      FunctionEmitter(module, kernel).define_entry(symbol + ".run", kernel.run),
+      FunctionEmitter(module, kernel, instructions)
+          .define_entry(symbol + ".prepare", kernel.prepare),
+      FunctionEmitter(module, kernel, instructions).define_entry(symbol + ".run", kernel.run),
   });
   auto* global =
       llvm::cast<llvm::GlobalVariable>(module.getOrInsertGlobal(symbol, fields->getType()));

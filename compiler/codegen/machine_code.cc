@@ -60,7 +60,7 @@ class Unit {
 
   Unit(const Kernel& kernel, const InstructionSet& instructions, const std::string& symbol)
       : Unit(instructions.name) {
-    codegen::define_kernel(module_, kernel, symbol);
+    codegen::define_kernel(module_, kernel, instructions, symbol);
     const std::string bits = std::to_string(8 * instructions.vector_bytes);
     for (llvm::Function& function : module_) {
       if (!function.isDeclaration()) {  // Left alone, LLVM splits 512-bit vectors in two.

@@ -1,14 +1,10 @@
 #include "compiler/graph/bands.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
-#include <utility>
 
 namespace tunefarm {
 namespace {
-
-constexpr int kRounds = 2;
 
 /// Below this, sizes differ in their tails and little else.
 constexpr std::int64_t kSmall = 4;
@@ -24,42 +20,59 @@ std::int64_t low_end(Range range) {
   return std::clamp(kSmall, range.low, range.high);
 }
 
-/// Cuts the size that changes the work most, at a power of two near its geometric middle.
-std::vector<Task> halve(const Task& task) {
-  std::size_t widest = 0;
-  double most_growth = 0;
-  for (std::size_t i = 0; i < task.sizes.size(); ++i) {
-    Task small = task;
-    small.sizes[i].range.high = low_end(task.sizes[i].range);
-    if (const double growth = flops_of(task) / flops_of(small); growth > most_growth) {
-      most_growth = growth;
-      widest = i;
-    }
-  }
-  if (most_growth < kWorthCutting) {
+/// How much the work grows across the range of one size.
+double growth(const Task& task, std::size_t size) {
+  Task small = task;
+  small.sizes[size].range.high = low_end(task.sizes[size].range);
+  return flops_of(task) / flops_of(small);
+}
+
+/// Cuts a size near its geometric middle, at a round number: 8, 12, 16, 24, 32 and so on.
+std::vector<Task> halve(const Task& task, std::size_t size) {
+  if (!(growth(task, size) >= kWorthCutting)) {
     return {task};
   }
-  const Range range = task.sizes[widest].range;
+  const Range range = task.sizes[size].range;
   const double middle =
-      std::sqrt(2 * static_cast<double>(low_end(range)) * static_cast<double>(range.high));
-  const auto power = static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(middle)));
-  const std::int64_t cut = std::clamp(power, range.low, range.high - 1);
+      std::sqrt(static_cast<double>(low_end(range)) * static_cast<double>(range.high));
+  const double step = std::exp2(std::floor(std::log2(middle)) - 1);
+  const std::int64_t cut = std::clamp<std::int64_t>(std::llround(std::round(middle / step) * step),
+                                                    range.low, range.high - 1);
   std::vector<Task> halves(2, task);
-  halves[0].sizes[widest].range.high = cut;
-  halves[1].sizes[widest].range.low = cut + 1;
+  halves[0].sizes[size].range.high = cut;
+  halves[1].sizes[size].range.low = cut + 1;
+  return halves;
+}
+
+/// Halves each band at whichever of `sizes` changes its work most.
+std::vector<Task> halve_all(const std::vector<Task>& bands, const std::vector<std::size_t>& sizes) {
+  if (sizes.empty()) {
+    return bands;
+  }
+  std::vector<Task> halves;
+  for (const Task& band : bands) {
+    const std::size_t widest =
+        std::ranges::max(sizes, {}, [&](std::size_t i) { return growth(band, i); });
+    std::ranges::move(halve(band, widest), std::back_inserter(halves));
+  }
   return halves;
 }
 
 }  // namespace
 
 std::vector<Task> split_into_bands(const Task& task) {
-  std::vector<Task> bands{task};
-  for (int round = 0; round < kRounds && std::ranges::any_of(task.stages, is_product); ++round) {
-    for (const Task& band : std::exchange(bands, {})) {
-      std::ranges::move(halve(band), std::back_inserter(bands));
-    }
+  if (std::ranges::none_of(task.stages, is_product)) {
+    return {task};
   }
-  return bands;
+  std::vector<std::size_t> of_result;
+  std::vector<std::size_t> of_depth;
+  for (std::size_t i = 0; i < task.sizes.size(); ++i) {
+    const auto uses = [&](const Axis& axis) {
+      return uses_variable(axis.extent, task.sizes[i].name);
+    };
+    (std::ranges::any_of(task.stages.back().axes, uses) ? of_result : of_depth).push_back(i);
+  }
+  return halve_all(halve_all(halve_all({task}, of_result), of_result), of_depth);
 }
 
 }  // namespace tunefarm

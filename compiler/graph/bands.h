@@ -6,11 +6,12 @@
 
 namespace tunefarm {
 
-/// Cuts the ranges of a task's sizes into up to four boxes that together hold every value, and
+/// Cuts the ranges of a task's sizes into up to eight boxes that together hold every value, and
 /// returns the task for each. A band has its own text and key, so it is tuned and stored like any
 /// task, and a library picks the band's kernel in each run.
 ///
-/// Only products are cut: what suits a small one does not suit a large one.
+/// Only products are cut: twice in the sizes of the result, which decide the blocks, and once in
+/// any other, which decides whether the arithmetic or the stores take the time.
 std::vector<Task> split_into_bands(const Task& task);
 
 }  // namespace tunefarm

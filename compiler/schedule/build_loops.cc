@@ -7,31 +7,13 @@
 #include "compiler/schedule/lower.h"
 #include "compiler/schedule/prefetch.h"
 #include "compiler/schedule/regions.h"
+#include "compiler/schedule/tails.h"
 #include "support/basics.h"
 
 namespace tunefarm {
 namespace {
 
 constexpr std::int64_t kMaxAccumulators = 4096;
-constexpr int kMaxPeeledCopies = 1024;
-constexpr std::int64_t kMaxTailCases = 16;
-
-/// `body`, run only if `condition` holds.
-Block guarded(const Expr& condition, Block body) {
-  if (const auto known = condition.constant()) {
-    return *known != 0 ? std::move(body) : Block{};
-  }
-  return block_of(If{condition, std::move(body), {}});
-}
-
-/// Builds only the arms that can be taken.
-Block branch(const Expr& condition, const std::function<Block()>& then,
-             const std::function<Block()>& otherwise) {
-  if (const auto known = condition.constant()) {
-    return *known != 0 ? then() : otherwise();
-  }
-  return block_of(If{condition, then(), otherwise()});
-}
 
 /// The lanes that a stage's private storage is rounded up to, if vectors run along its last axis.
 std::int64_t spare_lanes(const Stage& stage, const Nest& nest) {
@@ -141,7 +123,10 @@ class NestBuilder {
     }
     const Expr extent = place.tree.extent(loop.name);
     place.tree.open(loop.name, extent);
-    Block body = guard_tails(position, std::move(place));
+    Block body = with_tails(plan_, stage_, position, place.tree, copies_, [&](LoopTree tree) {
+      return compute_guests(position,
+                            {std::move(tree), place.regions, place.phase, place.reducing_lanes});
+    });
     if (extent.constant() == 1) {
       return body;  // Simplification has put 0 in the variable's place.
     }
@@ -150,81 +135,6 @@ class NestBuilder {
       idle = IdleLanes::store_anything;
     }
     return block_of(For{loop.name, extent, loop.kind, std::move(body), idle});
-  }
-
-  /// Guards the splits that the loop at `position` completes out of order. A later split is part
-  /// of an earlier one's arithmetic, so its guard goes outside.
-  Block guard_tails(std::size_t position, Place place) {
-    const LoopTree& tree = place.tree;
-    std::vector<Expr> inside;
-    for (const Split& split : nest_.splits | std::views::reverse) {
-      if (tree.last_loop(split.loop) == position && !tree.in_order(split) && tree.has_tail(split)) {
-        inside.push_back(less(tree.value(split.loop), tree.extent(split.loop)));
-      }
-    }
-    const Expr condition = simplify(all_of(inside), tree.ranges());
-    return guarded(condition, peel_tails(position, 0, std::move(place)));
-  }
-
-  /// Branches for each peeled split, from the `next` on, whose outer part is known at `position`.
-  Block peel_tails(std::size_t position, std::size_t next, Place place) {
-    if (next == nest_.splits.size()) {
-      return compute_guests(position, std::move(place));
-    }
-    const Split& split = nest_.splits[next];
-    const std::string outer = outer_of(split.loop);
-    LoopTree& tree = place.tree;
-    if (split.tail != Tail::peel || tree.last_loop(outer) != position || !tree.in_order(split) ||
-        !(tree.has_tail(split) ||
-          (unrolled_step(split, tree) && !tree.extent(inner_of(split.loop)).constant()))) {
-      return peel_tails(position, next + 1, std::move(place));
-    }
-    const Expr whole = tree.extent(split.loop);
-    const Expr full_rounds = simplify(whole / split.factor, tree.ranges());
-    const Expr is_full = simplify(less(tree.value(outer), full_rounds), tree.ranges());
-    Place last = place;
-    tree.pin_extent(inner_of(split.loop), split.factor);
-    last.tree.pin_value(outer, full_rounds);
-    return branch(
-        is_full, [&] { return peel_tails(position, next + 1, std::move(place)); },
-        [&] { return last_round(position, next, std::move(last), 1); });
-  }
-
-  /// How many elements each unrolled step of the split's inner part covers, if there are few steps.
-  std::optional<std::int64_t> unrolled_step(const Split& split, const LoopTree& tree) const {
-    const Split* vectors = tree.split_of(inner_of(split.loop));
-    const std::string name = vectors != nullptr ? outer_of(vectors->loop) : inner_of(split.loop);
-    const std::int64_t step = vectors != nullptr ? vectors->factor : 1;
-    const auto loop = std::ranges::find(nest_.loops, name, &Loop::name);
-    const bool fits = loop != nest_.loops.end() && loop->kind == LoopKind::unrolled &&
-                      !loop->reduces && split.factor % step == 0 &&
-                      split.factor / step <= kMaxTailCases;
-    return fits ? std::optional(step) : std::nullopt;
-  }
-
-  /// The short round of a peeled split, which has at least `steps` unrolled steps. A test for each
-  /// step would sit in the innermost loop, so a symbolic length is told apart here instead.
-  Block last_round(std::size_t position, std::size_t next, Place place, std::int64_t steps) {
-    if (++copies_ > kMaxPeeledCopies) {
-      throw ScheduleError("peeling makes over {} copies of the code; mask some tails instead",
-                          kMaxPeeledCopies);
-    }
-    const Split& split = nest_.splits[next];
-    const Expr whole = place.tree.extent(split.loop);
-    const Expr length = simplify(whole % split.factor, place.tree.ranges());
-    const std::optional<std::int64_t> step = unrolled_step(split, place.tree);
-    const auto with_length = [&](const Expr& known) {
-      Place pinned = place;
-      pinned.tree.pin_extent(inner_of(split.loop), known);
-      return peel_tails(position, next + 1, std::move(pinned));
-    };
-    if (length.constant() || !step) {
-      return with_length(length);
-    }
-    return branch(
-        simplify(less_equal(length, steps * *step), place.tree.ranges()),
-        [&] { return with_length((steps - 1) * *step + (whole - 1) % *step + 1); },
-        [&] { return last_round(position, next, place, steps + 1); });
   }
 
   Block compute_guests(std::size_t position, Place place) {

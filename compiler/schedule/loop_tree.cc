@@ -24,6 +24,9 @@ Expr LoopTree::value(const std::string& node) const {
   if (const auto pinned = values_.find(node); pinned != values_.end()) {
     return pinned->second;
   }
+  if (const auto start = starts_.find(node); start != starts_.end()) {
+    return start->second + value(inner_of(node));
+  }
   if (const Split* split = split_of(node)) {
     return value(outer_of(node)) * split->factor + value(inner_of(node));
   }

@@ -51,11 +51,15 @@ class LoopTree {
   void pin_value(const std::string& node, const Expr& value) { values_[node] = value; }
   void pin_extent(const std::string& node, const Expr& extent) { extents_[node] = extent; }
 
+  /// From here on the current round of the node's split starts at `start`.
+  void pin_start(const std::string& node, const Expr& start) { starts_[node] = start; }
+
  private:
   Expr derive_extent(const std::string& node) const;
 
   const Nest* nest_;
   Bindings values_;
+  Bindings starts_;
   Bindings extents_;
   Ranges ranges_;
 };

@@ -10,7 +10,7 @@ namespace tunefarm {
 namespace {
 
 // Both are in the order of their enumerations.
-constexpr std::array<std::string_view, 3> kTails{"peel", "mask", "pad"};
+constexpr std::array<std::string_view, 4> kTails{"peel", "mask", "pad", "shift"};
 constexpr std::array<std::string_view, 4> kBindings{"serial", "parallel", "unroll", "vectorize"};
 
 std::string layout_axis_text(const LayoutAxis& axis) {
@@ -43,7 +43,7 @@ Split parse_split(Tokens& tokens) {
       return split;
     }
   }
-  tokens.expected("a tail: peel, mask or pad");
+  tokens.expected("a tail: peel, mask, pad or shift");
 }
 
 CacheRead parse_copy(Tokens& tokens) {

@@ -32,6 +32,10 @@ enum class Tail : std::uint8_t {
   /// The storage is rounded up, and steps past the end repeat the last element. Only for a whole
   /// parallel axis of a stage that is not an output.
   pad,
+  /// Like `peel`, but a last round of vectors moves back until they are all full, and so computes
+  /// some elements again. It acts like `peel` where there is no room for that, in a reduction, and
+  /// inside a loop that another stage is computed at.
+  shift,
 };
 
 /// Splits `loop` into `loop.outer` and `loop.inner`, which has `factor` steps.

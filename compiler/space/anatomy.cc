@@ -96,7 +96,8 @@ void find_matrix(const Task& task, Unit& unit) {
     if (range_of(extent, sizes).high == 1) {
       continue;
     }
-    const SizedAxis axis{position, range_of(extent, typical_ranges(task)).high};
+    const SizedAxis axis{position, range_of(extent, typical_ranges(task)).high,
+                         range_of(extent, sizes).high};
     if (!unit.columns) {
       unit.columns = axis;
       unit.panel = unit.reduction ? find_panel(task, *unit.reduction, position) : std::nullopt;

@@ -13,6 +13,7 @@ namespace tunefarm {
 struct SizedAxis {
   std::size_t position = 0;  ///< Among its stage's parallel axes, or its reduction axes.
   std::int64_t extent = 1;
+  std::int64_t most = extent;  ///< At the largest sizes.
 };
 
 /// An operand that varies along the columns but not the rows, such as the weights of a product.

@@ -34,6 +34,7 @@ struct Tiling {
   bool flatten = true;       ///< Tiles run on from one line of an image into the next.
   std::int64_t row_blocks = 1;
   std::int64_t column_blocks = 1;
+  std::int64_t group = 1;                    ///< Blocks in one step of the parallel loop.
   Direction outer_blocks = Direction::rows;  ///< Which kind of block changes more slowly.
   Direction outer_tiles = Direction::columns;
   std::int64_t chunk = 0;  ///< Steps of the innermost depth axis; 0 for the whole depth at once.

@@ -115,6 +115,10 @@ std::vector<Choice> tiling_choices(const Unit& unit, const Target& target) {
       numbered("column_blocks", &Tiling::column_blocks,
                block_counts(ceil_div(unit.columns->extent, 2 * lanes_of(unit, target)))),
   };
+  constexpr std::int64_t kManyBatches = 32;
+  if (unit.batches >= kManyBatches) {
+    choices.push_back(numbered("group", &Tiling::group, {1, 4, 16, 64}));
+  }
   if (!unit.rows.empty()) {
     choices.push_back(named("outer_blocks", &Tiling::outer_blocks, directions));
     choices.push_back(named("outer_tiles", &Tiling::outer_tiles, directions));

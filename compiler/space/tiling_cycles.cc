@@ -37,9 +37,10 @@ class CostModel {
   double cycles() const {
     constexpr double kBlockOverhead = 60;
     const double blocks = real(unit_.batches) * row_blocks_ * column_blocks_;
-    const double work = tiles() + traffic() + copies() + blocks * kBlockOverhead;
+    const double group = real(tiling_.group);
+    const double work = tiles() + traffic() + copies() + blocks * kBlockOverhead / group;
     const double threads = target_.threads;
-    const double biggest = work / real(unit_.batches) *
+    const double biggest = group * work / real(unit_.batches) *
                            real(geometry_.row_tiles_per_block * geometry_.column_tiles_per_block) /
                            real(geometry_.row_tiles * geometry_.column_tiles);
     // Threads finish, on average, half a block apart.
@@ -54,7 +55,9 @@ class CostModel {
     const double sums = rows * vectors;
     double loads = (unit_.broadcasts ? rows : sums) + (unit_.panel ? vectors : 0);
     if (unit_.panel && !unit_.panel->constant && tiling_.panel == Placement::inlined) {
-      loads += vectors * (unit_.panel->contiguous ? 1 : 2 * real(geometry_.lanes));
+      const bool is_near =
+          real(unit_.panel->bytes) / real(unit_.batches) <= real(target_.instructions.l2_bytes) / 4;
+      loads += vectors * (unit_.panel->contiguous ? (is_near ? 0 : 1) : 2 * real(geometry_.lanes));
     }
     if (tiling_.feeders == Placement::inlined) {
       loads += 4 * rows * (unit_.broadcasts ? 1 : vectors);  // The tests for padding.
@@ -128,7 +131,17 @@ class CostModel {
         (reloaded(tiling_.rows, Direction::rows) + reloaded(geometry_.width, Direction::columns));
     // A tile takes its panel faster than memory can give it. Only prefetching evens that out.
     const double first_touch = prefetches_ ? 0 : panel * kFromMemory;
-    return far * kFromL3 + near * kFromL2 + first_touch + partial_sums();
+    return far * kFromL3 + near * kFromL2 + first_touch + partial_sums() + scattered_stores();
+  }
+
+  /// Tiles that go down the columns write a little of each row, which the hardware cannot foresee.
+  /// With constant weights, reusing them counts for more.
+  double scattered_stores() const {
+    const bool scatters = !unit_.panel->constant && geometry_.column_tiles > 1 &&
+                          (tiling_.outer_tiles == Direction::columns || column_blocks_ > 1);
+    const double bytes =
+        4 * real(unit_.batches * geometry_.lines * geometry_.line_length * unit_.columns->extent);
+    return scatters ? bytes * kFromL3 : 0;
   }
 
   double partial_sums() const {

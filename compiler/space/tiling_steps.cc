@@ -10,6 +10,8 @@ namespace {
 /// A copy is shared among threads along its first axis of at least this many steps.
 constexpr std::int64_t kLongLoop = 8;
 
+constexpr std::int64_t kLongestBlock = 1 << 16;
+
 using Loops = std::vector<std::string>;
 
 Loops operator+(Loops a, const Loops& b) {
@@ -36,7 +38,7 @@ class Tiler {
       : unit_(unit), tiling_(tiling), geometry_(unit, tiling, target) {}
 
   Schedule steps() {
-    if (unit_.panel && (unit_.panel->constant || tiling_.panel != Placement::inlined)) {
+    if (packs()) {
       pack_panel(*unit_.panel);
     }
     const std::string block = tiling_.chunk > 0 ? tile_in_chunks() : tile_directly();
@@ -50,6 +52,30 @@ class Tiler {
   }
 
  private:
+  bool packs() const {
+    return unit_.panel && (unit_.panel->constant || tiling_.panel != Placement::inlined);
+  }
+
+  // One block stays one block at every size, which spares each block the divisions that find it.
+
+  std::int64_t row_tiles_per_block() const {
+    std::int64_t tiles = 1;
+    for (const SizedAxis& axis : unit_.rows) {
+      tiles *= axis.most;
+    }
+    const bool grows =
+        std::ranges::any_of(unit_.rows, [](const SizedAxis& a) { return a.most > a.extent; });
+    return tiling_.row_blocks == 1 && grows && tiles <= kLongestBlock
+               ? tiles
+               : geometry_.row_tiles_per_block;
+  }
+
+  std::int64_t column_tiles_per_block() const {
+    return tiling_.column_blocks == 1 && unit_.columns->most <= kLongestBlock
+               ? ceil_div(unit_.columns->most, geometry_.width)
+               : geometry_.column_tiles_per_block;
+  }
+
   Halves split(const std::string& loop, std::int64_t factor, Tail tail) {
     steps_.emplace_back(Split{loop, factor, tail});
     return {{outer_of(loop)}, {inner_of(loop)}};
@@ -129,18 +155,20 @@ class Tiler {
   /// Fuses the batch with the block loops, which must be outermost, and shares them out.
   std::string share_blocks(const Loops& loops) {
     const Loops block = fuse(loops, "block");
-    bind(block, LoopKind::parallel);
-    return block[0];
+    const Halves group =
+        tiling_.group > 1 ? split(block[0], tiling_.group, Tail::mask) : Halves{block, block};
+    bind(group.outer, LoopKind::parallel);
+    return group.inner[0];
   }
 
   std::string tile_directly() {
     const Matrix root = matrix_of(unit_.root);
     const Halves rows = split_last(root.rows, tiling_.rows, Tail::peel);
-    const Halves columns = split(root.columns, geometry_.width, Tail::peel);
+    // A packed panel has its own room for a last vector, and is aligned to the tiles.
+    const Halves columns = split(root.columns, geometry_.width, packs() ? Tail::peel : Tail::shift);
     const Halves row_tiles =
-        split_last(fuse(rows.outer, "rows"), geometry_.row_tiles_per_block, Tail::mask);
-    const Halves column_tiles =
-        split(columns.outer[0], geometry_.column_tiles_per_block, Tail::mask);
+        split_last(fuse(rows.outer, "rows"), row_tiles_per_block(), Tail::mask);
+    const Halves column_tiles = split(columns.outer[0], column_tiles_per_block(), Tail::mask);
     const Loops blocks =
         root.batch + ordered(tiling_.outer_blocks, row_tiles.outer, column_tiles.outer);
     const Loops tiles = ordered(tiling_.outer_tiles, row_tiles.inner, column_tiles.inner);
@@ -162,10 +190,9 @@ class Tiler {
 
   std::string tile_in_chunks() {
     const Matrix root = matrix_of(unit_.root);
-    const Halves rows =
-        split(root.rows[0], geometry_.row_tiles_per_block * tiling_.rows, Tail::peel);
+    const Halves rows = split(root.rows[0], row_tiles_per_block() * tiling_.rows, Tail::peel);
     const Halves columns =
-        split(root.columns, geometry_.column_tiles_per_block * geometry_.width, Tail::peel);
+        split(root.columns, column_tiles_per_block() * geometry_.width, Tail::peel);
     const Halves vectors = split(columns.inner[0], geometry_.lanes, Tail::peel);
     const Loops blocks = root.batch + ordered(tiling_.outer_blocks, rows.outer, columns.outer);
     reorder(blocks + rows.inner + vectors.outer + vectors.inner);

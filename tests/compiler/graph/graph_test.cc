@@ -74,7 +74,7 @@ TEST(Bands, HoldEveryValueOnceAndAreOnlyForProducts) {
     y[i < m, j < 8] = sum(k < n) a[i, k] * b[k, j]
     output y)");
   const std::vector<Task> bands = split_into_bands(product);
-  EXPECT_EQ(bands.size(), 4U);
+  EXPECT_EQ(bands.size(), 6U);
   const auto holds = [](Range range, std::int64_t n) { return range.low <= n && n <= range.high; };
   for (std::int64_t m = 1; m <= 100; ++m) {
     for (std::int64_t n = 3; n <= 50; ++n) {

@@ -69,8 +69,9 @@ class ScheduleMaker {
     if (dice_.one_in(2)) {
       const bool may_pad = is_scratch(stage) && i < std::ssize(stage.axes) &&
                            loops[i].name == loop_name(stage.name, stage.axes[i].name);
-      const Tail tail =
-          may_pad && dice_.one_in(3) ? Tail::pad : dice_.pick<Tail>({Tail::peel, Tail::mask});
+      const Tail tail = may_pad && dice_.one_in(3)
+                            ? Tail::pad
+                            : dice_.pick<Tail>({Tail::peel, Tail::mask, Tail::shift});
       take(Split{loops[i].name, dice_.pick<std::int64_t>({1, 2, 3, 4, 5, 8}), tail});
     } else if (i > 0 && dice_.one_in(2) &&
                (loops[i - 1].reduces == loops[i].reduces || dice_.one_in(10))) {

@@ -33,9 +33,8 @@ def compare(model: Path, threads: int, arguments: argparse.Namespace) -> None:
         "tuned": lambda: tuned.run(peer.inputs),
     }
     times = alternate(rivals, arguments.rounds)
-    print(
-        f"{model.stem}, {job['target']}, threads={threads}, {job['trials']} trials in {budget}, {job['failures']} failed"
-    )
+    effort = f"{job['trials']} trials in {budget}, {job['failures']} failed"
+    print(f"{model.stem}, {job['target']}, threads={threads}, {effort}")
     print(f"  ONNX Runtime {statistics.median(times['peer']):7.2f} ms")
     for kind, library in (("untuned", untuned), ("tuned", tuned)):
         print(

@@ -1,4 +1,4 @@
-"""Times untuned compiles: of one model against ONNX Runtime's loading it, and of ever deeper graphs."""
+"""Times untuned compiles: against ONNX Runtime's loading of a model, and on ever deeper graphs."""
 
 import argparse
 import statistics

@@ -59,7 +59,8 @@ def main() -> None:
                 found.append(statistics.median(ours / theirs for ours, theirs in pairs))
             print(
                 f"{m:4} {k:4} {statistics.median(times['dynamic']):12.3f}"
-                f" {ratios['ONNX Runtime'][-1]:19.2f} {ratios['tuned alone'][-1]:18.2f} {error:7.0e}",
+                f" {ratios['ONNX Runtime'][-1]:19.2f} {ratios['tuned alone'][-1]:18.2f}"
+                f" {error:7.0e}",
                 flush=True,
             )
     for rival, found in ratios.items():

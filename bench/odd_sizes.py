@@ -34,10 +34,9 @@ def main() -> None:
         odd, even = (
             [2e-6 * math.prod(s) / t for t in ts] for s, ts in zip(pair, times, strict=True)
         )
-        names = list(rivals)
-        print(
-            f"{names[0]}: {statistics.median(odd):.1f} GFLOP/s, {ratio_text(odd, even)} of {names[1]}"
-        )
+        name, round_name = rivals
+        share = ratio_text(odd, even)
+        print(f"{name}: {statistics.median(odd):.1f} GFLOP/s, {share} of {round_name}")
 
 
 if __name__ == "__main__":

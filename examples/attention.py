@@ -1,7 +1,7 @@
 """Self-attention with a mistake in it, the error that names the node, and the mended model.
 
-The sequence has 64 positions of 1,024 values, split among 64 heads. Its author reshaped Q and K into
-heads, and forgot V.
+The sequence has 64 positions of 1,024 values, split among 64 heads. Its author reshaped Q and K
+into heads, and forgot V.
 
 Usage: ./dev example attention [--budget 10s]
 """
@@ -23,9 +23,9 @@ def attention(reshape_v: bool) -> onnx.ModelProto:
     net = Net({"x": [SEQUENCE, HIDDEN]})
 
     def named(name: str, op: str, *inputs: str, **attributes: object) -> str:
-        net.node(op, *inputs, **attributes)
+        output = net.node(op, *inputs, **attributes)
         net.nodes[-1].name = name
-        return net.nodes[-1].output[0]
+        return output
 
     def project(name: str, reshape: bool = True) -> str:
         named(f"{name}_proj", "MatMul", "x", net.weight(HIDDEN, HIDDEN, scale=HIDDEN**-0.5))

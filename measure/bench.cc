@@ -16,34 +16,38 @@ CheckedKernel::CheckedKernel(const std::string& artifact)
   }
 }
 
-Bench::Bench(Task task, runtime::ThreadPool& pool, int threads, std::int64_t terms)
-    : task_(std::move(task)), pool_(pool), threads_(threads), tensors_(seeded_inputs(task_)) {
+Bench::Bench(Task task, const std::vector<Buffer>& constants, runtime::ThreadPool& pool,
+             int threads, std::int64_t terms)
+    : task_(std::move(task)),
+      pool_(pool),
+      threads_(threads),
+      tensors_(seeded_inputs(task_, [](const Input& input) { return !input.constant; })) {
   for (const Size& size : task_.sizes) {
     sizes_.push_back(size.range.high);
   }
   std::ranges::for_each(tensors_, &Buffer::seal);
-  Interpreter truth = interpreter();
   for (const std::string& output : task_.outputs) {
-    oracles_.emplace_back(task_, output, truth, terms);
     tensors_.emplace_back(most_bytes(find_stage(task_, output)->tensor(), ranges_of(task_.sizes)));
   }
-  for (const Buffer& tensor : tensors_) {
+  for (std::size_t i = 0; i < tensors_.size(); ++i) {
+    const Buffer& tensor =
+        i < task_.inputs.size() && task_.inputs[i].constant ? constants[i] : tensors_[i];
     guarded_.push_back(tensor.data());
     aligned_.push_back(tensor.data());
     if (tensor.size() % 64 != 0) {
       aligned_.back() = aligned_copies_.emplace_back(round_up(tensor.size(), 64)).data();
       std::memcpy(aligned_.back(), tensor.data(), tensor.size());
     }
-    bytes_ += tensor.size();
+    bytes_ += tensors_[i].size();
+  }
+  Interpreter truth = interpreter();
+  for (const std::string& output : task_.outputs) {
+    oracles_.emplace_back(task_, output, truth, terms);
   }
 }
 
 Interpreter Bench::interpreter() const {
-  std::vector<const void*> inputs;
-  for (std::size_t i = 0; i < task_.inputs.size(); ++i) {
-    inputs.push_back(tensors_[i].data());
-  }
-  return {task_, sizes_, inputs};
+  return {task_, sizes_, {guarded_.begin(), guarded_.end()}};
 }
 
 void Bench::call(abi::Function function, const CheckedKernel& kernel,
@@ -69,27 +73,31 @@ void Bench::check_timed_outputs() {
   check_outputs(aligned_);
 }
 
-std::unique_ptr<CheckedKernel> Bench::check(const std::string& artifact) {
+std::unique_ptr<CheckedKernel> Bench::load(const std::string& artifact) {
   auto kernel = std::make_unique<CheckedKernel>(artifact);
   kernel->prepared = Buffer(kernel->code->prepared_bytes);
   kernel->workspace = Buffer(kernel->code->workspace_for(threads_));
   kernel->prepared.poison();
   call(kernel->code->prepare, *kernel, guarded_);
   kernel->prepared.seal();
-  kernel->workspace.poison();
+  check(*kernel);
+  return kernel;
+}
+
+void Bench::check(const CheckedKernel& kernel) {
+  kernel.workspace.poison();
   for (std::size_t output = task_.inputs.size(); output < tensors_.size(); ++output) {
     tensors_[output].poison();
   }
-  call(kernel->code->run, *kernel, guarded_);
+  call(kernel.code->run, kernel, guarded_);
   check_outputs(guarded_);
-  return kernel;
 }
 
 void Bench::evict_weights(const CheckedKernel& kernel) const {
   evict(pool_, kernel.prepared.data(), kernel.prepared.size());
   for (std::size_t i = 0; i < task_.inputs.size(); ++i) {
     if (task_.inputs[i].constant) {
-      evict(pool_, aligned_[i], tensors_[i].size());
+      evict(pool_, aligned_[i], most_bytes(task_.inputs[i], ranges_of(task_.sizes)));
     }
   }
 }

@@ -19,7 +19,7 @@ class WrongOutput : public Error {
   using Error::Error;
 };
 
-/// An artifact that has passed a Bench's check, ready to be timed on that bench.
+/// A loaded artifact with its memory. A Bench makes one, and hands it out once it has passed.
 struct CheckedKernel {
   explicit CheckedKernel(const std::string& artifact);
 
@@ -34,13 +34,19 @@ struct CheckedKernel {
 /// A kernel that strays past a buffer, or writes to an input, kills the process.
 class Bench {
  public:
-  /// `pool`, which has `threads` threads, must outlive this. Symbolic sizes are at their largest.
-  /// `terms` is as for an Oracle.
-  Bench(Task task, runtime::ThreadPool& pool, int threads, std::int64_t terms = Oracle::kTerms);
+  /// Symbolic sizes are at their largest. `constants` has a buffer for each input, which counts if
+  /// that input is constant. Its data must outlive this, as must `pool`, which has `threads`
+  /// threads. `terms` is as for an Oracle.
+  Bench(Task task, const std::vector<Buffer>& constants, runtime::ThreadPool& pool, int threads,
+        std::int64_t terms);
 
-  /// Loads, prepares and runs an artifact on poisoned outputs. Throws WrongOutput. The first to
-  /// pass becomes the reference for the rest, so it should be the default schedule.
-  std::unique_ptr<CheckedKernel> check(const std::string& artifact);
+  /// Loads an artifact, prepares it and checks it.
+  std::unique_ptr<CheckedKernel> load(const std::string& artifact);
+
+  /// Runs a kernel that was prepared on the same constants, on poisoned outputs. Throws
+  /// WrongOutput. The first to pass becomes the reference for the rest, so it should be the default
+  /// schedule.
+  void check(const CheckedKernel& kernel);
 
   /// The time of one run, on aligned buffers with warm activations. With `cold_weights`, constants
   /// come from memory, as they do in a model that outgrows the cache.
@@ -49,6 +55,7 @@ class Bench {
   /// Checks what the last timed run wrote, which catches a kernel that is right only at first.
   void check_timed_outputs();
 
+  /// Without the constants.
   std::int64_t bytes() const { return bytes_; }
 
  private:
@@ -61,7 +68,8 @@ class Bench {
   runtime::ThreadPool& pool_;
   int threads_;
   std::vector<std::int64_t> sizes_;
-  std::vector<Buffer> tensors_;  ///< The inputs, then the outputs.
+  std::vector<Buffer>
+      tensors_;  ///< The inputs, of which the constants are empty, then the outputs.
   std::vector<Buffer> aligned_copies_;
   std::vector<void*> guarded_;
   std::vector<void*> aligned_;

@@ -1,33 +1,39 @@
 #include "measure/circuit.h"
 
 #include <cmath>
+#include <ranges>
 
 #include "compiler/ir/sizes.h"
+#include "measure/inputs.h"
 #include "support/text.h"
 
 namespace tunefarm::measure {
 
 Circuit::Circuit(const Task& task, runtime::ThreadPool& pool, int threads)
-    : task_(task), pool_(pool), threads_(threads) {
+    : task_(task),
+      pool_(pool),
+      threads_(threads),
+      constants_(seeded_inputs(task, &Input::constant)) {
+  std::ranges::for_each(constants_, &Buffer::seal);
   const std::vector<SizeValues> points = timing_sizes(task);
   for (const SizeValues& sizes : points) {
-    benches_.emplace_back(at_sizes(task, sizes), pool, threads,
+    benches_.emplace_back(at_sizes(task, sizes), constants_, pool, threads,
                           Oracle::kTerms / std::ssize(points));
   }
 }
 
-Circuit::Entrant Circuit::check(const std::string& artifact) {
-  Entrant entrant;
-  for (Bench& bench : benches_) {
-    entrant.push_back(bench.check(artifact));
+std::unique_ptr<CheckedKernel> Circuit::load(const std::string& artifact) {
+  std::unique_ptr<CheckedKernel> kernel = benches_.front().load(artifact);
+  for (Bench& bench : benches_ | std::views::drop(1)) {
+    bench.check(*kernel);
   }
-  return entrant;
+  return kernel;
 }
 
-Milliseconds Circuit::time(const Entrant& entrant, bool cold_weights) {
+Milliseconds Circuit::time(const CheckedKernel& kernel, bool cold_weights) {
   double product = 1;
-  for (std::size_t i = 0; i < benches_.size(); ++i) {
-    product *= benches_[i].time(*entrant[i], cold_weights).count();
+  for (Bench& bench : benches_) {
+    product *= bench.time(kernel, cold_weights).count();
   }
   return Milliseconds(std::pow(product, 1 / static_cast<double>(benches_.size())));
 }
@@ -38,27 +44,34 @@ void Circuit::check_timed_outputs() {
 
 std::int64_t Circuit::bytes() const {
   std::int64_t bytes = 0;
+  for (const Buffer& constant : constants_) {
+    bytes += constant.size();
+  }
   for (const Bench& bench : benches_) {
     bytes += bench.bytes();
   }
   return bytes;
 }
 
-void Circuit::check_across_sizes(const std::string& artifact, const std::string& reference,
+void Circuit::check_across_sizes(const CheckedKernel& kernel, const std::string& reference,
                                  Seconds patience) {
   constexpr int kAlways = 4;
+  if (task_.sizes.empty()) {
+    return;
+  }
+  const auto standard = reference.empty() ? nullptr : benches_.front().load(reference);
   const auto started = Clock::now();
   int checked = 0;
   for (const SizeValues& sizes : checking_sizes(task_)) {
-    if (sizes.empty() || (checked++ >= kAlways && Clock::now() - started > patience)) {
+    if (checked++ >= kAlways && Clock::now() - started > patience) {
       return;
     }
     try {
-      Bench bench(at_sizes(task_, sizes), pool_, threads_, 0);
-      if (!reference.empty()) {
-        bench.check(reference);
+      Bench bench(at_sizes(task_, sizes), constants_, pool_, threads_, 0);
+      if (standard) {
+        bench.check(*standard);
       }
-      bench.check(artifact);
+      bench.check(kernel);
     } catch (const WrongOutput& error) {
       throw WrongOutput("at the sizes {}, {}", bracketed(sizes), error.what());
     }

@@ -101,11 +101,12 @@ void fill(const Buffer& buffer, Type type, const Recipe& recipe, std::uint64_t s
 
 }  // namespace
 
-std::vector<Buffer> seeded_inputs(const Task& task) {
+std::vector<Buffer> seeded_inputs(const Task& task,
+                                  const std::function<bool(const Input&)>& wanted) {
   Recipes recipes = recipes_for(task);
   std::vector<Buffer> buffers;
   for (const Input& input : task.inputs) {
-    buffers.emplace_back(most_bytes(input, ranges_of(task.sizes)));
+    buffers.emplace_back(!wanted || wanted(input) ? most_bytes(input, ranges_of(task.sizes)) : 0);
     fill(buffers.back(), input.type, recipes[input.name], buffers.size() * 0x9e3779b97f4a7c15U);
   }
   return buffers;

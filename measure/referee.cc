@@ -26,10 +26,10 @@ bool is_decided(const std::vector<double>& ratios, bool confirm, Seconds elapsed
 
 /// Alternates the two, and which goes first, so that drift hits both alike.
 /// Returns whether the candidate leads.
-bool race(Circuit& circuit, const Circuit::Entrant& candidate, const Circuit::Entrant& holder,
+bool race(Circuit& circuit, const CheckedKernel& candidate, const CheckedKernel& holder,
           bool confirm, wire::Result& result) {
   const auto started = Clock::now();
-  const auto time = [&](const Circuit::Entrant& kernel) {
+  const auto time = [&](const CheckedKernel& kernel) {
     return circuit.time(kernel, result.cold_weights()).count();
   };
   std::vector<double> ratios;
@@ -81,7 +81,7 @@ Referee::Course& Referee::course_for(const wire::Measure& order) {
       [&](const Course& course) { return (bytes += course.circuit.bytes()) > kCachedBytes; });
   Course course{order.task(), Circuit(parse_task(order.task()), *pool_, threads_)};
   if (!order.reference().empty()) {
-    course.holder = course.circuit.check(order.reference());
+    course.holder = course.circuit.load(order.reference());
     course.holder_artifact = order.reference();
   }
   return courses_.emplace_front(std::move(course));
@@ -90,7 +90,7 @@ Referee::Course& Referee::course_for(const wire::Measure& order) {
 wire::Result Referee::set_up(const wire::Measure& order) try {
   Course& course = course_for(order);
   if (!order.holder().empty() && order.holder() != course.holder_artifact) {
-    course.holder = course.circuit.check(order.holder());
+    course.holder = course.circuit.load(order.holder());
     course.holder_artifact = order.holder();
   }
   return success();
@@ -101,22 +101,22 @@ wire::Result Referee::set_up(const wire::Measure& order) try {
 wire::Result Referee::judge(const wire::Measure& order) try {
   static const std::int64_t cache_bytes = host::last_level_cache_bytes();
   Course& course = courses_.front();
-  Circuit::Entrant candidate = course.circuit.check(order.candidate());
+  std::unique_ptr<CheckedKernel> candidate = course.circuit.load(order.candidate());
   wire::Result result = success();
   result.set_cold_weights(order.model_weight_bytes() > cache_bytes);
   if (!order.holder().empty()) {
-    if (race(course.circuit, candidate, course.holder, order.confirm(), result) &&
+    if (race(course.circuit, *candidate, *course.holder, order.confirm(), result) &&
         order.confirm()) {
-      course.circuit.check_across_sizes(order.candidate(), order.reference(), kTimeForTails);
+      course.circuit.check_across_sizes(*candidate, order.reference(), kTimeForTails);
     }
     return result;
   }
   constexpr int kSamples = 7;
   for (int sample = 0; sample < kSamples; ++sample) {
-    result.add_samples_ms(course.circuit.time(candidate, result.cold_weights()).count());
+    result.add_samples_ms(course.circuit.time(*candidate, result.cold_weights()).count());
   }
   course.circuit.check_timed_outputs();
-  course.circuit.check_across_sizes(order.candidate(), "", Seconds(0));
+  course.circuit.check_across_sizes(*candidate, "", Seconds(0));
   course.holder = std::move(candidate);
   course.holder_artifact = order.candidate();
   return result;

@@ -25,7 +25,7 @@ class Referee {
     std::string task;
     Circuit circuit;
     std::string holder_artifact = {};
-    Circuit::Entrant holder = {};
+    std::unique_ptr<CheckedKernel> holder = {};
   };
 
   Course& course_for(const wire::Measure& order);

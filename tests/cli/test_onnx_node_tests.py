@@ -1,4 +1,4 @@
-"""The node tests that the installed onnx package ships, for every operator and type that we have."""
+"""The installed onnx package's node tests, for every operator and type that we have."""
 
 import json
 import subprocess

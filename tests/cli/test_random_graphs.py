@@ -1,4 +1,4 @@
-"""Random small graphs match ONNX Runtime. TUNEFARM_TEST_SEED and TUNEFARM_TEST_CASES pick others."""
+"""Random small graphs match ONNX Runtime. `./dev fuzz` tries others."""
 
 import os
 

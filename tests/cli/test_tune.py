@@ -236,7 +236,8 @@ def test_winners_of_the_first_release_are_still_used(workspace, cnn):
         stored = query(
             workspace,
             f"insert into tasks values ('{key}', '') on conflict do nothing;"
-            f"insert into winners values ('{key}', 'x86-64-v2 threads=1', 'any', 1, 'schedule 1', '', 2, 1)",
+            f"insert into winners values ('{key}', 'x86-64-v2 threads=1', 'any', 1,"
+            " 'schedule 1', '', 2, 1)",
         )
         assert stored[-1] == "1"
     interrupt(tune)

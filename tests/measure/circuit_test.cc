@@ -17,9 +17,8 @@ std::string artifact_of(const std::string& text) {
 std::string fault_of(const std::string& wanted, const std::string& actual) try {
   runtime::ThreadPool pool(1);
   Circuit circuit(task_from(wanted), pool, 1);
-  circuit.check(artifact_of(wanted));
-  circuit.check(artifact_of(actual));
-  circuit.check_across_sizes(artifact_of(actual), artifact_of(wanted), Seconds(60));
+  circuit.load(artifact_of(wanted));
+  circuit.check_across_sizes(*circuit.load(artifact_of(actual)), artifact_of(wanted), Seconds(60));
   return "";
 } catch (const WrongOutput& error) {
   return error.what();

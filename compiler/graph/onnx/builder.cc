@@ -54,9 +54,8 @@ Operand GraphBuilder::add_tensor(const std::string& role, Type type, const Shape
 }
 
 void GraphBuilder::find_only_value(Operand& operand) {
-  constexpr std::int64_t kQuick = 256;
   if (!operand.varies_with && most_elements(operand.shape, sizes_) == 1) {
-    operand.only_value = folder_.fold(operand.at(Point(operand.shape.size())), kQuick);
+    operand.only_value = folder_.fold_if_quick(operand.at(Point(operand.shape.size())));
   }
 }
 

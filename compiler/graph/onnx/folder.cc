@@ -88,6 +88,21 @@ std::optional<Expr> as_index(const Expr& folded, const Ranges& sizes) {
   return fits ? std::optional(simple) : std::nullopt;
 }
 
+std::optional<Expr> ConstantFolder::fold(const Expr& expr) {
+  std::optional<Expr> folded = fold(expr, fund_);
+  fund_ = steps_left_;
+  return folded;
+}
+
+std::optional<Expr> ConstantFolder::fold_if_quick(const Expr& expr) {
+  constexpr std::int64_t kFewest = 2;  // Enough for a weight's own value.
+  constexpr std::int64_t kMost = 256;
+  const std::int64_t steps = std::clamp(quick_fund_, kFewest, kMost);
+  std::optional<Expr> folded = fold(expr, steps);
+  quick_fund_ -= steps - steps_left_;
+  return folded;
+}
+
 std::optional<Expr> ConstantFolder::fold(const Expr& expr, std::int64_t steps) {
   const Task& program = graph_.program;
   for (std::size_t i = inputs_.size(); i < program.inputs.size(); ++i) {
@@ -99,7 +114,7 @@ std::optional<Expr> ConstantFolder::fold(const Expr& expr, std::int64_t steps) {
   if (sizes_.size() != program.sizes.size()) {
     sizes_ = ranges_of(program.sizes);
   }
-  last_step_ = std::min(steps_ + steps, kMaxFoldingSteps);
+  steps_left_ = steps;
   try {
     return evaluate(expr, 0);
   } catch (const Unknown&) {
@@ -111,7 +126,7 @@ Expr ConstantFolder::evaluate(const Expr& expr, int depth) {
   if (expr.operands().empty() && expr.op() != Op::read) {
     return expr;
   }
-  if (++steps_ > last_step_ || depth > kMaxFoldingDepth) {
+  if (--steps_left_ < 0 || depth > kMaxFoldingDepth) {
     throw Unknown{};
   }
   if (expr.op() == Op::select) {
@@ -173,7 +188,7 @@ Expr ConstantFolder::stage_element(const Stage& stage, const Expr& access, int d
   const Expr term = stage.at(access.operands());
   const auto is_fixed = [](const Axis& axis) { return axis.extent.constant().has_value(); };
   const std::int64_t terms = most_points(stage.reduction_axes, sizes_);
-  if (!std::ranges::all_of(stage.reduction_axes, is_fixed) || terms > last_step_ - steps_) {
+  if (!std::ranges::all_of(stage.reduction_axes, is_fixed) || terms > steps_left_) {
     throw Unknown{};
   }
   std::optional<Expr> total;
@@ -184,7 +199,7 @@ Expr ConstantFolder::stage_element(const Stage& stage, const Expr& access, int d
       step.emplace(axis.name, rest % axis.extent.integer());
       rest /= axis.extent.integer();
     }
-    steps_ += 1 + term.nodes() / 8;  // Substituting is work too.
+    steps_left_ -= 1 + term.nodes() / 8;  // Substituting is work too.
     const Expr next = evaluate(substitute(term, step), depth + 1);
     total = total ? operate(binary(stage.reducer, *total, next)) : next;
   }

@@ -18,12 +18,16 @@ class ConstantFolder {
   /// `graph` must outlive this, and may only grow.
   explicit ConstantFolder(const Graph& graph) : graph_(graph) {}
 
-  /// `expr` without its reads. Nothing if that needs an input's values, or over `steps` steps.
-  std::optional<Expr> fold(const Expr& expr, std::int64_t steps = kMaxFoldingSteps);
+  /// `expr` without its reads. Nothing if that needs an input's values, or is over the limits.
+  std::optional<Expr> fold(const Expr& expr);
+
+  /// The same for a value that is only nice to know. It takes few steps, from a fund of their own.
+  std::optional<Expr> fold_if_quick(const Expr& expr);
 
  private:
   struct Unknown {};
 
+  std::optional<Expr> fold(const Expr& expr, std::int64_t steps);
   Expr evaluate(const Expr& expr, int depth);
   Expr operate(const Expr& expr) const;
   Expr weight_element(const Expr& access) const;
@@ -34,8 +38,9 @@ class ConstantFolder {
   std::map<std::string, std::size_t> inputs_;  ///< Positions in the program.
   std::map<std::string, std::size_t> stages_;
   std::map<Expr, Expr> elements_;
-  std::int64_t steps_ = 0;
-  std::int64_t last_step_ = 0;
+  std::int64_t steps_left_ = 0;  ///< For the value at hand.
+  std::int64_t fund_ = kMaxFoldingSteps;
+  std::int64_t quick_fund_ = kMaxFoldingSteps;
 };
 
 /// A folded value of any type as plain index arithmetic, if it is always that whole number.

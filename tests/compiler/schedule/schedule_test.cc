@@ -26,8 +26,9 @@ TEST(ScheduleText, KeepsTheSpellingOfVersion1) {
 }
 
 TEST(ScheduleText, NamesThePlaceOfAMistake) {
-  EXPECT_EQ(complaint_of<InputError>([] { schedule_from("\nsplit a.i by 4\n"); }),
-            "schedule line 3, column 15: expected a tail: peel, mask or pad, but the line ends");
+  EXPECT_EQ(
+      complaint_of<InputError>([] { schedule_from("\nsplit a.i by 4\n"); }),
+      "schedule line 3, column 15: expected a tail: peel, mask, pad or shift, but the line ends");
   EXPECT_THAT(complaint_of<InputError>([] { parse_schedule("schedule 2\n"); }),
               HasSubstr("this is version 2, but this tunefarm reads up to 1"));
 }

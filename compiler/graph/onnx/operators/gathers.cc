@@ -21,7 +21,6 @@ Expr is_inside(const Expr& index, const Expr& extent) {
 /// Whether every index is known now, and in range. Refuses one that is known not to be.
 bool check_now(const Node& node, const Lookup& lookup, const IndexCheck& words) {
   constexpr std::int64_t kMostIndices = 4096;
-  constexpr std::int64_t kStepsForEach = 64;
   const auto count = node.product(lookup.shape).constant();
   if (node.input(1).varies_with || !count || *count > kMostIndices) {
     return false;
@@ -33,7 +32,7 @@ bool check_now(const Node& node, const Lookup& lookup, const IndexCheck& words) 
       point.emplace_back(rest % extent.integer());
       rest /= extent.integer();
     }
-    const auto index = node.builder().folder().fold(lookup.index(point), kStepsForEach);
+    const auto index = node.builder().folder().fold_if_quick(lookup.index(point));
     if (!index) {
       return false;
     }

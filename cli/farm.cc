@@ -139,8 +139,12 @@ Target Farm::target(const std::vector<wire::Winner>& winners) {
                    offers.empty() ? "none" : "several", listing);
 }
 
+bool may_have_winners(const Options& options) {
+  return !options.farm.empty() || db::PrivateServer::exists(state_folder(options.state));
+}
+
 Winners find_winners(const Options& options, const std::vector<std::string>& keys) {
-  if (options.farm.empty() && !db::PrivateServer::exists(state_folder(options.state))) {
+  if (!may_have_winners(options)) {
     db::check_claim(state_folder(options.state));
     return {local_target(options), {}};
   }

@@ -43,6 +43,9 @@ struct Winners {
   std::vector<wire::Winner> all;  ///< For every target and device.
 };
 
+/// Whether there is a running farm or a database to ask.
+bool may_have_winners(const Options& options);
+
 /// Starts no farm for a state folder that has no database yet.
 Winners find_winners(const Options& options, const std::vector<std::string>& keys);
 

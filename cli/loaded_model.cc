@@ -2,10 +2,10 @@
 
 #include <elf.h>
 
+#include <algorithm>
 #include <cstring>
 #include <fstream>
 
-#include <algorithm>
 #include "support/error.h"
 
 // A function of the C API, with the type that the header gives it.

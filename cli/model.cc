@@ -44,8 +44,11 @@ std::string Model::summary(const ExtractedTask& task) const {
 }
 
 Winners Model::adopt_stored_tuning(const Options& options) {
-  // The first release had no symbolic sizes, so it left no winners for a model that has them.
-  Extraction older = graph.program.sizes.empty() ? extract_tasks(graph.program, 1) : extraction;
+  // Version 1 of the rules was never used with symbolic sizes.
+  if (!may_have_winners(options) || !graph.program.sizes.empty()) {
+    return find_winners(options, keys());
+  }
+  Extraction older = extract_tasks(graph.program, 1);
   std::vector<std::string> wanted = keys();
   const std::set<std::string> current(wanted.begin(), wanted.end());
   std::ranges::copy_if(keys_of(older), std::back_inserter(wanted),

@@ -25,7 +25,8 @@ tunefarm_library(graph
   USES ir)
 
 tunefarm_library(onnx_import
-  SOURCES graph/onnx/builder.cc graph/onnx/dimensions.cc graph/onnx/folder.cc graph/onnx/import.cc
+  SOURCES graph/onnx/builder.cc graph/onnx/dimensions.cc graph/onnx/extents.cc
+          graph/onnx/folder.cc graph/onnx/import.cc
           graph/onnx/inputs.cc graph/onnx/node.cc graph/onnx/operand.cc graph/onnx/operators.cc
           graph/onnx/structure.cc graph/onnx/tensors.cc
           graph/onnx/operators/activations.cc graph/onnx/operators/arithmetic.cc

@@ -43,15 +43,6 @@ struct Call {
   void fields(auto& visit) { visit(kernel, prepare, buffers, sizes); }
 };
 
-/// A size that each run takes from its inputs.
-struct Dimension {
-  std::string name;
-  std::int64_t low = 0;
-  std::int64_t high = 0;
-
-  void fields(auto& visit) { visit(name, low, high); }
-};
-
 /// A formula of the dimensions. Division rounds down.
 struct Extent {
   enum class Kind : std::int64_t { constant, dimension, add, sub, mul, div, mod, min, max };
@@ -61,6 +52,17 @@ struct Extent {
   std::vector<Extent> operands = {};
 
   void fields(auto& visit) { visit(kind, value, operands); }
+};
+
+/// A size that each run takes from its inputs.
+struct Dimension {
+  std::string name;
+  std::int64_t low = 0;
+  std::int64_t high = 0;
+  Extent value = {};         ///< What it must be: itself, unless it is tied to others.
+  std::string formula = {};  ///< That as text.
+
+  void fields(auto& visit) { visit(name, low, high, value, formula); }
 };
 
 /// An input or output of the model. An input's extents are constants and plain dimensions.

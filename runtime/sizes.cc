@@ -125,6 +125,14 @@ Sizes sizes_of(const Program& program, std::span<const DLTensor> inputs) {
       set_by[number] = &port;
     }
   }
+  for (std::size_t number = 0; number < sizes.size(); ++number) {
+    const Dimension& dimension = program.dimensions[number];
+    if (const std::int64_t wanted = evaluate(dimension.value, sizes); wanted != sizes[number]) {
+      refuse("input", *set_by[number],
+             "has " + dimension.name + "=" + std::to_string(sizes[number]) + ", but that must be " +
+                 dimension.formula + ", which is " + std::to_string(wanted));
+    }
+  }
   return sizes;
 }
 

@@ -1,6 +1,7 @@
 #include "compiler/driver/program.h"
 
 #include "compiler/graph/memory_plan.h"
+#include "compiler/ir/text.h"
 #include "support/basics.h"
 #include "support/hash.h"
 
@@ -118,11 +119,23 @@ class Layout {
   void add_interface(const Graph& graph) {
     runtime::Program& program = result_.program;
     for (const auto& [name, range] : sizes_) {
-      program.dimensions.push_back({graph.size_names.at(name).name(), range.low, range.high});
+      program.dimensions.push_back({graph.size_names.at(name).name(), range.low, range.high,
+                                    extent_of(variable(name), sizes_)});
     }
-    for (const Port& input : graph.inputs) {
+    // To the caller, a tied extent is one more dimension.
+    std::vector<Size> dimensions = sizes_;
+    for (const auto& [sum, name] : graph.ties) {
+      const Range range = range_of(sum, ranges_of(sizes_));
+      dimensions.push_back({to_text(sum), range});
+      program.dimensions.push_back({name, range.low, range.high, extent_of(sum, sizes_),
+                                    to_text(substitute(sum, graph.size_names))});
+    }
+    for (Port input : graph.inputs) {
+      for (Expr& extent : input.tensor.shape) {
+        extent = graph.ties.contains(extent) ? variable(to_text(extent)) : extent;
+      }
       places_.emplace(input.tensor.name, Location{Memory::input, std::ssize(program.inputs)});
-      program.inputs.push_back(port_of(input, sizes_));
+      program.inputs.push_back(port_of(input, dimensions));
     }
     for (const Port& output : graph.outputs) {
       places_.emplace(owner_of(output.tensor.name),

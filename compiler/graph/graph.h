@@ -38,6 +38,9 @@ struct Graph {
 
   /// For each of the program's sizes, a variable of the name that the model gives it.
   Bindings size_names;
+
+  /// The extents of inputs that are sums of sizes, and the names that the model gives them.
+  std::map<Expr, std::string> ties;
 };
 
 }  // namespace tunefarm

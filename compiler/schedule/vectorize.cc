@@ -85,7 +85,7 @@ class Widener {
     if (expr.op() == Op::select && (!expr.is_eager() || as_uniform(expr[0]))) {
       return widen_select(expr, mask);
     }
-    const Expr wide = map_operands(expr, [&](const Expr& operand) { return widen(operand, mask); });
+    Expr wide = map_operands(expr, [&](const Expr& operand) { return widen(operand, mask); });
     // A row that is picked by data is still a run of memory.
     if (wide.op() == Op::add && wide[0].op() == Op::broadcast && wide[1].op() == Op::ramp) {
       return ramp(wide[0][0] + wide[1][0], wide[1][1], lanes_);

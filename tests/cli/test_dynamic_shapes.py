@@ -86,7 +86,7 @@ def test_the_message_shows_a_flag_for_each_open_dimension_named_or_not(workspace
     flags = ("--dim=batch=2", "--dim=x:1=1..9")
     complaint = workspace.refusal(model, *flags, "--dim=past + 1=1..9")
     assert "'x' is float32[2, x:1], and 'y' is float32[2, past + 1]" in complaint
-    assert "--dim x:1=NAME" in complaint
+    assert "--dim x:1=NAME+N" in complaint
     ones = np.ones([2, 4], np.float32)
     assert workspace.load(model, *flags, "--dim=past + 1=x:1").run([ones, ones])[0].sum() == 16
 
@@ -136,4 +136,70 @@ def test_a_convolutional_network_over_open_image_sizes(workspace):
     peer = Peer(workspace.folder / "model.onnx")
     for n, h, w in [(1, 4, 4), (2, 64, 64), (1, 37, 5), (2, 18, 51)]:
         peer.resize({"n": n, "h": h, "w": w})
+        assert error_of(library.run(peer.inputs), peer.run()) < 1e-5
+
+
+def test_a_decoding_step_whose_mask_is_one_longer_than_its_past(workspace):
+    net = Net({"past": [2, "p", 4], "new": [2, 1, 4], "mask": [1, "t"]})
+    keys = net.node("Concat", "past", "new", axis=1)
+    scores = net.node("MatMul", "new", net.node("Transpose", keys, perm=[0, 2, 1]))
+    model = net.model(
+        net.node("MatMul", net.node("Softmax", net.node("Add", scores, "mask")), keys), keys
+    )
+    assert "'q' is no size" in workspace.refusal(model, "--dim=p=1..30", "--dim=t=q+1")
+    library = workspace.load(model, "--dim=p=1..30", "--dim=t=p + 1")
+    peer = Peer(workspace.folder / "model.onnx")
+    for p in (1, 8, 30):
+        peer.resize({"p": p, "t": p + 1})
+        assert error_of(library.run(peer.inputs), peer.run()) < 1e-5
+    peer.resize({"p": 5, "t": 5})
+    with pytest.raises(RuntimeError, match=r"'mask' has t=5, but that must be p \+ 1, which is 6"):
+        library.run(peer.inputs)
+
+
+def halved(net, x, stride=2, **more):
+    return net.node("MaxPool", x, kernel_shape=[3], strides=[stride], pads=[1, 1], **more)
+
+
+def two_ways_down(net, _):
+    return net.node("Add", halved(net, halved(net, "x")), halved(net, "x", 4))
+
+
+def down_up_and_cropped(net, length):
+    longer = net.node("ConvTranspose", halved(net, "x"), net.weight(2, 2, 2), strides=[2])
+    return net.node("Add", "x", net.node("Slice", longer, net.integers(0), length, net.integers(2)))
+
+
+def padded_to_windows(net, length):
+    extra = net.node("Mod", net.node("Neg", length), net.integers(7))
+    padded = net.node("Pad", "x", net.node("Concat", net.integers(0, 0, 0, 0, 0), extra, axis=0))
+    count = net.node("Div", net.node("Cast", length, to=TensorProto.FLOAT), net.constant(7))
+    windows = net.node("Cast", net.node("Ceil", count), to=TensorProto.INT64)
+    return net.node(
+        "Reshape", padded, net.node("Concat", net.integers(-1), windows, net.integers(7), axis=0)
+    )
+
+
+def second_half(net, length):
+    middle = net.node("Div", length, net.integers(2))
+    return net.node("Slice", "x", middle, length, net.integers(2))
+
+
+def many_pools(net, _):
+    x = "x"
+    for _ in range(6):
+        x = halved(net, x, ceil_mode=1)
+    return x
+
+
+@pytest.mark.parametrize(
+    "build", [two_ways_down, down_up_and_cropped, padded_to_windows, second_half, many_pools]
+)
+def test_shapes_that_fit_at_every_size_though_their_formulas_differ(workspace, build):
+    net = Net({"x": ["b", 2, "n"]})
+    model = net.model(build(net, net.node("Shape", "x", start=2)))
+    library = workspace.load(model, "--dim=b=1..2", "--dim=n=2..60")
+    peer = Peer(workspace.folder / "model.onnx")
+    for n in range(2, 61):
+        peer.resize({"b": 1 + n % 2, "n": n})
         assert error_of(library.run(peer.inputs), peer.run()) < 1e-5

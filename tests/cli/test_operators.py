@@ -1,5 +1,7 @@
 """Models compile untuned, and match ONNX Runtime."""
 
+import math
+
 import numpy as np
 import onnx
 import pytest
@@ -105,6 +107,26 @@ def test_clip_arithmetic_and_reshape(workspace, opset):
     x = net.node("Div", net.node("Sub", "gpu_0/data:0", "row"), net.constant([[2], [3], [4]]))
     x = net.node("Clip", x, max=0.5) if opset < 11 else net.node("Clip", x, "", net.constant(0.5))
     check(workspace, net.model(net.node("Reshape", x, net.constant([0, -1, 2], np.int64)), x))
+
+
+@pytest.mark.parametrize(
+    ("size", "scale"), [(90, 1.3), (100, 0.53), (60, 1.05), (10, 0.7), (25, 0.6)]
+)
+def test_resize_by_a_scale_that_floats_round(workspace, size, scale):
+    net = Net({"x": [1, 1, size, 2]})
+    forms = [{}, {"mode": "linear"}, {"nearest_mode": "round_prefer_ceil"}]
+    forms.append({"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"})
+    scales = net.constant([1, 1, scale, 1])
+    check(workspace, net.model(*(net.node("Resize", "x", "", scales, **form) for form in forms)))
+
+
+def test_the_length_of_an_integer_vector_is_exact(workspace):
+    net = Net({})
+    x = np.array([[100000001, 0], [3, 4], [0, 0], [1, 1], [2, 2], [2000000000, 2000000001]])
+    model = net.model(net.node("ReduceL2", net.input("x", x.shape, np.int64), axes=[1], keepdims=0))
+    assert workspace.load(model).run([x])[0].tolist() == [
+        math.isqrt(a * a + b * b) for a, b in x.tolist()
+    ]
 
 
 def test_a_long_chain_of_shuffles(workspace):

@@ -19,6 +19,14 @@ Expr GraphBuilder::add_size(const std::string& name, Range range) {
   return variable(size.name);
 }
 
+Expr GraphBuilder::add_tie(const std::string& name, const Expr& extent) {
+  Expr simple = canonical(extent);
+  if (!simple.operands().empty()) {
+    graph_.ties.emplace(simple, printable(name));
+  }
+  return simple;
+}
+
 std::string GraphBuilder::text(const Expr& extent) const {
   return to_text(substitute(extent, graph_.size_names));
 }
@@ -82,7 +90,7 @@ Operand GraphBuilder::add_weight(Type type, const Shape& shape, std::string byte
 Operand GraphBuilder::add_stage(Stage stage) {
   for (auto* axes : {&stage.axes, &stage.reduction_axes}) {
     for (Axis& axis : *axes) {
-      axis.extent = simplify(axis.extent, sizes_);
+      axis.extent = canonical(axis.extent);
     }
   }
   Operand operand = add_tensor(stage.name, stage.body.type(), stage.tensor().shape);

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "compiler/graph/graph.h"
+#include "compiler/graph/onnx/extents.h"
 #include "compiler/graph/onnx/folder.h"
 #include "compiler/graph/onnx/operand.h"
 
@@ -19,6 +20,9 @@ class GraphBuilder {
   /// A variable for a symbolic dimension of the model.
   Expr add_size(const std::string& name, Range range);
 
+  /// A dimension of the model that always equals `extent`, which it returns in normal form.
+  Expr add_tie(const std::string& name, const Expr& extent);
+
   Operand add_input(const std::string& name, Type type, const Shape& shape);
   Operand add_weight(Type type, const Shape& shape, std::string bytes);
 
@@ -33,6 +37,7 @@ class GraphBuilder {
 
   const Ranges& sizes() const { return sizes_; }
   ConstantFolder& folder() { return folder_; }
+  Expr canonical(const Expr& extent) { return extents_.canonical(extent); }
 
   /// "seq + 1" and "[batch, 3]", in the model's own names.
   std::string text(const Expr& extent) const;
@@ -46,6 +51,7 @@ class GraphBuilder {
 
   Graph graph_;
   Ranges sizes_;
+  Extents extents_{sizes_};
   ConstantFolder folder_{graph_};
   std::map<std::string, std::string> varies_with_;  ///< As in Operand, by tensor.
   std::int64_t serial_ = 0;

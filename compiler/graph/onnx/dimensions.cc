@@ -28,6 +28,32 @@ Range parse_range(const std::string& text) {
   return {*low, *high};
 }
 
+/// Nothing unless `text` names another dimension.
+std::optional<Tie> parse_tie(const std::string& text,
+                             const std::map<std::string, std::string>& all) {
+  Tie tie;
+  const bool is_one_name = all.contains(text);
+  for (std::string term : is_one_name ? std::vector{text} : split_text(text, "+")) {
+    term.erase(0, term.find_first_not_of(' '));
+    term.erase(term.find_last_not_of(' ') + 1);
+    const auto other = all.find(term);
+    if (const std::int64_t number = parse_integer(term).value_or(-1);
+        number >= 0 && number <= kMaxElements) {
+      tie.constant += number;
+    } else if (other != all.end() &&
+               other->second.find_first_not_of("0123456789.") == std::string::npos) {
+      tie.names.push_back(term);
+    } else if (term == text && term.find_first_not_of("0123456789.-") == std::string::npos) {
+      return std::nullopt;
+    } else {
+      throw InputError(
+          "'{}' is no size, and no dimension that another --dim gives a size or a range",
+          printable(term));
+    }
+  }
+  return tie.names.empty() ? std::nullopt : std::optional(tie);
+}
+
 }  // namespace
 
 Dimensions parse_dimensions(const std::vector<std::string>& flags) {
@@ -45,12 +71,10 @@ Dimensions parse_dimensions(const std::vector<std::string>& flags) {
   }
   for (const auto& [name, text] : texts) {
     try {
-      const auto other = parse_integer(text) ? texts.end() : texts.find(text);
-      if (other == texts.end()) {
-        dimensions.emplace(name, parse_range(text));
+      if (const std::optional<Tie> tie = parse_tie(text, texts)) {
+        dimensions.emplace(name, *tie);
       } else {
-        parse_range(other->second);
-        dimensions.emplace(name, text);
+        dimensions.emplace(name, parse_range(text));
       }
     } catch (const InputError& error) {
       throw InputError("--dim {}={}: {}", printable(name), printable(text), error.what());

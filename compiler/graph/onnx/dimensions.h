@@ -9,11 +9,17 @@
 
 namespace tunefarm {
 
-/// What the user says of a model's symbolic dimensions, by name. Each has a range, which may be one
-/// value, or else the name of another dimension that it always equals.
-using Dimensions = std::map<std::string, std::variant<Range, std::string>>;
+/// A sum of numbers and of dimensions that have ranges.
+struct Tie {
+  std::vector<std::string> names;
+  std::int64_t constant = 0;
+};
 
-/// Reads the values of --dim: "batch=8", "seq=1..512" or "total=seq". Throws InputError.
+/// What the user says of a model's symbolic dimensions, by name. Each has a range, which may be one
+/// value, or else always equals a sum.
+using Dimensions = std::map<std::string, std::variant<Range, Tie>>;
+
+/// Reads the values of --dim: "batch=8", "seq=1..512" or "total=past+1". Throws InputError.
 Dimensions parse_dimensions(const std::vector<std::string>& flags);
 
 }  // namespace tunefarm

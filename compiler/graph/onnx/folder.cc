@@ -33,6 +33,10 @@ struct Fraction {
 std::optional<Fraction> as_fraction(const Expr& expr, const Ranges& sizes) {
   constexpr std::int64_t kFinest = 1024;
   const bool scales = expr.op() == Op::mul || expr.op() == Op::div;
+  if (expr.op() == Op::mul && expr[1] == literal(Type::float32, -1)) {  // As in a ceiling.
+    const auto exact = as_fraction(expr[0], sizes);
+    return exact ? std::optional(Fraction{0 - exact->numerator, exact->denominator}) : std::nullopt;
+  }
   if (scales && is_float(expr.type()) && expr[1].op() == Op::real) {
     const auto whole = as_index(expr[0], sizes);
     const auto by = as_index(literal(Type::float32, expr[1].real() * kFinest), sizes);
@@ -76,7 +80,7 @@ std::optional<Expr> as_unchecked_index(const Expr& expr, const Ranges& sizes) {
 }  // namespace
 
 std::optional<Expr> as_index(const Expr& folded, const Ranges& sizes) {
-  const std::optional<Expr> index = as_unchecked_index(folded, sizes);
+  std::optional<Expr> index = as_unchecked_index(folded, sizes);
   if (!index || value_of(folded)) {
     return index;
   }

@@ -179,13 +179,6 @@ class Importer {
     if (kind == all_operators().end() || !is_standard(proto.domain())) {
       throw InputError("tunefarm lacks this operator");
     }
-    const std::vector<std::string> known = split_text(kind->second.attributes, " ");
-    for (const onnx::AttributeProto& attribute : proto.attribute()) {
-      if (!contains(known, attribute.name())) {
-        throw InputError("tunefarm does not know its attribute '{}'\nit knows: {}",
-                         printable(attribute.name()), known.empty() ? "none" : join(known, ", "));
-      }
-    }
     Node node(proto, inputs, setting);
     return import_operator(kind->second, node);
   } catch (const InputError& error) {
@@ -215,8 +208,8 @@ class Importer {
     }
     if (dimension) {
       lines.push_back(fmt::format(
-          "it must hold at every size; you can narrow a range, fix a size (--dim {0}=N), or tie it "
-          "to another (--dim {0}=NAME)",
+          "tunefarm needs to see that shapes fit at every size; narrow a range, fix a size "
+          "(--dim {0}=N), or tie it to others (--dim {0}=NAME+N)",
           *dimension));
     }
     return join(lines, "\n  ");

@@ -98,11 +98,17 @@ std::vector<Operand> import_inputs(const std::vector<const onnx::ValueInfoProto*
       extents[name] = range->low == range->high ? range->low : builder.add_size(name, *range);
     }
   }
+  for (const auto& [name, setting] : dimensions) {
+    if (const auto* tie = std::get_if<Tie>(&setting)) {
+      Expr sum = tie->constant;
+      for (const std::string& other : tie->names) {
+        sum = sum + extents.at(other);
+      }
+      extents[name] = builder.add_tie(name, sum);
+    }
+  }
   const Overloaded extent_of{[](std::int64_t size) { return Expr(size); },
-                             [&](const std::string& name) {
-                               const auto* other = std::get_if<std::string>(&dimensions.at(name));
-                               return extents.at(other != nullptr ? *other : name);
-                             }};
+                             [&](const std::string& name) { return extents.at(name); }};
   std::vector<Operand> operands;
   for (const onnx::ValueInfoProto* input : inputs) {
     Shape shape;

@@ -5,7 +5,6 @@
 #include <numeric>
 
 #include "compiler/graph/onnx/tensors.h"
-#include "compiler/ir/affine.h"
 #include "support/basics.h"
 #include "support/text.h"
 
@@ -139,7 +138,7 @@ Shape Node::known_sizes(std::size_t index) const {
       throw InputError("its input {} holds {}, which is no plain arithmetic on sizes", name(index),
                        builder().text(value));
     }
-    sizes.push_back(*size);
+    sizes.push_back(simplified(*size));
   }
   return sizes;
 }
@@ -173,6 +172,14 @@ std::string Node::describe(std::size_t index) const {
   const Shape& shape = input(index).shape;
   return fmt::format("{} is {}{}", name(index), name_of(given_[index]->type),
                      builder().text(shape));
+}
+
+std::vector<std::string> Node::attributes() const {
+  std::vector<std::string> names;
+  for (const Attribute& attribute : proto_.attribute()) {
+    names.push_back(attribute.name());
+  }
+  return names;
 }
 
 bool Node::has(const std::string& attribute) const {
@@ -259,7 +266,7 @@ Integers Node::axes(const Shape& given, std::int64_t rank) const {
 }
 
 Expr Node::simplified(const Expr& extent) const {
-  return simplify(extent, builder().sizes());
+  return builder().canonical(extent);
 }
 
 Range Node::range(const Expr& extent) const {

@@ -73,6 +73,7 @@ class Node {
   std::string name(std::size_t index) const;
   std::string describe(std::size_t index) const;
 
+  std::vector<std::string> attributes() const;
   bool has(const std::string& attribute) const;
   std::int64_t integer(const std::string& attribute) const;
   std::int64_t integer(const std::string& attribute, std::int64_t otherwise) const;

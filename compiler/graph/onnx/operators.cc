@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "support/basics.h"
 #include "support/text.h"
 
 namespace tunefarm::importer {
@@ -47,6 +48,13 @@ Outputs import_operator(const Operator& kind, Node& node) {
         "the model has opset {}, and tunefarm has this operator from opset {} on\n"
         "export the model for a newer opset, or convert it with onnx.version_converter",
         node.opset(), kind.since);
+  }
+  const std::vector<std::string> known = split_text(kind.attributes, " ");
+  for (const std::string& attribute : node.attributes()) {
+    if (!contains(known, attribute)) {
+      throw InputError("tunefarm does not know its attribute '{}'\nit knows: {}",
+                       printable(attribute), known.empty() ? "none" : join(known, ", "));
+    }
   }
   if (node.input_count() > kind.most_inputs) {
     throw InputError("it has {}, but takes at most {}",

@@ -86,7 +86,8 @@ Type type_from_onnx(std::int64_t number) {
   }
   const auto known = static_cast<int>(number);
   throw InputError(
-      "its element type is {}, which tunefarm lacks; it has float32, float16, int8, uint8, int16, "
+      "its element type is {}, which tunefarm lacks; export the model with only float32, float16, "
+      "int8, uint8, int16, "
       "int32, int64 and bool",
       known == number && Proto::DataType_IsValid(known) ? Proto::DataType_Name(known)
                                                         : fmt::format("number {}", number));

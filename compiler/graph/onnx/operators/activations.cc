@@ -191,7 +191,7 @@ Outputs cast_to(const Node& node, Type type) {
 }
 
 Outputs cast_named(const Node& node) {
-  return cast_to(node, about("the result", [&] { return type_from_onnx(node.integer("to")); }));
+  return cast_to(node, type_from_onnx(node.integer("to")));
 }
 
 Outputs cast_like(const Node& node) {

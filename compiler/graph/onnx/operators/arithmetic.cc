@@ -156,7 +156,7 @@ Operators arithmetic_operators() {
       {"Mul", {[](N n) { return paired(n, "mul", std::multiplies()); }, 7, 2, numbers}},
       {"Div", {[](N n) { return paired(n, "div", quotient); }, 7, 2, numbers}},
       {"Mod", {mod, 10, 2, numbers, "fmod"}},
-      {"Pow", {pow, 7, 2, numbers}},
+      {"Pow", {pow, 7, 2, numbers, "", "An integer to a fractional power is computed in float32."}},
       {"PRelu", {prelu, 7, 2, numbers}},
       {"Sum", {[](N n) { return combined(n, "add", std::plus()); }, 1, kMany, numbers}},
       {"Min", {[](N n) { return combined(n, "min", minimum); }, 1, kMany, numbers}},

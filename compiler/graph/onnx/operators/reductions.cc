@@ -50,10 +50,21 @@ Outputs reduce_squares(const Node& node) {
 }
 
 Outputs reduce_l2(const Node& node) {
-  const Operand sum =
-      reduce(node, "sum", Op::add, [](const Expr& x) { return square(cast(Type::float32, x)); });
+  const Operand sum = reduce(node, "sum", Op::add, [](const Expr& x) {
+    return square(is_float(x.type()) ? x : cast(Type::int64, x));
+  });
+  Operand root = node.define("sqrt", sum.shape, [&](const Point& p) {
+    return cast(sum.type, unary(Op::sqrt, cast(Type::float32, sum.at(p))));
+  });
+  if (is_float(sum.type)) {
+    return root;
+  }
+  // One step of Newton's method takes those 24 bits to the whole root, or to one more.
+  const Operand near = node.define(
+      "sqrt", sum.shape, [&](const Point& p) { return (root.at(p) + sum.at(p) / root.at(p)) / 2; });
   return node.define("sqrt", sum.shape, [&](const Point& p) {
-    return cast(node.input(0).type, unary(Op::sqrt, sum.at(p)));
+    return cast(node.input(0).type,
+                minimum(near.at(p), maximum(sum.at(p) / near.at(p), near.at(p) - 1)));
   });
 }
 

@@ -1,4 +1,4 @@
-// Resampling, one axis at a time. Coordinates are exact fractions, so no rounding tips a tie.
+// Resampling, one axis at a time. Coordinates are exact fractions, so that sizes can be symbolic.
 
 #include <algorithm>
 #include <cmath>
@@ -21,13 +21,14 @@ struct Stretch {
   Expr input;
   Expr output;
   Fraction scale{1, 1};
+  std::optional<double> stored = {};  ///< The float that the model holds, if `scale` only nears it.
 };
 
 Expr real(double value) {
   return literal(Type::float32, value);
 }
 
-/// The simplest fraction that rounds to the same float, which is what its author wrote: 0.6 is 3/5.
+/// The simplest fraction that rounds to the same float: 0.6 is 3/5.
 Fraction simplest_fraction(double scale) {
   std::array<std::int64_t, 2> top{0, 1};
   std::array<std::int64_t, 2> bottom{1, 0};
@@ -51,6 +52,28 @@ Fraction ratio(const Node& node, const Expr& top, const Expr& bottom) {
   return whole ? Fraction{*whole, 1} : Fraction{top, bottom};
 }
 
+/// ONNX multiplies in float32, where 90 times 1.3 is just under 117.
+Expr scaled_size(const Node& node, const Stretch& stretch) {
+  constexpr std::int64_t kMostSizes = 1 << 20;
+  const auto exact = [&](const Expr& n) { return n * stretch.scale.top / stretch.scale.bottom; };
+  if (!stretch.stored) {
+    return node.simplified(exact(stretch.input));
+  }
+  const auto rounded = [&](std::int64_t n) {
+    return static_cast<std::int64_t>(static_cast<float>(n) * static_cast<float>(*stretch.stored));
+  };
+  const auto [low, high] = node.range(stretch.input);
+  for (std::int64_t n = low; n <= high && low < high; ++n) {
+    if (n - low > kMostSizes || rounded(n) != range_of(exact(n), {}).low) {
+      throw InputError(
+          "with the scale {}, the size that {} gives hangs on how floats round at {}\n"
+          "give it sizes in place of scales",
+          static_cast<float>(*stretch.stored), node.builder().text(stretch.input), n);
+    }
+  }
+  return low == high ? rounded(low) : node.simplified(exact(stretch.input));
+}
+
 void stretch_by_scales(const Node& node, const std::vector<Expr>& scales,
                        const std::vector<Stretch*>& stretches) {
   for (std::size_t i = 0; i < scales.size(); ++i) {
@@ -61,7 +84,11 @@ void stretch_by_scales(const Node& node, const std::vector<Expr>& scales,
     }
     Stretch& stretch = *stretches[i];
     stretch.scale = simplest_fraction(scales[i].real());
-    stretch.output = node.simplified(stretch.input * stretch.scale.top / stretch.scale.bottom);
+    if (scales[i].real() * static_cast<double>(stretch.scale.bottom.integer()) !=
+        static_cast<double>(stretch.scale.top.integer())) {
+      stretch.stored = scales[i].real();
+    }
+    stretch.output = scaled_size(node, stretch);
   }
 }
 
@@ -138,7 +165,7 @@ Fraction source_of(const Node& node, const std::string& mode, const Stretch& str
   if (mode == "align_corners") {
     if (excess != 0) {
       throw InputError(
-          "runtimes disagree on align_corners when a scale gives no whole size, as it does for {}\n"
+          "runtimes disagree on align_corners when a scale gives no whole size, and {}\n"
           "give it sizes in place of scales",
           node.describe(0));
     }
@@ -158,6 +185,23 @@ Expr rounded(const std::string& rule, const Fraction& x) {
   return (2 * x.top + x.bottom - (rule == "round_prefer_floor" ? 1 : 0)) / (2 * x.bottom);
 }
 
+/// The nearest element for each of the result's, in float32, where the stored scale decides ties.
+Operand rounded_in_floats(const Node& node, const Stretch& stretch, const std::string& coordinates,
+                          const std::string& rule) {
+  return node.define("nearest", {stretch.output}, [&](const Point& p) {
+    const bool centred = coordinates != "asymmetric";
+    Expr x = (cast(Type::float32, p[0]) + real(centred ? 0.5 : 0)) / real(*stretch.stored);
+    x = centred && coordinates != "tf_half_pixel_for_nn" ? x - real(0.5) : x;
+    const Expr below = unary(Op::floor, x);
+    const Expr rest = x - below;
+    const Expr up = rule == "round_prefer_ceil"
+                        ? less_equal(real(0.5), rest)
+                        : less(real(rule == "ceil" ? 0 : (rule == "floor" ? 1 : 0.5)), rest);
+    const Expr index = cast(Type::int64, below) + cast(Type::int64, up);
+    return coordinates == "pytorch_half_pixel" ? index * minimum(stretch.output - 1, 1) : index;
+  });
+}
+
 /// The weight of a sample at `distance`.
 Expr filter(const Node& node, bool cubic, const Expr& distance) {
   const Expr d = absolute(distance);
@@ -175,8 +219,9 @@ Operand interpolate(const Node& node, const Operand& x, std::size_t axis, const 
   const bool cubic = node.text("mode") == "cubic";
   double squeeze = 1;  // Against aliasing, the filter widens as the tensor shrinks.
   if (node.flag("antialias")) {
-    squeeze = std::min(1.0, static_cast<double>(node.fixed(stretch.scale.top, "its scale")) /
-                                static_cast<double>(node.fixed(stretch.scale.bottom, "its scale")));
+    squeeze = std::min(
+        1.0, static_cast<double>(node.fixed(stretch.scale.top, "with antialias, a size")) /
+                 static_cast<double>(node.fixed(stretch.scale.bottom, "with antialias, a size")));
   }
   const auto reach = static_cast<std::int64_t>(std::ceil((cubic ? 2 : 1) / squeeze));
   const auto position = [&](const Expr& i, const Expr& tap) {
@@ -236,7 +281,11 @@ Outputs resize(const Node& node) {
       rule = node.range(stretch.scale.top - stretch.scale.bottom).low < 0 ? "ceil" : "floor";
     }
     x = node.define("resize", with_axis(x.shape, axis, stretch.output), [&](const Point& p) {
-      const Expr index = rounded(rule, source_of(node, coordinates, stretch, p[axis]));
+      const bool in_floats =
+          stretch.stored && coordinates != "align_corners" && coordinates != "half_pixel_symmetric";
+      const Expr index = in_floats
+                             ? rounded_in_floats(node, stretch, coordinates, rule).at({p[axis]})
+                             : rounded(rule, source_of(node, coordinates, stretch, p[axis]));
       return x.at(with_axis(p, axis, clamp(index, 0, stretch.input - 1)));
     });
   }

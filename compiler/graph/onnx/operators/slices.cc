@@ -255,7 +255,10 @@ Operators slice_operators() {
       {"Concat", {concat, 4, kMaxNodeOperands, anything, "axis"}},
       {"Expand", {expand, 8, 2, anything}},
       {"Pad", {pad, 2, 4, anything, "mode pads value"}},
-      {"Slice", {slice, 1, 5, anything, "axes ends starts"}},
+      {"Slice",
+       {slice, 1, 5, anything, "axes ends starts",
+        "With a negative step, the largest int64 as an end gives nothing, as the specification "
+        "says."}},
       {"Split", {split, 2, 2, anything, "axis num_outputs split"}},
       {"Tile", {tile, 6, 2, anything}},
       {"Trilu", {triangle, 14, 2, anything, "upper"}},

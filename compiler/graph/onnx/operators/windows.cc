@@ -203,14 +203,17 @@ Window transposed_window(const Node& node) {
   Window window = declared_window(node, filter_taps(node, true));
   const Integers zeros(window.size(), 0);
   const Integers extra = list_attribute(node, "output_padding", zeros, 0);
-  const Integers wanted = list_attribute(node, "output_shape", zeros, 0);
+  // Some exporters list the batch and the channels too.
+  const std::size_t leading = node.integers("output_shape", {}).size() == window.size() + 2 ? 2 : 0;
+  const Integers wanted =
+      list_attribute(node, "output_shape", Integers(leading + window.size()), 0);
   const std::string auto_pad = auto_pad_of(node);
   for (std::size_t i = 0; i < window.size(); ++i) {
     Slide& slide = window[i];
     const Expr full = (slide.input - 1) * slide.stride + slide.reach() + extra[i];
     slide.output = full - slide.before - slide.after;
     if (node.has("output_shape") || auto_pad.starts_with("SAME")) {
-      slide.output = node.has("output_shape") ? wanted[i] : slide.input * slide.stride;
+      slide.output = node.has("output_shape") ? wanted[leading + i] : slide.input * slide.stride;
       const Expr total = maximum(full - slide.output, 0);
       slide.before = node.simplified(auto_pad == "SAME_UPPER" ? total / 2 : total - total / 2);
     }
@@ -350,7 +353,8 @@ Operators window_operators() {
       {"Conv", {conv, 1, 3, floats, "auto_pad dilations group kernel_shape pads strides"}},
       {"ConvTranspose",
        {conv_transpose, 1, 3, floats,
-        "auto_pad dilations group kernel_shape output_padding output_shape pads strides"}},
+        "auto_pad dilations group kernel_shape output_padding output_shape pads strides",
+        "`SAME` padding always gives the input times the stride."}},
       {"MaxPool",
        {max_pool, 1, 1, numbers,
         "auto_pad ceil_mode dilations kernel_shape pads storage_order strides"}},

@@ -23,17 +23,17 @@ std::int64_t lanes_of(const Unit& unit, const Target& target) {
   return lanes_for(unit.root.body.type(), target);
 }
 
-std::int64_t row_count(const Unit& unit) {
+std::int64_t row_count(const Unit& unit, std::int64_t SizedAxis::* size = &SizedAxis::extent) {
   return std::transform_reduce(unit.rows.begin(), unit.rows.end(), std::int64_t{1},
-                               std::multiplies(), std::mem_fn(&SizedAxis::extent));
+                               std::multiplies(), std::mem_fn(size));
 }
 
 /// The tiles that fit the registers, without those that leave most of them idle.
 Choice register_tiles(const Unit& unit, const Target& target) {
   constexpr std::int64_t kMostRows = 14;  // Each row may need an address register.
   const std::int64_t registers = unit.reduction ? target.instructions.vector_registers : 6;
-  const std::int64_t most_rows = unit.reduction ? std::min(row_count(unit), kMostRows) : 1;
-  const std::int64_t most_vectors = ceil_div(unit.columns->extent, lanes_of(unit, target));
+  const std::int64_t most_rows = unit.reduction ? std::min(row_count(unit, &SizedAxis::most), kMostRows) : 1;
+  const std::int64_t most_vectors = ceil_div(unit.columns->most, lanes_of(unit, target));
   std::vector<std::pair<std::int64_t, std::int64_t>> fitting;
   std::int64_t largest = 1;
   for (const std::int64_t vectors : {1, 2, 3, 4, 6, 8}) {

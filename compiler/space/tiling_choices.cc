@@ -32,7 +32,8 @@ std::int64_t row_count(const Unit& unit, std::int64_t SizedAxis::* size = &Sized
 Choice register_tiles(const Unit& unit, const Target& target) {
   constexpr std::int64_t kMostRows = 14;  // Each row may need an address register.
   const std::int64_t registers = unit.reduction ? target.instructions.vector_registers : 6;
-  const std::int64_t most_rows = unit.reduction ? std::min(row_count(unit, &SizedAxis::most), kMostRows) : 1;
+  const std::int64_t most_rows =
+      unit.reduction ? std::min(row_count(unit, &SizedAxis::most), kMostRows) : 1;
   const std::int64_t most_vectors = ceil_div(unit.columns->most, lanes_of(unit, target));
   std::vector<std::pair<std::int64_t, std::int64_t>> fitting;
   std::int64_t largest = 1;

@@ -1,6 +1,5 @@
 """The compiled library, as its users meet it."""
 
-import ctypes
 import os
 import re
 import subprocess
@@ -85,11 +84,11 @@ def test_the_api_refuses_tensors_that_it_cannot_use(library):
         model.run([image, image])
     with pytest.raises(RuntimeError, match="threads must be from 0 to 1024"):
         Library(library, -1)
-    strided, one = tensors([image]), ctypes.c_size_t(1)
+    strided, one = tensors([image])
     strides = np.array([3200, 1, 160, 8])
     strided[0].strides = strides.ctypes.data
     with pytest.raises(RuntimeError, match="input 'image' must be dense and row-major"):
-        model.check(model.api.tunefarm_run(model.model, strided, one, tensors([scores]), one))
+        model.check(model.api.tunefarm_run(model.model, strided, one, *tensors([scores])))
 
 
 @pytest.mark.parametrize(

@@ -174,10 +174,13 @@ Aliases find_aliases(const Task& program) {
     const std::string owner = known == aliases.end() ? source : known->second;
     const bool fuses = known == aliases.end() && facts.is_private(source) &&
                        extents_of(stage.axes) == facts.shapes.at(source);
-    if (facts.outputs.contains(stage.name)
-            ? !fuses && facts.stages.contains(owner) && !facts.constants.contains(owner) &&
-                  !facts.outputs.contains(owner) && claimed.insert(owner).second
-            : !fuses) {
+    if (fuses) {
+      continue;
+    }
+    const bool is_computed_each_run =
+        facts.stages.contains(owner) && !facts.constants.contains(owner);
+    if (!facts.outputs.contains(stage.name) ||
+        (is_computed_each_run && !facts.outputs.contains(owner) && claimed.insert(owner).second)) {
       aliases.emplace(stage.name, owner);
     }
   }

@@ -91,13 +91,13 @@ std::optional<Panel> find_panel(const Task& task, const Stage& reduction, std::s
 
 void find_matrix(const Task& task, Unit& unit) {
   const Ranges sizes = ranges_of(task.sizes);
+  const Ranges typical = typical_ranges(task);
   for (std::size_t position = unit.root.axes.size(); position-- > 0;) {
     const Expr& extent = unit.root.axes[position].extent;
-    if (range_of(extent, sizes).high == 1) {
+    const SizedAxis axis{position, range_of(extent, typical).high, range_of(extent, sizes).high};
+    if (axis.most == 1) {
       continue;
     }
-    const SizedAxis axis{position, range_of(extent, typical_ranges(task)).high,
-                         range_of(extent, sizes).high};
     if (!unit.columns) {
       unit.columns = axis;
       unit.panel = unit.reduction ? find_panel(task, *unit.reduction, position) : std::nullopt;
@@ -118,18 +118,19 @@ void find_matrix(const Task& task, Unit& unit) {
 void study_operands(const Task& task, Unit& unit) {
   const Stage& worker = unit.reduction ? *unit.reduction : unit.root;
   const Ranges ranges = ranges_of(task.sizes, worker);
+  const Ranges typical = typical_ranges(task);
   std::vector<Expr> streamed = reads_in(worker.body);
   std::erase_if(streamed, [&](const Expr& access) {
     return unit.panel && access.name() == unit.panel->access.name();
   });
   unit.broadcasts = unit.panel.has_value();
   for (const Expr& access : streamed) {
-    unit.streamed_bytes += most_bytes(*find_tensor(task, access.name()), typical_ranges(task));
+    unit.streamed_bytes += most_bytes(*find_tensor(task, access.name()), typical);
     unit.broadcasts =
         unit.broadcasts && !uses_variable(access, worker.axes[unit.columns->position].name);
   }
   for (const Axis& axis : worker.reduction_axes) {
-    unit.depth.push_back({unit.depth.size(), range_of(axis.extent, typical_ranges(task)).high});
+    unit.depth.push_back({unit.depth.size(), range_of(axis.extent, typical).high});
   }
   if (!streamed.empty()) {
     std::ranges::stable_sort(unit.depth, std::greater(), [&](const SizedAxis& axis) {

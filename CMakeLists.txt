@@ -30,6 +30,7 @@ add_subdirectory(coordinator)
 add_subdirectory(client)
 add_subdirectory(cli)
 add_custom_target(programs DEPENDS tunefarm tunefarm-builder tunefarm-coordinator tunefarm-measure)
+add_subdirectory(emulator)
 
 enable_testing()
 add_subdirectory(bench)

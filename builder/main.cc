@@ -6,11 +6,26 @@
 namespace tunefarm {
 namespace {
 
+/// A thread that spills more than this does so in its main loop, and will not win.
+constexpr std::int64_t kMostSpillBytes = 128;
+
 wire::Result build(const wire::Item& item) try {
   const wire::Build& order = item.build();
+  Artifact artifact = build_artifact(parse_task(order.task()), parse_schedule(order.schedule()),
+                                     parse_target(order.target()));
+  const Resources needs = artifact.resources.value_or(Resources{});
   wire::Result result = success();
-  result.set_artifact(build_artifact(parse_task(order.task()), parse_schedule(order.schedule()),
-                                     parse_target(order.target())));
+  if (needs.spill_bytes > kMostSpillBytes && !order.essential()) {
+    result = failure(wire::ILLEGAL, fmt::format("each thread spills {} bytes, and the limit is {}",
+                                                *needs.spill_bytes, kMostSpillBytes));
+  } else {
+    result.set_artifact(std::move(artifact.bytes));
+  }
+  if (artifact.resources) {
+    result.mutable_resources()->set_shared_bytes(needs.shared_bytes);
+    result.mutable_resources()->set_registers(needs.registers.value_or(0));
+    result.mutable_resources()->set_spill_bytes(needs.spill_bytes.value_or(0));
+  }
   return result;
 } catch (const InputError& error) {
   return failure(wire::ILLEGAL, error.what());
@@ -21,6 +36,7 @@ wire::Result build(const wire::Item& item) try {
 Role builder_role() {
   wire::Ready ready;
   ready.set_generator(kGeneratorVersion);
+  ready.set_builds_for_gpus(true);
   return {.program = "tunefarm-builder",
           .description = "Compiles candidate schedules for a tunefarm coordinator. Run one a core.",
           .ready = ready,

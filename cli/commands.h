@@ -30,9 +30,11 @@ struct Options {
 
   bool strict = false;
   Path emit;
+  std::vector<std::string> hand_schedules;
 
   std::vector<std::string> inputs;
   std::int64_t runs = 0;
+  bool emulate = false;
 };
 
 void tune(const Options& options);
@@ -42,6 +44,7 @@ void best(const Options& options);
 void run(const Options& options);
 void bench(const Options& options);
 void operators(const Options& options);
+void gpus(const Options& options);
 void release(const Options& options);
 
 }  // namespace tunefarm::cli

@@ -24,7 +24,7 @@ Json selections_json(const Model& model, const std::vector<Selection>& selection
                  {"schedule", to_text(selection.schedule)}});
     tasks.push_back(std::move(task));
   }
-  return {{"target", target.instructions.name},
+  return {{"target", target.name()},
           {"threads", target.threads},
           {"extraction", model.extraction.version},
           {"tasks", tasks}};
@@ -51,7 +51,8 @@ void compile(const Options& options) {
   Model model(options);
   check_library_path(options);
   const Winners winners = model.adopt_stored_tuning(options);
-  const std::vector<Selection> selections = select_schedules(model, winners, options.device);
+  std::vector<Selection> selections = select_schedules(model, winners, options.device);
+  take_hand_schedules(options, model, winners.target, selections);
   if (options.strict) {
     require_tuned(model, selections, winners.target);
   }
@@ -94,7 +95,7 @@ void best(const Options& options) {
 }
 
 void tasks(const Options& options) {
-  local_target(options);  // Tasks are the same for every CPU, but a wrong flag is still wrong.
+  local_target(options);  // Tasks are the same for every target, but a wrong flag is still wrong.
   const Model model(options);
   Json listed = Json::array();
   Table table({"key", "uses", "MFLOP", "task"}, 1);

@@ -11,15 +11,36 @@
 #include "support/error.h"
 #include "support/host.h"
 #include "support/text.h"
+#include "cli/gpus.h"
 
 namespace tunefarm::cli {
 namespace {
 
 /// More builders than this would only wait for the one measure worker.
 constexpr int kMostBuilders = 4;
+constexpr int kMostBuildersForGpu = 24;
 
-void require_local_device(const Options& options) {
-  const Target target = local_target(options);
+/// The GPUs of one model that run code for `gpu`.
+std::vector<int> gpus_for(const Options& options, const Gpu& gpu) {
+  const std::vector<runtime::cuda::Device> all = local_gpus(options.device);
+  std::vector<int> chosen;
+  std::string model;
+  for (const runtime::cuda::Device& device : all) {
+    if (gpu.runs_on(device.level, device.shared_bytes) && (model.empty() || device.name == model)) {
+      model = device.name;
+      chosen.push_back(device.ordinal);
+    }
+  }
+  if (chosen.empty()) {
+    throw InputError(
+        "this machine's GPU ({}, sm_{}) cannot time code for {}\n"
+        "  use --target cuda, or 'tunefarm compile' for an untuned library",
+        all[0].name, all[0].level, gpu.name());
+  }
+  return chosen;
+}
+
+void require_local_cpu(const Options& options, const Target& target) {
   const InstructionSet native = native_instruction_set();
   if (target.instructions.level > native.level || target.threads > host::cores()) {
     throw InputError(
@@ -48,12 +69,19 @@ std::optional<PrivateFarm> start_private_farm(const Options& options, Farm::Use 
   if (!options.farm.empty()) {
     return std::nullopt;
   }
+  int builders = 0;
+  std::vector<int> gpus;
   if (use == Farm::Use::tuning) {
-    require_local_device(options);
+    const Target target = local_target(options);
+    if (target.gpu) {
+      gpus = gpus_for(options, *target.gpu);
+    } else {
+      require_local_cpu(options, target);
+    }
+    builders = std::min(host::cores(), target.gpu ? kMostBuildersForGpu : kMostBuilders);
   }
   forget_postgres_variables();
-  const int builders = use == Farm::Use::tuning ? std::min(host::cores(), kMostBuilders) : 0;
-  return std::make_optional<PrivateFarm>(state_folder(options.state), builders);
+  return std::make_optional<PrivateFarm>(state_folder(options.state), builders, gpus);
 }
 
 /// The devices that timed `winners`, as far as their targets tell.
@@ -64,22 +92,32 @@ std::vector<wire::Device> devices_behind(const std::vector<wire::Winner>& winner
     if (seen.insert(winner.device() + winner.target()).second) {
       const Target target = parse_target(winner.target());
       devices.emplace_back().set_name(winner.device());
-      devices.back().set_instruction_set(std::string(target.instructions.name));
+      devices.back().set_instruction_set(target.name());
       devices.back().set_cores(target.threads);
     }
   }
   return devices;
 }
 
-Target target_with(const Options& options, const std::string& instructions, int cores) {
-  return {instruction_set_named(options.target.empty() ? instructions : options.target),
-          options.threads > 0 ? options.threads : std::min(cores, Target::kMaxThreads)};
+/// The flag's name for the best target of a GPU.
+constexpr std::string_view kAnyGpu = "cuda";
+
+/// What the flags ask for, on a device whose own target is called `native`.
+Target target_with(const Options& options, const std::string& native, int cores) {
+  if (names_gpu(options.target) && options.threads > 0) {
+    throw InputError("--threads is for a CPU, and the target is {}", printable(options.target));
+  }
+  return target_named(options.target.empty() || options.target == kAnyGpu ? native : options.target,
+                      options.threads > 0 ? options.threads : std::min(cores, Target::kMaxThreads));
 }
 
 }  // namespace
 
 Target local_target(const Options& options) {
-  return target_with(options, "native", host::cores());
+  return target_with(
+      options,
+      options.target == kAnyGpu ? architecture_of(local_gpus(options.device)[0]).name() : "native",
+      host::cores());
 }
 
 Farm::Farm(const Options& options, Use use)
@@ -111,7 +149,9 @@ std::vector<wire::Device> Farm::devices(Seconds patience) {
 }
 
 Target Farm::target(const std::vector<wire::Winner>& winners) {
-  if (own_ || (!options_.target.empty() && options_.threads > 0)) {
+  const bool is_given = names_gpu(options_.target) ? options_.target != kAnyGpu
+                                                   : !options_.target.empty() && options_.threads > 0;
+  if (own_ || is_given) {
     return local_target(options_);
   }
   std::map<std::string, Target> offers;
@@ -120,12 +160,13 @@ Target Farm::target(const std::vector<wire::Winner>& winners) {
   std::vector<wire::Device> known = devices(Seconds(winners.empty() ? 3 : 0));
   for (const wire::Device& device : known.empty() ? devices_behind(winners) : known) {
     const Target target = target_with(options_, device.instruction_set(), device.cores());
-    if ((options_.device.empty() || options_.device == device.name()) &&
+    const bool is_wanted_kind = target.gpu ? options_.threads == 0 : options_.target != kAnyGpu;
+    if (is_wanted_kind && (options_.device.empty() || options_.device == device.name()) &&
         can_run(device.instruction_set(), device.cores(), target)) {
       offers.emplace(target.text(), target);
     }
-    listing += fmt::format("\n  {}: {} with {}", device.name(), device.instruction_set(),
-                           counted(device.cores(), "core"));
+    listing += fmt::format("\n  {}: {}", device.name(), device.instruction_set());
+    listing += names_gpu(device.instruction_set()) ? "" : " with " + counted(device.cores(), "core");
   }
   if (offers.size() == 1) {
     return offers.begin()->second;

@@ -63,6 +63,13 @@ int LoadedModel::threads() const {
   return TUNEFARM_FIND(library_, tunefarm_threads)(model_.get());
 }
 
+std::string LoadedModel::gpu() const {
+  const char* name = TUNEFARM_FIND(library_, tunefarm_api_version)() < 3
+                         ? nullptr
+                         : TUNEFARM_FIND(library_, tunefarm_gpu_name)(model_.get());
+  return name == nullptr ? "" : name;
+}
+
 // A library of API version 1 lacks the next two functions, but has only fixed shapes.
 
 const TunefarmDimension* LoadedModel::dimension(std::size_t input, int axis) const {
@@ -95,7 +102,8 @@ void LoadedModel::check(TunefarmStatus status) const {
   if (status == TUNEFARM_BAD_ARGUMENT) {
     throw InputError("{}", reason);
   }
-  throw Error("{}", reason);
+  throw Error("{}{}", reason,
+              status == TUNEFARM_NO_GPU ? "\n  'tunefarm run --emulate' needs no GPU" : "");
 }
 
 }  // namespace tunefarm::cli

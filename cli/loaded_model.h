@@ -18,6 +18,9 @@ class LoadedModel {
   LoadedModel(const Path& path, int threads);
 
   int threads() const;
+
+  /// The name of the GPU that it is loaded on, or empty for the CPU.
+  std::string gpu() const;
   const std::vector<TunefarmTensorInfo>& inputs() const { return inputs_; }
   const std::vector<TunefarmTensorInfo>& outputs() const { return outputs_; }
 

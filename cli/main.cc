@@ -33,6 +33,7 @@ class CommandLine {
     add_model(command("tasks", "List the tasks that a model is split into", tasks));
     add_farm(add_model(command("best", "Show each task's stored winner", best)));
     command("operators", "List the ONNX operators that tunefarm has", operators);
+    command("gpus", "List this machine's GPUs, and the target for each", gpus);
     add_state(command("release", "Free a state folder that a dead host has claimed", release));
   }
 
@@ -78,7 +79,7 @@ class CommandLine {
     option(to, "--dim", options_.dimensions, "NAME=N",
            "Fix a symbolic dimension, or keep it open over a range, as in seq=1..512");
     option(to, "--target", options_.target, "NAME",
-           "native (default), x86-64-v2, -v3 (AVX2), -v4 (AVX-512), or a CPU's name");
+           "native (default), x86-64-v2, -v3 (AVX2), -v4 (AVX-512), a CPU's name, cuda (this machine's GPU), or cuda:sm_75, _80, _86, _89 or _90");
     add_threads(to, "Threads to tune and compile for (default: the cores allowed)");
     return to;
   }
@@ -119,6 +120,8 @@ class CommandLine {
     to.add_flag("--strict", options_.strict, "Fail if any task is not tuned");
     option(to, "--emit", options_.emit, "DIR",
            "Also write each task's text, schedule, loops, LLVM IR and assembly");
+    option(to, "--hand-schedule", options_.hand_schedules, "KEY=FILE",
+           "Compile the task whose key starts so with the schedule in this file");
   }
 
   CLI::App& add_library(CLI::App& to, const std::string& input_help) {
@@ -135,6 +138,7 @@ class CommandLine {
                                    "One for each input");
     option(runner, "-o,--output", options_.output, "DIR", "Where to write 0.npy, 1.npy and so on")
         .required();
+    runner.add_flag("--emulate", options_.emulate, "Run a CUDA library on the emulator, which checks every access");
     CLI::App& timer = add_library(command("bench", "Time a compiled model", bench),
                                   "Inputs not given are seeded");
     option(timer, "--dim", options_.dimensions, "NAME=N",
@@ -143,7 +147,7 @@ class CommandLine {
         .check(whole_number(1, 100'000'000));
   }
 
-  CLI::App app_{"Tunes ONNX models for your CPU, and compiles them to shared libraries.",
+  CLI::App app_{"Tunes ONNX models for your CPU or GPU, and compiles them to shared libraries.",
                 "tunefarm"};
   Options options_;
   std::map<std::string, Action> actions_;

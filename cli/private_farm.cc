@@ -28,7 +28,7 @@ void remove_run_folder(const Path& folder) {
 
 }  // namespace
 
-PrivateFarm::PrivateFarm(const Path& state, int builders)
+PrivateFarm::PrivateFarm(const Path& state, int builders, const std::vector<int>& gpus)
     : database_(state), log_(open_log(state / "logs/farm.log")) {
   claim_folder(fs::absolute(state) / "run");
   add_service("tunefarm-coordinator", {"--db", database_.url(), "--listen", endpoint()});
@@ -36,7 +36,10 @@ PrivateFarm::PrivateFarm(const Path& state, int builders)
   for (int builder = 0; builder < builders; ++builder) {
     add_service("tunefarm-builder", {"--farm", endpoint()});
   }
-  if (builders > 0) {
+  for (const int gpu : gpus) {
+    add_service("tunefarm-measure", {"--farm", endpoint(), "--gpu", std::to_string(gpu)});
+  }
+  if (builders > 0 && gpus.empty()) {
     add_service("tunefarm-measure", {"--farm", endpoint()});
   }
 }

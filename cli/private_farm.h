@@ -14,7 +14,8 @@ namespace tunefarm::cli {
 class PrivateFarm {
  public:
   /// With no `builders` there is no measure worker either, and the farm only answers lookups.
-  PrivateFarm(const Path& state, int builders);
+  /// Otherwise there is one for each of `gpus`, or else one for the CPU.
+  PrivateFarm(const Path& state, int builders, const std::vector<int>& gpus);
   PrivateFarm(const PrivateFarm&) = delete;
   PrivateFarm& operator=(const PrivateFarm&) = delete;
   ~PrivateFarm();

@@ -9,6 +9,7 @@
 #include "cli/output.h"
 #include "support/error.h"
 #include "support/text.h"
+#include "cli/gpus.h"
 
 namespace tunefarm::cli {
 namespace {
@@ -67,6 +68,7 @@ std::string Progress::describe(const wire::JobStatus& status) const {
   if (!status.note().empty()) {
     return text + ", " + status.note();
   }
+  text += is_emulator(status.device()) ? ", emulated" : "";
   return text + (totals.best_time.count() > 0 ? ", " + totals.text() : ", timing the defaults");
 }
 

@@ -12,6 +12,7 @@
 #include "compiler/ir/value.h"
 #include "support/error.h"
 #include "support/text.h"
+#include "cli/gpus.h"
 
 namespace tunefarm::cli {
 namespace {
@@ -159,7 +160,14 @@ class Session {
 }  // namespace
 
 void run(const Options& options) {
+  if (options.emulate) {
+    use_emulator();
+  }
   const Session session(options, false);
+  if (options.emulate && session.model().gpu().empty()) {
+    throw InputError("--emulate is for CUDA libraries, and {} was compiled for a CPU",
+                     options.model.string());
+  }
   session.run();
   Json written = Json::array();
   for (const Array& output : session.outputs()) {
@@ -178,6 +186,10 @@ void run(const Options& options) {
 
 void bench(const Options& options) {
   const Session session(options, true);
+  const std::string gpu = session.model().gpu();
+  if (is_emulator(gpu)) {
+    throw InputError("the model is on the {}, whose times would say nothing about a GPU", gpu);
+  }
   for (Milliseconds warming(0); warming < Milliseconds(50);) {
     warming += session.run();
   }
@@ -194,6 +206,7 @@ void bench(const Options& options) {
                 {"max_ms", slowest.count()},
                 {"runs", times.size()},
                 {"threads", session.model().threads()},
+                {"gpu", gpu.empty() ? Json() : Json(gpu)},
                 {"sizes", session.sizes()}});
   } else {
     const std::string sizes = join(session.sizes(), "", [](const auto& size) {
@@ -201,7 +214,7 @@ void bench(const Options& options) {
     });
     print_line(fmt::format("{} ms (median of {} on {}{}; {} to {})", time_text(median(times)),
                            counted(std::ssize(times), "run"),
-                           counted(session.model().threads(), "thread"), sizes, time_text(fastest),
+                           gpu.empty() ? counted(session.model().threads(), "thread") : gpu + ", with the copies to and from it", sizes, time_text(fastest),
                            time_text(slowest)));
   }
 }

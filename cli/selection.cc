@@ -10,20 +10,24 @@
 #include "compiler/space/space.h"
 #include "support/host.h"
 #include "support/text.h"
+#include "cli/gpus.h"
 
 namespace tunefarm::cli {
 namespace {
 
 /// Takes `winner`, unless this release can no longer apply it.
-Selection replay(const Task& task, const wire::Winner& winner,
+Selection replay(const Task& task, const Target& target, const wire::Winner& winner,
                  const std::string& preferred_device) {
   try {
     Selection selection{parse_schedule(winner.schedule()), winner, ""};
     if (winner.generator() != kGeneratorVersion) {
-      lower(make_plan(task, selection.schedule));
+      lower(make_plan(task, selection.schedule), target);
       selection.note = "timed with another code generator; tune again to confirm it";
     } else if (winner.device() != preferred_device) {
       selection.note = "timed on " + winner.device();
+    }
+    if (is_emulator(winner.device())) {
+      selection.note = fmt::format("chosen on the {}: {}", winner.device(), kEmulatedTimes);
     }
     return selection;
   } catch (const InputError& error) {
@@ -32,7 +36,10 @@ Selection replay(const Task& task, const wire::Winner& winner,
 }
 
 Selection select(const ExtractedTask& task, const Winners& winners, const std::string& device) {
-  const std::string preferred = device.empty() ? host::processor() : device;
+  std::string preferred = device;
+  if (device.empty() && !winners.all.empty()) {
+    preferred = winners.target.gpu ? local_gpu_name() : host::processor();
+  }
   const wire::Winner* chosen = nullptr;
   std::set<std::string> others;
   for (const wire::Winner& winner : winners.all) {
@@ -41,7 +48,7 @@ Selection select(const ExtractedTask& task, const Winners& winners, const std::s
     }
     if (winner.target() != winners.target.text()) {
       others.insert(winner.target());
-    } else if (winner.device() == preferred || (device.empty() && chosen == nullptr)) {
+    } else if (winner.device() == preferred || (device.empty() && chosen == nullptr && !is_emulator(winner.device()))) {
       chosen = &winner;
     } else {
       others.insert(winner.device());
@@ -50,7 +57,7 @@ Selection select(const ExtractedTask& task, const Winners& winners, const std::s
   Selection selection{
       {}, std::nullopt, others.empty() ? "not tuned yet" : "tuned only for " + join(others, ", ")};
   if (chosen != nullptr) {
-    selection = replay(task.task, *chosen, preferred);
+    selection = replay(task.task, winners.target, *chosen, preferred);
   }
   if (!selection.winner) {
     selection.schedule = default_schedule(task.task, winners.target);
@@ -67,6 +74,29 @@ std::vector<Selection> select_schedules(const Model& model, const Winners& winne
     selections.push_back(select(task, winners, device));
   }
   return selections;
+}
+
+void take_hand_schedules(const Options& options, const Model& model, const Target& target,
+                         std::vector<Selection>& selections) {
+  constexpr std::int64_t kLongestSchedule = 1 << 20;
+  for (const std::string& flag : options.hand_schedules) {
+    const std::string key = flag.substr(0, flag.find('='));
+    const auto matches = [&](const ExtractedTask& task) { return task.key.starts_with(key); };
+    if (key == flag || std::ranges::count_if(model.tasks(), matches) != 1) {
+      throw InputError(
+          "--hand-schedule {}: give KEY=FILE, where KEY starts just one of the keys that 'tunefarm "
+          "tasks' lists",
+          printable(flag));
+    }
+    const auto task = std::ranges::find_if(model.tasks(), matches);
+    const Path path = flag.substr(key.size() + 1);
+    const std::string text = read_file(path, kLongestSchedule);
+    selections[task - model.tasks().begin()] = about(path.string(), [&] {
+      Selection selection{parse_schedule(text), std::nullopt, "from " + path.string(), true};
+      lower(make_plan(task->task, selection.schedule), target);
+      return selection;
+    });
+  }
 }
 
 void check_library_path(const Options& options) {
@@ -102,8 +132,11 @@ std::string library_summary(const Options& options, const std::vector<Selection>
                             const Target& target) {
   const std::int64_t tuned =
       std::ranges::count_if(selections, [](const Selection& s) { return s.winner.has_value(); });
-  return fmt::format("wrote {} for {}: {} tuned, {} on defaults", options.output.string(),
-                     target.text(), counted(tuned, "task"), std::ssize(selections) - tuned);
+  const std::int64_t by_hand = std::ranges::count_if(selections, &Selection::by_hand);
+  return fmt::format("wrote {} for {}: {} tuned, {}{} on defaults", options.output.string(),
+                     target.text(), counted(tuned, "task"),
+                     by_hand > 0 ? fmt::format("{} by hand, ", by_hand) : "",
+                     std::ssize(selections) - tuned - by_hand);
 }
 
 }  // namespace tunefarm::cli

@@ -16,13 +16,20 @@ struct Selection {
   std::optional<wire::Winner> winner;  ///< Absent for the default.
   std::string note;                    ///< Why it is not tuned, or what to know about its winner.
 
-  const char* source() const { return winner ? "tuned" : "default"; }
+  bool by_hand = false;
+
+  const char* source() const { return by_hand ? "hand" : (winner ? "tuned" : "default"); }
 };
 
 /// For each task, its winner for exactly this target, or else its default. With a `device`, only
 /// that one's winners count. Without, this machine's are preferred.
 std::vector<Selection> select_schedules(const Model& model, const Winners& winners,
                                         const std::string& device);
+
+/// Puts the schedules of --hand-schedule in their tasks' places. Throws InputError if one cannot be
+/// read, or does not fit `target`.
+void take_hand_schedules(const Options& options, const Model& model, const Target& target,
+                         std::vector<Selection>& selections);
 
 /// Refuses a path that a library cannot or should not go to, before any time is spent.
 void check_library_path(const Options& options);

@@ -7,6 +7,7 @@
 #include "compiler/ir/sizes.h"
 #include "compiler/ir/text.h"
 #include "support/text.h"
+#include "cli/gpus.h"
 
 namespace tunefarm::cli {
 namespace {
@@ -97,6 +98,9 @@ void print_table(const Model& model, const wire::JobStatus& status, Seconds elap
   if (totals.best_time.count() > 0) {
     print_line("sum of the timed tasks: " + totals.text());
   }
+  if (is_emulator(status.device())) {
+    print_line(fmt::format("this ran on the {}: {}", status.device(), kEmulatedTimes));
+  }
 }
 
 Json result_json(const Model& model, const Outcome& outcome, Seconds elapsed) {
@@ -109,9 +113,10 @@ Json result_json(const Model& model, const Outcome& outcome, Seconds elapsed) {
                          {"trials", timed.trials()},
                          {"note", timed.note()}});
   }
-  return {{"target", outcome.winners.target.instructions.name},
+  return {{"target", outcome.winners.target.name()},
           {"threads", outcome.winners.target.threads},
           {"device", outcome.status.device()},
+          {"emulated", is_emulator(outcome.status.device())},
           {"interrupted", outcome.status.state() == wire::JobStatus::CANCELLED},
           {"seconds", elapsed.count()},
           {"trials", outcome.status.trials()},

@@ -26,3 +26,7 @@ foreach(name lldELF lldCommon LLVM-19 z zstd)
   find_library(${name}_LIBRARY ${name} HINTS ${LLVM_PREFIX}/lib REQUIRED)
   target_link_libraries(llvm INTERFACE ${${name}_LIBRARY})
 endforeach()
+
+# The CUDA Toolkit is optional. Only the emulator's driver and the GPU benchmark need its headers.
+find_path(CUDA_HEADERS cuda.h PATH_SUFFIXES include
+          PATHS ENV CUDA_HOME /usr/local/cuda ${PROJECT_SOURCE_DIR}/build/toolkit/nvidia/cu13)

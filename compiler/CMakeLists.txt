@@ -1,20 +1,23 @@
 tunefarm_library(ir
-  SOURCES ir/affine.cc ir/expr.cc ir/interpreter.cc ir/loops.cc ir/parse.cc ir/print.cc
-          ir/range.cc ir/rows.cc ir/sizes.cc ir/target.cc ir/task.cc ir/tokens.cc ir/type.cc
+  SOURCES ir/affine.cc ir/expr.cc ir/gpu.cc ir/interpreter.cc ir/loops.cc ir/parse.cc
+          ir/print.cc ir/range.cc ir/rows.cc ir/sizes.cc ir/target.cc ir/task.cc ir/tokens.cc ir/type.cc
           ir/value.cc
   USES support)
 
 tunefarm_library(schedule
-  SOURCES schedule/build_loops.cc schedule/eager_selects.cc schedule/flatten.cc
-          schedule/loop_primitives.cc
-          schedule/loop_tree.cc schedule/lower.cc schedule/place_buffers.cc schedule/plan.cc
-          schedule/prefetch.cc schedule/regions.cc schedule/schedule.cc schedule/stage_primitives.cc
-          schedule/tails.cc schedule/unroll.cc schedule/vectorize.cc
+  SOURCES schedule/build_loops.cc schedule/eager_selects.cc schedule/finish.cc schedule/flatten.cc
+          schedule/loop_primitives.cc schedule/loop_tree.cc schedule/lower.cc
+          schedule/place_buffers.cc schedule/plan.cc schedule/prefetch.cc schedule/product.cc
+          schedule/regions.cc schedule/schedule.cc schedule/stage_primitives.cc schedule/tails.cc
+          schedule/unroll.cc schedule/vectorize.cc
+          schedule/gpu/align_edges.cc schedule/gpu/barriers.cc schedule/gpu/launches.cc
+          schedule/gpu/pipeline.cc schedule/gpu/place_buffers.cc schedule/gpu/thread_layout.cc
   USES ir)
 
 tunefarm_library(codegen
-  SOURCES codegen/arithmetic.cc codegen/expressions.cc codegen/functions.cc codegen/link.cc
-          codegen/machine_code.cc codegen/real_functions.cc
+  SOURCES codegen/arithmetic.cc codegen/expressions.cc codegen/functions.cc
+          codegen/gpu_expressions.cc codegen/launches.cc codegen/link.cc codegen/machine_code.cc
+          codegen/real_functions.cc codegen/statements.cc
   USES ir)
 target_link_libraries(codegen PRIVATE llvm)
 
@@ -41,9 +44,13 @@ target_compile_definitions(onnx_import PRIVATE ONNX_ML=1 ONNX_NAMESPACE=onnx)
 
 tunefarm_library(space
   SOURCES space/anatomy.cc space/row_sketch.cc space/sketch.cc space/space.cc
-          space/tiling_choices.cc space/tiling_cycles.cc space/tiling_steps.cc
+          space/step_writer.cc space/tiling_choices.cc space/tiling_cycles.cc space/tiling_steps.cc
+          space/gpu/occupancy.cc space/gpu/product_sketch.cc space/gpu/product_tiling.cc
+          space/gpu/sketches.cc space/gpu/spread.cc space/gpu/spread_sketch.cc space/gpu/strides.cc
+          space/gpu/team_sketch.cc
   USES schedule)
 
 tunefarm_library(driver
-  SOURCES driver/artifact.cc driver/library.cc driver/program.cc driver/splice.cc
+  SOURCES driver/artifact.cc driver/assembler.cc driver/extents.cc driver/gpu_kernel.cc
+          driver/library.cc driver/program.cc driver/splice.cc
   USES codegen graph space runtime_object)

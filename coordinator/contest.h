@@ -24,6 +24,7 @@ struct Attempt {
   double rival_score = 1;     ///< Of the holder that it is timed against.
   std::string rival = {};     ///< Its schedule.
   int tries = 1;
+  std::optional<wire::Resources> resources = {};
 };
 
 /// Decides which schedule holds one task. The default holds it first, and a candidate takes over

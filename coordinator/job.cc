@@ -21,11 +21,14 @@ constexpr Seconds kBuildTimeout(30);
 constexpr std::int64_t kMostBytes = 768 << 20;
 constexpr double kMostFlops = 1e11;
 
+/// How many CPU cores a GPU counts as, wherever a limit depends on the device's speed.
+constexpr int kCoresPerGpu = 100;
+
 }  // namespace
 
 Job::Job(const JobPlan& plan, std::int64_t first_id)
     : record_(plan.record),
-      threads_(parse_target(record_.setting.target).threads),
+      target_(parse_target(record_.setting.target)),
       weight_bytes_(plan.weight_bytes),
       next_id_(first_id),
       spent_(plan.spent) {
@@ -35,12 +38,13 @@ Job::Job(const JobPlan& plan, std::int64_t first_id)
     contests_.emplace_back(task, record_.setting);
     started_ += task.trials;
   }
+  const double most_flops = kMostFlops * (target_.gpu ? kCoresPerGpu : 1);
   for (const std::size_t task : heaviest_first | std::views::values) {
     Contest& contest = contests_[task];
     if (contest.plan().bytes > kMostBytes ||
-        contest.plan().largest_flops.value_or(contest.plan().flops) > kMostFlops) {
+        contest.plan().largest_flops.value_or(contest.plan().flops) > most_flops) {
       contest.give_up(fmt::format("too big to measure: the limits are {} MiB and {} GFLOP",
-                                  kMostBytes >> 20, kMostFlops / 1e9));
+                                  kMostBytes >> 20, most_flops / 1e9));
     } else if (contest.is_timed() || record_.max_trials == 0 || started_ < record_.max_trials) {
       started_ += contest.is_timed() ? 0 : 1;
       pursue(contest.first_attempt());
@@ -65,6 +69,7 @@ void Job::pursue(Attempt attempt) {
   item.mutable_build()->set_task(contests_[attempt.candidate.task].plan().record.text);
   item.mutable_build()->set_schedule(attempt.candidate.schedule);
   item.mutable_build()->set_target(record_.setting.target);
+  item.mutable_build()->set_essential(attempt.purpose != Purpose::screen);
   issue(std::move(attempt), std::move(item));
 }
 
@@ -89,7 +94,16 @@ void Job::record(const Attempt& attempt, const wire::Result& result, const std::
        .samples_ms = {result.samples_ms().begin(), result.samples_ms().end()},
        .holder_samples_ms = {result.holder_samples_ms().begin(), result.holder_samples_ms().end()},
        .versus_default = score,
-       .cold_weights = result.cold_weights()});
+       .cold_weights = result.cold_weights(),
+       .driver = result.driver()});
+  if (const std::optional<wire::Resources>& resources = attempt.resources) {
+    db::TrialRecord& trial = batch_.trials.back();
+    trial.shared_bytes = resources->shared_bytes();
+    if (resources->registers() > 0) {
+      trial.registers = resources->registers();
+      trial.spill_bytes = resources->spill_bytes();
+    }
+  }
 }
 
 void Job::add_result(const wire::Result& reported, const std::string& worker) {
@@ -105,8 +119,12 @@ void Job::add_result(const wire::Result& reported, const std::string& worker) {
       (was_build && result.outcome() == wire::OK && result.artifact().empty())) {
     result = failure(wire::CRASHED, "the worker's result makes no sense");
   } else if (!was_build) {
-    result = vet(result, {contest.plan().flops, threads_, attempt.purpose != Purpose::baseline,
+    result = vet(result, {contest.plan().flops, target_.gpu ? kCoresPerGpu : target_.threads, attempt.purpose != Purpose::baseline,
                           contest.timeout()});
+  }
+
+  if (result.has_resources()) {
+    attempt.resources = result.resources();
   }
 
   Contest::Sequel sequel;

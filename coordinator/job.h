@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "coordinator/contest.h"
+#include "compiler/ir/target.h"
 
 namespace tunefarm::coordinator {
 
@@ -49,7 +50,7 @@ class Job {
   std::int64_t room() const;
 
   db::JobRecord record_;
-  int threads_;
+  Target target_;
   std::int64_t weight_bytes_;
   std::vector<Contest> contests_;
   std::int64_t next_id_;

@@ -47,9 +47,6 @@ Parameter::Parameter(const std::string& value) : text(printable(value)) {}
 Parameter::Parameter(std::int64_t value) : text(std::to_string(value)) {}
 Parameter::Parameter(bool value) : text(value ? "true" : "false") {}
 Parameter::Parameter(double value) : text(fmt::format("{}", value)) {}
-Parameter::Parameter(std::optional<double> value)
-    : text(value ? Parameter(*value).text : std::nullopt) {}
-
 Parameter::Parameter(const std::vector<double>& values)
     : text("{" + join(values, ",", [](double value) { return fmt::format("{}", value); }) + "}") {}
 

@@ -26,7 +26,8 @@ struct Parameter {
   Parameter(std::int64_t value);
   Parameter(bool value);
   Parameter(double value);
-  Parameter(std::optional<double> value);
+  template <typename Value>
+  Parameter(const std::optional<Value>& value) : text(value ? Parameter(*value).text : std::nullopt) {}
   Parameter(const std::vector<double>& values);
   Parameter(const std::vector<std::string>& values);
   // NOLINTEND(google-explicit-constructor)

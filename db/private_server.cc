@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <cstdlib>
+
 
 #include "db/host_claim.h"
 #include "support/error.h"
@@ -29,17 +29,15 @@ Path find_programs(const Path& state) {
   std::vector<Path> folders;
   for (int major = 30; major >= 12; --major) {  // Debian keeps them off PATH.
     if (wanted.empty() || wanted == std::to_string(major)) {
-      folders.emplace_back(fmt::format("/usr/lib/postgresql/{}/bin", major));
+      // A bundle has them under its own prefix.
+      for (const Path& prefix : {own_program().parent_path().parent_path(), Path("/usr")}) {
+        folders.push_back(prefix / fmt::format("lib/postgresql/{}/bin", major));
+      }
     }
   }
-  const char* path = std::getenv("PATH");
-  for (const std::string& folder : split_text(path == nullptr ? "" : path, ":")) {
-    folders.emplace_back(folder);
-  }
-  for (const Path& folder : folders) {
-    if (::access((folder / "initdb").c_str(), X_OK) == 0) {
-      return fs::absolute(folder);
-    }
+  std::ranges::move(folders_on_path(), std::back_inserter(folders));
+  if (const std::optional<Path> initdb = find_program("initdb", folders)) {
+    return initdb->parent_path();
   }
   throw Error(
       "PostgreSQL's server is not installed; on Debian, run: sudo apt-get install postgresql{}",

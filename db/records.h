@@ -49,6 +49,10 @@ struct TrialRecord {
   std::vector<double> holder_samples_ms = {};
   std::optional<double> versus_default = {};
   bool cold_weights = false;
+  std::optional<std::int64_t> shared_bytes = {};
+  std::optional<std::int64_t> registers = {};
+  std::optional<std::int64_t> spill_bytes = {};
+  std::string driver = {};
 };
 
 struct WinnerRecord {

@@ -9,28 +9,27 @@
 
 namespace tunefarm::measure {
 
-Circuit::Circuit(const Task& task, runtime::ThreadPool& pool, int threads)
+Circuit::Circuit(const Task& task, Machine& machine)
     : task_(task),
-      pool_(pool),
-      threads_(threads),
+      machine_(machine),
       constants_(seeded_inputs(task, &Input::constant)) {
   std::ranges::for_each(constants_, &Buffer::seal);
   const std::vector<SizeValues> points = timing_sizes(task);
   for (const SizeValues& sizes : points) {
-    benches_.emplace_back(at_sizes(task, sizes), constants_, pool, threads,
+    benches_.emplace_back(at_sizes(task, sizes), constants_, machine,
                           Oracle::kTerms / std::ssize(points));
   }
 }
 
-std::unique_ptr<CheckedKernel> Circuit::load(const std::string& artifact) {
-  std::unique_ptr<CheckedKernel> kernel = benches_.front().load(artifact);
+std::unique_ptr<LoadedKernel> Circuit::load(const std::string& artifact) {
+  std::unique_ptr<LoadedKernel> kernel = benches_.front().load(artifact);
   for (Bench& bench : benches_ | std::views::drop(1)) {
     bench.check(*kernel);
   }
   return kernel;
 }
 
-Milliseconds Circuit::time(const CheckedKernel& kernel, bool cold_weights) {
+Milliseconds Circuit::time(const LoadedKernel& kernel, bool cold_weights) {
   double product = 1;
   for (Bench& bench : benches_) {
     product *= bench.time(kernel, cold_weights).count();
@@ -53,7 +52,7 @@ std::int64_t Circuit::bytes() const {
   return bytes;
 }
 
-void Circuit::check_across_sizes(const CheckedKernel& kernel, const std::string& reference,
+void Circuit::check_across_sizes(const LoadedKernel& kernel, const std::string& reference,
                                  Seconds patience) {
   constexpr int kAlways = 4;
   if (task_.sizes.empty()) {
@@ -67,7 +66,7 @@ void Circuit::check_across_sizes(const CheckedKernel& kernel, const std::string&
       return;
     }
     try {
-      Bench bench(at_sizes(task_, sizes), constants_, pool_, threads_, 0);
+      Bench bench(at_sizes(task_, sizes), constants_, machine_, 0);
       if (standard) {
         bench.check(*standard);
       }

@@ -2,7 +2,7 @@
 
 #include "compiler/ir/target.h"
 #include "compiler/ir/text.h"
-#include "support/host.h"
+
 
 namespace tunefarm::measure {
 namespace {
@@ -26,10 +26,10 @@ bool is_decided(const std::vector<double>& ratios, bool confirm, Seconds elapsed
 
 /// Alternates the two, and which goes first, so that drift hits both alike.
 /// Returns whether the candidate leads.
-bool race(Circuit& circuit, const CheckedKernel& candidate, const CheckedKernel& holder,
+bool race(Circuit& circuit, const LoadedKernel& candidate, const LoadedKernel& holder,
           bool confirm, wire::Result& result) {
   const auto started = Clock::now();
-  const auto time = [&](const CheckedKernel& kernel) {
+  const auto time = [&](const LoadedKernel& kernel) {
     return circuit.time(kernel, result.cold_weights()).count();
   };
   std::vector<double> ratios;
@@ -68,7 +68,8 @@ wire::Result current_failure() {
 Referee::Course& Referee::course_for(const wire::Measure& order) {
   if (const int threads = parse_target(order.target()).threads; threads != threads_) {
     courses_.clear();
-    pool_.emplace(threads);
+    machine_.reset();
+    machine_ = gpu_ ? gpu_machine(*gpu_) : cpu_machine(threads);
     threads_ = threads;
   }
   if (const auto known = std::ranges::find(courses_, order.task(), &Course::task);
@@ -79,7 +80,7 @@ Referee::Course& Referee::course_for(const wire::Measure& order) {
   std::int64_t bytes = 0;
   courses_.remove_if(
       [&](const Course& course) { return (bytes += course.circuit.bytes()) > kCachedBytes; });
-  Course course{order.task(), Circuit(parse_task(order.task()), *pool_, threads_)};
+  Course course{order.task(), Circuit(parse_task(order.task()), *machine_)};
   if (!order.reference().empty()) {
     course.holder = course.circuit.load(order.reference());
     course.holder_artifact = order.reference();
@@ -93,17 +94,18 @@ wire::Result Referee::set_up(const wire::Measure& order) try {
     course.holder = course.circuit.load(order.holder());
     course.holder_artifact = order.holder();
   }
+  machine_->anticipate(order.candidate());
   return success();
 } catch (const std::exception&) {
   return current_failure();
 }
 
 wire::Result Referee::judge(const wire::Measure& order) try {
-  static const std::int64_t cache_bytes = host::last_level_cache_bytes();
+  
   Course& course = courses_.front();
-  std::unique_ptr<CheckedKernel> candidate = course.circuit.load(order.candidate());
+  std::unique_ptr<LoadedKernel> candidate = course.circuit.load(order.candidate());
   wire::Result result = success();
-  result.set_cold_weights(order.model_weight_bytes() > cache_bytes);
+  result.set_cold_weights(order.model_weight_bytes() > machine_->cache_bytes());
   if (!order.holder().empty()) {
     if (race(course.circuit, *candidate, *course.holder, order.confirm(), result) &&
         order.confirm()) {

@@ -14,6 +14,9 @@ namespace tunefarm::measure {
 /// making one costs several candidates' time.
 class Referee {
  public:
+  /// Works on the visible GPU of that number, or else on the CPU.
+  explicit Referee(std::optional<int> gpu = {}) : gpu_(gpu) {}
+
   /// Gets the task's inputs, its reference and its holder ready.
   wire::Result set_up(const wire::Measure& order);
 
@@ -25,13 +28,14 @@ class Referee {
     std::string task;
     Circuit circuit;
     std::string holder_artifact = {};
-    std::unique_ptr<CheckedKernel> holder = {};
+    std::unique_ptr<LoadedKernel> holder = {};
   };
 
   Course& course_for(const wire::Measure& order);
 
+  std::optional<int> gpu_;
   int threads_ = 0;
-  std::optional<runtime::ThreadPool> pool_;
+  std::unique_ptr<Machine> machine_;
   std::list<Course> courses_;  ///< The most recent first.
 };
 

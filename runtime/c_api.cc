@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "runtime/cuda/executor.h"
+#include "runtime/encoding.h"
 #include "runtime/executor.h"
 #include "runtime/sizes.h"
 
@@ -44,6 +46,8 @@ TunefarmStatus guarded(Work work) noexcept {
     return fail(TUNEFARM_BAD_ARGUMENT, error.what());
   } catch (const UnsupportedCpu& error) {
     return fail(TUNEFARM_UNSUPPORTED_CPU, error.what());
+  } catch (const cuda::NoGpu& error) {
+    return fail(TUNEFARM_NO_GPU, error.what());
   } catch (const std::bad_alloc&) {
     return fail(TUNEFARM_FAILED, "out of memory");
   } catch (const std::exception& error) {
@@ -70,8 +74,15 @@ void check_cpu(std::int64_t needed) {
 namespace rt = tunefarm::runtime;
 
 struct TunefarmModel {
-  TunefarmModel(rt::Program loaded, int threads)
-      : executor(tunefarm_image, std::move(loaded), threads) {
+  TunefarmModel(int threads, std::optional<int> chosen_gpu) {
+    if (program.gpu_level > 0) {
+      gpu.emplace(program, tunefarm_image.weights, chosen_gpu.value_or(0));
+    } else if (chosen_gpu) {
+      throw std::invalid_argument("the model was compiled for the CPU; compile it with --target cuda");
+    } else {
+      rt::check_cpu(program.cpu_level);
+      cpu.emplace(tunefarm_image, program, threads == 0 ? static_cast<int>(program.threads) : threads);
+    }
     for (const rt::Dimension& dimension : program.dimensions) {
       dimensions.push_back({dimension.name.c_str(), dimension.low, dimension.high});
     }
@@ -93,16 +104,17 @@ struct TunefarmModel {
   }
 
   /// The memory of each input, and then of each output.
-  std::vector<void*> check_tensors(std::span<const DLTensor> given_inputs,
+  std::vector<rt::Bytes> check_tensors(std::span<const DLTensor> given_inputs,
                                    std::span<const DLTensor> given_outputs,
                                    const rt::Sizes& sizes) const {
+    const auto ordinal = gpu ? std::optional(gpu->device().ordinal) : std::nullopt;
     std::vector<rt::Bytes> all;
     for (std::size_t i = 0; i < inputs.size(); ++i) {
-      all.push_back(rt::check_tensor(given_inputs[i], program.inputs[i], sizes, "input"));
+      all.push_back(rt::check_tensor(given_inputs[i], program.inputs[i], sizes, "input", ordinal));
     }
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       const rt::Bytes output =
-          rt::check_tensor(given_outputs[i], program.outputs[i], sizes, "output");
+          rt::check_tensor(given_outputs[i], program.outputs[i], sizes, "output", ordinal);
       for (const rt::Bytes& other : all) {
         if (output.begin < other.end && other.begin < output.end) {
           throw std::invalid_argument("output '" + program.outputs[i].name +
@@ -111,12 +123,25 @@ struct TunefarmModel {
       }
       all.push_back(output);
     }
-    std::vector<void*> data(all.size());
-    std::ranges::transform(all, data.begin(), &rt::Bytes::begin);
-    return data;
+    return all;
   }
 
-  void run(std::span<const DLTensor> given_inputs, std::span<const DLTensor> given_outputs) {
+  void execute(const std::vector<rt::Bytes>& tensors, const rt::Sizes& sizes,
+               std::optional<void*> stream) {
+    if (gpu) {
+      gpu->run(tensors, sizes, stream);
+      return;
+    }
+    if (stream) {
+      throw std::invalid_argument("the model was compiled for the CPU, which has no streams");
+    }
+    std::vector<void*> data(tensors.size());
+    std::ranges::transform(tensors, data.begin(), &rt::Bytes::begin);
+    cpu->run(std::span(data).first(inputs.size()), std::span(data).subspan(inputs.size()), sizes);
+  }
+
+  void run(std::span<const DLTensor> given_inputs, std::span<const DLTensor> given_outputs,
+           std::optional<void*> stream) {
     if (given_inputs.size() != inputs.size() || given_outputs.size() != outputs.size()) {
       throw std::invalid_argument("the model takes " + std::to_string(inputs.size()) +
                                   " inputs and " + std::to_string(outputs.size()) +
@@ -124,13 +149,12 @@ struct TunefarmModel {
                                   std::to_string(given_outputs.size()));
     }
     const rt::Sizes sizes = rt::sizes_of(program, given_inputs);
-    std::vector<void*> data = check_tensors(given_inputs, given_outputs, sizes);
+    std::vector<rt::Bytes> tensors = check_tensors(given_inputs, given_outputs, sizes);
     std::vector<std::int64_t> bad_indices(program.checks.size());
     for (std::int64_t& index : bad_indices) {
-      data.push_back(&index);
+      tensors.push_back({reinterpret_cast<char*>(&index), reinterpret_cast<char*>(&index + 1)});
     }
-    executor.run(std::span(data).first(inputs.size()), std::span(data).subspan(inputs.size()),
-                 sizes);
+    execute(tensors, sizes, stream);
     for (std::size_t i = 0; i < bad_indices.size(); ++i) {
       if (bad_indices[i] != std::numeric_limits<std::int64_t>::min()) {
         throw std::invalid_argument(program.checks[i].subject + " holds the index " +
@@ -140,13 +164,42 @@ struct TunefarmModel {
     }
   }
 
-  rt::Executor executor;
-  const rt::Program& program = executor.program();
+  const rt::Program program =
+      rt::decode<rt::Program>({tunefarm_image.program, tunefarm_image.program_end});
+  std::optional<rt::Executor> cpu;
+  std::optional<rt::cuda::Executor> gpu;
   std::list<std::vector<std::int64_t>> shapes;
   std::vector<TunefarmTensorInfo> inputs = describe(program.inputs);
   std::vector<TunefarmTensorInfo> outputs = describe(program.outputs);
   std::vector<TunefarmDimension> dimensions;
 };
+
+namespace {
+
+TunefarmStatus load(int32_t threads, std::optional<int> gpu, TunefarmModel** model) {
+  return rt::guarded([&] {
+    if (model == nullptr) {
+      throw std::invalid_argument("there is no place to put the model");
+    }
+    *model = nullptr;
+    if (threads < 0 || threads > rt::kMaxThreads) {
+      throw std::invalid_argument("threads must be from 0 to " + std::to_string(rt::kMaxThreads));
+    }
+    *model = new TunefarmModel(threads, gpu);
+  });
+}
+
+TunefarmStatus run(TunefarmModel* model, const DLTensor* inputs, size_t input_count,
+                   const DLTensor* outputs, size_t output_count, std::optional<void*> stream) {
+  return rt::guarded([&] {
+    if (model == nullptr || (inputs == nullptr && input_count > 0) || outputs == nullptr) {
+      throw std::invalid_argument("the model, its inputs and its outputs must not be NULL");
+    }
+    model->run({inputs, input_count}, {outputs, output_count}, stream);
+  });
+}
+
+}  // namespace
 
 int32_t tunefarm_api_version() {
   return TUNEFARM_API_VERSION;
@@ -157,19 +210,15 @@ const char* tunefarm_last_error() {
 }
 
 TunefarmStatus tunefarm_load(int32_t threads, TunefarmModel** model) {
-  return rt::guarded([&] {
-    if (model == nullptr) {
-      throw std::invalid_argument("there is no place to put the model");
-    }
-    *model = nullptr;
-    if (threads < 0 || threads > rt::kMaxThreads) {
-      throw std::invalid_argument("threads must be from 0 to " + std::to_string(rt::kMaxThreads));
-    }
-    rt::Program program = rt::decode_program(tunefarm_image.program);
-    rt::check_cpu(program.cpu_level);
-    const int count = threads == 0 ? static_cast<int>(program.threads) : threads;
-    *model = new TunefarmModel(std::move(program), count);
-  });
+  return load(threads, std::nullopt, model);
+}
+
+TunefarmStatus tunefarm_load_on_gpu(int32_t gpu, TunefarmModel** model) {
+  return load(0, gpu, model);
+}
+
+const char* tunefarm_gpu_name(const TunefarmModel* model) {
+  return model != nullptr && model->gpu ? model->gpu->device().name.c_str() : nullptr;
 }
 
 void tunefarm_unload(TunefarmModel* model) {
@@ -177,7 +226,7 @@ void tunefarm_unload(TunefarmModel* model) {
 }
 
 int32_t tunefarm_threads(const TunefarmModel* model) {
-  return model == nullptr ? 0 : model->executor.threads();
+  return model == nullptr ? 0 : (model->cpu ? model->cpu->threads() : 1);
 }
 
 size_t tunefarm_input_count(const TunefarmModel* model) {
@@ -221,10 +270,11 @@ TunefarmStatus tunefarm_output_shape(const TunefarmModel* model, const DLTensor*
 
 TunefarmStatus tunefarm_run(TunefarmModel* model, const DLTensor* inputs, size_t input_count,
                             const DLTensor* outputs, size_t output_count) {
-  return rt::guarded([&] {
-    if (model == nullptr || (inputs == nullptr && input_count > 0) || outputs == nullptr) {
-      throw std::invalid_argument("the model, its inputs and its outputs must not be NULL");
-    }
-    model->run({inputs, input_count}, {outputs, output_count});
-  });
+  return run(model, inputs, input_count, outputs, output_count, std::nullopt);
+}
+
+TunefarmStatus tunefarm_run_on_stream(TunefarmModel* model, const DLTensor* inputs,
+                                      size_t input_count, const DLTensor* outputs,
+                                      size_t output_count, void* stream) {
+  return run(model, inputs, input_count, outputs, output_count, stream);
 }

@@ -38,9 +38,9 @@ struct Executor::Frame {
   const abi::Context* context;
 };
 
-Executor::Executor(const Image& image, Program program, int threads)
+Executor::Executor(const Image& image, const Program& program, int threads)
     : image_(image),
-      program_(std::move(program)),
+      program_(program),
       threads_(threads),
       constants_(program_.constant_bytes) {
   const Lane lane(threads, program_.loading_bytes + workspace_bytes(program_.on_load));
@@ -118,14 +118,7 @@ void Executor::execute(const std::vector<Call>& calls, const Frame& frame) const
   std::vector<void*> buffers;
   std::vector<std::int64_t> sizes;
   for (const Call& call : calls) {
-    sizes.clear();
-    for (const Band& band : call.sizes) {
-      const std::int64_t size = frame.sizes.empty() ? band.low : frame.sizes[band.dimension];
-      if (size >= band.low && size <= band.high) {
-        sizes.push_back(size);
-      }
-    }
-    if (sizes.size() < call.sizes.size()) {
+    if (!call.select_sizes(frame.sizes, sizes)) {
       continue;
     }
     buffers.clear();

@@ -13,20 +13,21 @@ namespace tunefarm::runtime {
 /// The parts of a model that the compiler linked in.
 struct Image {
   const char* program;
+  const char* program_end;
   const std::byte* weights;
   const abi::Kernel* const* kernels;
 };
 
-/// A loaded model. It checks nothing: the C API does that.
+/// A model loaded on the CPU. It checks nothing: the C API does that.
 class Executor {
  public:
-  /// Runs the program's load-time calls. Throws std::exception.
-  Executor(const Image& image, Program program, int threads);
+  /// Runs the program's load-time calls. `program` must outlive it. Throws std::exception.
+  Executor(const Image& image, const Program& program, int threads);
   Executor(const Executor&) = delete;
   Executor& operator=(const Executor&) = delete;
   ~Executor();
 
-  const Program& program() const { return program_; }
+  
   int threads() const { return threads_; }
 
   /// `outputs` ends with a place for each check. Thread-safe, and safe in the child of a fork.
@@ -45,7 +46,7 @@ class Executor {
   void execute(const std::vector<Call>& calls, const Frame& frame) const;
 
   Image image_;
-  Program program_;
+  const Program& program_;
   int threads_;
   Pages constants_;
   std::atomic<Lanes*> lanes_ = nullptr;

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <cstdint>
-#include <cstring>
 #include <string>
-#include <string_view>
-#include <type_traits>
 #include <vector>
+
+#include "runtime/cuda/kernel.h"
+#include "runtime/extent.h"
 
 /// What the compiler tells the runtime about a model. The two are always linked into one library
 /// together, so this encoding is never read by another release and needs no version.
@@ -40,18 +40,19 @@ struct Call {
   std::vector<Location> buffers = {};
   std::vector<Band> sizes = {};
 
+  /// The kernel's sizes, from the model's, of which there are none while loading. False to skip it.
+  bool select_sizes(std::span<const std::int64_t> dimensions, std::vector<std::int64_t>& own) const {
+    own.clear();
+    for (const Band& band : sizes) {
+      own.push_back(dimensions.empty() ? band.low : dimensions[band.dimension]);
+      if (own.back() < band.low || own.back() > band.high) {
+        return false;
+      }
+    }
+    return true;
+  }
+
   void fields(auto& visit) { visit(kernel, prepare, buffers, sizes); }
-};
-
-/// A formula of the dimensions. Division rounds down.
-struct Extent {
-  enum class Kind : std::int64_t { constant, dimension, add, sub, mul, div, mod, min, max };
-
-  Kind kind = Kind::constant;
-  std::int64_t value = 0;  ///< The constant, or the dimension's number.
-  std::vector<Extent> operands = {};
-
-  void fields(auto& visit) { visit(kind, value, operands); }
 };
 
 /// A size that each run takes from its inputs.
@@ -85,8 +86,10 @@ struct Check {
 
 struct Program {
   std::int64_t cpu_level = 0;  ///< N of x86-64-vN.
+  std::int64_t gpu_level = 0;  ///< N of sm_N, or 0 if it runs on the CPU.
   std::int64_t threads = 1;
   std::int64_t weight_bytes = 0;
+  std::int64_t kept_weight_bytes = 0;  ///< Runs read only the weights below this.
   std::int64_t loading_bytes = 0;
   std::int64_t constant_bytes = 0;
   std::int64_t arena_bytes = 0;
@@ -96,52 +99,12 @@ struct Program {
   std::vector<Check> checks;
   std::vector<Call> on_load;
   std::vector<Call> on_run;
+  std::vector<cuda::Kernel> gpu_kernels;
 
   void fields(auto& visit) {
-    visit(cpu_level, threads, weight_bytes, loading_bytes, constant_bytes, arena_bytes, dimensions,
-          inputs, outputs, checks, on_load, on_run);
+    visit(cpu_level, gpu_level, threads, weight_bytes, kept_weight_bytes, loading_bytes, constant_bytes, arena_bytes, dimensions,
+          inputs, outputs, checks, on_load, on_run, gpu_kernels);
   }
 };
-
-/// Walks a Program, passing each plain field to `copy`, which either writes or fills it.
-template <typename Copy>
-struct FieldWalker {
-  Copy copy;
-
-  void operator()(auto&... fields) { (walk(fields), ...); }
-
-  template <typename Field>
-  void walk(Field& field) {
-    if constexpr (requires { field.fields(*this); }) {
-      field.fields(*this);
-    } else if constexpr (std::is_trivially_copyable_v<Field>) {
-      copy(&field, sizeof field);
-    } else {
-      std::size_t count = field.size();
-      walk(count);
-      field.resize(count);
-      for (auto& element : field) {
-        walk(element);
-      }
-    }
-  }
-};
-
-inline std::string encode(Program program) {
-  std::string bytes;
-  FieldWalker{[&](const void* field, std::size_t size) {
-    bytes.append(static_cast<const char*>(field), size);
-  }}(program);
-  return bytes;
-}
-
-inline Program decode_program(const char* bytes) {
-  Program program;
-  FieldWalker{[&](void* field, std::size_t size) {
-    std::memcpy(field, bytes, size);
-    bytes += size;
-  }}(program);
-  return program;
-}
 
 }  // namespace tunefarm::runtime

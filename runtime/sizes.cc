@@ -9,34 +9,6 @@ namespace {
 
 using Kind = Extent::Kind;
 
-std::int64_t combine(Kind kind, std::int64_t a, std::int64_t b) {
-  const auto quotient = [&] {
-    return b == 0 ? 0 : a / b - (a % b != 0 && (a < 0) != (b < 0) ? 1 : 0);
-  };
-  switch (kind) {
-    case Kind::add:
-      return a + b;
-    case Kind::sub:
-      return a - b;
-    case Kind::mul:
-      return a * b;
-    case Kind::div:
-      return quotient();
-    case Kind::mod:
-      return b == 0 ? 0 : a - quotient() * b;
-    default:
-      return kind == Kind::min ? std::min(a, b) : std::max(a, b);
-  }
-}
-
-std::int64_t evaluate(const Extent& extent, const Sizes& sizes) {
-  if (extent.operands.empty()) {
-    return extent.kind == Kind::constant ? extent.value : sizes[extent.value];
-  }
-  return combine(extent.kind, evaluate(extent.operands[0], sizes),
-                 evaluate(extent.operands[1], sizes));
-}
-
 std::string type_text(DLDataType type) {
   constexpr std::array<const char*, 7> kKinds{"int",    "uint",    "float", "handle",
                                               "bfloat", "complex", "bool"};
@@ -143,7 +115,7 @@ std::vector<std::int64_t> shape_at(const Port& port, const Sizes& sizes) {
   return shape;
 }
 
-Bytes check_tensor(const DLTensor& tensor, const Port& port, const Sizes& sizes, const char* role) {
+Bytes check_tensor(const DLTensor& tensor, const Port& port, const Sizes& sizes, const char* role, std::optional<int> gpu) {
   const std::vector<std::int64_t> shape = shape_at(port, sizes);
   if (!has_type_and_rank(tensor, port) || !std::equal(shape.begin(), shape.end(), tensor.shape)) {
     const auto extent = [&](std::int64_t axis) { return std::to_string(shape[axis]); };
@@ -152,10 +124,14 @@ Bytes check_tensor(const DLTensor& tensor, const Port& port, const Sizes& sizes,
                ", but it is " + describe(tensor));
   }
   if (std::ranges::count(shape, 0) > 0) {
-    return {nullptr, nullptr};
+    return {};
   }
-  if (tensor.device.device_type != kDLCPU || tensor.data == nullptr) {
-    refuse(role, port, "must have its data in CPU memory");
+  const DLDeviceType place = tensor.device.device_type;
+  const bool on_gpu =
+      gpu && (place == kDLCUDAManaged || (place == kDLCUDA && tensor.device.device_id == *gpu));
+  if (tensor.data == nullptr || !(on_gpu || place == kDLCPU || place == kDLCUDAHost)) {
+    refuse(role, port,
+           "must have its data in CPU memory" + (gpu ? " or on GPU " + std::to_string(*gpu) : ""));
   }
   std::int64_t elements = 1;
   for (int axis = tensor.ndim; axis-- > 0; elements *= shape[axis]) {
@@ -168,7 +144,7 @@ Bytes check_tensor(const DLTensor& tensor, const Port& port, const Sizes& sizes,
   if (reinterpret_cast<std::uintptr_t>(begin) % element_bytes != 0) {
     refuse(role, port, "must be aligned to its element size");
   }
-  return {begin, begin + elements * element_bytes};
+  return {begin, begin + elements * element_bytes, on_gpu};
 }
 
 }  // namespace tunefarm::runtime

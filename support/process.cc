@@ -165,6 +165,21 @@ std::string last_lines(const Descriptor& output) {
   return join(lines, "\n", [](const std::string& line) { return "  " + line; });
 }
 
+std::vector<Path> folders_on_path() {
+  const char* path = std::getenv("PATH");
+  const std::vector<std::string> folders = split_text(path == nullptr ? "" : path, ":");
+  return {folders.begin(), folders.end()};
+}
+
+std::optional<Path> find_program(const std::string& name, const std::vector<Path>& folders) {
+  for (const Path& folder : folders) {
+    if (::access((folder / name).c_str(), X_OK) == 0) {
+      return std::filesystem::absolute(folder / name);
+    }
+  }
+  return std::nullopt;
+}
+
 Path own_program() {
   return std::filesystem::read_symlink("/proc/self/exe");
 }

@@ -75,6 +75,12 @@ Descriptor open_log(const Path& path);
 /// The last lines that a child wrote to `output`, indented for an error message.
 std::string last_lines(const Descriptor& output);
 
+/// The folders on PATH.
+std::vector<Path> folders_on_path();
+
+/// The program called `name` in the first of `folders` that has it.
+std::optional<Path> find_program(const std::string& name, const std::vector<Path>& folders);
+
 /// The path of the running program.
 Path own_program();
 

@@ -73,9 +73,13 @@ void Child::start() {
   channel_ = Descriptor(ends[0]);
   const Descriptor theirs(ends[1]);
   output_ = memory_file("");
+  std::vector arguments{std::string(kChildFlag), std::to_string(theirs.get())};
+  if (role_.gpu) {
+    arguments.push_back(std::to_string(role_.gpu->ordinal));
+  }
   // That path works even after an upgrade has replaced the file, and keeps both on one release.
   process_.emplace(Command{.program = "/proc/self/exe",
-                           .arguments = {std::string(kChildFlag), std::to_string(theirs.get())},
+                           .arguments = arguments,
                            .output = output_.get(),
                            .inherited = {theirs.get()},
                            .memory_limit = memory_bytes_,
@@ -120,6 +124,7 @@ std::optional<wire::Result> Child::perform(const wire::Item& item,
   if (result.outcome() != wire::OK && result.outcome() != wire::ILLEGAL) {
     process_.reset();
   }
+  result.set_driver(role_.gpu ? role_.gpu->driver : "");
   result.set_item(item.id());
   result.set_seconds(Seconds(Clock::now() - started).count());
   return abandoned ? std::nullopt : std::optional(std::move(result));

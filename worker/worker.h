@@ -7,6 +7,7 @@
 #include "protocol/socket.h"
 #include "support/metrics.h"
 #include "support/timing_lock.h"
+#include <optional>
 
 namespace tunefarm {
 
@@ -24,6 +25,15 @@ struct Role {
   wire::Outcome on_crash;
   Perform set_up;  ///< Goes first, under its own time limit. It may be empty.
   Perform perform;
+
+  /// The GPU that it works on. Then it takes turns with that GPU's other workers, and not with the
+  /// host's, and its child has no memory limit, since the driver maps memory freely.
+  struct Gpu {
+    int ordinal = 0;
+    std::string bus_id;
+    std::string driver;
+  };
+  std::optional<Gpu> gpu = {};
 };
 
 struct WorkerOptions {
@@ -37,7 +47,8 @@ struct WorkerOptions {
 /// the coordinator, and throws Error only if the coordinator refuses it.
 void serve_farm(const Role& role, const WorkerOptions& options);
 
-/// A worker program's whole `main`.
-int worker_main(const Role& role, int argc, char** argv);
+/// A worker program's whole `main`. With `on_gpu` it has the flag --gpu, which picks another role.
+int worker_main(const Role& usual, int argc, char** argv,
+                const std::function<Role(int)>& on_gpu = {});
 
 }  // namespace tunefarm

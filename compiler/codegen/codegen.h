@@ -6,7 +6,7 @@
 #include "compiler/ir/loops.h"
 #include "compiler/ir/target.h"
 
-/// Lowered kernels to x86-64 machine code. No LLVM type appears in this header.
+/// Lowered kernels to x86-64 machine code or PTX. No LLVM type appears in this header.
 namespace tunefarm {
 
 /// An ELF object file that defines `symbol` as the kernel's abi::Kernel. Thread-safe.
@@ -20,6 +20,24 @@ struct Listings {
 };
 Listings list_kernel(const Kernel& kernel, const InstructionSet& instructions,
                      const std::string& symbol);
+
+/// One launch. Its parameters are a pointer for each of `slots`, and then the kernel's sizes.
+struct PtxEntry {
+  std::string name;
+  std::vector<std::size_t> slots;  ///< Among the kernel's buffers, its prepared data and workspace.
+  Expr blocks;
+  BlockNeeds needs;
+};
+
+struct Ptx {
+  std::string text = {};
+  std::vector<PtxEntry> prepare;
+  std::vector<PtxEntry> run;
+};
+
+/// These take a kernel that was lowered for `gpu`. Thread-safe.
+Ptx compile_kernel(const Kernel& kernel, const Gpu& gpu);
+Listings list_kernel(const Kernel& kernel, const Gpu& gpu);
 
 /// An ELF object file from assembler text.
 std::string assemble(const std::string& source);

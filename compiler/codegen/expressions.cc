@@ -32,6 +32,12 @@ std::optional<Expr> leading_lanes(const Store& store) {
 }  // namespace
 
 Value* Expressions::emit(const Expr& expr) {
+  return !expr.operands().empty() && is_small_index(expr)
+             ? builder_.CreateSExt(emit_low_half(expr), builder_.getInt64Ty())
+             : emit_node(expr);
+}
+
+Value* Expressions::emit_node(const Expr& expr) {
   llvm::Type* type = value_type(builder_, expr.type(), expr.lanes());
   switch (expr.op()) {
     case Op::integer:
@@ -47,6 +53,8 @@ Value* Expressions::emit(const Expr& expr) {
       return emit_select(expr);
     case Op::cast:
       return emit_cast(builder_, emit(expr[0]), expr[0].type(), expr.type());
+    case Op::exchange:
+      return emit_exchange(expr);
     case Op::ramp:
     case Op::broadcast:
       return emit_lanes(expr, expr.type());
@@ -71,13 +79,20 @@ Value* Expressions::emit_binary_node(const Expr& expr) {
     Value* left = emit_lanes(expr[0], Type::int32);
     return emit_binary(builder_, expr.op(), Type::int32, left, emit_lanes(expr[1], Type::int32));
   }
+  if (expr.type() == Type::boolean && is_small_index(expr[0]) && is_small_index(expr[1])) {
+    Value* left = emit_low_half(expr[0]);
+    return emit_operation(expr, Type::int32, left, emit_low_half(expr[1]));
+  }
   Value* a = emit(expr[0]);
-  Value* b = emit(expr[1]);
+  return emit_operation(expr, expr[0].type(), a, emit(expr[1]));
+}
+
+Value* Expressions::emit_operation(const Expr& expr, Type operands, Value* a, Value* b) {
   if ((expr.op() == Op::div || expr.op() == Op::mod) && range_of(expr[0], names_.ranges).low >= 0 &&
       range_of(expr[1], names_.ranges).low > 0) {
     return expr.op() == Op::div ? builder_.CreateUDiv(a, b) : builder_.CreateURem(a, b);
   }
-  return emit_binary(builder_, expr.op(), expr[0].type(), a, b);
+  return emit_binary(builder_, expr.op(), operands, a, b);
 }
 
 Value* Expressions::emit_select(const Expr& expr) {
@@ -135,6 +150,15 @@ llvm::Type* Expressions::stored_type(Type type, int lanes) {
   return type == Type::boolean ? value->getWithNewBitWidth(8) : value;
 }
 
+llvm::Align Expressions::alignment(Type type, const Expr& index) const {
+  const bool dense = index.op() == Op::ramp && index[1].constant() == 1;
+  const std::int64_t elements =
+      dialect_.gpu && (dense || index.lanes() == 1)
+          ? alignment_of(dense ? index[0] : index, Gpu::kVectorBytes / bytes_of(type))
+          : 1;
+  return llvm::Align(elements * bytes_of(type));
+}
+
 int Expressions::depth_of(const Expr& expr) const {
   int depth = 0;
   visit(expr, [&](const Expr& node) {
@@ -155,12 +179,17 @@ Value* Expressions::address(const std::string& buffer, Type type, const Expr& in
   // shared, and the accesses of one tile differ only in their displacement.
   std::vector<Expr> terms;
   collect_terms(dense ? index[0] : index, false, terms);
-  std::ranges::stable_sort(terms, {}, [&](const Expr& term) {
+  const auto rank = [&](const Expr& term) {
     const Range range = range_of(term, {});
     return range.low == range.high ? std::numeric_limits<int>::max() : depth_of(term);
-  });
-  for (const Expr& term : terms) {
-    pointer = builder_.CreateGEP(stored_type(type, 1), pointer, emit(term));
+  };
+  std::ranges::stable_sort(terms, {}, rank);
+  for (auto term = terms.begin(); term != terms.end();) {
+    Expr offset = *term++;
+    while (dialect_.gpu && term != terms.end() && rank(*term) == rank(term[-1])) {
+      offset = offset + *term++;  // A sum of 32 bits is half the work of an address.
+    }
+    pointer = builder_.CreateGEP(stored_type(type, 1), pointer, emit(offset));
   }
   return pointer;
 }
@@ -177,7 +206,7 @@ Value* Expressions::emit_strided_read(const Expr& expr) {
 
 Value* Expressions::emit_read(const Expr& expr) {
   llvm::Type* type = stored_type(expr.type(), expr.lanes());
-  const llvm::Align align(bytes_of(expr.type()));
+  const llvm::Align align = alignment(expr.type(), expr[0]);
   if (expr.op() == Op::read && expr[0].op() == Op::ramp && expr[0][1].constant() != 1) {
     return emit_strided_read(expr);
   }
@@ -234,15 +263,19 @@ void Expressions::emit_leading(Value* value, Value* pointer, Value* count) {
 }
 
 void Expressions::emit(const Store& store) {
+  if (store.asynchronous) {
+    emit_asynchronous(store);
+    return;
+  }
   const Type type = store.value.type();
-  const llvm::Align align(bytes_of(type));
+  const llvm::Align align = alignment(type, store.indices[0]);
   Value* value = emit(store.value);
   if (type == Type::boolean) {
     value = builder_.CreateZExt(value, stored_type(type, store.value.lanes()));
   }
   Value* pointer = address(store.buffer, type, store.indices[0]);
   if (const auto count = leading_lanes(store);
-      count && !pointer->getType()->isVectorTy() && !has_mask_registers_) {
+      count && !pointer->getType()->isVectorTy() && dialect_.slow_masked_stores) {
     emit_leading(value, pointer, emit(simplify(*count, names_.ranges)));
     return;
   }

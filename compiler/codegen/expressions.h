@@ -6,7 +6,7 @@
 #include "compiler/codegen/arithmetic.h"
 #include "compiler/ir/loops.h"
 #include "compiler/ir/range.h"
-#include "compiler/ir/target.h"
+
 
 namespace tunefarm::codegen {
 
@@ -18,18 +18,27 @@ struct Names {
   Ranges ranges;
 };
 
+struct Dialect {
+  bool slow_masked_stores = false;
+
+  /// Indices take 32 bits where they fit, and each access says how it is aligned.
+  bool gpu = false;
+};
+
 /// Emits expressions and stores at the builder's position.
 class Expressions {
  public:
-  Expressions(Builder& builder, const Names& names, const InstructionSet& instructions)
-      : builder_(builder), names_(names), has_mask_registers_(instructions.level >= 4) {}
+  Expressions(Builder& builder, const Names& names, const Dialect& dialect)
+      : builder_(builder), names_(names), dialect_(dialect) {}
 
   llvm::Value* emit(const Expr& expr);
   void emit(const Store& store);
   void emit(const Fetch& fetch);
 
  private:
+  llvm::Value* emit_node(const Expr& expr);
   llvm::Value* emit_binary_node(const Expr& expr);
+  llvm::Value* emit_operation(const Expr& expr, Type operands, llvm::Value* a, llvm::Value* b);
   llvm::Value* emit_select(const Expr& expr);
   /// A ramp or a broadcast, in lanes of `type`. A narrow one is of indices that int32 holds.
   llvm::Value* emit_lanes(const Expr& expr, Type type);
@@ -38,7 +47,13 @@ class Expressions {
   llvm::Value* emit_read(const Expr& expr);
   void emit_leading(llvm::Value* value, llvm::Value* pointer, llvm::Value* count);
 
+  bool is_small_index(const Expr& expr) const;
+  llvm::Value* emit_low_half(const Expr& expr);
+  llvm::Value* emit_exchange(const Expr& expr);
+  void emit_asynchronous(const Store& store);
+
   llvm::Type* stored_type(Type type, int lanes);
+  llvm::Align alignment(Type type, const Expr& index) const;
   int depth_of(const Expr& expr) const;
 
   /// A pointer to a scalar or a dense vector, or else a vector of pointers.
@@ -46,7 +61,7 @@ class Expressions {
 
   Builder& builder_;
   const Names& names_;
-  bool has_mask_registers_;
+  const Dialect& dialect_;
 };
 
 }  // namespace tunefarm::codegen

@@ -12,27 +12,45 @@
 #include "compiler/codegen/codegen.h"
 #include "compiler/codegen/functions.h"
 #include "support/error.h"
+#include "compiler/codegen/launches.h"
+#include <mutex>
 
 namespace tunefarm {
 namespace {
 
-constexpr const char* kTriple = "x86_64-unknown-linux-gnu";
+struct Machine {
+  const char* triple;
+  const char* features;
 
-/// Vectors, unrolling and address arithmetic come out of lowering as they should be. All that is
-/// left is to put accumulators in registers, and to share and hoist what repeats.
-constexpr const char* kPasses = "function(sroa,early-cse,simplifycfg,loop-mssa(licm),early-cse)";
+  /// Vectors, unrolling and address arithmetic come out of lowering as they should be. All that is
+  /// left is to put accumulators in registers, and to share and hoist what repeats.
+  const char* passes;
+};
 
-const llvm::Target& x86() {
-  static const llvm::Target* const target = [] {
+constexpr Machine kX86{"x86_64-unknown-linux-gnu", "",
+                       "function(sroa,early-cse,simplifycfg,loop-mssa(licm),early-cse)"};
+
+/// PTX 7.8 is the oldest that has all our architectures. Only loads and stores take vectors.
+constexpr Machine kNvptx{"nvptx64-nvidia-cuda", "+ptx78",
+                         "function(scalarize-masked-mem-intrin,sroa,scalarizer,early-cse,"
+                         "simplifycfg,loop-mssa(licm),early-cse)"};
+
+const llvm::Target& back_end(const Machine& machine) {
+  static std::once_flag once;
+  std::call_once(once, [] {
     LLVMInitializeX86TargetInfo();
     LLVMInitializeX86Target();
     LLVMInitializeX86TargetMC();
     LLVMInitializeX86AsmPrinter();
     LLVMInitializeX86AsmParser();
-    std::string ignored;
-    return llvm::TargetRegistry::lookupTarget(kTriple, ignored);
-  }();
-  ensure(target != nullptr, "LLVM has the x86 target");
+    LLVMInitializeNVPTXTargetInfo();
+    LLVMInitializeNVPTXTarget();
+    LLVMInitializeNVPTXTargetMC();
+    LLVMInitializeNVPTXAsmPrinter();
+  });
+  std::string ignored;
+  const llvm::Target* target = llvm::TargetRegistry::lookupTarget(machine.triple, ignored);
+  ensure(target != nullptr, "LLVM has the x86 and NVPTX targets");
   return *target;
 }
 
@@ -51,15 +69,17 @@ class BackEndPasses : public llvm::legacy::PassManager {
 /// A module and the machine that it is for.
 class Unit {
  public:
-  explicit Unit(std::string_view cpu)
-      : machine_(x86().createTargetMachine(kTriple, cpu, "", {}, llvm::Reloc::PIC_)),
+  Unit(const Machine& machine, std::string_view processor)
+      : passes_(machine.passes),
+        machine_(back_end(machine).createTargetMachine(machine.triple, processor, machine.features,
+                                                       {}, llvm::Reloc::PIC_)),
         module_("tunefarm", context_) {
-    module_.setTargetTriple(kTriple);
+    module_.setTargetTriple(machine.triple);
     module_.setDataLayout(machine_->createDataLayout());
   }
 
   Unit(const Kernel& kernel, const InstructionSet& instructions, const std::string& symbol)
-      : Unit(instructions.name) {
+      : Unit(kX86, instructions.name) {
     codegen::define_kernel(module_, kernel, instructions, symbol);
     const std::string bits = std::to_string(8 * instructions.vector_bytes);
     for (llvm::Function& function : module_) {
@@ -68,10 +88,12 @@ class Unit {
         function.addFnAttr("min-legal-vector-width", bits);
       }
     }
-    std::string complaints;
-    llvm::raw_string_ostream stream(complaints);
-    const bool broken = llvm::verifyModule(module_, &stream);
-    ensure(!broken, "the generated LLVM IR is valid\n" + complaints);
+    optimize();
+  }
+
+  Unit(const Kernel& kernel, const Gpu& gpu, Ptx& entries)
+      : Unit(kNvptx, fmt::format("sm_{}", gpu.level)) {
+    entries = codegen::define_launches(module_, kernel);
     optimize();
   }
 
@@ -81,21 +103,34 @@ class Unit {
     llvm::SmallString<0> bytes;
     llvm::raw_svector_ostream stream(bytes);
     BackEndPasses passes;
-    ensure(!machine_->addPassesToEmitFile(passes, stream, nullptr, type), "LLVM emits x86 code");
+    ensure(!machine_->addPassesToEmitFile(passes, stream, nullptr, type), "LLVM emits code");
     passes.run(module_);
     return std::string(bytes);
+  }
+
+  Listings list() {
+    Listings listings;
+    llvm::raw_string_ostream stream(listings.llvm_ir);
+    module_.print(stream, nullptr);
+    listings.assembly = emit(llvm::CodeGenFileType::AssemblyFile);
+    return listings;
   }
 
  private:
   // The C interface to the pass builder spares the build its very heavy C++ header.
   void optimize() {
+    std::string complaints;
+    llvm::raw_string_ostream stream(complaints);
+    const bool broken = llvm::verifyModule(module_, &stream);
+    ensure(!broken, "the generated LLVM IR is valid\n" + complaints);
     const std::unique_ptr<LLVMOpaquePassBuilderOptions, decltype(&LLVMDisposePassBuilderOptions)>
         options(LLVMCreatePassBuilderOptions(), LLVMDisposePassBuilderOptions);
     auto* machine = reinterpret_cast<LLVMTargetMachineRef>(machine_.get());
-    ensure(LLVMRunPasses(llvm::wrap(&module_), kPasses, machine, options.get()) == nullptr,
+    ensure(LLVMRunPasses(llvm::wrap(&module_), passes_, machine, options.get()) == nullptr,
            "LLVM knows our passes");
   }
 
+  const char* passes_;
   std::unique_ptr<llvm::TargetMachine> machine_;
   llvm::LLVMContext context_;
   llvm::Module module_;
@@ -110,16 +145,23 @@ std::string compile_kernel(const Kernel& kernel, const InstructionSet& instructi
 
 Listings list_kernel(const Kernel& kernel, const InstructionSet& instructions,
                      const std::string& symbol) {
-  Unit unit(kernel, instructions, symbol);
-  Listings listings;
-  llvm::raw_string_ostream stream(listings.llvm_ir);
-  unit.module().print(stream, nullptr);
-  listings.assembly = unit.emit(llvm::CodeGenFileType::AssemblyFile);
-  return listings;
+  return Unit(kernel, instructions, symbol).list();
+}
+
+Ptx compile_kernel(const Kernel& kernel, const Gpu& gpu) {
+  Ptx ptx;
+  Unit unit(kernel, gpu, ptx);
+  ptx.text = unit.emit(llvm::CodeGenFileType::AssemblyFile);
+  return ptx;
+}
+
+Listings list_kernel(const Kernel& kernel, const Gpu& gpu) {
+  Ptx ignored;
+  return Unit(kernel, gpu, ignored).list();
 }
 
 std::string assemble(const std::string& source) {
-  Unit unit("x86-64");
+  Unit unit(kX86, "x86-64");
   unit.module().setModuleInlineAsm(source);
   return unit.emit(llvm::CodeGenFileType::ObjectFile);
 }

@@ -3,13 +3,18 @@
 #include "compiler/codegen/codegen.h"
 #include "compiler/schedule/lower.h"
 #include "runtime/kernel_abi.h"
+#include "runtime/encoding.h"
 
 namespace tunefarm {
 
-std::string build_artifact(const Task& task, const Schedule& schedule, const Target& target) {
-  const Kernel kernel = lower(make_plan(task, schedule));
-  return link_library({compile_kernel(kernel, target.instructions, abi::kArtifactSymbol)},
-                      {.exports = abi::kArtifactSymbol});
+Artifact build_artifact(const Task& task, const Schedule& schedule, const Target& target) {
+  const Kernel kernel = lower(make_plan(task, schedule), target);
+  if (target.gpu) {
+    GpuBuild build = build_for_gpu(kernel, *target.gpu);
+    return {runtime::encode(std::move(build.kernel)), build.resources};
+  }
+  return {link_library({compile_kernel(kernel, target.instructions, abi::kArtifactSymbol)},
+                       {.exports = abi::kArtifactSymbol})};
 }
 
 }  // namespace tunefarm

@@ -4,11 +4,18 @@
 
 #include "compiler/ir/target.h"
 #include "compiler/schedule/schedule.h"
+#include "compiler/driver/gpu_kernel.h"
+#include <optional>
 
 namespace tunefarm {
 
-/// One task as a small shared object that exports abi::kArtifactSymbol, for a measure worker.
-/// Throws ScheduleError.
-std::string build_artifact(const Task& task, const Schedule& schedule, const Target& target);
+struct Artifact {
+  /// A small shared object that exports abi::kArtifactSymbol, or an encoded cuda::Kernel.
+  std::string bytes;
+  std::optional<Resources> resources = {};  ///< For a GPU.
+};
+
+/// One task for a measure worker. Throws ScheduleError, or Error if the assembler fails.
+Artifact build_artifact(const Task& task, const Schedule& schedule, const Target& target);
 
 }  // namespace tunefarm

@@ -13,6 +13,9 @@
 #include "compiler/space/space.h"
 #include "support/basics.h"
 #include "support/host.h"
+#include "compiler/driver/gpu_kernel.h"
+#include "runtime/encoding.h"
+#include "compiler/schedule/gpu/passes.h"
 
 namespace tunefarm {
 namespace {
@@ -44,6 +47,7 @@ std::string image_object(const runtime::Program& linked, std::size_t kernels) {
       .section .rodata
     program:
       .incbin "{}"
+    program_end:
       .section .lrodata, "al"
       .balign 4096
     weights:
@@ -53,7 +57,7 @@ std::string image_object(const runtime::Program& linked, std::size_t kernels) {
       .globl tunefarm_image
       .hidden tunefarm_image
     tunefarm_image:
-      .quad program, weights, kernels
+      .quad program, program_end, weights, kernels
     kernels:
   )",
                                    program.path(), kPlaceholderBytes);
@@ -69,16 +73,22 @@ void write_library(const Graph& graph, const Extraction& extraction,
                    const std::vector<Schedule>& schedules, const Target& target, const Path& path) {
   const std::size_t tuned = extraction.on_run.tasks.size();
   std::vector<Kernel> kernels(tuned + extraction.on_load.tasks.size());
-  std::vector<std::string> objects(kernels.size());
+  std::vector<std::string> objects(target.gpu ? 0 : kernels.size());
+  std::vector<runtime::cuda::Kernel> gpu_kernels(target.gpu ? kernels.size() : 0);
   in_parallel(kernels.size(), [&](std::size_t i) {
     const Task& task =
         (i < tuned ? extraction.on_run.tasks[i] : extraction.on_load.tasks[i - tuned]).task;
-    kernels[i] =
-        lower(make_plan(task, i < tuned ? schedules.at(i) : default_schedule(task, target)));
-    objects[i] = compile_kernel(kernels[i], target.instructions, kernel_symbol(i));
+    kernels[i] = lower(
+        make_plan(task, i < tuned ? schedules.at(i) : default_schedule(task, target)), target);
+    if (target.gpu) {
+      gpu_kernels[i] = build_for_gpu(kernels[i], *target.gpu).kernel;
+    } else {
+      objects[i] = compile_kernel(kernels[i], target.instructions, kernel_symbol(i));
+    }
   });
-  const LinkedProgram linked = lay_out_program(graph, extraction, kernels, target);
-  objects.push_back(image_object(linked.program, kernels.size()));
+  LinkedProgram linked = lay_out_program(graph, extraction, kernels, target);
+  linked.program.gpu_kernels = std::move(gpu_kernels);
+  objects.push_back(image_object(linked.program, objects.size()));
   objects.emplace_back(embedded::objects::runtime);
   const Splice library = open_gap(
       link_library(std::move(objects), {.exports = "tunefarm_*", .uses_system_libraries = true}),
@@ -98,14 +108,20 @@ void write_library(const Graph& graph, const Extraction& extraction,
 void write_listings(const Task& task, const Schedule& schedule, const Target& target,
                     const Path& stem) {
   const Plan plan = make_plan(task, schedule);
-  const Listings listings = list_kernel(lower(plan), target.instructions, "kernel");
+  const Kernel kernel = lower(plan, target);
+  const Listings listings = target.gpu ? list_kernel(kernel, *target.gpu)
+                                       : list_kernel(kernel, target.instructions, "kernel");
   write_file(stem.string() + ".task", to_text(task));
   write_file(stem.string() + ".schedule", to_text(schedule));
-  Kernel readable = build_loops(plan);
-  place_buffers(readable);
+  Kernel readable = build_loops(plan, target);
+  if (target.gpu) {
+    add_barriers(readable);
+  } else {
+    place_buffers(readable);
+  }
   write_file(stem.string() + ".loops", to_text(readable));
   write_file(stem.string() + ".ll", listings.llvm_ir);
-  write_file(stem.string() + ".s", listings.assembly);
+  write_file(stem.string() + (target.gpu ? ".ptx" : ".s"), listings.assembly);
 }
 
 }  // namespace tunefarm

@@ -4,6 +4,7 @@
 #include "compiler/ir/text.h"
 #include "support/basics.h"
 #include "support/hash.h"
+#include "compiler/driver/extents.h"
 
 namespace tunefarm {
 namespace {
@@ -17,22 +18,6 @@ struct NamedCall {
   bool prepare;
   std::vector<std::string> buffers;
 };
-
-std::int64_t number_of(const std::string& size, const std::vector<Size>& sizes) {
-  return std::ranges::find(sizes, size, &Size::name) - sizes.begin();
-}
-
-runtime::Extent extent_of(const Expr& expr, const std::vector<Size>& sizes) {
-  using Kind = runtime::Extent::Kind;
-  if (expr.operands().empty()) {
-    return expr.constant() ? runtime::Extent{Kind::constant, expr.integer()}
-                           : runtime::Extent{Kind::dimension, number_of(expr.name(), sizes)};
-  }
-  static const std::map<Op, Kind> kKinds{
-      {Op::add, Kind::add}, {Op::sub, Kind::sub}, {Op::mul, Kind::mul}, {Op::div, Kind::div},
-      {Op::mod, Kind::mod}, {Op::min, Kind::min}, {Op::max, Kind::max}};
-  return {kKinds.at(expr.op()), 0, {extent_of(expr[0], sizes), extent_of(expr[1], sizes)}};
-}
 
 runtime::Port port_of(const Port& port, const std::vector<Size>& sizes) {
   // DLPack's codes for signed and unsigned integers, floats and booleans.
@@ -50,21 +35,21 @@ class Layout {
  public:
   Layout(const Graph& graph, const Aliases& aliases, const std::vector<Kernel>& kernels)
       : sizes_(graph.program.sizes), aliases_(aliases), kernels_(kernels) {
-    runtime::Program& program = result_.program;
     for (const Input& input : graph.program.inputs) {
       if (input.constant) {
-        places_[input.name] = {Memory::weights, program.weight_bytes};
         result_.weights.push_back(input.name);
-        program.weight_bytes += round_up(most_bytes(input, {}), kWeightAlignment);
+        bytes_[input.name] = most_bytes(input, {});
       }
     }
     add_interface(graph);
     for (const Kernel& kernel : kernels) {
       Reads& reads = reads_.emplace_back();
       reads.packing = content_hash(to_text(kernel.prepare));
+      const Accesses prepare = accesses_of(kernel.prepare);
+      const Accesses run = accesses_of(kernel.run);
       for (const Tensor& buffer : kernel.buffers) {
-        reads.in_prepare.push_back(reads_buffer(kernel.prepare, buffer.name));
-        reads.in_run.push_back(reads_buffer(kernel.run, buffer.name));
+        reads.in_prepare.push_back(prepare.reads.contains(buffer.name));
+        reads.in_run.push_back(run.reads.contains(buffer.name));
       }
     }
   }
@@ -95,6 +80,7 @@ class Layout {
   LinkedProgram finish(const std::vector<NamedCall>& on_load,
                        const std::vector<NamedCall>& on_run) {
     runtime::Program& program = result_.program;
+    place_weights(on_run);
     keep_constants(on_load, on_run);
     program.loading_bytes = place_the_rest(on_load, Memory::loading);
     program.arena_bytes = place_the_rest(on_run, Memory::arena);
@@ -146,6 +132,22 @@ class Layout {
       places_[check.stage] = {Memory::output,
                               std::ssize(program.outputs) + std::ssize(program.checks)};
       program.checks.push_back({check.subject, check.limit});
+    }
+  }
+
+  /// Those that runs read come first, so that a GPU can drop the rest once it has packed them.
+  void place_weights(const std::vector<NamedCall>& on_run) {
+    std::set<std::string> kept;
+    for (const NamedCall& call : on_run) {
+      kept.insert(call.buffers.begin(), call.buffers.end());
+    }
+    std::ranges::stable_partition(result_.weights,
+                                  [&](const std::string& name) { return kept.contains(name); });
+    runtime::Program& program = result_.program;
+    for (const std::string& name : result_.weights) {
+      places_[name] = {Memory::weights, program.weight_bytes};
+      program.weight_bytes += round_up(bytes_.at(name), kWeightAlignment);
+      program.kept_weight_bytes = kept.contains(name) ? program.weight_bytes : program.kept_weight_bytes;
     }
   }
 
@@ -228,6 +230,7 @@ LinkedProgram lay_out_program(const Graph& graph, const Extraction& extraction,
   }
   LinkedProgram linked = layout.finish(on_load, on_run);
   linked.program.cpu_level = target.instructions.level;
+  linked.program.gpu_level = target.gpu ? target.gpu->level : 0;
   linked.program.threads = target.threads;
   return linked;
 }

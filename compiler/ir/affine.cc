@@ -323,6 +323,32 @@ std::optional<std::int64_t> stride_in(const Affine& form, const std::string& nam
   return stride;
 }
 
+std::int64_t alignment_of(const Expr& index, std::int64_t most) {
+  if (index.reads_memory()) {
+    return 1;
+  }
+  const Affine form = affine_form(index, {});
+  std::int64_t bits = form.constant | most;
+  for (const auto& [term, coefficient] : form.terms) {
+    bits |= coefficient;
+  }
+  return bits & -bits;
+}
+
+std::optional<Expr> for_whole_vector(const Expr& condition, const std::string& name,
+                                     std::int64_t lanes) {
+  if (condition.op() != Op::less || condition[0].type() != Type::int64 ||
+      condition.reads_memory()) {
+    return std::nullopt;
+  }
+  Affine gap = affine_form(condition[0] - condition[1], {});
+  const bool steps_by_one = stride_in(gap, name) == 1;
+  gap.terms.erase(variable(name));
+  const Expr first = to_expr(gap);
+  return steps_by_one && simplify(first % lanes, {}) == 0 ? std::optional(less(first, 0))
+                                                          : std::nullopt;
+}
+
 Expr simplify(const Expr& expr, const Ranges& ranges) {
   if (is_index(expr)) {
     return expr.op() == Op::integer ? expr : to_expr(affine_form(expr, ranges));

@@ -37,6 +37,14 @@ std::optional<Expr> exact_quotient(const Expr& dividend, const Expr& divisor, co
 /// How far `form` moves for each step of the variable `name`, if that is a constant.
 std::optional<std::int64_t> stride_in(const Affine& form, const std::string& name);
 
+/// The largest power of two, up to `most`, that is known to divide `index`.
+std::int64_t alignment_of(const Expr& index, std::int64_t most);
+
+/// `condition` for the first of the `lanes` steps of `name`, if it is an edge that never falls among
+/// them, as in a join of tensors whose widths are multiples of the lanes.
+std::optional<Expr> for_whole_vector(const Expr& condition, const std::string& name,
+                                     std::int64_t lanes);
+
 /// `expr` with its indices in normal form, and with the comparisons and selects resolved that
 /// `ranges` decide. Floating-point arithmetic is left exactly as written.
 Expr simplify(const Expr& expr, const Ranges& ranges);

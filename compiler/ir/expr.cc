@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "support/error.h"
+#include <numeric>
 
 namespace tunefarm {
 namespace {
@@ -163,6 +164,11 @@ Expr broadcast(Expr value, int lanes) {
       .op = Op::broadcast, .type = type, .lanes = lanes, .operands = {std::move(value)}});
 }
 
+Expr exchange(Expr value, std::int64_t distance) {
+  const Type type = value.type();
+  return operation(Op::exchange, type, {std::move(value), distance});
+}
+
 Expr all_of(const std::vector<Expr>& conditions) {
   if (conditions.empty()) {
     return integer_literal(Type::boolean, 1);
@@ -181,6 +187,18 @@ Expr row_major(const std::vector<Expr>& indices, const std::vector<Expr>& shape)
     position = axis == 0 ? indices[axis] : position * shape[axis] + indices[axis];
   }
   return position;
+}
+
+std::vector<Expr> indices_at(Expr position, const std::vector<Expr>& shape) {
+  std::vector<Expr> indices(shape.size());
+  for (std::size_t axis = shape.size(); axis-- > 0; position = position / shape[axis]) {
+    indices[axis] = axis == 0 ? position : position % shape[axis];
+  }
+  return indices;
+}
+
+Expr product_of(const std::vector<Expr>& shape) {
+  return std::accumulate(shape.begin(), shape.end(), Expr(1), std::multiplies<>());
 }
 
 void visit(const Expr& expr, const std::function<void(const Expr&)>& visitor) {

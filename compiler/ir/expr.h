@@ -45,6 +45,7 @@ enum class Op : std::uint8_t {
   ramp,         ///< (base, stride): lane i is base + i * stride.
   broadcast,    ///< One value in every lane.
   masked_read,  ///< (index, mask): lanes that are off read nothing and give 0.
+  exchange,     ///< (value, n): the value of the thread whose number is this one's XOR n < 32.
 };
 
 /// An immutable expression tree. Copies share their nodes, and are safe to use from any thread.
@@ -119,6 +120,7 @@ Expr eager(const Expr& select);
 Expr cast(Type type, Expr value);
 Expr ramp(Expr base, Expr stride, int lanes);
 Expr broadcast(Expr value, int lanes);
+Expr exchange(Expr value, std::int64_t distance);
 
 inline Expr operator+(const Expr& a, const Expr& b) {
   return binary(Op::add, a, b);
@@ -163,6 +165,12 @@ Expr all_of(const std::vector<Expr>& conditions);
 
 /// The position of `indices` in a row-major tensor of `shape`.
 Expr row_major(const std::vector<Expr>& indices, const std::vector<Expr>& shape);
+
+/// The indices of that `position`. The first is past its extent if the position is past the end.
+std::vector<Expr> indices_at(Expr position, const std::vector<Expr>& shape);
+
+/// The number of elements in `shape`.
+Expr product_of(const std::vector<Expr>& shape);
 
 /// Calls `visitor` on every node, parents first.
 void visit(const Expr& expr, const std::function<void(const Expr&)>& visitor);

@@ -8,12 +8,13 @@
 #include "support/error.h"
 #include "support/text.h"
 
+
 namespace tunefarm {
 namespace {
 
-constexpr std::array<std::string_view, 4> kLoopWords{"for", "parallel", "unrolled", "vectorized"};
-constexpr std::array<std::string_view, 5> kScopeWords{"registers", "stack", "thread", "workspace",
-                                                      "prepared"};
+constexpr std::array kLoopWords{"for", "parallel", "unrolled", "vectorized", "blocks", "threads"};
+constexpr std::array kScopeWords{"registers", "stack", "thread", "workspace", "prepared", "shared"};
+constexpr std::array kSyncWords{"barrier", "commit", "await"};
 
 void print(const Block& block, int depth, std::string& text) {
   const auto line = [&](const std::string& words) {
@@ -39,8 +40,8 @@ void print(const Block& block, int depth, std::string& text) {
                          to_text(store.value), store.mask ? " if " + to_text(*store.mask) : ""));
       },
       [&](const Fetch& fetch) { line("fetch " + to_text(fetch.access)); },
-      [&](const Allocate& allocation) {
-        line(fmt::format("{} {}: {}", kScopeWords.at(static_cast<std::size_t>(allocation.scope)),
+      [&](const Sync& sync) { line(kSyncWords.at(static_cast<std::size_t>(sync.kind))); },
+      [&](const Allocate& allocation) { line(fmt::format("{} {}: {}", kScopeWords.at(static_cast<std::size_t>(allocation.scope)),
                          allocation.buffer.name, type_text(allocation.buffer)));
         print(allocation.body, depth, text);
       }};
@@ -64,7 +65,7 @@ void append(Block& block, Block more) {
 std::vector<Block*> blocks_in(Statement& statement) {
   using Blocks = std::vector<Block*>;
   return std::visit(Overloaded{[](If& branch) { return Blocks{&branch.then, &branch.otherwise}; },
-                               [](Store&) { return Blocks{}; }, [](Fetch&) { return Blocks{}; },
+                               [](Store&) { return Blocks{}; }, [](Fetch&) { return Blocks{}; }, [](Sync&) { return Blocks{}; },
                                [](auto& other) { return Blocks{&other.body}; }},
                     statement.node());
 }
@@ -76,7 +77,7 @@ void change_exprs(Statement& statement, const std::function<Expr(const Expr&)>& 
   std::visit(Overloaded{[&](For& loop) { loop.extent = change(loop.extent); },
                         [&](If& branch) { branch.condition = change(branch.condition); },
                         [&](Fetch& fetch) { fetch.access = change(fetch.access); },
-                        [&](Allocate& allocation) { change_all(allocation.origin); },
+                        [](Sync&) {}, [&](Allocate& allocation) { change_all(allocation.origin); },
                         [&](Store& store) {
                           change_all(store.indices);
                           store.value = change(store.value);
@@ -87,18 +88,64 @@ void change_exprs(Statement& statement, const std::function<Expr(const Expr&)>& 
              statement.node());
 }
 
-bool reads_buffer(Block block, const std::string& buffer) {
-  bool found = false;
-  for (Statement& statement : block) {
-    change_exprs(statement, [&](const Expr& expr) {
-      visit(expr, [&](const Expr& node) { found |= node.reads_memory() && node.name() == buffer; });
-      return expr;
-    });
-    for (Block* inner : blocks_in(statement)) {
-      found = found || reads_buffer(std::move(*inner), buffer);
-    }
+void visit(const Block& block, const std::function<void(const Statement&)>& visitor) {
+  for (const Statement& statement : block) {
+    visit(statement, visitor);
   }
+}
+
+void visit(const Statement& statement, const std::function<void(const Statement&)>& visitor) {
+  visitor(statement);
+  for (const Block* inner : blocks_in(const_cast<Statement&>(statement))) {
+    visit(*inner, visitor);
+  }
+}
+
+Accesses accesses_of(const Statement& statement) {
+  return accesses_of(block_of(statement));
+}
+
+Accesses accesses_of(const Block& block) {
+  Accesses found;
+  const auto add = [&](const Expr& expr) {
+    if (expr.reads_memory()) {
+      visit(expr, [&](const Expr& node) {
+        if (node.op() == Op::read || node.op() == Op::masked_read) {
+          found.reads.insert(node.name());
+        }
+      });
+    }
+  };
+  const Overloaded collector{[&](const If& branch) { add(branch.condition); },
+                             [&](const Fetch& fetch) { add(fetch.access); },
+                             [&](const Store& store) {
+                               found.writes.insert(store.buffer);
+                               std::ranges::for_each(store.indices, add);
+                               add(store.value);
+                               add(store.mask.value_or(0));
+                             },
+                             [](const auto&) {}};
+  visit(block, [&](const Statement& statement) { std::visit(collector, statement.node()); });
   return found;
+}
+
+bool is_loop(const Statement& statement, LoopKind kind) {
+  const auto* loop = std::get_if<For>(&statement);
+  return loop != nullptr && loop->kind == kind;
+}
+
+BlockNeeds needs_of(const For& launch) {
+  BlockNeeds needs{.threads = Gpu::kWarp};
+  visit(launch.body, [&](const Statement& statement) {
+    if (is_loop(statement, LoopKind::threads)) {
+      const std::int64_t threads = std::get<For>(statement).extent.integer();
+      needs.threads = std::max(needs.threads, round_up(threads, Gpu::kWarp));
+    } else if (const auto* buffer = std::get_if<Allocate>(&statement);
+               buffer != nullptr && buffer->scope == Scope::shared) {
+      needs.shared_bytes = std::max(needs.shared_bytes, buffer->offset + buffer->bytes);
+    }
+  });
+  return needs;
 }
 
 std::string to_text(const Block& block) {

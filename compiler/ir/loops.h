@@ -9,6 +9,8 @@
 #include <vector>
 
 #include "compiler/ir/task.h"
+#include <set>
+#include "compiler/ir/gpu.h"
 
 /// The loop IR: what a scheduled task lowers to, and what code generators read.
 namespace tunefarm {
@@ -16,7 +18,14 @@ namespace tunefarm {
 struct Statement;
 using Block = std::vector<Statement>;
 
-enum class LoopKind : std::uint8_t { serial, parallel, unrolled, vectorized };
+enum class LoopKind : std::uint8_t {
+  serial,
+  parallel,
+  unrolled,
+  vectorized,
+  blocks,   ///< One launch on a GPU, with a block for each step.
+  threads,  ///< Each step is the block's thread of that number. Its other threads pass the loop by.
+};
 
 /// What the lanes of a vectorized loop that are switched off do to what it stores.
 enum class IdleLanes : std::uint8_t {
@@ -45,6 +54,21 @@ struct Store {
   std::vector<Expr> indices;
   Expr value;
   std::optional<Expr> mask = {};  ///< The lanes to write, if not all.
+
+  /// It copies from global to shared memory, and lands at a later Sync. Its value is an aligned
+  /// read, or a select of one and zero.
+  bool asynchronous = false;
+};
+
+/// All the threads of a block reach it together.
+struct Sync {
+  enum class Kind : std::uint8_t {
+    barrier,  ///< Each thread sees what the others have stored.
+    commit,   ///< The thread's asynchronous stores since the last commit become a group.
+    await,    ///< All the thread's groups but the newest `pending` have landed.
+  };
+  Kind kind = Kind::barrier;
+  std::int64_t pending = 0;
 };
 
 /// Starts to bring the element that `access` would read into the cache. It may be out of bounds.
@@ -59,6 +83,7 @@ enum class Scope : std::uint8_t {
   thread,     ///< The running thread's part of the workspace.
   workspace,  ///< The part of the workspace that all threads share.
   prepared,   ///< Written by `prepare`, and only read afterwards.
+  shared,     ///< The running block's shared memory.
 };
 
 /// Makes `buffer` exist, uninitialised, within `body`. It holds the box of a larger tensor that
@@ -70,9 +95,10 @@ struct Allocate {
   Block body;
   std::int64_t bytes = 0;   ///< At the largest sizes.
   std::int64_t offset = 0;  ///< Bytes into its scope's memory.
+  std::int64_t copies = 1;  ///< Over 1, the loop around it is a pipeline that takes them in turn.
 };
 
-struct Statement : std::variant<For, If, Store, Fetch, Allocate> {
+struct Statement : std::variant<For, If, Store, Fetch, Sync, Allocate> {
   using variant::variant;
   const variant& node() const { return *this; }
   variant& node() { return *this; }
@@ -98,8 +124,29 @@ std::vector<Block*> blocks_in(Statement& statement);
 /// Replaces each expression that `statement` itself holds, leaving its inner blocks alone.
 void change_exprs(Statement& statement, const std::function<Expr(const Expr&)>& change);
 
-/// Whether anything in `block` reads `buffer`.
-bool reads_buffer(Block block, const std::string& buffer);
+/// Calls `visitor` on every statement, parents first.
+void visit(const Block& block, const std::function<void(const Statement&)>& visitor);
+void visit(const Statement& statement, const std::function<void(const Statement&)>& visitor);
+
+/// The buffers that some code touches.
+struct Accesses {
+  std::set<std::string> reads;
+  std::set<std::string> writes;
+};
+Accesses accesses_of(const Statement& statement);
+Accesses accesses_of(const Block& block);
+
+bool is_loop(const Statement& statement, LoopKind kind);
+
+/// What each block of a launch takes, once its buffers are placed.
+struct BlockNeeds {
+  std::int64_t threads = 0;  ///< Whole warps.
+  std::int64_t shared_bytes = 0;
+
+  /// The code declares all of its shared memory if it may. If not, the launch asks for all of it.
+  std::int64_t static_bytes() const { return shared_bytes <= Gpu::kStaticSharedBytes ? shared_bytes : 0; }
+};
+BlockNeeds needs_of(const For& launch);
 
 std::string to_text(const Block& block);
 std::string to_text(const Kernel& kernel);

@@ -72,6 +72,8 @@ std::string to_text(const Expr& expr) {
       return fmt::format("{}({})", name_of(expr.type()), to_text(expr[0]));
     case Op::ramp:
       return fmt::format("ramp{}({})", expr.lanes(), list_text(expr.operands()));
+    case Op::exchange:
+      return fmt::format("exchange({}, {})", to_text(expr[0]), to_text(expr[1]));
     case Op::broadcast:
       return fmt::format("broadcast{}({})", expr.lanes(), to_text(expr[0]));
     default:

@@ -5,6 +5,7 @@
 #include "support/basics.h"
 #include "support/error.h"
 #include "support/text.h"
+#include <functional>
 
 namespace tunefarm {
 namespace {
@@ -24,8 +25,17 @@ constexpr std::array<Level, 3> kLevels{{
 
 }  // namespace
 
+std::string Target::name() const {
+  return gpu ? gpu->name() : std::string(instructions.name);
+}
+
 std::string Target::text() const {
-  return fmt::format("{} threads={}", instructions.name, threads);
+  return gpu ? name() : fmt::format("{} threads={}", name(), threads);
+}
+
+Target target_named(std::string_view name, int threads) {
+  return names_gpu(name) ? Target{.gpu = gpu_named(name)}
+                         : Target{instruction_set_named(name), threads};
 }
 
 InstructionSet instruction_set_named(std::string_view name) {
@@ -40,8 +50,8 @@ InstructionSet instruction_set_named(std::string_view name) {
   const auto line = [](const Level& level) {
     return fmt::format("\n  {}, also called: {}", level.instructions.name, level.cpus);
   };
-  throw InputError("there is no target '{}'; these exist:\n  native{}", printable(name),
-                   join(kLevels, "", line));
+  throw InputError("there is no target '{}'; these exist:\n  native{}\n  cuda, {}", printable(name),
+                   join(kLevels, "", line), join(all_gpus(), ", ", std::mem_fn(&Gpu::name)));
 }
 
 InstructionSet native_instruction_set() {
@@ -52,6 +62,11 @@ InstructionSet native_instruction_set() {
 }
 
 bool can_run(std::string_view instructions, int cores, const Target& target) {
+  if (target.gpu) {
+    return std::ranges::any_of(all_gpus(), [&](const Gpu& device) {
+      return device.name() == instructions && target.gpu->runs_on(device.level, device.shared_bytes);
+    });
+  }
   return cores >= target.threads && std::ranges::any_of(kLevels, [&](const Level& level) {
            return level.instructions.name == instructions &&
                   level.instructions.level >= target.instructions.level;
@@ -59,6 +74,9 @@ bool can_run(std::string_view instructions, int cores, const Target& target) {
 }
 
 Target parse_target(std::string_view text) {
+  if (names_gpu(text)) {
+    return target_named(text, 1);
+  }
   const auto words = split_text(text, " =");
   const bool well_formed = words.size() == 3 && words[0] != "native" && words[1] == "threads";
   const std::int64_t threads = well_formed ? parse_integer(words[2]).value_or(0) : 0;

@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <optional>
+#include "compiler/ir/gpu.h"
 
 namespace tunefarm {
 
@@ -23,12 +25,19 @@ struct InstructionSet {
 struct Target {
   static constexpr int kMaxThreads = 1024;
 
-  InstructionSet instructions;
+  InstructionSet instructions = {};  ///< This and `threads` count only without a GPU.
   int threads = 1;
+  std::optional<Gpu> gpu = {};
 
-  /// "x86-64-v3 threads=2". Winners are stored under this text.
+  /// "x86-64-v3" or "cuda:sm_80".
+  std::string name() const;
+
+  /// "x86-64-v3 threads=2" or "cuda:sm_80". Winners are stored under this text.
   std::string text() const;
 };
+
+/// Takes what `instruction_set_named` or `gpu_named` does. Throws InputError.
+Target target_named(std::string_view name, int threads);
 
 /// Takes a level's name, a CPU's name such as "znver4", or "native". Throws InputError.
 InstructionSet instruction_set_named(std::string_view name);
@@ -36,7 +45,7 @@ InstructionSet instruction_set_named(std::string_view name);
 /// The best level that this machine runs.
 InstructionSet native_instruction_set();
 
-/// Whether a machine of the level called `instructions` has what it takes to time `target`.
+/// Whether a device whose own target is called `instructions` has what it takes to time `target`.
 bool can_run(std::string_view instructions, int cores, const Target& target);
 
 /// Reads `Target::text()`. Throws InputError.

@@ -9,6 +9,9 @@
 #include "compiler/schedule/regions.h"
 #include "compiler/schedule/tails.h"
 #include "support/basics.h"
+#include "compiler/schedule/finish.h"
+#include "compiler/schedule/gpu/thread_layout.h"
+#include "compiler/schedule/gpu/passes.h"
 
 namespace tunefarm {
 namespace {
@@ -45,7 +48,8 @@ Block allocate(const Plan& plan, const Stage& stage, const Region& region, const
         extent = (extent + (split.factor - 1)) / split.factor * split.factor;
       }
     }
-    allocation.buffer.shape.push_back(simplify(extent, ranges));
+    const std::int64_t padding = i + 1 == region.axes.size() ? nest.row_padding : 0;
+    allocation.buffer.shape.push_back(simplify(extent + padding, ranges));
     allocation.origin.push_back(region.axes[i].first);
   }
   if (most_elements(allocation.buffer.shape, ranges) > kMaxElements) {
@@ -64,16 +68,30 @@ Block allocate(const Plan& plan, const Stage& stage, const Region& region, const
 ///     for reduction loops:
 ///       for tile loops:      accumulator += body
 ///     for tile loops:        stage = accumulator
+///
+/// Thread loops count as tile loops, but each thread has accumulators of its own.
 class NestBuilder {
  public:
   NestBuilder(const Plan& plan, const Stage& stage, int& copies)
       : plan_(plan), stage_(stage), nest_(plan.nests.at(stage.name)), copies_(copies) {
     const auto is_tile = [](const Loop& loop) {
-      return loop.reduces || loop.kind == LoopKind::unrolled || loop.kind == LoopKind::vectorized;
+      return loop.reduces || loop.kind == LoopKind::unrolled || loop.kind == LoopKind::vectorized ||
+             loop.kind == LoopKind::threads;
     };
     const auto tile = std::find_if_not(nest_.loops.rbegin(), nest_.loops.rend(), is_tile).base();
-    accumulate_from_ =
-        std::ranges::find(tile, nest_.loops.end(), true, &Loop::reduces) - nest_.loops.begin();
+    auto first = std::ranges::find(tile, nest_.loops.end(), true, &Loop::reduces);
+    if (first != nest_.loops.end() && first->kind == LoopKind::threads) {
+      first = std::ranges::find(nest_.loops, LoopKind::threads, &Loop::kind);
+    }
+    accumulate_from_ = first - nest_.loops.begin();
+    for (const Loop& loop : nest_.loops | std::views::take(accumulate_from_)) {
+      if (loop.reduces && (nest_.finishes || loop.kind == LoopKind::threads)) {
+        throw ScheduleError(
+            "{} must gather its results in registers, so the parallel axes inside {} must be "
+            "unrolled, vectorized or threads",
+            stage.name, loop.name);
+      }
+    }
   }
 
   Block build(const Regions& regions, const Ranges& ranges) {
@@ -92,7 +110,9 @@ class NestBuilder {
     if (condition.constant() == 0) {
       return {};
     }
-    return guarded(condition, loops_from(0, {LoopTree(nest_, extents, ranges), regions}));
+    const LoopTree tree(nest_, extents, ranges);
+    threads_ = ThreadLayout(stage_.name, tree);
+    return guarded(condition, loops_from(0, {tree, regions}));
   }
 
  private:
@@ -118,16 +138,16 @@ class NestBuilder {
       return accumulation(position, place);
     }
     const Loop& loop = nest_.loops[position];
+    if (loop.kind == LoopKind::threads) {
+      return thread_loop(position, std::move(place));
+    }
     if (loop.reduces && !evaluates_body(place.phase)) {
       return loops_from(position + 1, std::move(place));
     }
     const Expr extent = place.tree.extent(loop.name);
     place.tree.open(loop.name, extent);
-    Block body = with_tails(plan_, stage_, position, place.tree, copies_, [&](LoopTree tree) {
-      return compute_guests(position,
-                            {std::move(tree), place.regions, place.phase, place.reducing_lanes});
-    });
-    if (extent.constant() == 1) {
+    Block body = body_of(position, place);
+    if (extent.constant() == 1 && loop.kind != LoopKind::blocks) {
       return body;  // Simplification has put 0 in the variable's place.
     }
     IdleLanes idle = loop.reduces ? IdleLanes::keep_registers : IdleLanes::store_nothing;
@@ -135,6 +155,29 @@ class NestBuilder {
       idle = IdleLanes::store_anything;
     }
     return block_of(For{loop.name, extent, loop.kind, std::move(body), idle});
+  }
+
+  Block body_of(std::size_t position, const Place& place) {
+    return with_tails(plan_, stage_, position, place.tree, copies_, [&](LoopTree tree) {
+      return compute_guests(position,
+                            {std::move(tree), place.regions, place.phase, place.reducing_lanes});
+    });
+  }
+
+  /// All the thread loops become one, whose variable gives each of them its value.
+  Block thread_loop(std::size_t position, Place place) {
+    const Loop& loop = nest_.loops[position];
+    const bool outermost = position == 0 || nest_.loops[position - 1].kind != LoopKind::threads;
+    if (outermost) {
+      place.tree.open(threads_.variable(), threads_.count());
+    }
+    const Expr step = simplify(threads_.step_of(loop.name), place.tree.ranges());
+    const bool first_only = loop.reduces && !evaluates_body(place.phase);
+    const Expr runs = less(step, first_only ? 1 : place.tree.extent(loop.name));
+    place.tree.pin_value(loop.name, step);
+    Block body = guarded(simplify(runs, place.tree.ranges()),
+                         first_only ? loops_from(position + 1, place) : body_of(position, place));
+    return outermost ? threads_.around(std::move(body)) : body;
   }
 
   Block compute_guests(std::size_t position, Place place) {
@@ -155,6 +198,7 @@ class NestBuilder {
       Block both = NestBuilder(plan_, *guest, copies_).build(place.regions, ranges);
       append(both, std::move(body));
       body = allocate(plan_, *guest, place.regions.at(guest->name), ranges, std::move(both));
+      std::get<Allocate>(body[0]).copies = loop.buffers;
     }
     if (const auto fetched = place.regions.find(loop.name); fetched != place.regions.end()) {
       return add_prefetches(std::move(body), *find_tensor(plan_.task, *loop.prefetches),
@@ -166,7 +210,7 @@ class NestBuilder {
   auto tile_loops() const {
     return nest_.loops | std::views::drop(accumulate_from_) |
            std::views::filter(
-               [](const Loop& loop) { return !loop.reduces || loop.kind == LoopKind::vectorized; });
+               [](const Loop& loop) { return loop.reduces ? loop.kind == LoopKind::vectorized : loop.kind != LoopKind::threads; });
   }
 
   std::string accumulator_name() const { return stage_.name + ".accumulator"; }
@@ -187,10 +231,18 @@ class NestBuilder {
     if (const Loop& last = nest_.loops.back(); last.reduces && last.kind == LoopKind::vectorized) {
       place.reducing_lanes = allocation.buffer.shape.back().integer();
     }
-    for (const Phase phase : {Phase::start, Phase::accumulate, Phase::finish}) {
+    const auto in_phase = [&](Phase phase) {
       place.phase = phase;
-      append(allocation.body, loops_from(position, place));
+      return loops_from(position, place);
+    };
+    Block& body = allocation.body;
+    body = threads_.reduce() ? threads_.clear(allocation.buffer, stage_.reducer)
+                             : in_phase(Phase::start);
+    append(body, in_phase(Phase::accumulate));
+    if (threads_.reduce()) {
+      append(body, threads_.combine(allocation.buffer, stage_.reducer, place.reducing_lanes > 0));
     }
+    append(body, in_phase(Phase::finish));
     return block_of(std::move(allocation));
   }
 
@@ -248,6 +300,13 @@ class NestBuilder {
       return block_of(Store{target.name(), simplify(target, tree.ranges()).operands(),
                             simplify(value, tree.ranges())});
     };
+    const auto finish = [&](const Expr& result) {
+      return nest_.finishes ? finish_reader(plan_, stage_, point, result, tree.ranges())
+                            : assign(element, result);
+    };
+    const auto finish_part = [&](const Expr& part) {
+      return finish(binary(stage_.reducer, running_total(element, tree), part));
+    };
     if (place.reducing_lanes > 0 && !evaluates_body(place.phase)) {
       const auto lane = [&](const Expr& number) {
         slot.back() = number;
@@ -256,15 +315,15 @@ class NestBuilder {
       if (place.phase == Phase::start) {
         return clear_lanes(lane, place.reducing_lanes);
       }
-      Block block = combine_lanes(lane, place.reducing_lanes);
-      append(block, assign(element, binary(stage_.reducer, running_total(element, tree), lane(0))));
+      Block block = threads_.reduce() ? Block{} : combine_lanes(lane, place.reducing_lanes);
+      append(block, finish_part(lane(0)));
       return block;
     }
     if (place.phase == Phase::start) {
       return assign(accumulator, running_total(element, tree));
     }
     if (place.phase == Phase::finish) {
-      return assign(element, accumulator);
+      return threads_.reduce() ? finish_part(accumulator) : finish(accumulator);
     }
     const Expr body = substitute(stage_.body, axis_values(stage_, region, tree));
     if (place.phase == Phase::accumulate) {
@@ -280,6 +339,7 @@ class NestBuilder {
   const Nest& nest_;
   int& copies_;
   std::size_t accumulate_from_;  ///< The first loop inside the accumulators, or the nest's depth.
+  ThreadLayout threads_;
 };
 
 /// The stages that can run once, ahead of every run: constants that need no output buffer.
@@ -297,7 +357,8 @@ std::set<std::string> prepared_stages(const Task& task) {
 
 }  // namespace
 
-Kernel build_loops(const Plan& plan) {
+Kernel build_loops(const Plan& plan, const Target& target) {
+  check_target(plan, target);
   const Task& task = plan.task;
   Kernel kernel{task.sizes, {task.inputs.begin(), task.inputs.end()}, {}, {}};
   for (const std::string& output : task.outputs) {
@@ -308,12 +369,15 @@ Kernel build_loops(const Plan& plan) {
   const std::set<std::string> prepared = prepared_stages(task);
   int copies = 0;
   for (const Stage& stage : task.stages | std::views::reverse) {
-    if (plan.nests.at(stage.name).computed_at) {
+    if (plan.nests.at(stage.name).computed_at || plan.nests.at(stage.name).finishes) {
       continue;
     }
     const bool is_prepared = prepared.contains(stage.name);
     Block& function = is_prepared ? kernel.prepare : kernel.run;
-    Block code = NestBuilder(plan, stage, copies).build(regions, ranges);
+    Block code = NestBuilder(plan, finisher_of(plan, stage), copies).build(regions, ranges);
+    if (target.gpu) {
+      code = as_launch(stage.name, std::move(code));
+    }
     append(code, std::move(function));
     function = std::move(code);
     const auto wrap = [&](Block& block, Scope scope) {

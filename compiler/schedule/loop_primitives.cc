@@ -13,9 +13,9 @@ constexpr std::size_t kMaxLoops = 64;
 /// Splitting or fusing a loop ends it, so nothing may depend on it yet.
 void require_unused(Plan& plan, const std::string& name) {
   if (loop_named(plan, name).kind != LoopKind::serial) {
-    throw ScheduleError("{} is already parallel, unrolled or vectorized", name);
+    throw ScheduleError("{} is already parallel, unrolled, vectorized or bound to a GPU", name);
   }
-  if (loop_named(plan, name).prefetches) {
+  if (loop_named(plan, name).prefetches || loop_named(plan, name).buffers > 1) {
     throw ScheduleError("{} prefetches; reshape the loop before that", name);
   }
   for (const auto& [stage, nest] : plan.nests) {
@@ -138,7 +138,7 @@ void edit(Plan& plan, const Reorder& step) {
 
 void edit(Plan& plan, const Bind& step) {
   Loop& loop = loop_named(plan, step.loop);
-  if (loop.reduces && step.kind == LoopKind::parallel) {
+  if (loop.reduces && (step.kind == LoopKind::parallel || step.kind == LoopKind::blocks)) {
     throw ScheduleError("{} is a reduction loop: all its steps add to the same element", loop.name);
   }
   loop.kind = step.kind;
@@ -153,6 +153,14 @@ void edit(Plan& plan, const Prefetch& step) {
     throw ScheduleError("{} prefetches {} already", loop.name, *loop.prefetches);
   }
   loop.prefetches = step.tensor;
+}
+
+void edit(Plan& plan, const Pipeline& step) {
+  constexpr std::int64_t kMostBuffers = 8;
+  if (step.buffers < 2 || step.buffers > kMostBuffers) {
+    throw ScheduleError("a pipeline has from 2 to {} buffers", kMostBuffers);
+  }
+  loop_named(plan, step.loop).buffers = step.buffers;
 }
 
 }  // namespace tunefarm

@@ -2,6 +2,7 @@
 
 #include "compiler/ir/loops.h"
 #include "compiler/schedule/plan.h"
+#include "compiler/ir/target.h"
 
 namespace tunefarm {
 
@@ -11,11 +12,12 @@ inline constexpr std::int64_t kGeneratorVersion = 2;
 
 /// The plan's loops as a person would read them: tensors keep their axes, and nothing is unrolled
 /// or vectorized yet. Throws ScheduleError.
-Kernel build_loops(const Plan& plan);
+Kernel build_loops(const Plan& plan, const Target& target = {});
 
 /// The plan as code generators take it: flat indices, explicit vectors and placed buffers.
-/// Throws ScheduleError for what shows only now, such as too long a loop to unroll.
-Kernel lower(const Plan& plan);
+/// Throws ScheduleError for what shows only now, such as too long a loop to unroll, or more than a GPU
+/// holds. All CPUs get the same kernel.
+Kernel lower(const Plan& plan, const Target& target = {});
 
 /// The passes of `lower`, each of which relies on those before it.
 
@@ -25,8 +27,11 @@ void flatten(Kernel& kernel);
 /// Repeats the bodies of unrolled loops, and simplifies everything with what that makes known.
 void unroll(Kernel& kernel);
 
+/// Which buffers, besides accumulators, may be read up to a vector past their end.
+enum class Slack : std::uint8_t { none, scratch };
+
 /// Replaces each vectorized loop by its body on vectors, whose lanes are a power of two.
-void vectorize(Kernel& kernel);
+void vectorize(Kernel& kernel, Slack slack);
 
 /// Gives each scratch buffer its scope and its offset, and the kernel its memory needs.
 void place_buffers(Kernel& kernel);

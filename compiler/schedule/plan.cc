@@ -5,6 +5,7 @@
 #include "compiler/ir/affine.h"
 #include "compiler/schedule/primitives.h"
 #include "support/basics.h"
+#include "compiler/schedule/finish.h"
 
 namespace tunefarm {
 namespace {
@@ -56,6 +57,9 @@ void check(const Plan& plan) {
     check_vector_loop(nest);
     if (nest.computed_at) {
       check_placement(plan, stage, *nest.computed_at);
+    }
+    if (nest.finishes) {
+      check_finish(plan, stage);
     }
   }
   check_parallel_loops(plan);

@@ -15,6 +15,7 @@ struct Loop {
   bool reduces = false;
   LoopKind kind = LoopKind::serial;
   std::optional<std::string> prefetches = {};  ///< A tensor.
+  std::int64_t buffers = 1;  ///< Of each stage that is computed at it.
 };
 
 /// How one stage runs.
@@ -27,6 +28,9 @@ struct Nest {
 
   /// The loop of a later stage that it runs in. Without one, it runs whole, ahead of its readers.
   std::optional<std::string> computed_at = {};
+
+  std::optional<std::string> finishes = {};  ///< The reader that it computes along with itself.
+  std::int64_t row_padding = 0;
 
   /// The position of `loop`, which must be one of `loops`.
   std::size_t position(const std::string& loop) const;

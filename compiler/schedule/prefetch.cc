@@ -25,7 +25,7 @@ double find_loops(Block& block, const std::string& tensor, Ranges ranges,
       const std::int64_t extent = range_of(loop->extent, ranges).high;
       ranges[loop->variable] = {0, extent - 1};
       double inner = find_loops(loop->body, tensor, ranges, loops);
-      if (inner == 0 && reads_buffer(loop->body, tensor)) {
+      if (inner == 0 && accesses_of(loop->body).reads.contains(tensor)) {
         loops.push_back(loop);
         inner = 1;
       }

@@ -11,7 +11,7 @@ namespace {
 
 // Both are in the order of their enumerations.
 constexpr std::array<std::string_view, 4> kTails{"peel", "mask", "pad", "shift"};
-constexpr std::array<std::string_view, 4> kBindings{"serial", "parallel", "unroll", "vectorize"};
+constexpr std::array<std::string_view, 6> kBindings{"serial", "parallel", "unroll", "vectorize", "blocks", "threads"};
 
 std::string layout_axis_text(const LayoutAxis& axis) {
   if (axis.part == LayoutAxis::Part::whole) {
@@ -33,10 +33,13 @@ std::string name_after(Tokens& tokens, std::string_view word) {
   return tokens.name();
 }
 
+std::int64_t integer_after(Tokens& tokens, std::string_view word) {
+  tokens.expect(word);
+  return tokens.integer();
+}
+
 Split parse_split(Tokens& tokens) {
-  Split split{tokens.name()};
-  tokens.expect("by");
-  split.factor = tokens.integer();
+  Split split{tokens.name(), integer_after(tokens, "by")};
   for (std::size_t tail = 0; tail < kTails.size(); ++tail) {
     if (tokens.accept(kTails[tail])) {
       split.tail = static_cast<Tail>(tail);
@@ -99,9 +102,22 @@ Step parse_step(Tokens& tokens) {
   if (tokens.accept("prefetch")) {
     return Prefetch{tokens.name(), name_after(tokens, "at")};
   }
+  if (tokens.accept("product")) {
+    return Product{tokens.name(), integer_after(tokens, "by"), tokens.integer(), tokens.integer(),
+                   integer_after(tokens, "parts")};
+  }
+  if (tokens.accept("finish")) {
+    return Finish{tokens.name(), name_after(tokens, "in")};
+  }
+  if (tokens.accept("pad_rows")) {
+    return PadRows{tokens.name(), integer_after(tokens, "by")};
+  }
+  if (tokens.accept("pipeline")) {
+    return Pipeline{tokens.name(), integer_after(tokens, "buffers")};
+  }
   tokens.expected(
-      "split, fuse, reorder, parallel, unroll, vectorize, inline, compute, cache_read, pack, "
-      "cache_write or prefetch");
+      "split, fuse, reorder, parallel, unroll, vectorize, blocks, threads, inline, compute, "
+      "cache_read, pack, cache_write, prefetch, product, finish, pad_rows or pipeline");
 }
 
 }  // namespace
@@ -122,6 +138,13 @@ std::string to_text(const Step& step) {
       [](const CacheRead& s) { return copy_text("cache_read", s); },
       [](const Pack& s) { return copy_text("pack", s); },
       [](const Prefetch& s) { return fmt::format("prefetch {} at {}", s.tensor, s.loop); },
+      [](const Product& s) {
+        return fmt::format("product {} by {} {} {} parts {}", s.stage, s.rows, s.columns, s.depth,
+                           s.parts);
+      },
+      [](const Finish& s) { return fmt::format("finish {} in {}", s.stage, s.reader); },
+      [](const PadRows& s) { return fmt::format("pad_rows {} by {}", s.stage, s.elements); },
+      [](const Pipeline& s) { return fmt::format("pipeline {} buffers {}", s.loop, s.buffers); },
       [](const CacheWrite& s) { return fmt::format("cache_write {} as {}", s.stage, s.scratch); }};
   return std::visit(printer, step);
 }

@@ -69,6 +69,11 @@ struct Reorder {
 /// `parallel`, `unroll` or `vectorize`. Only the innermost loop can be vectorized, only a loop of
 /// bounded extent can be unrolled, and the steps of a reduction are not shared among threads. In a
 /// vectorized reduction each lane gathers its own terms, and the lanes are combined at the end.
+///
+/// A GPU has `blocks` and `threads` in place of `parallel`. Each stage that is computed whole is one
+/// launch, whose blocks are its outermost loop. A stage's thread loops stand together, and number
+/// its threads in row-major order. The last of them may be a reduction, which warp shuffles finish.
+/// What is computed outside the thread loops lives in shared memory, behind barriers.
 struct Bind {
   std::string loop;
   LoopKind kind = LoopKind::serial;
@@ -118,8 +123,45 @@ struct Prefetch {
   std::string loop;
 };
 
+/// Rewrites a sum of products, such as a convolution, as a batch of matrix products of whole tiles.
+/// The two operands become stages, which zeros fill up to multiples of the tile:
+///
+///   <stage>_left[batch, row, depth]
+///   <stage>_right[batch, depth, column]
+///   <stage>_sums[part, batch, row, column] = sum(depth of the part) left * right
+///
+/// `stage` is left to read the sums, and to add up their parts if there are several. The depth runs
+/// through the reduction loops in the order that they have now.
+struct Product {
+  std::string stage;
+  std::int64_t rows = 1;
+  std::int64_t columns = 1;
+  std::int64_t depth = 1;
+  std::int64_t parts = 1;
+};
+
+/// The reduction `stage` is never stored: as each of its results is ready in a register, the element
+/// of `reader` that needs it is computed. The reader's own loops go unused.
+struct Finish {
+  std::string stage;
+  std::string reader;
+};
+
+/// Makes each row of a stage's storage longer, so that a column spreads over the memory's banks.
+struct PadRows {
+  std::string stage;
+  std::int64_t elements = 0;
+};
+
+/// Keeps `buffers` copies of the shared stages that are computed at `loop`, and fills the others for
+/// the coming steps while one is in use. From sm_80 on, plain copies do that with `cp.async`.
+struct Pipeline {
+  std::string loop;
+  std::int64_t buffers = 2;
+};
+
 using Step = std::variant<Split, Fuse, Reorder, Bind, Inline, ComputeAt, CacheRead, Pack,
-                          CacheWrite, Prefetch>;
+                          CacheWrite, Prefetch, Product, Finish, PadRows, Pipeline>;
 using Schedule = std::vector<Step>;
 
 std::string to_text(const Step& step);

@@ -16,26 +16,8 @@ void require_scratch(const Plan& plan, const std::string& stage) {
   }
 }
 
-void require_no_guests(const Plan& plan, const std::string& stage) {
-  for (const auto& [guest, nest] : plan.nests) {
-    if (nest.computed_at && stage_of(*nest.computed_at) == stage) {
-      throw ScheduleError("{} is computed at {}, which this would remove", guest,
-                          *nest.computed_at);
-    }
-  }
-}
-
 auto position_of(Plan& plan, const std::string& stage) {
   return std::ranges::find(plan.task.stages, stage, &Stage::name);
-}
-
-void insert_before(Plan& plan, const std::string& successor, Stage stage) {
-  if (find_tensor(plan.task, stage.name) || stage.name.find('.') != std::string::npos) {
-    throw ScheduleError("the new stage needs a new name without dots, not '{}'", stage.name);
-  }
-  plan.nests.emplace(stage.name, plain_nest(stage));
-  plan.task.stages.insert(position_of(plan, successor), std::move(stage));
-  validate(plan.task);
 }
 
 /// The step's layout, checked to hold every axis either whole, or as blocks and positions in them.
@@ -110,6 +92,24 @@ Stage& stage_named(Plan& plan, const std::string& name) {
                         join(plan.task.stages, " ", [](const Stage& stage) { return stage.name; }));
   }
   return *found;
+}
+
+void insert_before(Plan& plan, const std::string& successor, Stage stage) {
+  if (find_tensor(plan.task, stage.name) || stage.name.find('.') != std::string::npos) {
+    throw ScheduleError("the new stage needs a new name without dots, not '{}'", stage.name);
+  }
+  plan.nests.emplace(stage.name, plain_nest(stage));
+  plan.task.stages.insert(position_of(plan, successor), std::move(stage));
+  validate(plan.task);
+}
+
+void require_no_guests(const Plan& plan, const std::string& stage) {
+  for (const auto& [guest, nest] : plan.nests) {
+    if (nest.computed_at && stage_of(*nest.computed_at) == stage) {
+      throw ScheduleError("{} is computed at {}, which this would remove", guest,
+                          *nest.computed_at);
+    }
+  }
 }
 
 void replace_reads_of(Plan& plan, const std::string& tensor,
@@ -188,6 +188,15 @@ void edit(Plan& plan, const CacheWrite& step) {
                         stage.name, scratch.name);
   }
   insert_before(plan, step.stage, std::move(scratch));
+}
+
+void edit(Plan& plan, const PadRows& step) {
+  constexpr std::int64_t kMostPadding = 1024;
+  require_scratch(plan, stage_named(plan, step.stage).name);
+  if (step.elements < 0 || step.elements > kMostPadding) {
+    throw ScheduleError("the padding must be from 0 to {} elements", kMostPadding);
+  }
+  plan.nests.at(step.stage).row_padding = step.elements;
 }
 
 }  // namespace tunefarm

@@ -31,7 +31,8 @@ class Unroller {
     }
     if (auto* loop = std::get_if<For>(&statement)) {
       const std::int64_t most = range_of(loop->extent, ranges_).high;
-      if (loop->kind == LoopKind::unrolled || most <= 1) {
+      const bool is_on_gpu = loop->kind == LoopKind::blocks || loop->kind == LoopKind::threads;
+      if (loop->kind == LoopKind::unrolled || (most <= 1 && !is_on_gpu)) {
         return repeat(*loop, most);
       }
       ranges_[loop->variable] = {0, most - 1};

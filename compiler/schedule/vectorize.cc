@@ -9,6 +9,7 @@ namespace {
 
 constexpr std::int64_t kMaxLanes = 64;
 
+/// The scratch buffers that have room for a whole vector wherever one starts.
 using Scopes = std::map<std::string, Scope>;
 
 /// The lanes that take part.
@@ -93,25 +94,13 @@ class Widener {
     return wide;
   }
 
-  /// `condition` for lane 0, if it is an edge that never falls inside a vector, as in a join of
-  /// tensors whose widths are multiples of the lanes.
   std::optional<Expr> as_uniform(const Expr& condition) const {
-    if (condition.op() != Op::less || condition[0].type() != Type::int64 ||
-        condition.reads_memory()) {
-      return std::nullopt;
-    }
-    Affine gap = affine_form(condition[0] - condition[1], {});
-    const bool steps_by_one = stride_in(gap, variable_) == 1;
-    gap.terms.erase(variable(variable_));
-    const Expr first = to_expr(gap);
-    return steps_by_one && simplify(first % lanes_, {}) == 0 ? std::optional(less(first, 0))
-                                                             : std::nullopt;
+    return for_whole_vector(condition, variable_, lanes_);
   }
 
   Expr widen_read(const Expr& access, const Mask& mask) const {
     const Expr index = widen(access[0], mask);
     const bool dense = index.op() == Op::ramp && index[1].constant() == 1;
-    // Accumulators have room for every lane, and all scratch ends in a vector's worth of slack.
     const bool harmless =
         in_scope(access.name(), Scope::registers) ||
         (scopes_.contains(access.name()) && is_float(access.type()) && dense && mask.has_first);
@@ -148,7 +137,7 @@ Block widen_loop(For loop, std::int64_t most, const Scopes& scopes) {
   return Widener(loop, lanes, scopes).widen(std::move(loop.body), mask);
 }
 
-Block vectorize_block(Block block, Ranges& ranges, Scopes& scopes) {
+Block vectorize_block(Block block, Ranges& ranges, Scopes& scopes, Slack slack) {
   Block result;
   for (Statement& statement : block) {
     if (auto* loop = std::get_if<For>(&statement)) {
@@ -158,11 +147,12 @@ Block vectorize_block(Block block, Ranges& ranges, Scopes& scopes) {
         continue;
       }
       ranges[loop->variable] = {0, most - 1};
-    } else if (const auto* allocation = std::get_if<Allocate>(&statement)) {
+    } else if (const auto* allocation = std::get_if<Allocate>(&statement);
+               allocation && (slack == Slack::scratch || allocation->scope == Scope::registers)) {
       scopes[allocation->buffer.name] = allocation->scope;
     }
     for (Block* inner : blocks_in(statement)) {
-      *inner = vectorize_block(std::move(*inner), ranges, scopes);
+      *inner = vectorize_block(std::move(*inner), ranges, scopes, slack);
     }
     result.push_back(std::move(statement));
   }
@@ -171,11 +161,11 @@ Block vectorize_block(Block block, Ranges& ranges, Scopes& scopes) {
 
 }  // namespace
 
-void vectorize(Kernel& kernel) {
+void vectorize(Kernel& kernel, Slack slack) {
   Ranges ranges = ranges_of(kernel.sizes);
   Scopes scopes;
-  kernel.prepare = vectorize_block(std::move(kernel.prepare), ranges, scopes);
-  kernel.run = vectorize_block(std::move(kernel.run), ranges, scopes);
+  kernel.prepare = vectorize_block(std::move(kernel.prepare), ranges, scopes, slack);
+  kernel.run = vectorize_block(std::move(kernel.run), ranges, scopes, slack);
 }
 
 }  // namespace tunefarm

@@ -143,7 +143,7 @@ void study_operands(const Task& task, Unit& unit) {
 
 Anatomy dissect(const Task& original) {
   Anatomy anatomy;
-  const Task task = apply_prelude(original, anatomy.prelude).task;
+  const Task& task = anatomy.task = apply_prelude(original, anatomy.prelude).task;
   const std::set<std::string> constants = constants_of(task);
   std::set<std::string> taken;
   for (const Stage& root : task.stages | std::views::reverse) {

@@ -51,6 +51,7 @@ struct Unit {
 struct Anatomy {
   Schedule prelude;  ///< Inlines what needs no storage, and gives each reduction a root.
   std::vector<Unit> units;
+  Task task;  ///< After the prelude.
 };
 
 /// Finds the structure that sketches build on. It takes any valid task.

@@ -1,8 +1,8 @@
 #include <algorithm>
-#include <memory>
+
 #include <ranges>
 
-#include "compiler/ir/rows.h"
+#include "compiler/space/tiling.h"
 #include "compiler/ir/sizes.h"
 #include "compiler/space/sketch.h"
 #include "support/basics.h"
@@ -12,6 +12,8 @@ namespace {
 
 class RowSketch {
  public:
+  using Settings = Tiling;
+
   RowSketch(Task task, std::size_t row_axes, const Target& target)
       : task_(std::move(task)),
         row_axes_(row_axes),
@@ -21,7 +23,7 @@ class RowSketch {
     rows_ = most_points({first, first + static_cast<std::ptrdiff_t>(row_axes)}, typical_);
   }
 
-  std::vector<Choice> choices() const {
+  std::vector<Choice<Tiling>> choices() const {
     return {numbered("vectors", &Tiling::vectors, {1, 2, 4}),
             numbered("row_blocks", &Tiling::row_blocks, block_counts(rows_))};
   }
@@ -111,15 +113,8 @@ class RowSketch {
 
 std::optional<Sketches> row_sketch(const Task& task, const Target& target) {
   Plan plan = make_plan(task);
-  std::vector<const Stage*> stages;
-  for (const Stage& stage : plan.task.stages) {
-    stages.push_back(&stage);
-  }
-  const std::optional<std::size_t> axes = row_axes(stages);
-  if (!axes || task.outputs != std::vector{task.stages.back().name} ||
-      std::ranges::count_if(stages, [readers = readers_of(plan.task)](const Stage* stage) {
-        return !readers.contains(stage->name);
-      }) != 1) {
+  const std::optional<std::size_t> axes = row_axes_of(plan.task);
+  if (!axes) {
     return std::nullopt;
   }
   // A stage needs no storage if its one reader takes each of its values once.
@@ -133,10 +128,8 @@ std::optional<Sketches> row_sketch(const Task& task, const Target& target) {
       plan = apply_step(std::move(plan), sketches.prelude.emplace_back(Inline{stage.name}));
     }
   }
-  const auto sketch = std::make_shared<const RowSketch>(std::move(plan.task), *axes, target);
-  sketches.parts.push_back({task.outputs[0], sketch->choices(),
-                            [sketch](const Tiling& tiling) { return sketch->steps(tiling); },
-                            [sketch](const Tiling& tiling) { return sketch->cycles(tiling); }});
+  sketches.parts.push_back(
+      make_sketch(task.outputs[0], RowSketch(std::move(plan.task), *axes, target)));
   return sketches;
 }
 

@@ -1,23 +1,52 @@
 #include "compiler/space/sketch.h"
 
-#include <memory>
+#include "compiler/ir/rows.h"
+#include "compiler/space/gpu/sketches.h"
+#include "compiler/space/tiling.h"
+#include <algorithm>
 
 namespace tunefarm {
+namespace {
+
+struct TilingSketch {
+  using Settings = Tiling;
+
+  auto choices() const { return tiling_choices(unit, target); }
+  Schedule steps(const Tiling& tiling) const { return tiling_steps(unit, tiling, target); }
+  double cycles(const Tiling& tiling) const { return tiling_cycles(unit, tiling, target); }
+
+  Unit unit;
+  Target target;
+};
+
+}  // namespace
 
 Sketches sketches_for(const Task& task, const Target& target) {
+  if (target.gpu) {
+    return gpu_sketches(task, *target.gpu);
+  }
   if (std::optional<Sketches> rows = row_sketch(task, target)) {
     return std::move(*rows);
   }
   Anatomy anatomy = dissect(task);
   Sketches sketches{std::move(anatomy.prelude), {}};
-  for (Unit& found : anatomy.units) {
-    const auto unit = std::make_shared<const Unit>(std::move(found));
-    sketches.parts.push_back(
-        {unit->root.name, tiling_choices(*unit, target),
-         [=](const Tiling& tiling) { return tiling_steps(*unit, tiling, target); },
-         [=](const Tiling& tiling) { return tiling_cycles(*unit, tiling, target); }});
+  for (const Unit& unit : anatomy.units) {
+    sketches.parts.push_back(make_sketch(unit.root.name, TilingSketch{unit, target}));
   }
   return sketches;
+}
+
+std::optional<std::size_t> row_axes_of(const Task& task) {
+  std::vector<const Stage*> stages;
+  for (const Stage& stage : task.stages) {
+    stages.push_back(&stage);
+  }
+  const auto is_unread = [readers = readers_of(task)](const Stage& stage) {
+    return !readers.contains(stage.name);
+  };
+  const bool has_one_result = task.outputs == std::vector{task.stages.back().name} &&
+                              std::ranges::count_if(task.stages, is_unread) == 1;
+  return has_one_result ? row_axes(stages) : std::nullopt;
 }
 
 }  // namespace tunefarm

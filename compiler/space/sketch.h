@@ -1,26 +1,11 @@
 #pragma once
 
-#include <functional>
 #include <optional>
-#include <string>
-#include <vector>
 
-#include "compiler/space/tiling.h"
+#include "compiler/ir/target.h"
+#include "compiler/space/choice.h"
 
 namespace tunefarm {
-
-/// A function from named decisions to the steps for some of a task's stages.
-struct Sketch {
-  std::string subject;  ///< The stage that it stores.
-  std::vector<Choice> choices;
-  std::function<Schedule(const Tiling&)> steps;
-  std::function<double(const Tiling&)> cycles;  ///< Good only for ranking its own decisions.
-};
-
-struct Sketches {
-  Schedule prelude;  ///< Comes before the steps of all of them.
-  std::vector<Sketch> parts;
-};
 
 /// Together they schedule every stage. It takes any valid task.
 Sketches sketches_for(const Task& task, const Target& target);
@@ -32,5 +17,8 @@ Sketches sketches_for(const Task& task, const Target& target);
 ///     for each row of the block:
 ///       for each stage:  for each vector of the row:  ...
 std::optional<Sketches> row_sketch(const Task& task, const Target& target);
+
+/// If the task has one result and works row by row, how many of that result's axes number the rows.
+std::optional<std::size_t> row_axes_of(const Task& task);
 
 }  // namespace tunefarm

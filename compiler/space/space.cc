@@ -9,7 +9,7 @@ namespace tunefarm {
 
 Space::Space(const Task& task, const Target& target) : sketches_(sketches_for(task, target)) {
   for (std::size_t unit = 0; unit < sketches_.parts.size(); ++unit) {
-    for (const Choice& choice : sketches_.parts[unit].choices) {
+    for (const Sketch::Decision& choice : sketches_.parts[unit].decisions) {
       decisions_.push_back({unit, choice});
     }
   }
@@ -19,22 +19,24 @@ std::vector<std::size_t> Space::shape() const {
   std::vector<std::size_t> counts;
   counts.reserve(decisions_.size());
   for (const Decision& decision : decisions_) {
-    counts.push_back(decision.choice.options.size());
+    counts.push_back(decision.choice.labels.size());
   }
   return counts;
 }
 
-std::vector<Tiling> Space::tilings(const Point& point) const {
-  std::vector<Tiling> tilings(sketches_.parts.size());
-  for (std::size_t i = 0; i < decisions_.size(); ++i) {
-    decisions_[i].choice.options[point[i]].apply(tilings[decisions_[i].unit]);
+std::vector<Sketch::Picks> Space::picks_of(const Point& point) const {
+  std::vector<Sketch::Picks> picks;
+  Sketch::Picks rest = point;
+  for (const Sketch& part : sketches_.parts) {
+    picks.push_back(rest.first(part.decisions.size()));
+    rest = rest.subspan(part.decisions.size());
   }
-  return tilings;
+  return picks;
 }
 
 Schedule Space::schedule(const Point& point) const {
   Schedule steps = sketches_.prelude;
-  const std::vector<Tiling> chosen = tilings(point);
+  const std::vector<Sketch::Picks> chosen = picks_of(point);
   for (std::size_t unit = 0; unit < chosen.size(); ++unit) {
     std::ranges::move(sketches_.parts[unit].steps(chosen[unit]), std::back_inserter(steps));
   }
@@ -42,7 +44,7 @@ Schedule Space::schedule(const Point& point) const {
 }
 
 double Space::cycles(const Point& point) const {
-  const std::vector<Tiling> chosen = tilings(point);
+  const std::vector<Sketch::Picks> chosen = picks_of(point);
   double total = 0;
   for (std::size_t unit = 0; unit < chosen.size(); ++unit) {
     total += sketches_.parts[unit].cycles(chosen[unit]);
@@ -85,7 +87,7 @@ std::vector<Point> Space::ranked() const {
       continue;  // A unit's first decision is its tile.
     }
     point = points.front();
-    for (point[i] = 0; point[i] < decisions_[i].choice.options.size(); ++point[i]) {
+    for (point[i] = 0; point[i] < decisions_[i].choice.labels.size(); ++point[i]) {
       points.push_back(point = descend(point, i));
     }
     std::ranges::stable_sort(points, {}, [&](const Point& other) { return cycles(other); });
@@ -96,7 +98,7 @@ std::vector<Point> Space::ranked() const {
 std::string Space::label(std::size_t decision, std::size_t option) const {
   const auto& [unit, choice] = decisions_[decision];
   const std::string prefix = sketches_.parts.size() > 1 ? sketches_.parts[unit].subject + "." : "";
-  return fmt::format("{}{}={}", prefix, choice.name, choice.options[option].label);
+  return fmt::format("{}{}={}", prefix, choice.name, choice.labels[option]);
 }
 
 std::string Space::describe(const Point& point) const {

@@ -37,10 +37,11 @@ class Space {
  private:
   struct Decision {
     std::size_t unit;
-    Choice choice;
+    Sketch::Decision choice;
   };
 
-  std::vector<Tiling> tilings(const Point& point) const;
+  /// The part of `point` that each sketch takes.
+  std::vector<Sketch::Picks> picks_of(const Point& point) const;
   std::string label(std::size_t decision, std::size_t option) const;
 
   /// Changes one or two decisions at a time, never `fixed`, for as long as the estimate falls.

@@ -1,12 +1,12 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
-#include <string>
+
 #include <vector>
 
 #include "compiler/ir/target.h"
 #include "compiler/space/anatomy.h"
+#include "compiler/space/choice.h"
 
 /// The CPU sketch. A unit's matrices are cut into blocks, which threads share, and each block into
 /// register tiles:
@@ -47,19 +47,6 @@ struct Tiling {
   bool sweeps_rows() const { return chunk == 0 && outer_tiles == Direction::columns; }
 };
 
-/// A named decision, and what each of its options does to a Tiling.
-struct Choice {
-  struct Option {
-    std::string label;
-    std::function<void(Tiling&)> apply;
-  };
-  std::string name;
-  std::vector<Option> options;
-};
-
-Choice numbered(std::string name, std::int64_t Tiling::* field,
-                const std::vector<std::int64_t>& values);
-
 /// Powers of two, as far as the first that gives each of `pieces` a block of its own.
 std::vector<std::int64_t> block_counts(std::int64_t pieces);
 
@@ -67,7 +54,7 @@ std::vector<std::int64_t> block_counts(std::int64_t pieces);
 std::int64_t lanes_for(Type type, const Target& target);
 
 /// The decisions worth making for `unit`. The first is the register tile.
-std::vector<Choice> tiling_choices(const Unit& unit, const Target& target);
+std::vector<Choice<Tiling>> tiling_choices(const Unit& unit, const Target& target);
 
 /// The sizes that follow from a tiling.
 struct Geometry {

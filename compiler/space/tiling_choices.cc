@@ -9,16 +9,6 @@ namespace {
 
 using Numbers = std::vector<std::int64_t>;
 
-template <typename Value>
-Choice named(std::string name, Value Tiling::* field,
-             const std::vector<std::pair<std::string, Value>>& options) {
-  Choice choice{std::move(name), {}};
-  for (const auto& [label, value] : options) {
-    choice.options.push_back({label, [field, value](Tiling& tiling) { tiling.*field = value; }});
-  }
-  return choice;
-}
-
 std::int64_t lanes_of(const Unit& unit, const Target& target) {
   return lanes_for(unit.root.body.type(), target);
 }
@@ -29,7 +19,7 @@ std::int64_t row_count(const Unit& unit, std::int64_t SizedAxis::* size = &Sized
 }
 
 /// The tiles that fit the registers, without those that leave most of them idle.
-Choice register_tiles(const Unit& unit, const Target& target) {
+Choice<Tiling> register_tiles(const Unit& unit, const Target& target) {
   constexpr std::int64_t kMostRows = 14;  // Each row may need an address register.
   const std::int64_t registers = unit.reduction ? target.instructions.vector_registers : 6;
   const std::int64_t most_rows =
@@ -46,7 +36,7 @@ Choice register_tiles(const Unit& unit, const Target& target) {
       }
     }
   }
-  Choice choice{"tile", {}};
+  Choice<Tiling> choice{"tile", {}};
   for (const auto& [rows, vectors] : fitting) {
     if (rows * vectors * (unit.broadcasts ? 2 : 4) >= largest) {
       choice.options.push_back(
@@ -59,7 +49,7 @@ Choice register_tiles(const Unit& unit, const Target& target) {
   return choice;
 }
 
-void add_depth_choices(const Unit& unit, std::vector<Choice>& choices) {
+void add_depth_choices(const Unit& unit, std::vector<Choice<Tiling>>& choices) {
   const SizedAxis& innermost = unit.depth.back();
   const bool fixed =
       unit.reduction->reduction_axes[innermost.position].extent.constant().has_value();
@@ -83,14 +73,6 @@ void add_depth_choices(const Unit& unit, std::vector<Choice>& choices) {
 
 }  // namespace
 
-Choice numbered(std::string name, std::int64_t Tiling::* field, const Numbers& values) {
-  std::vector<std::pair<std::string, std::int64_t>> options;
-  for (const std::int64_t value : values) {
-    options.emplace_back(std::to_string(value), value);
-  }
-  return named(std::move(name), field, options);
-}
-
 Numbers block_counts(std::int64_t pieces) {
   Numbers counts{1};
   while (counts.back() < std::min<std::int64_t>(pieces, 1024)) {
@@ -103,14 +85,14 @@ std::int64_t lanes_for(Type type, const Target& target) {
   return target.instructions.vector_bytes / std::max<std::int64_t>(bytes_of(type), 4);
 }
 
-std::vector<Choice> tiling_choices(const Unit& unit, const Target& target) {
+std::vector<Choice<Tiling>> tiling_choices(const Unit& unit, const Target& target) {
   if (!unit.columns) {
     return {};
   }
   const std::vector<std::pair<std::string, bool>> yes_or_no{{"yes", true}, {"no", false}};
   const std::vector<std::pair<std::string, Direction>> directions{{"rows", Direction::rows},
                                                                   {"columns", Direction::columns}};
-  std::vector<Choice> choices{
+  std::vector<Choice<Tiling>> choices{
       register_tiles(unit, target),
       numbered("row_blocks", &Tiling::row_blocks, block_counts(ceil_div(row_count(unit), 4))),
       numbered("column_blocks", &Tiling::column_blocks,

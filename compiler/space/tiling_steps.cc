@@ -3,6 +3,7 @@
 
 #include "compiler/space/tiling.h"
 #include "support/basics.h"
+#include "compiler/space/step_writer.h"
 
 namespace tunefarm {
 namespace {
@@ -12,13 +13,6 @@ constexpr std::int64_t kLongLoop = 8;
 
 constexpr std::int64_t kLongestBlock = 1 << 16;
 
-using Loops = std::vector<std::string>;
-
-Loops operator+(Loops a, const Loops& b) {
-  a.insert(a.end(), b.begin(), b.end());
-  return a;
-}
-
 /// A stage's loops, sorted into the roles of a batch of matrices. `rows` may be empty.
 struct Matrix {
   Loops batch;
@@ -26,13 +20,7 @@ struct Matrix {
   std::string columns;
 };
 
-/// The two sides of some splits.
-struct Halves {
-  Loops outer;
-  Loops inner;
-};
-
-class Tiler {
+class Tiler : StepWriter {
  public:
   Tiler(const Unit& unit, const Tiling& tiling, const Target& target)
       : unit_(unit), tiling_(tiling), geometry_(unit, tiling, target) {}
@@ -43,12 +31,12 @@ class Tiler {
     }
     const std::string block = tiling_.chunk > 0 ? tile_in_chunks() : tile_directly();
     if (tiling_.panel == Placement::block) {
-      steps_.emplace_back(ComputeAt{panel_name(), block});
+      take(ComputeAt{panel_name(), block});
     }
     for (const Stage& feeder : unit_.feeders) {
       place_feeder(feeder, block);
     }
-    return std::move(steps_);
+    return written();
   }
 
  private:
@@ -74,43 +62,6 @@ class Tiler {
     return tiling_.column_blocks == 1 && unit_.columns->most <= kLongestBlock
                ? ceil_div(unit_.columns->most, geometry_.width)
                : geometry_.column_tiles_per_block;
-  }
-
-  Halves split(const std::string& loop, std::int64_t factor, Tail tail) {
-    steps_.emplace_back(Split{loop, factor, tail});
-    return {{outer_of(loop)}, {inner_of(loop)}};
-  }
-
-  /// Splits the last of `loops`, if there is one. The others count as outer.
-  Halves split_last(Loops loops, std::int64_t factor, Tail tail) {
-    if (loops.empty()) {
-      return {};
-    }
-    const Halves last = split(loops.back(), factor, tail);
-    loops.pop_back();
-    return {loops + last.outer, last.inner};
-  }
-
-  /// Joins neighbouring loops into one, if there are any.
-  Loops fuse(const Loops& loops, const std::string& name) {
-    if (loops.size() < 2) {
-      return loops;
-    }
-    std::string fused = loops[0];
-    for (std::size_t i = 1; i < loops.size(); ++i) {
-      const std::string step = i + 1 == loops.size() ? name : fmt::format("{}_{}", name, i);
-      steps_.emplace_back(Fuse{fused, loops[i], step});
-      fused = loop_name(stage_of(fused), step);
-    }
-    return {fused};
-  }
-
-  void reorder(const Loops& loops) { steps_.emplace_back(Reorder{loops}); }
-
-  void bind(const Loops& loops, LoopKind kind) {
-    for (const std::string& loop : loops) {
-      steps_.emplace_back(Bind{loop, kind});
-    }
   }
 
   static Loops ordered(Direction outer, const Loops& rows, const Loops& columns) {
@@ -175,10 +126,10 @@ class Tiler {
     finish_tile(blocks + tiles, rows.inner, columns.inner[0]);
     std::string block = share_blocks(blocks);
     if (tiling_.prefetch && tiling_.sweeps_rows()) {
-      steps_.emplace_back(Prefetch{panel_name(), column_tiles.inner[0]});
+      take(Prefetch{panel_name(), column_tiles.inner[0]});
     }
     if (unit_.reduction) {
-      steps_.emplace_back(ComputeAt{unit_.reduction->name, tiles.back()});
+      take(ComputeAt{unit_.reduction->name, tiles.back()});
       const Matrix tile = matrix_of(*unit_.reduction);
       const Halves depth = split_last(depth_loops(), geometry_.unroll, Tail::peel);
       const auto last_row = tile.rows.end() - (tile.rows.empty() ? 0 : 1);
@@ -199,7 +150,7 @@ class Tiler {
     bind(vectors.inner, LoopKind::vectorized);
     std::string block = share_blocks(blocks);
 
-    steps_.emplace_back(ComputeAt{unit_.reduction->name, block});
+    take(ComputeAt{unit_.reduction->name, block});
     const Matrix sums = matrix_of(*unit_.reduction);
     const Halves tile_rows = split(sums.rows[0], tiling_.rows, Tail::peel);
     const Halves tile_columns = split(sums.columns, geometry_.width, Tail::peel);
@@ -245,7 +196,7 @@ class Tiler {
       shared.push_back(axis(shared.size()));
     }
     copy.layout.insert(copy.layout.end(), walked.begin(), walked.end());
-    steps_.push_back(panel.constant ? Step(Pack{copy}) : Step(copy));
+    take(panel.constant ? Step(Pack{copy}) : Step(copy));
     if (panel.constant) {
       bind({shared.back()}, LoopKind::parallel);
     } else if (tiling_.panel == Placement::whole) {
@@ -259,11 +210,11 @@ class Tiler {
 
   void place_feeder(const Stage& feeder, const std::string& block) {
     if (tiling_.feeders == Placement::inlined) {
-      steps_.emplace_back(Inline{feeder.name});
+      take(Inline{feeder.name});
       return;
     }
     if (tiling_.feeders == Placement::block) {
-      steps_.emplace_back(ComputeAt{feeder.name, block});
+      take(ComputeAt{feeder.name, block});
     }
     if (feeder.axes.empty()) {
       return;
@@ -282,7 +233,7 @@ class Tiler {
   const Unit& unit_;
   const Tiling& tiling_;
   Geometry geometry_;
-  Schedule steps_;
+  
 };
 
 }  // namespace

@@ -13,13 +13,14 @@ extern "C" {
 #endif
 
 /* Later versions only add to this API. */
-#define TUNEFARM_API_VERSION 2
+#define TUNEFARM_API_VERSION 3
 
 typedef enum TunefarmStatus {
   TUNEFARM_OK = 0,
   TUNEFARM_BAD_ARGUMENT = 1,    /* Such as a wrong shape or type, or an index out of range. */
   TUNEFARM_UNSUPPORTED_CPU = 2, /* This CPU lacks instructions that the library uses. */
-  TUNEFARM_FAILED = 3           /* Such as running out of memory or threads. */
+  TUNEFARM_FAILED = 3,          /* Such as running out of memory or threads. */
+  TUNEFARM_NO_GPU = 4 /* No driver, no GPU, or one that is too old or small. Since version 3. */
 } TunefarmStatus;
 
 typedef struct TunefarmModel TunefarmModel;
@@ -46,8 +47,15 @@ int32_t tunefarm_api_version(void);
 const char* tunefarm_last_error(void);
 
 /* Packs the weights and sets *model. `threads` is how many threads one run uses, up to 1024, or 0
- * for the number that the model was compiled for. Results are the same on any number. */
+ * for the number that the model was compiled for. Results are the same on any number. A library
+ * that was compiled for CUDA loads on the first visible GPU, and ignores `threads`. */
 TunefarmStatus tunefarm_load(int32_t threads, TunefarmModel** model);
+
+/* Loads a library that was compiled for CUDA on the visible GPU of that number. Since version 3. */
+TunefarmStatus tunefarm_load_on_gpu(int32_t gpu, TunefarmModel** model);
+
+/* The name of the GPU that the model is loaded on, or NULL for the CPU. Since version 3. */
+const char* tunefarm_gpu_name(const TunefarmModel* model);
 
 /* Frees a model that nothing is running. NULL is allowed. */
 void tunefarm_unload(TunefarmModel* model);
@@ -70,11 +78,20 @@ TunefarmStatus tunefarm_output_shape(const TunefarmModel* model, const DLTensor*
                                      size_t input_count, size_t index, int64_t* shape);
 
 /* Computes `outputs` from `inputs`, both in the model's order. The caller owns all tensors. They
- * are dense and row-major in CPU memory, and an output overlaps no other tensor.
+ * are dense and row-major, and an output overlaps no other tensor. Each lies in CPU memory, or on
+ * the model's GPU. There it comes after what is queued on the default stream, and is waited for.
  *
- * Any number of threads may run one model at once, and it keeps working in the child of a fork. */
+ * Any number of threads may run one model at once. On the CPU it keeps working in the child of a
+ * fork; CUDA does not. */
 TunefarmStatus tunefarm_run(TunefarmModel* model, const DLTensor* inputs, size_t input_count,
                             const DLTensor* outputs, size_t output_count);
+
+/* The same, queued on `stream`: a CUstream or cudaStream_t of the GPU's primary context that is not
+ * being captured. It returns without waiting, unless a tensor is in CPU memory or the model has
+ * indices to check. Since version 3. */
+TunefarmStatus tunefarm_run_on_stream(TunefarmModel* model, const DLTensor* inputs,
+                                      size_t input_count, const DLTensor* outputs,
+                                      size_t output_count, void* stream);
 
 #ifdef __cplusplus
 }

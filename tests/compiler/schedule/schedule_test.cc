@@ -87,8 +87,8 @@ TEST(Lowering, PeelsATailAndKeepsATileInAccumulators) {
 TEST(Lowering, PacksConstantsInPrepareAlone) {
   const Kernel kernel =
       lower(make_plan(task_from(kLayer), schedule_from("pack w in product as p layout 1/8 0 1%8")));
-  EXPECT_TRUE(reads_buffer(kernel.prepare, "w"));
-  EXPECT_FALSE(reads_buffer(kernel.run, "w"));
+  EXPECT_TRUE(accesses_of(kernel.prepare).reads.contains("w"));
+  EXPECT_FALSE(accesses_of(kernel.run).reads.contains("w"));
   EXPECT_GE(kernel.prepared_bytes, 3 * 300 * 8 * 4);
 }
 

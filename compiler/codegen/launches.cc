@@ -1,0 +1,171 @@
+#include "compiler/codegen/launches.h"
+
+#include <llvm/IR/IntrinsicsNVPTX.h>
+#include <llvm/IR/Module.h>
+
+#include "compiler/codegen/statements.h"
+#include "support/error.h"
+
+namespace tunefarm::codegen {
+namespace {
+
+using llvm::Value;
+namespace intrinsic = llvm::Intrinsic;
+
+constexpr unsigned kGlobalSpace = 1;
+constexpr unsigned kSharedSpace = 3;
+
+/// An entry's parameters take at most 4 KiB.
+constexpr std::size_t kMaxParameters = 512;
+
+/// Where a buffer in global memory lies.
+struct Place {
+  std::size_t slot = 0;  ///< As in PtxEntry.
+  std::int64_t offset = 0;
+};
+
+using Places = std::map<std::string, Place>;
+
+class Launch : Statements {
+ public:
+  Launch(llvm::Module& module, const Kernel& kernel, const For& loop)
+      : Statements(module, {.gpu = true}), kernel_(kernel), loop_(loop), needs_(needs_of(loop)) {}
+
+  PtxEntry define(const std::string& name, const Places& places) {
+    const Accesses accesses = accesses_of(loop_.body);
+    std::map<std::size_t, bool> is_written;  // By slot, for those that the launch touches.
+    for (const auto& [buffer, place] : places) {
+      if (accesses.reads.contains(buffer) || accesses.writes.contains(buffer)) {
+        is_written[place.slot] |= accesses.writes.contains(buffer);
+      }
+    }
+    declare(name, is_written.size());
+    PtxEntry entry{name, {}, loop_.extent, needs_};
+    for (const auto& [slot, written] : is_written) {
+      llvm::Argument* pointer = function_->getArg(entry.slots.size());
+      entry.slots.push_back(slot);
+      pointer->addAttr(llvm::Attribute::NoAlias);
+      if (!written) {
+        pointer->addAttr(llvm::Attribute::ReadOnly);
+      }
+      for (const auto& [buffer, place] : places) {
+        if (place.slot == slot) {
+          names_.buffers[buffer] = within(pointer, place.offset);
+        }
+      }
+    }
+    for (std::size_t i = 0; i < kernel_.sizes.size(); ++i) {
+      names_.variables[kernel_.sizes[i].name] = function_->getArg(is_written.size() + i);
+    }
+    names_.ranges = ranges_of(kernel_.sizes);
+    thread_ = read_register(intrinsic::nvvm_read_ptx_sreg_tid_x);
+    emit_body(loop_, read_register(intrinsic::nvvm_read_ptx_sreg_ctaid_x));
+    builder_.CreateRetVoid();
+    return entry;
+  }
+
+ private:
+  void declare(const std::string& name, std::size_t pointers) {
+    std::vector<llvm::Type*> parameters(pointers, builder_.getPtrTy(kGlobalSpace));
+    parameters.insert(parameters.end(), kernel_.sizes.size(), builder_.getInt64Ty());
+    if (parameters.size() > kMaxParameters) {
+      throw InputError("a launch takes at most {} tensors and sizes, and one needs {}",
+                       kMaxParameters, parameters.size());
+    }
+    begin(name, llvm::FunctionType::get(builder_.getVoidTy(), parameters, false),
+          llvm::Function::ExternalLinkage);
+    function_->setConvergent();
+    annotate("kernel", 1);
+    annotate("maxntidx", needs_.threads);
+  }
+
+  void annotate(const char* key, std::int64_t value) {
+    llvm::LLVMContext& context = module_.getContext();
+    module_.getOrInsertNamedMetadata("nvvm.annotations")
+        ->addOperand(llvm::MDNode::get(
+            context, {llvm::ValueAsMetadata::get(function_), llvm::MDString::get(context, key),
+                      llvm::ValueAsMetadata::get(builder_.getInt32(value))}));
+  }
+
+  Value* read_register(intrinsic::ID id) { return builder_.CreateIntrinsic(id, {}, {}); }
+
+  Value* within(Value* memory, std::int64_t offset) {
+    return builder_.CreateConstGEP1_64(builder_.getInt8Ty(), memory, offset);
+  }
+
+  Value* address_of(const Allocate& allocation) override {
+    if (shared_ == nullptr) {
+      const std::int64_t bytes = needs_.static_bytes();
+      auto* type = llvm::ArrayType::get(builder_.getInt8Ty(), bytes);
+      shared_ = new llvm::GlobalVariable(
+          module_, type, false,
+          bytes > 0 ? llvm::GlobalValue::InternalLinkage : llvm::GlobalValue::ExternalLinkage,
+          bytes > 0 ? llvm::UndefValue::get(type) : nullptr, function_->getName() + "_shared",
+          nullptr, llvm::GlobalValue::NotThreadLocal, kSharedSpace);
+      shared_->setAlignment(llvm::Align(Gpu::kVectorBytes));
+    }
+    return within(shared_, allocation.offset);
+  }
+
+  void emit_shared_loop(const For& loop) override {
+    ensure(loop.kind == LoopKind::threads, "lowering has unrolled and vectorized");
+    if (loop.extent == needs_.threads) {
+      emit_body(loop, thread_);
+    } else {
+      emit_branch(builder_.CreateICmpULT(thread_, builder_.getInt32(loop.extent.integer())),
+                  [&] { emit_body(loop, thread_); }, [] {});
+    }
+  }
+
+  void emit(const Sync& sync) override {
+    switch (sync.kind) {
+      case Sync::Kind::barrier:
+        builder_.CreateIntrinsic(intrinsic::nvvm_barrier0, {}, {});
+        break;
+      case Sync::Kind::commit:
+        builder_.CreateIntrinsic(intrinsic::nvvm_cp_async_commit_group, {}, {});
+        break;
+      case Sync::Kind::await:
+        builder_.CreateIntrinsic(intrinsic::nvvm_cp_async_wait_group, {},
+                                 {builder_.getInt32(sync.pending)});
+        break;
+    }
+  }
+
+  const Kernel& kernel_;
+  const For& loop_;
+  BlockNeeds needs_;
+  Value* thread_ = nullptr;
+  llvm::GlobalVariable* shared_ = nullptr;
+};
+
+/// A function of a GPU's kernel holds only launches, and the buffers that pass between them.
+std::vector<PtxEntry> define_function(llvm::Module& module, const Kernel& kernel, const Block& body,
+                                      std::string_view name) {
+  Places places;
+  for (const Tensor& buffer : kernel.buffers) {
+    places.emplace(buffer.name, Place{places.size()});
+  }
+  std::vector<PtxEntry> entries;
+  visit(body, [&](const Statement& statement) {
+    const auto* buffer = std::get_if<Allocate>(&statement);
+    if (buffer != nullptr && buffer->scope == Scope::prepared) {
+      places[buffer->buffer.name] = {kernel.buffers.size(), buffer->offset};
+    } else if (buffer != nullptr && buffer->scope == Scope::workspace) {
+      places[buffer->buffer.name] = {kernel.buffers.size() + 1, buffer->offset};
+    } else if (is_loop(statement, LoopKind::blocks)) {
+      entries.push_back(Launch(module, kernel, std::get<For>(statement))
+                            .define(fmt::format("{}_{}", name, entries.size()), places));
+    }
+  });
+  return entries;
+}
+
+}  // namespace
+
+Ptx define_launches(llvm::Module& module, const Kernel& kernel) {
+  return {.prepare = define_function(module, kernel, kernel.prepare, "prepare"),
+          .run = define_function(module, kernel, kernel.run, "run")};
+}
+
+}  // namespace tunefarm::codegen

@@ -1,0 +1,45 @@
+#include "compiler/driver/gpu_kernel.h"
+
+#include "compiler/codegen/codegen.h"
+#include "compiler/driver/assembler.h"
+#include "compiler/driver/extents.h"
+
+namespace tunefarm {
+namespace {
+
+static_assert(Gpu::kVectorBytes == runtime::cuda::kAlignment);
+
+std::vector<runtime::cuda::Launch> launches_of(const std::vector<PtxEntry>& entries,
+                                               const std::vector<Size>& sizes) {
+  std::vector<runtime::cuda::Launch> launches;
+  for (const auto& [name, slots, blocks, needs] : entries) {
+    launches.push_back({name, {slots.begin(), slots.end()}, extent_of(blocks, sizes), needs.threads,
+                        needs.static_bytes(), needs.shared_bytes - needs.static_bytes()});
+  }
+  return launches;
+}
+
+}  // namespace
+
+GpuBuild build_for_gpu(const Kernel& kernel, const Gpu& gpu) {
+  Ptx ptx = compile_kernel(kernel, gpu);
+  const std::optional<Assembly> assembly = assemble_ptx(ptx.text, gpu);
+  Resources most;
+  for (const PtxEntry& entry : ptx.run) {
+    most.shared_bytes = std::max(most.shared_bytes, entry.needs.shared_bytes);
+    if (assembly && assembly->entries.contains(entry.name)) {
+      const Assembly::Entry& found = assembly->entries.at(entry.name);
+      most.registers = std::max(most.registers.value_or(0), found.registers);
+      most.spill_bytes = std::max(most.spill_bytes.value_or(0), found.spill_bytes);
+    }
+  }
+  return {{.prepared_bytes = kernel.prepared_bytes,
+           .workspace_bytes = kernel.workspace_bytes,
+           .prepare = launches_of(ptx.prepare, kernel.sizes),
+           .run = launches_of(ptx.run, kernel.sizes),
+           .ptx = std::move(ptx.text),
+           .cubin = assembly ? assembly->cubin : ""},
+          most};
+}
+
+}  // namespace tunefarm

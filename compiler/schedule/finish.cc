@@ -1,0 +1,110 @@
+#include "compiler/schedule/finish.h"
+
+#include <algorithm>
+
+#include "compiler/ir/affine.h"
+#include "compiler/schedule/primitives.h"
+#include "compiler/schedule/tails.h"
+#include "support/basics.h"
+
+namespace tunefarm {
+namespace {
+
+/// For each axis of the reduction, the reader's axes whose row-major position is the index on it.
+using AxisGroups = std::vector<std::vector<Axis>>;
+
+/// Nothing unless each element of the reduction goes to at most one of the reader.
+std::optional<AxisGroups> groups_of(const Task& task, const Stage& reduction, const Stage& reader) {
+  const Ranges ranges = ranges_of(task.sizes, reader);
+  std::set<Expr> accesses;
+  for (const Expr& access : reads_in(reader.body)) {
+    if (access.name() == reduction.name) {
+      accesses.insert(simplify(access, ranges));
+    }
+  }
+  if (accesses.size() != 1) {
+    return std::nullopt;
+  }
+  std::vector<Axis> left = reader.axes;
+  std::erase_if(left, [&](const Axis& axis) { return ranges.at(axis.name).high == 0; });
+  AxisGroups groups;
+  for (const Expr& index : accesses.begin()->operands()) {
+    const auto used = std::ranges::stable_partition(
+        left, [&](const Axis& axis) { return !uses_variable(index, axis.name); });
+    const std::vector<Axis>& group = groups.emplace_back(used.begin(), used.end());
+    left.erase(used.begin(), used.end());
+    if (simplify(row_major(variables_of(group), extents_of(group)), ranges) != index) {
+      return std::nullopt;
+    }
+  }
+  return left.empty() ? std::optional(groups) : std::nullopt;
+}
+
+}  // namespace
+
+void edit(Plan& plan, const Finish& step) {
+  plan.nests.at(stage_named(plan, step.stage).name).finishes = stage_named(plan, step.reader).name;
+}
+
+void check_finish(const Plan& plan, const std::string& stage) {
+  const Stage& reduction = *find_stage(plan.task, stage);
+  const std::string& name = *plan.nests.at(stage).finishes;
+  if (!reduction.reduces() || contains(plan.task.outputs, stage) ||
+      readers_of(plan.task)[stage] != std::vector{name}) {
+    throw ScheduleError("{} must be a reduction that is no output, and that only {} reads", stage,
+                        name);
+  }
+  const Stage& reader = *find_stage(plan.task, name);
+  if (reader.reduces() || !groups_of(plan.task, reduction, reader)) {
+    throw ScheduleError("each element of {} must read an element of {} of its own", name, stage);
+  }
+  if (plan.nests.at(stage).computed_at || plan.nests.at(name).computed_at) {
+    throw ScheduleError("{} finishes {}, so both must be computed whole", stage, name);
+  }
+  require_no_guests(plan, name);
+  for (const std::string& source : sources_of(reader)) {
+    const auto nest = plan.nests.find(source);
+    if (source != stage && nest != plan.nests.end() &&
+        (nest->second.finishes || nest->second.computed_at)) {
+      throw ScheduleError("{} finishes {}, so {} must be stored whole", stage, name, source);
+    }
+  }
+}
+
+const Stage& finisher_of(const Plan& plan, const Stage& stage) {
+  const auto found = std::ranges::find_if(plan.task.stages, [&](const Stage& other) {
+    return plan.nests.at(other.name).finishes == stage.name;
+  });
+  return found == plan.task.stages.end() ? stage : *found;
+}
+
+Block finish_reader(const Plan& plan, const Stage& reduction, const std::vector<Expr>& point,
+                    const Expr& result, const Ranges& ranges) {
+  const Nest& nest = plan.nests.at(reduction.name);
+  const Stage& reader = *find_stage(plan.task, *nest.finishes);
+  const bool overruns = std::ranges::count(nest.splits, Tail::pad, &Split::tail) > 0;
+  const AxisGroups groups = *groups_of(plan.task, reduction, reader);
+  Bindings axes;
+  std::vector<Expr> inside;
+  for (std::size_t i = 0; i < groups.size(); ++i) {
+    const std::vector<Expr> shape = extents_of(groups[i]);
+    const std::vector<Expr> indices = indices_at(point[i], shape);
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+      axes.emplace(groups[i][axis].name, indices[axis]);
+    }
+    if (overruns || simplify(product_of(shape) - reduction.axes[i].extent, ranges) != 0) {
+      inside.push_back(less(point[i], product_of(shape)));
+    }
+  }
+  std::vector<Expr> element;
+  for (const Axis& axis : reader.axes) {
+    element.push_back(simplify(axes.try_emplace(axis.name, 0).first->second, ranges));
+  }
+  const Expr value = replace_reads(reader.at(element), [&](const Expr& access) {
+    return access.name() == reduction.name ? result : access;
+  });
+  return guarded(simplify(all_of(inside), ranges),
+                 block_of(Store{reader.name, element, simplify(value, ranges)}));
+}
+
+}  // namespace tunefarm

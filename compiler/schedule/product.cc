@@ -1,0 +1,128 @@
+#include "compiler/schedule/product.h"
+
+#include <algorithm>
+
+#include "compiler/ir/affine.h"
+#include "compiler/schedule/primitives.h"
+
+namespace tunefarm {
+namespace {
+
+constexpr std::int64_t kMaxTile = 4096;
+
+/// Some of a stage's axes as one, rounded up to whole tiles.
+struct Flattened {
+  Flattened(std::string name, std::vector<Axis> originals, std::int64_t tile, const Ranges& sizes)
+      : axes(std::move(originals)),
+        length(simplify(product_of(extents_of(axes)), sizes)),
+        padded{std::move(name), simplify((length + (tile - 1)) / tile * tile, sizes)} {}
+
+  Expr position() const { return row_major(variables_of(axes), extents_of(axes)); }
+
+  std::vector<Axis> axes;
+  Expr length;
+  Axis padded;
+};
+
+Stage operand_stage(std::string name, const Expr& operand, const std::vector<Flattened>& layout,
+                    const std::vector<Size>& sizes) {
+  Stage stage{std::move(name), {}, {}};
+  Bindings originals;
+  std::vector<Expr> inside;
+  for (const Flattened& flat : layout) {
+    const Expr position = variable(stage.axes.emplace_back(flat.padded).name);
+    const std::vector<Expr> indices = indices_at(position, extents_of(flat.axes));
+    for (std::size_t i = 0; i < indices.size(); ++i) {
+      originals.emplace(flat.axes[i].name, indices[i]);
+    }
+    if (flat.length != flat.padded.extent) {
+      inside.push_back(less(position, flat.length));
+    }
+  }
+  stage.body =
+      simplify(select(all_of(inside), substitute(operand, originals), literal(operand.type(), 0)),
+               ranges_of(sizes, stage));
+  return stage;
+}
+
+/// The reduction's axes, in the order of their loops.
+std::vector<Axis> depth_of(const Stage& stage, const Nest& nest) {
+  std::vector<Axis> axes = stage.reduction_axes;
+  std::ranges::sort(axes, {}, [&](const Axis& axis) {
+    return nest.position(loop_name(stage.name, axis.name));
+  });
+  return axes;
+}
+
+}  // namespace
+
+std::optional<Matrices> matrices_of(const Task& task, const Stage& stage) {
+  const Ranges ranges = ranges_of(task.sizes, stage);
+  const Expr body = simplify(stage.body, ranges);
+  std::vector<Axis> axes = stage.axes;
+  std::erase_if(axes, [&](const Axis& axis) { return ranges.at(axis.name).high == 0; });
+  if (!stage.reduces() || stage.reducer != Op::add || body.op() != Op::mul || axes.empty() ||
+      uses_variable(body[0], axes.back().name) == uses_variable(body[1], axes.back().name)) {
+    return std::nullopt;
+  }
+  const std::size_t right = uses_variable(body[1], axes.back().name) ? 1 : 0;
+  Matrices matrices{body[1 - right], body[right]};
+  for (const Axis& axis : axes) {
+    if (!uses_variable(matrices.right, axis.name)) {
+      matrices.rows.push_back(axis);
+    } else {
+      (uses_variable(matrices.left, axis.name) ? matrices.batch : matrices.columns).push_back(axis);
+    }
+  }
+  return matrices;
+}
+
+void edit(Plan& plan, const Product& step) {
+  const Stage stage = stage_named(plan, step.stage);
+  const Nest& nest = plan.nests.at(stage.name);
+  const std::optional<Matrices> matrices = matrices_of(plan.task, stage);
+  if (!matrices) {
+    throw ScheduleError("{} is no sum of products in which one factor alone has the last axis",
+                        stage.name);
+  }
+  if (!nest.splits.empty() || !nest.fuses.empty() || nest.computed_at || nest.finishes) {
+    throw ScheduleError("{} gets new loops, so this must come before its other steps", stage.name);
+  }
+  require_no_guests(plan, stage.name);
+  const auto [least, most] = std::minmax({step.rows, step.columns, step.depth, step.parts});
+  if (least < 1 || most > kMaxTile) {
+    throw ScheduleError("the tile's sizes and the parts must be from 1 to {}", kMaxTile);
+  }
+  const std::vector<Size>& sizes = plan.task.sizes;
+  const Ranges ranges = ranges_of(sizes);
+  const Flattened batch("batch", matrices->batch, 1, ranges);
+  const Flattened row("row", matrices->rows, step.rows, ranges);
+  const Flattened column("column", matrices->columns, step.columns, ranges);
+  const Flattened depth("depth", depth_of(stage, nest), step.depth * step.parts, ranges);
+
+  const ProductNames names(stage.name);
+  const Type type = stage.body.type();
+  const Axis part{"part", step.parts};
+  const Axis share{"depth", simplify(depth.padded.extent / step.parts, ranges)};
+  const Expr at = variable("part") * share.extent + variable("depth");
+  insert_before(plan, stage.name,
+                operand_stage(names.left, matrices->left, {batch, row, depth}, sizes));
+  insert_before(plan, stage.name,
+                operand_stage(names.right, matrices->right, {batch, depth, column}, sizes));
+  insert_before(plan, stage.name,
+                {names.sums,
+                 {part, batch.padded, row.padded, column.padded},
+                 read(names.left, type, {variable("batch"), variable("row"), at}) *
+                     read(names.right, type, {variable("batch"), at, variable("column")}),
+                 {share}});
+
+  Stage& rest = stage_named(plan, stage.name);
+  rest.reduction_axes.assign(step.parts > 1 ? 1 : 0, part);
+  rest.body = read(names.sums, type,
+                   {step.parts > 1 ? variable("part") : 0, batch.position(), row.position(),
+                    column.position()});
+  plan.nests.at(stage.name) = plain_nest(rest);
+  validate(plan.task);
+}
+
+}  // namespace tunefarm

@@ -1,0 +1,135 @@
+#include <algorithm>
+#include <ranges>
+
+#include "compiler/ir/sizes.h"
+#include "compiler/space/gpu/occupancy.h"
+#include "compiler/space/gpu/sketches.h"
+#include "compiler/space/gpu/spread.h"
+#include "compiler/space/gpu/strides.h"
+#include "support/basics.h"
+
+namespace tunefarm {
+namespace {
+
+/// A window of up to this many operations is straight-line code.
+constexpr std::int64_t kLongestUnrolled = 2000;
+
+class SpreadSketch {
+ public:
+  using Settings = Spread;
+
+  SpreadSketch(const Task& task, const Unit& unit, const Gpu& gpu)
+      : root_(unit.root.name),
+        stage_(*find_stage(task, unit.reduction ? unit.reduction->name : root_)),
+        gpu_(gpu),
+        elements_(most_points(stage_.axes, typical_ranges(task))),
+        depth_(most_points(stage_.reduction_axes, typical_ranges(task))),
+        unrolls_(most_points(stage_.reduction_axes, ranges_of(task.sizes)) <=
+                 std::min<std::int64_t>(64, kLongestUnrolled / stage_.body.nodes())) {
+    if (!unit.columns) {
+      return;
+    }
+    const std::size_t column = unit.columns->position;
+    const auto in_vectors = [&](const Stage& stage) {
+      return vectors_along(task, stage, stage.axes[column]) != Vectors::none;
+    };
+    has_vectors_ = in_vectors(stage_) && in_vectors(*find_stage(task, root_));
+    scatters_ = first_stride(task, stage_, stage_.axes[column]) > vector_lanes(stage_) &&
+                stage_.reduces() && first_stride(task, stage_, stage_.reduction_axes.back()) == 1;
+    if (unit.panel && unit.panel->constant && !unit.panel->contiguous) {
+      panel_ = unit.panel;
+    }
+  }
+
+  std::vector<Choice<Spread>> choices() const {
+    std::vector<std::int64_t> teams{1};
+    if (depth_ >= 16) {
+      std::ranges::copy(team_sizes(depth_ / 2), std::back_inserter(teams));
+    }
+    std::vector<std::int64_t> lanes{1};
+    if (has_vectors_) {
+      lanes.push_back(vector_lanes(stage_));
+    }
+    return {numbered("team", &Spread::team, teams), numbered("lanes", &Spread::lanes, lanes),
+            numbered("threads", &Spread::threads, {256, 128, 64})};
+  }
+
+  Schedule steps(const Spread& spread) const {
+    StepWriter writer;
+    const Loops axes = loops_of(stage_.name, stage_.axes);
+    const Loops depth = loops_of(stage_.name, stage_.reduction_axes);
+    if (spread.team > 1) {
+      spread_rows(writer, axes, depth, depth_, {spread.threads, spread.team}, true);
+    } else {
+      pack_panel(writer);
+      const Loops loops = spread_elements(writer, axes, spread);
+      const Loops vectors(loops.end() - (spread.lanes > 1 ? 1 : 0), loops.end());
+      const Halves window = unrolls_ ? Halves{{}, depth} : writer.split_last(depth, 4, Tail::peel);
+      if (!depth.empty() && !vectors.empty()) {
+        writer.reorder(window.outer + window.inner + vectors);
+      }
+      writer.bind(window.inner, LoopKind::unrolled);
+      writer.bind(vectors, LoopKind::vectorized);
+    }
+    if (stage_.reduces()) {
+      writer.take(Finish{stage_.name, root_});
+    }
+    return writer.written();
+  }
+
+  double cycles(const Spread& spread) const {
+    const auto real = [](std::int64_t count) { return static_cast<double>(count); };
+    const std::int64_t lanes = spread.team > 1 ? 1 : spread.lanes;
+    const std::int64_t threads = std::max(spread.threads, spread.team);
+    const double turns = real(ceil_div(depth_, spread.team));
+    // Neighbouring threads should read neighbouring elements.
+    const double sectors = scatters_ == (spread.team > 1) ? 1 : 8;
+    const double instructions =
+        turns * (real(stage_.body.nodes() + 2 * lanes) / 2 + 4 * sectors * real(lanes)) + 20 +
+        (spread.team > 1 ? 30 : 0);
+    return launch_cycles(
+        {.blocks = ceil_div(ceil_div(elements_, lanes) * spread.team, threads),
+         .threads = threads,
+         .work = instructions * real(threads) / 128,
+         .latency = 2 * instructions + kMemoryLatency * (unrolls_ ? 1 : 1 + turns / 4),
+         .memory_bytes = 8 * real(elements_)},
+        gpu_);
+  }
+
+ private:
+  /// Puts the columns of a constant, such as a depthwise filter's channels, side by side.
+  void pack_panel(StepWriter& writer) const {
+    if (!panel_) {
+      return;
+    }
+    Pack pack{{panel_->access.name(), stage_.name, stage_.name + "_panel"}};
+    Loops axes;
+    for (std::size_t axis = 0; axis < panel_->access.operands().size(); ++axis) {
+      axes.push_back(loop_name(pack.copy, fmt::format("a{}", axis)));
+      if (axis != panel_->column_index) {
+        pack.layout.push_back({axis});
+      }
+    }
+    pack.layout.push_back({panel_->column_index});
+    writer.take(pack);
+    spread_elements(writer, axes, {});
+  }
+
+  std::string root_;
+  Stage stage_;  ///< The reduction, or else the root.
+  Gpu gpu_;
+  std::int64_t elements_;
+  std::int64_t depth_;
+  bool unrolls_;
+  bool has_vectors_ = false;
+  bool scatters_ = true;  ///< The reduction runs along memory, and the elements do not.
+  std::optional<Panel> panel_;
+};
+
+}  // namespace
+
+Sketch spread_sketch(const Task& task, const Unit& unit, const Gpu& gpu) {
+  return make_sketch(unit.root.name, SpreadSketch(task, unit, gpu));
+}
+
+}  // namespace tunefarm

@@ -1,0 +1,331 @@
+// The CUDA driver's interface on an emulated Device. cuda.h gives each function its symbol.
+
+#include <cstdio>
+#include <cstring>
+#include <mutex>
+
+#pragma GCC visibility push(default)
+#include <cuda.h>
+#pragma GCC visibility pop
+
+#include "emulator/device.h"
+#include "emulator/fault.h"
+
+namespace {
+
+using namespace std::chrono_literals;
+using tunefarm::emulator::Device;
+using tunefarm::emulator::Failure;
+
+constexpr std::size_t kMemoryBytes = std::size_t{8} << 30;
+constexpr int kCacheBytes = 256 << 10;
+
+std::mutex mutex;
+Device* device = nullptr;  // It is never destroyed, since callers may outlive our statics.
+thread_local int pushed_contexts = 0;
+thread_local Failure last_failure{CUDA_SUCCESS};
+
+void require(bool condition, CUresult otherwise = CUDA_ERROR_INVALID_VALUE) {
+  if (!condition) {
+    throw Failure{otherwise};
+  }
+}
+
+CUresult call(const std::function<void()>& work) noexcept {
+  try {
+    const std::scoped_lock lock(mutex);
+    work();
+    return CUDA_SUCCESS;
+  } catch (const Failure& failure) {
+    last_failure = failure;
+  } catch (const tunefarm::emulator::Refusal& refusal) {
+    last_failure = {CUDA_ERROR_INVALID_PTX, refusal.what()};
+  } catch (const tunefarm::emulator::Fault& fault) {
+    last_failure = {CUDA_ERROR_INVALID_VALUE, fault.what()};
+  } catch (const std::bad_alloc&) {
+    last_failure = {CUDA_ERROR_OUT_OF_MEMORY};
+  }
+  return last_failure.result;
+}
+
+CUresult on_device(CUdevice number, const std::function<void()>& work) {
+  return call([&] {
+    require(device != nullptr, CUDA_ERROR_NOT_INITIALIZED);
+    require(number >= 0 && number < device->visible, CUDA_ERROR_INVALID_DEVICE);
+    work();
+  });
+}
+
+CUresult in_context(const std::function<void()>& work) {
+  return on_device(0, [&] {
+    require(pushed_contexts > 0, CUDA_ERROR_INVALID_CONTEXT);
+    if (device->sticky) {
+      throw Failure(*device->sticky);
+    }
+    work();
+  });
+}
+
+template <typename Object>
+CUresult destroy(Object* object) {
+  return in_context([&] { delete object; });
+}
+
+CUresult copy(CUstream stream, const std::function<std::pair<void*, const void*>()>& ends,
+              std::size_t bytes) {
+  return in_context([&] {
+    device->enqueue(stream, [bytes, found = ends()] { std::memmove(found.first, found.second, bytes); });
+  });
+}
+
+void write_text(char* to, int room, const std::string& text) {
+  std::snprintf(to, room, "%s", text.c_str());
+}
+
+}  // namespace
+
+CUresult cuInit(unsigned /*flags*/) {
+  return call([] { device = device == nullptr ? new Device : device; });
+}
+
+CUresult cuDriverGetVersion(int* version) {
+  *version = CUDA_VERSION;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGetErrorName(CUresult result, const char** name) {
+#define TUNEFARM_NAMED(result) {result, #result}
+  static const std::map<CUresult, const char*> kNames{
+      TUNEFARM_NAMED(CUDA_ERROR_INVALID_VALUE),   TUNEFARM_NAMED(CUDA_ERROR_OUT_OF_MEMORY),
+      TUNEFARM_NAMED(CUDA_ERROR_NOT_INITIALIZED), TUNEFARM_NAMED(CUDA_ERROR_NO_DEVICE),
+      TUNEFARM_NAMED(CUDA_ERROR_INVALID_DEVICE),  TUNEFARM_NAMED(CUDA_ERROR_INVALID_CONTEXT),
+      TUNEFARM_NAMED(CUDA_ERROR_INVALID_PTX),     TUNEFARM_NAMED(CUDA_ERROR_NO_BINARY_FOR_GPU),
+      TUNEFARM_NAMED(CUDA_ERROR_INVALID_HANDLE),  TUNEFARM_NAMED(CUDA_ERROR_NOT_FOUND),
+      TUNEFARM_NAMED(CUDA_ERROR_ILLEGAL_ADDRESS), TUNEFARM_NAMED(CUDA_ERROR_MISALIGNED_ADDRESS),
+      TUNEFARM_NAMED(CUDA_ERROR_LAUNCH_FAILED),   TUNEFARM_NAMED(CUDA_ERROR_ILLEGAL_STATE)};
+#undef TUNEFARM_NAMED
+  *name = kNames.contains(result) ? kNames.at(result) : nullptr;
+  return *name == nullptr ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;
+}
+
+CUresult cuGetErrorString(CUresult result, const char** meaning) {
+  const bool has_reason = result == last_failure.result && !last_failure.reason.empty();
+  *meaning = has_reason ? last_failure.reason.c_str() : "the emulator refused the call";
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetCount(int* count) {
+  return on_device(0, [&] { *count = device->visible; });
+}
+
+CUresult cuDeviceGet(CUdevice* handle, int ordinal) {
+  return on_device(ordinal, [&] { *handle = ordinal; });
+}
+
+CUresult cuDeviceGetName(char* name, int room, CUdevice handle) {
+  return on_device(handle, [&] { write_text(name, room, device->name()); });
+}
+
+CUresult cuDeviceGetPCIBusId(char* id, int room, CUdevice handle) {
+  return on_device(handle, [&] { write_text(id, room, fmt::format("emulated{}", handle)); });
+}
+
+CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice handle) {
+  return on_device(handle, [&] {
+    const std::map<CUdevice_attribute, int> known{
+        {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device->level / 10},
+        {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device->level % 10},
+        {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, device->shared_bytes},
+        {CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, kCacheBytes}};
+    require(known.contains(attribute));
+    *value = known.at(attribute);
+  });
+}
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice handle) {
+  return on_device(handle, [&] { ++(*context = &device->context)->users; });
+}
+
+CUresult cuDevicePrimaryCtxRelease(CUdevice handle) {
+  return on_device(handle, [] { require(device->context.users-- > 0, CUDA_ERROR_INVALID_CONTEXT); });
+}
+
+CUresult cuCtxPushCurrent(CUcontext context) {
+  return on_device(0, [&] {
+    require(context == &device->context && context->users > 0, CUDA_ERROR_INVALID_CONTEXT);
+    ++pushed_contexts;
+  });
+}
+
+CUresult cuCtxPopCurrent(CUcontext* context) {
+  return on_device(0, [&] {
+    require(pushed_contexts > 0, CUDA_ERROR_INVALID_CONTEXT);
+    --pushed_contexts;
+    *context = &device->context;
+  });
+}
+
+CUresult cuMemAlloc(CUdeviceptr* address, std::size_t bytes) {
+  return in_context([&] {
+    require(bytes > 0);
+    require(bytes <= kMemoryBytes - device->memory.allocated(), CUDA_ERROR_OUT_OF_MEMORY);
+    *address = device->memory.allocate(bytes);
+  });
+}
+
+CUresult cuMemFree(CUdeviceptr address) {
+  return in_context([&] { require(device->memory.release(address)); });
+}
+
+CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, std::size_t bytes, CUstream stream) {
+  return copy(stream, [&] { return std::pair(device->memory.bytes(to, bytes), from); }, bytes);
+}
+
+CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, std::size_t bytes, CUstream stream) {
+  return copy(stream, [&] { return std::pair(to, device->memory.bytes(from, bytes)); }, bytes);
+}
+
+CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, std::size_t bytes, CUstream stream) {
+  const auto ends = [&] {
+    return std::pair(device->memory.bytes(to, bytes), device->memory.bytes(from, bytes));
+  };
+  return copy(stream, ends, bytes);
+}
+
+CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char byte, std::size_t bytes, CUstream stream) {
+  return in_context([&] {
+    device->enqueue(stream, [=, start = device->memory.bytes(to, bytes)] { std::memset(start, byte, bytes); });
+  });
+}
+
+CUresult cuModuleLoadData(CUmodule* module, const void* image) {
+  return in_context([&] {
+    const auto* text = static_cast<const char*>(image);
+    require(std::strncmp(text, "\177ELF", 4) != 0, CUDA_ERROR_NO_BINARY_FOR_GPU);
+    tunefarm::emulator::Module code = tunefarm::emulator::parse_ptx(text);
+    if (code.level > device->level) {
+      throw tunefarm::emulator::Refusal("the PTX is for sm_{}", code.level);
+    }
+    *module = new CUmod_st{std::move(code)};
+  });
+}
+
+CUresult cuModuleUnload(CUmodule module) {
+  return destroy(module);
+}
+
+CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
+  return in_context([&] {
+    constexpr std::size_t kWithoutAsking = 48 << 10;
+    require(module->code.entries.contains(name), CUDA_ERROR_NOT_FOUND);
+    const tunefarm::emulator::Entry& entry = module->code.entries.at(name);
+    const CUfunc_st found{&entry, kWithoutAsking - entry.static_shared_bytes};
+    *function = &module->functions.emplace(name, found).first->second;
+  });
+}
+
+CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value) {
+  return in_context([&] {
+    require(attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES && value >= 0 &&
+            function->entry->static_shared_bytes + value <= device->shared_bytes);
+    function->most_launch_shared_bytes = value;
+  });
+}
+
+CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                        unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
+                        CUstream stream, void** parameters, void** extra) {
+  return in_context([&] {
+    tunefarm::emulator::Launch launch{{grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes};
+    device->check_limits(*function, launch);
+    require(extra == nullptr);
+    for (const auto& [offset, size] : function->entry->parameters) {
+      launch.parameters.resize(offset + size);
+      std::memcpy(&launch.parameters[offset], *parameters++, size);
+    }
+    device->enqueue(stream, [launch, entry = function->entry] {
+      device->clock += 1us + run(*entry, launch, device->memory) * 200ns;
+    });
+  });
+}
+
+CUresult cuStreamCreate(CUstream* stream, unsigned /*flags*/) {
+  return in_context([&] { *stream = new CUstream_st; });
+}
+
+CUresult cuStreamDestroy(CUstream stream) {
+  return destroy(stream);
+}
+
+CUresult cuStreamSynchronize(CUstream /*stream*/) {
+  return in_context([] {});
+}
+
+CUresult cuStreamWaitEvent(CUstream /*stream*/, CUevent event, unsigned /*flags*/) {
+  return in_context([&] { require(event != nullptr, CUDA_ERROR_INVALID_HANDLE); });
+}
+
+CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode /*mode*/) {
+  return in_context([&] {
+    require(stream != nullptr && !stream->capture, CUDA_ERROR_ILLEGAL_STATE);
+    stream->capture = std::make_unique<CUgraph_st>();
+  });
+}
+
+CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
+  return in_context([&] {
+    require(stream != nullptr && stream->capture, CUDA_ERROR_ILLEGAL_STATE);
+    *graph = stream->capture.release();
+  });
+}
+
+CUresult cuEventCreate(CUevent* event, unsigned flags) {
+  return in_context([&] { *event = new CUevent_st{(flags & CU_EVENT_DISABLE_TIMING) == 0}; });
+}
+
+CUresult cuEventDestroy(CUevent event) {
+  return destroy(event);
+}
+
+CUresult cuEventRecord(CUevent event, CUstream stream) {
+  return in_context([&] { device->enqueue(stream, [event] { event->recorded = device->clock; }); });
+}
+
+CUresult cuEventSynchronize(CUevent /*event*/) {
+  return on_device(0, [] {
+    if (device->sticky) {
+      throw Failure(*device->sticky);
+    }
+  });
+}
+
+CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end) {
+  return in_context([&] {
+    require(start->is_timed && end->is_timed && start->recorded && end->recorded,
+            CUDA_ERROR_INVALID_HANDLE);
+    *milliseconds = std::chrono::duration<float, std::milli>(*end->recorded - *start->recorded).count();
+  });
+}
+
+CUresult cuGraphInstantiateWithFlags(CUgraphExec* executable, CUgraph graph,
+                                     unsigned long long /*flags*/) {
+  return in_context([&] { *executable = new CUgraphExec_st{*graph}; });
+}
+
+CUresult cuGraphDestroy(CUgraph graph) {
+  return destroy(graph);
+}
+
+CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
+  return in_context([&] {
+    device->enqueue(stream, [executable] {
+      for (const std::function<void()>& work : executable->work) {
+        work();
+      }
+    });
+  });
+}
+
+CUresult cuGraphExecDestroy(CUgraphExec executable) {
+  return destroy(executable);
+}

@@ -1,0 +1,172 @@
+#include "emulator/memory.h"
+
+#include <bit>
+
+#include "emulator/fault.h"
+
+namespace tunefarm::emulator {
+namespace {
+
+using Kind = Fault::Kind;
+
+constexpr std::size_t kGap = 1 << 20;
+
+}  // namespace
+
+Address GlobalMemory::allocate(std::size_t bytes) {
+  const Address start = next_;
+  allocations_.emplace(start, Allocation{start, std::vector(bytes, std::byte{0xff})});
+  next_ += (bytes / kGap + 2) * kGap;
+  allocated_ += bytes;
+  return start;
+}
+
+bool GlobalMemory::release(Address address) {
+  const auto released = allocations_.extract(address);
+  allocated_ -= released ? released.mapped().bytes.size() : 0;
+  recent_ = nullptr;
+  return !released.empty();
+}
+
+GlobalMemory::Allocation& GlobalMemory::find(Address address, std::size_t size) {
+  const auto holds = [&](const Allocation& one) {
+    return size <= one.bytes.size() && address - one.start <= one.bytes.size() - size;
+  };
+  if (recent_ != nullptr && holds(*recent_)) {
+    return *recent_;
+  }
+  const auto above = allocations_.upper_bound(address + kGap / 2);
+  if (above == allocations_.begin()) {
+    throw Fault(Kind::out_of_bounds, "the global address {:#x} is out of bounds", address);
+  }
+  Allocation& nearest = std::prev(above)->second;
+  if (!holds(nearest)) {
+    throw Fault(Kind::out_of_bounds, "{} bytes at offset {} are out of bounds of an allocation of {}",
+                size, static_cast<std::int64_t>(address - nearest.start), nearest.bytes.size());
+  }
+  return *(recent_ = &nearest);
+}
+
+std::byte* GlobalMemory::bytes(Address address, std::size_t size) {
+  Allocation& allocation = find(address, size);
+  return &allocation.bytes[address - allocation.start];
+}
+
+void GlobalMemory::check_order(Writer writer, const Moment& now) {
+  const bool other_block = writer.period >= now.launch && writer.period < now.block;
+  if (other_block || (writer.period == now.period && writer.thread != now.thread)) {
+    throw Fault(Kind::race, "a race in global memory with a write by thread {} of {} block",
+                std::uint64_t{writer.thread}, other_block ? "another" : "this");
+  }
+}
+
+const std::byte* GlobalMemory::read(Address address, std::size_t size, std::size_t element,
+                                    const Moment& now) {
+  Allocation& allocation = find(address, size);
+  const std::size_t offset = address - allocation.start;
+  if (!allocation.writers.empty() && allocation.writers[offset / kPage]) {
+    for (std::size_t at = offset; at < offset + size; at += element) {
+      check_order((*allocation.writers[offset / kPage])[at % kPage], now);
+    }
+  }
+  return &allocation.bytes[offset];
+}
+
+std::byte* GlobalMemory::write(Address address, std::size_t size, std::size_t element,
+                               const Moment& now) {
+  Allocation& allocation = find(address, size);
+  const std::size_t offset = address - allocation.start;
+  allocation.writers.resize(allocation.bytes.size() / kPage + 1);
+  auto& page = allocation.writers[offset / kPage];  // An aligned access stays within one.
+  if (!page) {
+    page = std::make_unique<std::array<Writer, kPage>>();
+  }
+  for (std::size_t at = offset; at < offset + size; at += element) {
+    check_order((*page)[at % kPage], now);
+    (*page)[at % kPage] = {now.period, now.thread};
+  }
+  return &allocation.bytes[offset];
+}
+
+void GlobalMemory::forget_writers() {
+  for (auto& [start, allocation] : allocations_) {
+    allocation.writers.clear();
+  }
+}
+
+SharedMemory::SharedMemory(std::size_t static_bytes, std::size_t dynamic_bytes, std::size_t grain)
+    : static_bytes_(static_bytes),
+      grain_bits_(std::countr_zero(grain)),
+      bytes_(static_bytes + dynamic_bytes),
+      cells_(bytes_.size() / grain + 1) {}
+
+std::size_t SharedMemory::offset_of(Address address, std::size_t size) const {
+  const bool is_dynamic = address >= kDynamic / 2;
+  const Address offset = address - (is_dynamic ? kDynamic : kStatic);
+  const std::size_t room = is_dynamic ? bytes_.size() - static_bytes_ : static_bytes_;
+  if (size > room || offset > room - size) {
+    throw Fault(Kind::out_of_bounds,
+                "{} bytes at offset {} are out of bounds of {} bytes of {} shared memory", size,
+                static_cast<std::int64_t>(offset), room, is_dynamic ? "dynamic" : "static");
+  }
+  return is_dynamic ? static_bytes_ + offset : offset;
+}
+
+std::span<SharedMemory::Cell> SharedMemory::cells_at(std::size_t offset, std::size_t size) {
+  return {&cells_[offset >> grain_bits_], size >> grain_bits_};
+}
+
+void SharedMemory::check_writer(const Cell& cell, std::size_t offset, const Moment& now) {
+  if (cell.in_flight && cell.written >= now.block) {
+    throw Fault(Kind::race,
+                "a race at shared offset {} with a copy that thread {} has not waited for", offset,
+                cell.writer);
+  }
+  if (cell.written == now.period && cell.writer != now.thread) {
+    throw Fault(Kind::race, "a race at shared offset {}: thread {} wrote it since the last barrier",
+                offset, cell.writer);
+  }
+}
+
+const std::byte* SharedMemory::read(Address address, std::size_t size, const Moment& now) {
+  const std::size_t offset = offset_of(address, size);
+  for (Cell& cell : cells_at(offset, size)) {
+    if (cell.written < now.block) {
+      throw Fault(Kind::unwritten, "a read of unwritten shared memory at offset {}", offset);
+    }
+    check_writer(cell, offset, now);
+    cell.reader = cell.read == now.period && cell.reader != now.thread ? kSeveral : now.thread;
+    cell.read = now.period;
+  }
+  return &bytes_[offset];
+}
+
+std::byte* SharedMemory::write(Address address, std::size_t size, const Moment& now) {
+  const std::size_t offset = offset_of(address, size);
+  for (const Cell& cell : cells_at(offset, size)) {
+    check_writer(cell, offset, now);
+    if (cell.read == now.period && cell.reader != now.thread) {
+      throw Fault(Kind::race,
+                  "a race at shared offset {}: another thread read it since the last barrier", offset);
+    }
+  }
+  return end_write(address, size, now);
+}
+
+void SharedMemory::begin_write(Address address, std::size_t size, const Moment& now) {
+  for (Cell& cell : cells_at(write(address, size, now) - bytes_.data(), size)) {
+    cell.in_flight = true;
+  }
+}
+
+std::byte* SharedMemory::end_write(Address address, std::size_t size, const Moment& now) {
+  const std::size_t offset = offset_of(address, size);
+  for (Cell& cell : cells_at(offset, size)) {
+    cell.written = now.period;
+    cell.writer = now.thread;
+    cell.in_flight = false;
+  }
+  return &bytes_[offset];
+}
+
+}  // namespace tunefarm::emulator

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "emulator/warp.h"
+
+namespace tunefarm::emulator {
+
+/// What an instruction does in some lanes of a warp.
+using Action = std::function<void(Warp&, Mask)>;
+
+struct Instruction {
+  enum class Flow : std::uint8_t {
+    next,
+    branch,   ///< To `target`.
+    exit,
+    barrier,  ///< Waits for the whole block.
+    gather,   ///< Waits for the lanes of `members`, and then acts in all of them at once.
+  };
+
+  Flow flow = Flow::next;
+  Action action = {};
+  std::size_t target = 0;
+  Register members = 0;
+  std::optional<Register> guard = {};
+  bool guard_holds = true;  ///< False for `@!p`.
+  int line = 0;
+  std::string opcode = {};
+};
+
+/// The registers that every entry starts with: x, y and z of each.
+enum Special : Register { kThreadId = 0, kBlockSize = 3, kBlockId = 6, kGridSize = 9, kSpecials = 12 };
+
+struct Entry {
+  struct Parameter {
+    std::size_t offset = 0;
+    std::size_t size = 0;
+  };
+
+  std::string name;
+  std::vector<Parameter> parameters = {};
+  std::size_t most_threads = 1024;
+  std::size_t static_shared_bytes = 0;
+  std::size_t shared_grain = 16;  ///< The smallest access to shared memory.
+  std::size_t local_bytes = 0;
+  Register registers = kSpecials;
+  std::map<std::uint64_t, Register> constants = {};  ///< Each literal has a register of its own.
+  std::vector<Instruction> code = {};
+};
+
+struct Module {
+  int level = 0;  ///< N of sm_N.
+  std::map<std::string, Entry> entries;
+};
+
+/// Throws Refusal, with the line at fault.
+Module parse_ptx(std::string_view text);
+
+}  // namespace tunefarm::emulator

@@ -1,0 +1,306 @@
+#include <algorithm>
+
+#include "emulator/lanewise.h"
+#include "emulator/lexer.h"
+#include "emulator/module.h"
+#include "support/basics.h"
+#include "support/text.h"
+
+namespace tunefarm::emulator {
+namespace {
+
+using Flow = Instruction::Flow;
+
+constexpr std::uint64_t kMostStaticShared = 48 << 10;
+constexpr std::uint64_t kMostLocal = 512 << 10;
+
+struct Variable {
+  std::string name;
+  std::size_t alignment = 1;
+  std::size_t bytes = 0;  ///< 0 for an array whose size the launch gives.
+};
+
+Type parse_type(Lexer& lexer) {
+  const std::string word = lexer.word();
+  const std::optional<Type> type = type_named(std::string_view(word).substr(1));
+  if (!type) {
+    throw Refusal("the emulator does not know the type {}", word);
+  }
+  return *type;
+}
+
+/// What follows the name of a state space.
+Variable parse_variable(Lexer& lexer) {
+  const std::size_t alignment = lexer.accept(".align") ? lexer.literal() : 1;
+  const std::size_t element = parse_type(lexer).bytes();
+  Variable variable{lexer.word(), std::max({alignment, element, std::size_t{1}}), element};
+  if (lexer.accept("[")) {
+    variable.bytes *= lexer.at_literal() ? std::min<std::uint64_t>(lexer.literal(), 1 << 30) : 0;
+    lexer.expect("]");
+  }
+  return variable;
+}
+
+/// Puts `variable` after the `used` bytes of a space, and returns its offset.
+Address place(const Variable& variable, std::size_t& used, std::uint64_t limit) {
+  const Address offset = (used + variable.alignment - 1) / variable.alignment * variable.alignment;
+  used = offset + variable.bytes;
+  if (used > limit) {
+    throw Refusal("{} takes its state space to {} bytes, and the limit is {}", variable.name, used,
+                  limit);
+  }
+  return offset;
+}
+
+/// shfl.sync.bfly: each lane takes the value of the one whose number is its own XOR a distance.
+Instruction decode_shuffle(Statement& statement) {
+  for (const char* part : {"sync", "bfly", "b32"}) {
+    statement.require(part);
+  }
+  const std::vector<Register> r = statement.scalars(5);
+  const auto exchange = [r](Warp& warp, Mask mask) {
+    const Lanes values = warp.registers[r[1]];
+    for_lanes(mask, [&](std::uint32_t lane) {
+      const Bits limits = warp.registers[r[3]][lane];
+      const Bits segment = limits >> 8 & 31;
+      const Bits other = lane ^ (warp.registers[r[2]][lane] & 31);
+      const Bits source = other <= ((lane & segment) | (limits & 31 & ~segment)) ? other : lane;
+      if ((mask >> source & 1) == 0) {
+        warp.moment_of(lane);
+        throw Fault(Fault::Kind::divergence, "a shuffle reads lane {}, which takes no part", source);
+      }
+      warp.registers[r[0]][lane] = values[source];
+    });
+  };
+  return {.flow = Flow::gather, .action = exchange, .members = r[4]};
+}
+
+class EntryParser {
+ public:
+  EntryParser(Lexer& lexer, int level, std::map<std::string, Variable> shared)
+      : lexer_(lexer), level_(level), entry_{lexer.word()}, unplaced_(std::move(shared)) {
+    constexpr std::array kNames{"%tid", "%ntid", "%ctaid", "%nctaid"};
+    for (Register number = 0; number < kSpecials; ++number) {
+      registers_[fmt::format("{}.{}", kNames.at(number / 3), "xyz"[number % 3])] = number;
+    }
+    registers_["_"] = entry_.registers++;
+  }
+
+  Entry parse() {
+    parse_head();
+    lexer_.expect("{");
+    for (int depth = 1; depth > 0;) {
+      if (lexer_.peek() == "{" || lexer_.peek() == "}") {
+        depth += lexer_.take() == "{" ? 1 : -1;
+      } else if (lexer_.peek().starts_with('.')) {
+        parse_declaration();
+      } else {
+        parse_instruction();
+      }
+    }
+    entry_.code.push_back({.flow = Flow::exit});
+    for (const auto& [branch, label] : branches_) {
+      if (!labels_.contains(label)) {
+        throw Refusal("there is no label {}", label);
+      }
+      entry_.code[branch].target = labels_.at(label);
+    }
+    return std::move(entry_);
+  }
+
+ private:
+  void parse_head() {
+    constexpr std::uint64_t kMostParameterBytes = 4096;
+    std::size_t used = 0;
+    lexer_.expect("(");
+    while (lexer_.accept(".param")) {
+      const Variable parameter = parse_variable(lexer_);
+      symbols_[parameter.name] = place(parameter, used, kMostParameterBytes);
+      entry_.parameters.push_back({symbols_[parameter.name], parameter.bytes});
+      lexer_.accept(",");
+    }
+    lexer_.expect(")");
+    if (lexer_.accept(".maxntid")) {
+      entry_.most_threads = lexer_.literal();
+      while (lexer_.accept(",")) {
+        entry_.most_threads *= lexer_.literal();
+      }
+    }
+  }
+
+  void parse_declaration() {
+    if (lexer_.accept(".reg")) {
+      parse_type(lexer_);
+      do {
+        const std::string name = lexer_.word();
+        if (lexer_.accept("<")) {
+          families_[name] = lexer_.literal();
+          lexer_.expect(">");
+        } else {
+          registers_[name] = entry_.registers++;
+        }
+      } while (lexer_.accept(","));
+    } else if (lexer_.accept(".shared")) {
+      const Variable variable = parse_variable(lexer_);
+      unplaced_[variable.name] = variable;
+    } else if (lexer_.accept(".local")) {
+      const Variable variable = parse_variable(lexer_);
+      symbols_[variable.name] = place(variable, entry_.local_bytes, kMostLocal);
+    } else {
+      throw Refusal("the emulator does not know the directive {}", lexer_.peek());
+    }
+    lexer_.expect(";");
+  }
+
+  Register constant(std::uint64_t bits) {
+    const auto [found, is_new] = entry_.constants.try_emplace(bits, entry_.registers);
+    entry_.registers += is_new ? 1 : 0;
+    return found->second;
+  }
+
+  /// A register, or one that holds a variable's address. Shared memory takes room once it is used.
+  Register named(const std::string& name) {
+    if (const auto known = registers_.find(name); known != registers_.end()) {
+      return known->second;
+    }
+    if (const auto shared = unplaced_.extract(name)) {
+      symbols_[name] = shared.mapped().bytes == 0
+                           ? SharedMemory::kDynamic
+                           : SharedMemory::kStatic +
+                                 place(shared.mapped(), entry_.static_shared_bytes, kMostStaticShared);
+    }
+    if (symbols_.contains(name)) {
+      return constant(symbols_.at(name));
+    }
+    const std::size_t digits = name.find_last_not_of("0123456789") + 1;
+    const auto family = families_.find(name.substr(0, digits));
+    const std::optional<std::int64_t> number = parse_integer(name.substr(digits));
+    if (family == families_.end() || !number || std::cmp_greater_equal(*number, family->second)) {
+      throw Refusal("{} is not declared", name);
+    }
+    return registers_[name] = entry_.registers++;
+  }
+
+  Register parse_scalar() {
+    return lexer_.at_literal() ? constant(lexer_.literal()) : named(lexer_.word());
+  }
+
+  Operand parse_operand() {
+    Operand operand;
+    if (lexer_.accept("[")) {
+      operand = {.registers = {parse_scalar()}, .is_address = true};
+      operand.offset = lexer_.accept("+") ? static_cast<std::int64_t>(lexer_.literal()) : 0;
+      lexer_.expect("]");
+    } else if (lexer_.accept("{")) {
+      do {
+        operand.registers.push_back(parse_scalar());
+      } while (lexer_.accept(","));
+      lexer_.expect("}");
+    } else if (lexer_.at_literal()) {
+      const std::uint64_t bits = lexer_.literal();
+      operand = {{constant(bits)}, static_cast<std::int64_t>(bits), false, true};
+    } else {
+      operand.registers = {parse_scalar()};
+    }
+    return operand;
+  }
+
+  Instruction decode(const std::string& opcode) {
+    if (opcode == "bra" || opcode == "bra.uni") {
+      branches_.emplace(entry_.code.size(), lexer_.word());
+      return {.flow = Flow::branch};
+    }
+    std::vector<Operand> operands;
+    while (lexer_.peek() != ";" && (operands.empty() || lexer_.accept(","))) {
+      operands.push_back(parse_operand());
+    }
+    if ((opcode == "ret" || opcode == "exit") && operands.empty()) {
+      return {.flow = Flow::exit};
+    }
+    if (opcode == "bar.sync" && operands.size() == 1 && operands[0].is_literal) {
+      return {.flow = Flow::barrier};
+    }
+    Statement statement(opcode, std::move(operands));
+    Instruction instruction;
+    if (statement.name() == "shfl") {
+      instruction = decode_shuffle(statement);
+    } else if (std::optional<Action> action; (action = decode_transfer(statement, entry_, level_)) ||
+                                             (action = decode_conversion(statement)) ||
+                                             (action = decode_arithmetic(statement))) {
+      instruction.action = std::move(*action);
+    } else {
+      statement.refuse();
+    }
+    statement.finish();
+    return instruction;
+  }
+
+  void parse_instruction() {
+    const int line = lexer_.line();
+    const bool guarded = lexer_.accept("@");
+    const bool guard_holds = !(guarded && lexer_.accept("!"));
+    const auto guard = guarded ? std::optional(named(lexer_.word())) : std::nullopt;
+    const std::string word = lexer_.word();
+    if (!guarded && lexer_.accept(":")) {
+      labels_[word] = entry_.code.size();
+      return;
+    }
+    Instruction& instruction = entry_.code.emplace_back(decode(word));
+    instruction.guard = guard;
+    instruction.guard_holds = guard_holds;
+    instruction.line = line;
+    instruction.opcode = word;
+    lexer_.expect(";");
+  }
+
+  Lexer& lexer_;
+  int level_;
+  Entry entry_;
+  std::map<std::string, Variable> unplaced_;
+  std::map<std::string, Address> symbols_;
+  std::map<std::string, std::uint64_t> families_;  ///< `%r<12>` declares %r0 to %r11.
+  std::map<std::string, Register> registers_;
+  std::map<std::string, std::size_t> labels_;
+  std::map<std::size_t, std::string> branches_;
+};
+
+Module parse_module(Lexer& lexer) {
+  Module module;
+  lexer.expect(".version");
+  lexer.word();
+  lexer.expect(".target");
+  const std::string target = lexer.word();
+  module.level = target.starts_with("sm_") ? parse_integer(target.substr(3)).value_or(0) : 0;
+  if (module.level == 0) {
+    throw Refusal("the emulator does not know the target {}", target);
+  }
+  lexer.expect(".address_size");
+  lexer.expect("64");
+  std::map<std::string, Variable> shared;
+  while (!lexer.peek().empty()) {
+    if (lexer.accept(".entry")) {
+      Entry entry = EntryParser(lexer, module.level, shared).parse();
+      module.entries.emplace(entry.name, std::move(entry));
+    } else if (lexer.accept(".shared")) {
+      const Variable variable = parse_variable(lexer);
+      shared[variable.name] = variable;
+      lexer.expect(";");
+    } else if (!lexer.accept(".visible") && !lexer.accept(".extern")) {
+      throw Refusal("the emulator does not know the directive {}", printable(lexer.peek()));
+    }
+  }
+  return module;
+}
+
+}  // namespace
+
+Module parse_ptx(std::string_view text) {
+  Lexer lexer(text);
+  try {
+    return parse_module(lexer);
+  } catch (const Refusal& refusal) {
+    throw Refusal("line {} of the PTX: {}", lexer.line(), refusal.what());
+  }
+}
+
+}  // namespace tunefarm::emulator

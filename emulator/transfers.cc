@@ -1,0 +1,255 @@
+// The instructions that touch memory: ld, st, cvta and cp.async.
+
+#include <algorithm>
+#include <cstring>
+
+#include "emulator/lanewise.h"
+
+namespace tunefarm::emulator {
+namespace {
+
+enum class Space : std::uint8_t { generic, global, shared, local, parameter };
+
+/// Where the other spaces lie among generic addresses. A global address is a generic one as it is.
+constexpr Address kSharedWindow = Address{1} << 60;
+constexpr Address kLocalWindow = Address{2} << 60;
+
+Space take_space(Statement& statement) {
+  constexpr std::array kNames{"global", "shared", "local", "param"};
+  for (std::size_t i = 0; i < kNames.size(); ++i) {
+    if (statement.accept(kNames[i])) {
+      return static_cast<Space>(i + 1);
+    }
+  }
+  return Space::generic;
+}
+
+/// An address operand.
+struct Pointer {
+  Pointer(const Statement& statement, const Operand& operand)
+      : base(operand.registers[0]), offset(operand.offset) {
+    if (!operand.is_address) {
+      statement.refuse();
+    }
+  }
+
+  Address in_lane(const Warp& warp, std::uint32_t lane, std::size_t size) const {
+    warp.moment_of(lane);
+    const Address address = warp.registers[base][lane] + offset;
+    if ((address & (size - 1)) != 0) {
+      throw Fault(Fault::Kind::misaligned, "the address {:#x} is not aligned to {} bytes", address,
+                  size);
+    }
+    return address;
+  }
+
+  Register base;
+  std::int64_t offset;
+};
+
+template <typename Byte>
+Byte* within(std::span<Byte> memory, Address address, std::size_t size, const char* name) {
+  if (size > memory.size() || address > memory.size() - size) {
+    throw Fault(Fault::Kind::out_of_bounds, "{} bytes at offset {} are out of bounds of {} bytes of {}",
+                size, static_cast<std::int64_t>(address), memory.size(), name);
+  }
+  return &memory[address];
+}
+
+/// The shape of a load or a store.
+struct Access {
+  Access(Statement& statement, std::size_t pointer_operand, Entry& entry)
+      : space(take_space(statement)),
+        pointer(statement, statement.operands(2)[pointer_operand]),
+        values(statement.operands(2)[1 - pointer_operand].registers) {
+    if (space == Space::global && statement.name() == "ld") {
+      statement.accept("nc");
+    }
+    const std::size_t count = statement.accept("v4") ? 4 : (statement.accept("v2") ? 2 : 1);
+    type = statement.take_type();
+    size = count * type.bytes();
+    if (values.size() != count || size == 0 || size > 16) {
+      statement.refuse();
+    }
+    if (space == Space::shared || space == Space::generic) {
+      entry.shared_grain = std::min(entry.shared_grain, type.bytes());
+    }
+  }
+
+  std::pair<Space, Address> resolve(const Warp& warp, std::uint32_t lane) const {
+    const Address address = pointer.in_lane(warp, lane, size);
+    if (space != Space::generic) {
+      return {space, address};
+    }
+    if (address >= kLocalWindow) {
+      return {Space::local, address - kLocalWindow};
+    }
+    return address >= kSharedWindow ? std::pair(Space::shared, address - kSharedWindow)
+                                    : std::pair(Space::global, address);
+  }
+
+  const std::byte* source(Warp& warp, std::uint32_t lane) const {
+    switch (const auto [where, address] = resolve(warp, lane); where) {
+      case Space::shared:
+        return warp.shared->read(address, size, *warp.now);
+      case Space::local:
+        return within(std::span(warp.local[lane]), address, size, "local memory");
+      case Space::parameter:
+        return within(warp.parameters, address, size, "parameters");
+      default:
+        return warp.global->read(address, size, type.bytes(), *warp.now);
+    }
+  }
+
+  std::byte* destination(Warp& warp, std::uint32_t lane) const {
+    switch (const auto [where, address] = resolve(warp, lane); where) {
+      case Space::shared:
+        return warp.shared->write(address, size, *warp.now);
+      case Space::local:
+        return within(std::span(warp.local[lane]), address, size, "local memory");
+      default:
+        return warp.global->write(address, size, type.bytes(), *warp.now);
+    }
+  }
+
+  Space space;
+  Pointer pointer;
+  std::vector<Register> values;
+  Type type;
+  std::size_t size = 0;
+};
+
+/// Calls `work` with a zero of the unsigned type that is as wide as `type`.
+template <typename Work>
+Action with_word(Type type, Work work) {
+  if (type.width >= 32) {
+    return type.width == 32 ? work(std::uint32_t{}) : work(std::uint64_t{});
+  }
+  return type.width == 8 ? work(std::uint8_t{}) : work(std::uint16_t{});
+}
+
+Action load(const Access& access) {
+  return with_word(access.type, [&]<typename Word>(Word) -> Action {
+    return [access](Warp& warp, Mask mask) {
+      for_lanes(mask, [&](std::uint32_t lane) {
+        const std::byte* bytes = access.source(warp, lane);
+        for (const Register value : access.values) {
+          Word word = 0;
+          std::memcpy(&word, std::exchange(bytes, bytes + sizeof word), sizeof word);
+          warp.registers[value][lane] = access.type.extend(word);
+        }
+      });
+    };
+  });
+}
+
+Action store(const Access& access) {
+  return with_word(access.type, [&]<typename Word>(Word) -> Action {
+    return [access](Warp& warp, Mask mask) {
+      for_lanes(mask, [&](std::uint32_t lane) {
+        std::byte* bytes = access.destination(warp, lane);
+        for (const Register value : access.values) {
+          const auto word = static_cast<Word>(warp.registers[value][lane]);
+          std::memcpy(std::exchange(bytes, bytes + sizeof word), &word, sizeof word);
+        }
+      });
+    };
+  });
+}
+
+Action convert_address(Statement& statement) {
+  const bool from_generic = statement.accept("to");
+  const Space space = take_space(statement);
+  statement.require("u64");
+  if (space == Space::generic || space == Space::parameter) {
+    statement.refuse();
+  }
+  const Address window =
+      space == Space::global ? 0 : (space == Space::shared ? kSharedWindow : kLocalWindow);
+  return lanewise<1>(statement, [=](Bits address) { return from_generic ? address - window : address + window; });
+}
+
+/// The bytes land as late as the ISA allows, so that a missing wait shows.
+Action copy_asynchronously(Statement& statement, Entry& entry) {
+  const bool skips_first_cache = statement.accept("cg");
+  if (!skips_first_cache) {
+    statement.require("ca");
+  }
+  statement.require("shared");
+  statement.require("global");
+  const auto& operands = statement.operands(statement.operand_count() == 4 ? 4 : 3);
+  const Pointer to(statement, operands[0]);
+  const Pointer from(statement, operands[1]);
+  const auto size = static_cast<std::size_t>(operands[2].offset);
+  if (!operands[2].is_literal || (size != 16 && (skips_first_cache || (size != 4 && size != 8)))) {
+    statement.refuse();
+  }
+  entry.shared_grain = std::min(entry.shared_grain, size);
+  return [=, taken = operands.back().registers[0]](Warp& warp, Mask mask) {
+    for_lanes(mask, [&](std::uint32_t lane) {
+      Warp::Copy copy{to.in_lane(warp, lane, size), size};
+      const Address source = from.in_lane(warp, lane, size);
+      const auto bytes = static_cast<std::uint32_t>(warp.registers[taken][lane]);
+      if (bytes > size) {
+        throw Fault(Fault::Kind::out_of_bounds, "a copy of {} bytes reads {}", size, bytes);
+      }
+      if (bytes > 0) {
+        std::memcpy(copy.bytes.data(), warp.global->read(source, bytes, 4, *warp.now), bytes);
+      }
+      warp.shared->begin_write(copy.to, size, *warp.now);
+      warp.copies[lane].uncommitted.push_back(copy);
+    });
+  };
+}
+
+void commit_copies(Warp& warp, Mask mask) {
+  for_lanes(mask, [&](std::uint32_t lane) {
+    warp.copies[lane].groups.push_back(std::exchange(warp.copies[lane].uncommitted, {}));
+  });
+}
+
+Action await_copies(const Statement& statement) {
+  const Operand& pending = statement.operands(1)[0];
+  if (!pending.is_literal) {
+    statement.refuse();
+  }
+  return [most = pending.offset](Warp& warp, Mask mask) {
+    for_lanes(mask, [&](std::uint32_t lane) {
+      for (auto& groups = warp.copies[lane].groups; std::ssize(groups) > most; groups.pop_front()) {
+        for (const Warp::Copy& copy : groups.front()) {
+          std::memcpy(warp.shared->end_write(copy.to, copy.size, warp.moment_of(lane)),
+                      copy.bytes.data(), copy.size);
+        }
+      }
+    });
+  };
+}
+
+}  // namespace
+
+std::optional<Action> decode_transfer(Statement& statement, Entry& entry, int level) {
+  if (statement.name() == "ld") {
+    return load(Access(statement, 1, entry));
+  }
+  if (statement.name() == "st") {
+    const Access access(statement, 0, entry);
+    return access.space == Space::parameter ? std::nullopt : std::optional(store(access));
+  }
+  if (statement.name() == "cvta") {
+    return convert_address(statement);
+  }
+  if (statement.name() != "cp" || !statement.accept("async")) {
+    return std::nullopt;
+  }
+  if (level < 80) {
+    throw Refusal("cp.async needs sm_80, and the target is sm_{}", level);
+  }
+  if (statement.accept("commit_group")) {
+    statement.operands(0);
+    return commit_copies;
+  }
+  return statement.accept("wait_group") ? await_copies(statement)
+                                        : copy_asynchronously(statement, entry);
+}
+
+}  // namespace tunefarm::emulator

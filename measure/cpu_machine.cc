@@ -1,0 +1,138 @@
+#include <cstring>
+
+#include "measure/evict.h"
+#include "measure/machine.h"
+#include "runtime/thread_pool.h"
+#include "support/host.h"
+#include "support/shared_library.h"
+
+namespace tunefarm::measure {
+namespace {
+
+struct CpuKernel : LoadedKernel {
+  explicit CpuKernel(const std::string& artifact)
+      : file(memory_file(artifact)),
+        library(file.path()),
+        code(library.find<const abi::Kernel>(abi::kArtifactSymbol)) {
+    if (code->version != abi::kVersion) {
+      throw Error("the artifact has ABI version {}, not {}", code->version, abi::kVersion);
+    }
+  }
+
+  Descriptor file;  ///< Stays open, since the loader knows libraries by their path.
+  SharedLibrary library;
+  const abi::Kernel* code;
+  Buffer prepared;
+  Buffer workspace;
+};
+
+/// Checks on the workload's own buffers, which end at guard pages, and times on aligned ones.
+class CpuRig : public Rig {
+ public:
+  CpuRig(const Workload& workload, runtime::ThreadPool& pool, int threads)
+      : workload_(workload), pool_(pool), threads_(threads) {
+    for (const Buffer* tensor : workload.tensors) {
+      guarded_.push_back(tensor->data());
+      aligned_.push_back(tensor->data());
+      if (tensor->size() % 64 != 0) {
+        aligned_.back() = aligned_copies_.emplace_back(round_up(tensor->size(), 64)).data();
+        std::memcpy(aligned_.back(), tensor->data(), tensor->size());
+      }
+    }
+  }
+
+  std::unique_ptr<LoadedKernel> load(const std::string& artifact) override {
+    auto kernel = std::make_unique<CpuKernel>(artifact);
+    kernel->prepared = Buffer(kernel->code->prepared_bytes);
+    kernel->workspace = Buffer(kernel->code->workspace_for(threads_));
+    kernel->prepared.poison();
+    kernel->workspace.poison();
+    call(kernel->code->prepare, *kernel, guarded_);
+    kernel->prepared.seal();
+    return kernel;
+  }
+
+  Outputs run_guarded(const LoadedKernel& loaded) override {
+    const auto& kernel = dynamic_cast<const CpuKernel&>(loaded);
+    kernel.workspace.poison();
+    for (std::size_t i = workload_.task.inputs.size(); i < guarded_.size(); ++i) {
+      workload_.tensors[i]->poison();
+    }
+    call(kernel.code->run, kernel, guarded_);
+    return outputs_among(guarded_);
+  }
+
+  Milliseconds time(const LoadedKernel& loaded, bool cold_weights) override {
+    const auto& kernel = dynamic_cast<const CpuKernel&>(loaded);
+    const auto began = Clock::now();
+    std::vector<Milliseconds> runs;
+    do {
+      if (cold_weights) {
+        evict_weights(kernel);
+      }
+      const auto started = Clock::now();
+      call(kernel.code->run, kernel, aligned_);
+      runs.emplace_back(Clock::now() - started);
+    } while (Clock::now() - began < kShortestSample);
+    return median(runs);
+  }
+
+  Outputs timed_outputs() override { return outputs_among(aligned_); }
+
+ private:
+  void call(abi::Function function, const CpuKernel& kernel, std::vector<void*> buffers) const {
+    buffers.push_back(kernel.prepared.data());
+    if (const int status = function(buffers.data(), workload_.sizes.data(), kernel.workspace.data(),
+                                    pool_.context())) {
+      throw WrongOutput("the kernel returned status {}", status);
+    }
+  }
+
+  Outputs outputs_among(const std::vector<void*>& buffers) const {
+    Outputs outputs;
+    for (std::size_t i = workload_.task.inputs.size(); i < buffers.size(); ++i) {
+      outputs.push_back(static_cast<const std::byte*>(buffers[i]));
+    }
+    return outputs;
+  }
+
+  void evict_weights(const CpuKernel& kernel) const {
+    evict(pool_, kernel.prepared.data(), kernel.prepared.size());
+    for (std::size_t i = 0; i < aligned_.size(); ++i) {
+      if (workload_.is_constant(i)) {
+        evict(pool_, aligned_[i], workload_.tensors[i]->size());
+      }
+    }
+  }
+
+  const Workload& workload_;
+  runtime::ThreadPool& pool_;
+  int threads_;
+  std::vector<Buffer> aligned_copies_;
+  std::vector<void*> guarded_;
+  std::vector<void*> aligned_;
+};
+
+class CpuMachine : public Machine {
+ public:
+  explicit CpuMachine(int threads) : pool_(threads), threads_(threads) {}
+
+  std::unique_ptr<Rig> rig_for(const Workload& workload) override {
+    return std::make_unique<CpuRig>(workload, pool_, threads_);
+  }
+
+  std::int64_t cache_bytes() const override { return cache_bytes_; }
+
+ private:
+  runtime::ThreadPool pool_;
+  int threads_;
+  std::int64_t cache_bytes_ = host::last_level_cache_bytes();
+};
+
+}  // namespace
+
+std::unique_ptr<Machine> cpu_machine(int threads) {
+  return std::make_unique<CpuMachine>(threads);
+}
+
+}  // namespace tunefarm::measure

@@ -1,0 +1,269 @@
+#include <cmath>
+#include <cstring>
+#include <map>
+#include <optional>
+
+#include "measure/machine.h"
+#include "runtime/cuda/module.h"
+#include "runtime/encoding.h"
+
+namespace tunefarm::measure {
+namespace {
+
+namespace cuda = runtime::cuda;
+using cuda::Address;
+using cuda::Handle;
+
+constexpr unsigned char kPoison = 0xff;  // As a float, NaN.
+
+/// A GPU has no guard pages, so each buffer lies between two runs of poison. A read of them spoils
+/// the result, and a write shows afterwards.
+class FencedMemory {
+ public:
+  static constexpr std::int64_t kFence = 4096;
+
+  FencedMemory(const cuda::Context& context, std::int64_t bytes, Handle stream)
+      : memory_(context, bytes + 2 * kFence), bytes_(bytes) {
+    poison(stream);
+  }
+
+  Address address() const { return memory_.address() + kFence; }
+  void poison(Handle stream) const { memory_.fill(kPoison, stream); }
+
+  void check_fences(std::string_view name, Handle stream) const {
+    std::vector<unsigned char> fences(2 * kFence);
+    cuda::download(fences.data(), memory_.address(), kFence, stream);
+    cuda::download(&fences[kFence], address() + bytes_, kFence, stream);
+    cuda::wait_for(stream);
+    if (std::ranges::count(fences, kPoison) != 2 * kFence) {
+      throw WrongOutput("the kernel wrote outside {}", name);
+    }
+  }
+
+ private:
+  cuda::DeviceMemory memory_;
+  std::int64_t bytes_;
+};
+
+struct Code {
+  Code(const cuda::Context& context, const std::string& artifact)
+      : Code(context, decode(artifact)) {}
+
+  cuda::Module module;
+  std::int64_t prepared_bytes;
+  std::int64_t workspace_bytes;
+
+ private:
+  Code(const cuda::Context& context, const cuda::Kernel& kernel)
+      : module(context, kernel),
+        prepared_bytes(kernel.prepared_bytes),
+        workspace_bytes(kernel.workspace_bytes) {}
+
+  static cuda::Kernel decode(const std::string& artifact) {
+    if (const auto version = runtime::decode<std::int64_t>(artifact);
+        version != cuda::kKernelVersion) {
+      throw Error("the artifact has version {}, not {}", version, cuda::kKernelVersion);
+    }
+    return runtime::decode<cuda::Kernel>(artifact);
+  }
+};
+
+struct GpuKernel : LoadedKernel {
+  GpuKernel(const cuda::Context& context, Code loaded, Handle stream)
+      : code(std::move(loaded)),
+        prepared(context, code.prepared_bytes, stream),
+        workspace(context, code.workspace_bytes, stream) {}
+
+  Code code;
+  FencedMemory prepared;
+  FencedMemory workspace;
+};
+
+class GpuMachine : public Machine {
+ public:
+  explicit GpuMachine(int ordinal) : context_(cuda::device(ordinal)) {}
+
+  std::unique_ptr<Rig> rig_for(const Workload& workload) override;
+  std::int64_t cache_bytes() const override { return context_.device().cache_bytes; }
+
+  /// The driver may have to compile the PTX, which takes far longer than a kernel should.
+  void anticipate(const std::string& artifact) override try {
+    anticipated_.emplace(artifact, Code(context_, artifact));
+  } catch (const std::exception&) {
+    anticipated_.reset();  // Loading it will fail again, and then the candidate is blamed.
+  }
+
+  Code load(const std::string& artifact) {
+    return anticipated_ && anticipated_->first == artifact
+               ? std::move(std::exchange(anticipated_, std::nullopt)->second)
+               : Code(context_, artifact);
+  }
+
+  const cuda::Context& context() const { return context_; }
+  Handle stream() const { return stream_.get(); }
+
+  /// Takes long enough for the host to queue what follows, so no launch latency is timed.
+  void flush_cache() const { eraser_.fill(0, stream()); }
+
+  /// The GPU's own time for what `enqueue` puts on the stream.
+  Milliseconds time(const std::function<void()>& enqueue) const {
+    constexpr const char* kWork = "being timed";
+    cuda::check(cuda::api().cuEventRecord(start_.get(), stream()), kWork);
+    enqueue();
+    cuda::check(cuda::api().cuEventRecord(end_.get(), stream()), kWork);
+    cuda::wait_for(stream());
+    float milliseconds = 0;
+    cuda::check(cuda::api().cuEventElapsedTime_v2(&milliseconds, start_.get(), end_.get()), kWork);
+    return Milliseconds(milliseconds);
+  }
+
+ private:
+  cuda::Context context_;
+  cuda::Context::Scope current_{context_};
+  cuda::Owned stream_ = cuda::make_stream(context_, cuda::kNonBlockingStream);
+  cuda::Owned start_ = cuda::make_event(context_, 0);
+  cuda::Owned end_ = cuda::make_event(context_, 0);
+  cuda::DeviceMemory eraser_{context_, 4 * cache_bytes()};
+  std::optional<std::pair<std::string, Code>> anticipated_;
+};
+
+class GpuRig : public Rig {
+ public:
+  GpuRig(const Workload& workload, GpuMachine& machine)
+      : workload_(workload), machine_(machine), stream_(machine.stream()) {
+    for (const Buffer* tensor : workload.tensors) {
+      const std::size_t i = tensors_.size();
+      const Address address =
+          tensors_.emplace_back(machine.context(), tensor->size(), stream_).address();
+      if (workload.is_input(i)) {
+        cuda::upload(address, tensor->data(), tensor->size(), stream_);
+      }
+      if (workload.is_input(i) && !workload.is_constant(i)) {
+        cuda::copy(
+            activations_.try_emplace(i, machine.context(), tensor->size()).first->second.address(),
+            address, tensor->size(), stream_);
+      }
+    }
+    cuda::wait_for(stream_);
+  }
+
+  std::unique_ptr<LoadedKernel> load(const std::string& artifact) override {
+    auto kernel = std::make_unique<GpuKernel>(machine_.context(), machine_.load(artifact), stream_);
+    kernel->code.module.prepare(slots_for(*kernel), workload_.sizes, stream_);
+    return kernel;
+  }
+
+  Outputs run_guarded(const LoadedKernel& loaded) override {
+    const auto& kernel = dynamic_cast<const GpuKernel&>(loaded);
+    kernel.workspace.poison(stream_);
+    for (std::size_t i = workload_.task.inputs.size(); i < tensors_.size(); ++i) {
+      tensors_[i].poison(stream_);
+    }
+    run(kernel, stream_);
+    cuda::wait_for(stream_);
+    kernel.prepared.check_fences("its prepared data", stream_);
+    kernel.workspace.check_fences("its workspace", stream_);
+    for (std::size_t i = 0; i < tensors_.size(); ++i) {
+      tensors_[i].check_fences(name_of(i), stream_);
+      if (workload_.is_input(i)) {
+        check_unchanged(i);
+      }
+    }
+    return timed_outputs();
+  }
+
+  Milliseconds time(const LoadedKernel& loaded, bool cold_weights) override {
+    const auto& kernel = dynamic_cast<const GpuKernel&>(loaded);
+    const Milliseconds cold = time_cold(kernel);
+    if (cold_weights) {
+      std::vector<Milliseconds> runs{cold};
+      while (std::ssize(runs) < std::min(runs_in_sample(cold), 5)) {
+        runs.push_back(time_cold(kernel));
+      }
+      return median(runs);
+    }
+    // As in a model, a graph takes the host out of it. Its first launch warms the cache.
+    const int runs = runs_in_sample(cold);
+    const cuda::Owned graph = cuda::capture_graph(machine_.context(), [&](Handle capturing) {
+      for (int i = 0; i < runs; ++i) {
+        run(kernel, capturing);
+      }
+    });
+    const auto launch = [&] {
+      cuda::check(cuda::api().cuGraphLaunch(graph.get(), stream_), "launching a graph");
+    };
+    launch();
+    return machine_.time(launch) / runs;
+  }
+
+  Outputs timed_outputs() override {
+    Outputs outputs;
+    for (std::size_t i = workload_.task.inputs.size(); i < tensors_.size(); ++i) {
+      const Buffer& host = *workload_.tensors[i];
+      cuda::download(host.data(), tensors_[i].address(), host.size(), stream_);
+      outputs.push_back(host.data());
+    }
+    cuda::wait_for(stream_);
+    return outputs;
+  }
+
+ private:
+  static int runs_in_sample(Milliseconds one) {
+    return static_cast<int>(std::clamp(std::ceil(kShortestSample / one), 1.0, 32.0));
+  }
+
+  std::vector<Address> slots_for(const GpuKernel& kernel) const {
+    std::vector<Address> slots;
+    std::ranges::transform(tensors_, std::back_inserter(slots), &FencedMemory::address);
+    slots.insert(slots.end(), {kernel.prepared.address(), kernel.workspace.address()});
+    return slots;
+  }
+
+  void run(const GpuKernel& kernel, Handle stream) const {
+    kernel.code.module.run(slots_for(kernel), workload_.sizes, stream);
+  }
+
+  /// Empties the cache, and then writes the activations as the task before this one would have.
+  Milliseconds time_cold(const GpuKernel& kernel) const {
+    machine_.flush_cache();
+    for (const auto& [tensor, original] : activations_) {
+      cuda::copy(tensors_[tensor].address(), original.address(), original.size(), stream_);
+    }
+    return machine_.time([&] { run(kernel, stream_); });
+  }
+
+  const std::string& name_of(std::size_t tensor) const {
+    const Task& task = workload_.task;
+    return workload_.is_input(tensor) ? task.inputs[tensor].name
+                                      : task.outputs[tensor - task.inputs.size()];
+  }
+
+  void check_unchanged(std::size_t input) {
+    const Buffer& original = *workload_.tensors[input];
+    found_.resize(std::max<std::size_t>(found_.size(), original.size()));
+    cuda::download(found_.data(), tensors_[input].address(), original.size(), stream_);
+    cuda::wait_for(stream_);
+    if (std::memcmp(found_.data(), original.data(), original.size()) != 0) {
+      throw WrongOutput("the kernel wrote to its input {}", name_of(input));
+    }
+  }
+
+  const Workload& workload_;
+  GpuMachine& machine_;
+  Handle stream_;
+  std::vector<FencedMemory> tensors_;
+  std::map<std::size_t, cuda::DeviceMemory> activations_;  ///< Copies of the inputs that vary.
+  std::vector<std::byte> found_;
+};
+
+std::unique_ptr<Rig> GpuMachine::rig_for(const Workload& workload) {
+  return std::make_unique<GpuRig>(workload, *this);
+}
+
+}  // namespace
+
+std::unique_ptr<Machine> gpu_machine(int ordinal) {
+  return std::make_unique<GpuMachine>(ordinal);
+}
+
+}  // namespace tunefarm::measure

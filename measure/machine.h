@@ -1,0 +1,82 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "compiler/ir/task.h"
+#include "measure/buffer.h"
+#include "support/basics.h"
+#include "support/error.h"
+
+/// All that differs between measuring on a CPU and on a GPU.
+namespace tunefarm::measure {
+
+/// A kernel computed the wrong thing. The message says where.
+class WrongOutput : public Error {
+ public:
+  using Error::Error;
+};
+
+/// A task at one set of sizes, with its tensors in the host's memory.
+struct Workload {
+  Task task;
+  std::vector<std::int64_t> sizes = {};
+  std::vector<const Buffer*> tensors = {};  ///< The inputs, then the outputs.
+
+  bool is_input(std::size_t tensor) const { return tensor < task.inputs.size(); }
+  bool is_constant(std::size_t tensor) const {
+    return is_input(tensor) && task.inputs[tensor].constant;
+  }
+};
+
+/// An artifact with its prepared data. It runs on any Rig of its Machine with the same constants.
+class LoadedKernel {
+ public:
+  virtual ~LoadedKernel() = default;
+};
+
+/// A workload on a device. A kernel that strays past a buffer or writes to an input makes these
+/// throw, or kills the process. After either, the process is of no more use.
+class Rig {
+ public:
+  using Outputs = std::vector<const std::byte*>;  ///< On the host, good until the next call.
+
+  virtual ~Rig() = default;
+
+  virtual std::unique_ptr<LoadedKernel> load(const std::string& artifact) = 0;
+
+  /// One run, on poisoned outputs and scratch.
+  virtual Outputs run_guarded(const LoadedKernel& kernel) = 0;
+
+  /// The time of one run, on aligned buffers with warm activations. With `cold_weights`, constants
+  /// come from memory, as they do in a model that outgrows the cache.
+  virtual Milliseconds time(const LoadedKernel& kernel, bool cold_weights) = 0;
+
+  /// What the last timed run wrote.
+  virtual Outputs timed_outputs() = 0;
+};
+
+class Machine {
+ public:
+  virtual ~Machine() = default;
+
+  /// `workload` and this machine must outlive it.
+  virtual std::unique_ptr<Rig> rig_for(const Workload& workload) = 0;
+
+  /// Of the last level.
+  virtual std::int64_t cache_bytes() const = 0;
+
+  /// May do the slow part of loading `artifact` now, outside its time limit. It runs none of it.
+  virtual void anticipate(const std::string& /*artifact*/) {}
+};
+
+std::unique_ptr<Machine> cpu_machine(int threads);
+
+/// On the visible GPU of that number. It is for the thread that made it.
+std::unique_ptr<Machine> gpu_machine(int ordinal);
+
+/// A sample is long enough for the clock, and for threads to be awake through most of it.
+inline constexpr Milliseconds kShortestSample(0.2);
+
+}  // namespace tunefarm::measure

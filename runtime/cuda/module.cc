@@ -1,0 +1,70 @@
+#include "runtime/cuda/module.h"
+
+namespace tunefarm::runtime::cuda {
+namespace {
+
+Owned load(const Context& context, const Kernel& kernel) {
+  Handle module = nullptr;
+  if (kernel.cubin.empty() || api().cuModuleLoadData(&module, kernel.cubin.data()) != 0) {
+    check(api().cuModuleLoadData(&module, kernel.ptx.c_str()), "loading a kernel");
+  }
+  return {module, {&context, api().cuModuleUnload}};
+}
+
+}  // namespace
+
+Module::Module(const Context& context, const Kernel& kernel)
+    : module_(load(context, kernel)),
+      prepare_(find_entries(context.device(), kernel.prepare)),
+      run_(find_entries(context.device(), kernel.run)) {}
+
+std::vector<Module::Entry> Module::find_entries(const Device& device,
+                                                const std::vector<Launch>& launches) const {
+  std::vector<Entry> entries;
+  for (const Launch& launch : launches) {
+    if (launch.launch_shared_bytes > device.shared_bytes) {
+      throw NoGpu("a kernel needs " + std::to_string(launch.launch_shared_bytes) +
+                  " bytes of shared memory, and " + device.name + " has " +
+                  std::to_string(device.shared_bytes) + "; compile it here with --target cuda");
+    }
+    Handle& function = entries.emplace_back(Entry{launch}).function;
+    check(api().cuModuleGetFunction(&function, module_.get(), launch.entry.c_str()),
+          "loading a kernel");
+    if (launch.launch_shared_bytes > 0) {
+      check(api().cuFuncSetAttribute(function, kLaunchSharedBytesAttribute,
+                                     static_cast<int>(launch.launch_shared_bytes)),
+            "setting shared memory aside");
+    }
+  }
+  return entries;
+}
+
+void Module::enqueue(const std::vector<Entry>& entries, std::span<const Address> slots,
+                     std::span<const std::int64_t> sizes, Handle stream) {
+  std::vector<const void*> parameters;
+  for (const auto& [launch, function] : entries) {
+    parameters.clear();
+    for (const std::int64_t slot : launch.slots) {
+      parameters.push_back(&slots[slot]);
+    }
+    for (const std::int64_t& size : sizes) {
+      parameters.push_back(&size);
+    }
+    check(api().cuLaunchKernel(function, evaluate(launch.blocks, sizes), 1, 1, launch.threads, 1, 1,
+                               launch.launch_shared_bytes, stream,
+                               const_cast<void**>(parameters.data()), nullptr),
+          "launching a kernel");
+  }
+}
+
+void Module::prepare(std::span<const Address> slots, std::span<const std::int64_t> sizes,
+                     Handle stream) const {
+  enqueue(prepare_, slots, sizes, stream);
+}
+
+void Module::run(std::span<const Address> slots, std::span<const std::int64_t> sizes,
+                 Handle stream) const {
+  enqueue(run_, slots, sizes, stream);
+}
+
+}  // namespace tunefarm::runtime::cuda

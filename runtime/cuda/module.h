@@ -1,0 +1,40 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "runtime/cuda/handles.h"
+#include "runtime/cuda/kernel.h"
+
+namespace tunefarm::runtime::cuda {
+
+/// A Kernel on a GPU.
+class Module {
+ public:
+  /// Takes the cubin if the GPU and the driver can, and otherwise has the driver compile the PTX.
+  /// Throws NoGpu if the kernel needs more shared memory than the GPU has.
+  Module(const Context& context, const Kernel& kernel);
+
+  /// Both enqueue their launches. `slots` has the addresses of the task's inputs, outputs, prepared
+  /// data and workspace. Thread-safe.
+  void prepare(std::span<const Address> slots, std::span<const std::int64_t> sizes,
+               Handle stream) const;
+  void run(std::span<const Address> slots, std::span<const std::int64_t> sizes,
+           Handle stream) const;
+
+ private:
+  struct Entry {
+    Launch launch;
+    Handle function = nullptr;
+  };
+
+  std::vector<Entry> find_entries(const Device& device, const std::vector<Launch>& launches) const;
+  static void enqueue(const std::vector<Entry>& entries, std::span<const Address> slots,
+                      std::span<const std::int64_t> sizes, Handle stream);
+
+  Owned module_;
+  std::vector<Entry> prepare_;
+  std::vector<Entry> run_;
+};
+
+}  // namespace tunefarm::runtime::cuda

@@ -30,3 +30,7 @@ endforeach()
 # The CUDA Toolkit is optional. Only the emulator's driver and the GPU benchmark need its headers.
 find_path(CUDA_HEADERS cuda.h PATH_SUFFIXES include
           PATHS ENV CUDA_HOME /usr/local/cuda ${PROJECT_SOURCE_DIR}/build/toolkit/nvidia/cu13)
+if(CUDA_HEADERS)
+  add_library(cuda_headers INTERFACE)
+  target_include_directories(cuda_headers SYSTEM INTERFACE ${CUDA_HEADERS})
+endif()

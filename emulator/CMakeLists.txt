@@ -2,12 +2,12 @@ tunefarm_library(emulator
   SOURCES arithmetic.cc conversions.cc launch.cc lexer.cc memory.cc parser.cc statement.cc
           transfers.cc
   USES support)
+target_compile_options(emulator PRIVATE -O3 -fno-semantic-interposition)
 
 # The emulator behind the CUDA driver's interface. `tunefarm run --emulate` loads it.
 if(CUDA_HEADERS)
   add_library(tunefarm-emulator SHARED device.cc driver.cc)
-  target_include_directories(tunefarm-emulator SYSTEM PRIVATE ${CUDA_HEADERS})
-  target_link_libraries(tunefarm-emulator PRIVATE emulator)
+  target_link_libraries(tunefarm-emulator PRIVATE emulator cuda_headers)
   target_link_options(tunefarm-emulator PRIVATE LINKER:--exclude-libs,ALL)
   set_target_properties(tunefarm-emulator PROPERTIES
     CXX_VISIBILITY_PRESET hidden LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})

@@ -15,6 +15,7 @@ constexpr Address kSharedWindow = Address{1} << 60;
 constexpr Address kLocalWindow = Address{2} << 60;
 
 Space take_space(Statement& statement) {
+  statement.accept("volatile");  // Every access happens, and in order.
   constexpr std::array kNames{"global", "shared", "local", "param"};
   for (std::size_t i = 0; i < kNames.size(); ++i) {
     if (statement.accept(kNames[i])) {

@@ -11,12 +11,29 @@ function(tunefarm_tests name)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 300)
 endfunction()
 
+tunefarm_library(emulated SOURCES cuda/emulated.cc USES measure)
+target_compile_definitions(emulated PUBLIC
+  EMULATOR="${PROJECT_BINARY_DIR}/bin/libtunefarm-emulator.so")
+
 tunefarm_tests(compiler_tests
   SOURCES compiler/compiled.cc compiler/random_task.cc compiler/graph/graph_test.cc
-          compiler/ir/ir_test.cc compiler/schedule/random_schedule_test.cc
-          compiler/schedule/schedule_test.cc compiler/space/space_test.cc
-          measure/circuit_test.cc
-  USES driver measure)
+          compiler/ir/ir_test.cc compiler/schedule/gpu_schedule_test.cc
+          compiler/schedule/random_schedule_test.cc compiler/schedule/schedule_test.cc
+          compiler/space/space_test.cc emulator/emulator_test.cc measure/circuit_test.cc
+  USES driver emulated emulator)
+
+add_executable(cuda_sweep cuda/sweep.cc)
+target_link_libraries(cuda_sweep PRIVATE driver emulated)
+
+if(CUDA_HEADERS)
+  add_dependencies(emulated tunefarm-emulator)
+  tunefarm_tests(cuda_tests SOURCES cuda/api_test.cc USES emulated cuda_headers)
+
+  add_library(driver_double MODULE cuda/driver_double.cc)
+  target_link_libraries(driver_double PRIVATE support cuda_headers -Wl,--no-as-needed tunefarm-emulator)
+  set_target_properties(driver_double PROPERTIES
+    OUTPUT_NAME cuda SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/driver)
+endif()
 
 tunefarm_tests(farm_tests
   SOURCES coordinator/coordinator_test.cc db/store_test.cc farm/bad_candidates_test.cc

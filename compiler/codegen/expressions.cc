@@ -6,6 +6,7 @@
 
 #include "compiler/codegen/real_functions.h"
 #include "compiler/ir/affine.h"
+#include <utility>
 
 namespace tunefarm::codegen {
 namespace {
@@ -112,12 +113,14 @@ Value* Expressions::emit_select(const Expr& expr) {
   builder_.CreateCondBr(condition, arms[0], arms[1]);
   builder_.SetInsertPoint(joined);
   llvm::PHINode* result = builder_.CreatePHI(value_type(builder_, expr.type(), expr.lanes()), 2);
+  const bool was_guarded = std::exchange(is_guarded_, true);
   for (std::size_t arm = 0; arm < arms.size(); ++arm) {
     builder_.SetInsertPoint(arms[arm]);
     Value* value = emit(expr[arm + 1]);
     result->addIncoming(value, builder_.GetInsertBlock());
     builder_.CreateBr(joined);
   }
+  is_guarded_ = was_guarded;
   builder_.SetInsertPoint(joined);
   return result;
 }
@@ -219,7 +222,8 @@ Value* Expressions::emit_read(const Expr& expr) {
   } else if (mask != nullptr) {
     loaded = builder_.CreateMaskedLoad(type, pointer, align, mask, zero);
   } else {
-    loaded = builder_.CreateAlignedLoad(type, pointer, align);
+    const bool stays_put = is_guarded_ && pointer->getType()->getPointerAddressSpace() == kSharedSpace;
+    loaded = builder_.CreateAlignedLoad(type, pointer, align, stays_put);
   }
   return expr.type() == Type::boolean ? builder_.CreateICmpNE(loaded, zero) : loaded;
 }

@@ -18,6 +18,10 @@ struct Names {
   Ranges ranges;
 };
 
+/// A GPU's address spaces.
+inline constexpr unsigned kGlobalSpace = 1;
+inline constexpr unsigned kSharedSpace = 3;
+
 struct Dialect {
   bool slow_masked_stores = false;
 
@@ -62,6 +66,10 @@ class Expressions {
   Builder& builder_;
   const Names& names_;
   const Dialect& dialect_;
+
+  /// Within an arm of a lazy select. A read of shared memory is volatile there: LLVM knows that the
+  /// address is valid, and would load a running total before its first term has been written.
+  bool is_guarded_ = false;
 };
 
 }  // namespace tunefarm::codegen

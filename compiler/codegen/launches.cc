@@ -12,8 +12,7 @@ namespace {
 using llvm::Value;
 namespace intrinsic = llvm::Intrinsic;
 
-constexpr unsigned kGlobalSpace = 1;
-constexpr unsigned kSharedSpace = 3;
+
 
 /// An entry's parameters take at most 4 KiB.
 constexpr std::size_t kMaxParameters = 512;
@@ -75,6 +74,8 @@ class Launch : Statements {
     begin(name, llvm::FunctionType::get(builder_.getVoidTy(), parameters, false),
           llvm::Function::ExternalLinkage);
     function_->setConvergent();
+    // Nothing is instrumented, but LLVM then makes no load that the kernel would have skipped.
+    function_->addFnAttr(llvm::Attribute::SanitizeThread);
     annotate("kernel", 1);
     annotate("maxntidx", needs_.threads);
   }

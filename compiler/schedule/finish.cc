@@ -13,7 +13,16 @@ namespace {
 /// For each axis of the reduction, the reader's axes whose row-major position is the index on it.
 using AxisGroups = std::vector<std::vector<Axis>>;
 
-/// Nothing unless each element of the reduction goes to at most one of the reader.
+bool always_reads(const Expr& expr, const std::string& tensor) {
+  if (expr.op() == Op::select) {
+    return always_reads(expr[0], tensor);
+  }
+  return (expr.op() == Op::read && expr.name() == tensor) ||
+         std::ranges::any_of(expr.operands(), [&](const Expr& e) { return always_reads(e, tensor); });
+}
+
+/// Nothing unless each element of the reduction goes to at most one of the reader, and each of
+/// those gets one.
 std::optional<AxisGroups> groups_of(const Task& task, const Stage& reduction, const Stage& reader) {
   const Ranges ranges = ranges_of(task.sizes, reader);
   std::set<Expr> accesses;
@@ -33,7 +42,10 @@ std::optional<AxisGroups> groups_of(const Task& task, const Stage& reduction, co
         left, [&](const Axis& axis) { return !uses_variable(index, axis.name); });
     const std::vector<Axis>& group = groups.emplace_back(used.begin(), used.end());
     left.erase(used.begin(), used.end());
-    if (simplify(row_major(variables_of(group), extents_of(group)), ranges) != index) {
+    const Expr spare = reduction.axes[groups.size() - 1].extent - product_of(extents_of(group));
+    if (simplify(row_major(variables_of(group), extents_of(group)), ranges) != index ||
+        (range_of(simplify(spare, ranges), ranges).low < 0 &&
+         !always_reads(reader.body, reduction.name))) {
       return std::nullopt;
     }
   }

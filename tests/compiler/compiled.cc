@@ -7,8 +7,11 @@
 
 #include "compiler/driver/artifact.h"
 #include "compiler/ir/text.h"
-#include "measure/bench.h"
-#include "measure/inputs.h"
+#include "compiler/ir/interpreter.h"
+#include "compiler/ir/sizes.h"
+#include "measure/machine.h"
+#include "runtime/encoding.h"
+#include "tests/cuda/emulated.h"
 
 namespace tunefarm {
 namespace {
@@ -47,28 +50,29 @@ bool agree(const Value& actual, const Value& expected) {
              8 * expected.noise + std::numeric_limits<float>::denorm_min();
 }
 
-testing::AssertionResult run_at(Task task, const abi::Kernel& kernel,
-                                const std::vector<std::int64_t>& sizes) {
-  for (std::size_t i = 0; i < sizes.size(); ++i) {
-    task.sizes[i].range = {sizes[i], sizes[i]};
+void run_on_cpu(const std::string& artifact, const Task& task, const SizeValues& sizes,
+                const std::vector<measure::Buffer>& tensors) {
+  static const auto machine = measure::cpu_machine(kThreads);
+  measure::Workload workload{task, sizes};
+  for (const measure::Buffer& tensor : tensors) {
+    workload.tensors.push_back(&tensor);
   }
-  std::vector<measure::Buffer> buffers = measure::seeded_inputs(task);
-  for (const std::string& output : task.outputs) {
-    buffers.emplace_back(most_bytes(find_stage(task, output)->tensor(), ranges_of(task.sizes)))
-        .poison();
+  const auto rig = machine->rig_for(workload);
+  rig->run_guarded(*rig->load(artifact));
+}
+
+testing::AssertionResult run_at(const Task& task, const std::string& artifact,
+                                const SizeValues& sizes, const Target& target) {
+  const std::vector<measure::Buffer> buffers = seeded_tensors(task);
+  try {
+    target.gpu ? run_on_gpu(runtime::decode<runtime::cuda::Kernel>(artifact), task, sizes, buffers)
+               : run_on_cpu(artifact, task, sizes, buffers);
+  } catch (const std::runtime_error& error) {
+    return testing::AssertionFailure() << error.what() << ", in\n" << to_text(task);
   }
-  buffers.emplace_back(kernel.prepared_bytes).poison();
-  const measure::Buffer workspace(kernel.workspace_for(kThreads));
-  std::vector<void*> pointers;
+  std::vector<const void*> pointers;
   std::ranges::transform(buffers, std::back_inserter(pointers), &measure::Buffer::data);
-
-  static runtime::ThreadPool pool(kThreads);
-  for (const abi::Function function : {kernel.prepare, kernel.run}) {
-    workspace.poison();
-    EXPECT_EQ(function(pointers.data(), sizes.data(), workspace.data(), pool.context()), 0);
-  }
-
-  Interpreter interpreter(task, sizes, {pointers.begin(), pointers.end()});
+  Interpreter interpreter(task, sizes, pointers);
   for (std::size_t i = 0; i < task.outputs.size(); ++i) {
     const measure::Buffer& output = buffers[task.inputs.size() + i];
     const Type type = find_stage(task, task.outputs[i])->body.type();
@@ -90,12 +94,12 @@ testing::AssertionResult run_at(Task task, const abi::Kernel& kernel,
 
 testing::AssertionResult matches_interpreter(
     const Task& task, const Schedule& schedule,
-    const std::vector<std::vector<std::int64_t>>& all_sizes) {
+    const std::vector<std::vector<std::int64_t>>& all_sizes, const Target& target) {
   const CrashNote note("crashed or hung on:\n" + to_text(task) + to_text(schedule));
-  const measure::CheckedKernel kernel(build_artifact(task, schedule, {native_instruction_set()}));
+  const std::string artifact = build_artifact(task, schedule, target).bytes;
   for (const std::vector<std::int64_t>& sizes : all_sizes) {
-    if (testing::AssertionResult result = run_at(task, *kernel.code, sizes); !result) {
-      return result << to_text(schedule);
+    if (testing::AssertionResult result = run_at(at_sizes(task, sizes), artifact, sizes, target); !result) {
+      return result << to_text(schedule) << "for " << target.text();
     }
   }
   return testing::AssertionSuccess();

@@ -10,12 +10,13 @@
 
 namespace tunefarm {
 
-/// Compiles the task for this machine once, and runs it on three threads at each of `all_sizes`, on
-/// poisoned buffers that end at guard pages. Succeeds if every element is the interpreter's.
+/// Compiles the task once, and runs it at each of `all_sizes` on poisoned buffers: on three threads
+/// between guard pages, or on the emulator. Succeeds if every element is the interpreter's.
 /// Throws ScheduleError.
 testing::AssertionResult matches_interpreter(
     const Task& task, const Schedule& schedule,
-    const std::vector<std::vector<std::int64_t>>& all_sizes = {{}});
+    const std::vector<std::vector<std::int64_t>>& all_sizes = {{}},
+    const Target& target = {native_instruction_set()});
 
 /// From text without its first line.
 Task task_from(const std::string& text);

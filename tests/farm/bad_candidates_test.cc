@@ -111,7 +111,7 @@ TEST_F(BadCandidates, NeitherWinNorStallTheJobNorTakeTheWorkerDown) {
     if (builds++ % 2 == 0) {
       result.set_artifact(build_artifact(parse_task(item.build().task()),
                                          parse_schedule(item.build().schedule()),
-                                         parse_target(kTarget)));
+                                         parse_target(kTarget)).bytes);
     } else {
       const std::string& fault = cases.at(builds / 2 - 1).fault;
       result.set_artifact(fault == "garbage"

@@ -10,13 +10,13 @@ namespace {
 
 std::string artifact_of(const std::string& text) {
   const Target target{native_instruction_set(), 1};
-  return build_artifact(task_from(text), default_schedule(task_from(text), target), target);
+  return build_artifact(task_from(text), default_schedule(task_from(text), target), target).bytes;
 }
 
 /// What is wrong with a kernel for `actual`, as one for `wanted`.
 std::string fault_of(const std::string& wanted, const std::string& actual) try {
-  runtime::ThreadPool pool(1);
-  Circuit circuit(task_from(wanted), pool, 1);
+  const auto machine = cpu_machine(1);
+  Circuit circuit(task_from(wanted), *machine);
   circuit.load(artifact_of(wanted));
   circuit.check_across_sizes(*circuit.load(artifact_of(actual)), artifact_of(wanted), Seconds(60));
   return "";

@@ -63,6 +63,9 @@ class Pipeliner {
     }
   }
 
+  /// The code inside the loop, which may hold pipelines of its own.
+  std::vector<Block*> blocks() { return {&fills_, &uses_}; }
+
   Statement build() {
     const Expr step = variable(loop_.variable);
     change_all(fills_, [&](Statement& statement) { make_asynchronous(statement); });
@@ -196,7 +199,11 @@ void pipeline_block(Block& block, const Gpu& gpu, std::set<std::string>& globals
     }
     auto* loop = std::get_if<For>(&statement);
     if (is_loop(statement, LoopKind::serial) && loop->body.size() == 1 && ring_in(loop->body)) {
-      statement = Pipeliner(std::move(*loop), globals).build();
+      Pipeliner pipeliner(std::move(*loop), globals);
+      for (Block* inner : pipeliner.blocks()) {
+        pipeline_block(*inner, gpu, globals);
+      }
+      statement = pipeliner.build();
       continue;
     }
     if (buffer != nullptr) {

@@ -126,8 +126,9 @@ double ProductShape::cycles(const ProductTiling& tiling) const {
   const double issue = std::max(multiplies * 128 / real(gpu.multipliers) + others / 4,
                                 multiplies + others);
   const double step_bytes = real((rows.block + columns.block) * tiling.depth * element_bytes);
-  const double busy = std::max({warps * issue / kSchedulers, warps * loads * 2,
-                                step_bytes / kCacheBytesPerCycle});
+  const double computing = warps * issue / kSchedulers;
+  const double moving = std::max(warps * loads * 2, step_bytes / kCacheBytesPerCycle);
+  const double busy = std::max(computing, moving) + std::min(computing, moving) / 4;
   const double alone = std::max(busy, issue) + kBarrier;
   const double waiting = tiling.buffers == 1
                              ? alone + kMemoryLatency + kBarrier

@@ -5,6 +5,7 @@
 #include "support/basics.h"
 #include "tests/compiler/compiled.h"
 #include "tests/compiler/random_task.h"
+#include "compiler/schedule/product.h"
 
 namespace tunefarm {
 namespace {
@@ -15,6 +16,19 @@ class ScheduleMaker {
  public:
   ScheduleMaker(const Task& task, Dice& dice, Schedule& steps)
       : plan_(make_plan(task)), dice_(dice), steps_(steps) {}
+
+  void make_for_gpu() {
+    repeat(0, 1, &ScheduleMaker::make_product);
+    repeat(0, 2, &ScheduleMaker::restage);
+    repeat(1, 7, &ScheduleMaker::reshape_loops);
+    const std::vector<Stage> stages = plan_.task.stages;
+    std::for_each(stages.rbegin(), stages.rend(), [&](const Stage& stage) {
+      if (!finish(stage)) {
+        place(stage);
+      }
+      bind_to_gpu(stage);
+    });
+  }
 
   void make() {
     repeat(0, 2, &ScheduleMaker::restage);
@@ -116,42 +130,113 @@ class ScheduleMaker {
     }
   }
 
+  void make_product() {
+    const Stage stage = dice_.pick(plan_.task.stages);
+    if (matrices_of(plan_.task, stage)) {
+      take(Product{stage.name, dice_.between(1, 8), dice_.between(1, 8), dice_.between(1, 4),
+                   dice_.between(1, 2)});
+    }
+  }
+
+  /// Few reductions can, so this one step is taken back.
+  bool finish(const Stage& stage) try {
+    const std::vector<std::string> readers = readers_of(plan_.task)[stage.name];
+    if (readers.empty() || !plan_.nests.at(stage.name).loops.back().reduces) {
+      return false;
+    }
+    plan_ = apply_step(plan_, Finish{stage.name, readers[0]});
+    steps_.emplace_back(Finish{stage.name, readers[0]});
+    return true;
+  } catch (const ScheduleError&) {
+    return false;
+  }
+
+  bool is_inside_threads(const std::string& stage) const {
+    return std::ranges::any_of(plan_.nests, [&](const auto& host) {
+      return std::ranges::any_of(host.second.loops, [&](const Loop& loop) {
+        return loop.kind == LoopKind::threads && runs_inside(plan_, stage, loop.name);
+      });
+    });
+  }
+
+  void bind_to_gpu(const Stage& stage) {
+    const Nest nest = plan_.nests.at(stage.name);
+    const std::int64_t depth = std::ssize(nest.loops);
+    std::int64_t next = 0;
+    if (!nest.computed_at && !nest.loops[0].reduces && !dice_.one_in(4)) {
+      take(Bind{nest.loops[next++].name, LoopKind::blocks});
+    }
+    if (nest.computed_at && !is_inside_threads(stage.name)) {
+      const Nest& host = plan_.nests.at(stage_of(*nest.computed_at));
+      if (host.loops[host.position(*nest.computed_at)].kind == LoopKind::serial && !stage.reduces()) {
+        take(Pipeline{*nest.computed_at, dice_.between(2, 4)});
+      }
+      take(PadRows{stage.name, dice_.between(0, 2)});
+    }
+    next = dice_.between(std::min(next, depth - 1), depth - 1);
+    for (std::int64_t count = is_inside_threads(stage.name) ? 0 : dice_.between(0, 2);
+         count > 0 && next < depth; --count) {
+      take(Bind{nest.loops[next].name, LoopKind::threads});
+      count = nest.loops[next++].reduces ? 0 : count;
+    }
+    for (; next < depth && !dice_.one_in(3); ++next) {
+      const bool vectors = next == depth - 1 && dice_.one_in(2);
+      take(Bind{nest.loops[next].name, vectors ? LoopKind::vectorized : LoopKind::unrolled});
+    }
+  }
+
   Plan plan_;
   Dice& dice_;
   Schedule& steps_;
 };
 
-TEST(RandomSchedules, AreRefusedWithAReasonOrEqualTheInterpreter) {
+/// Returns the primitives of the schedules that were accepted.
+std::set<std::string> try_random_schedules(bool on_gpu) {
   const std::int64_t cases = setting("TUNEFARM_TEST_CASES", 600);
   std::int64_t accepted = 0;
   std::set<std::string> primitives;
-  for (std::int64_t round = 0; round < cases; ++round) {
+  for (std::int64_t round = 0; round < cases && !testing::Test::HasFailure(); ++round) {
     Dice dice(round);
     const Task task = random_task(dice, 11);
+    const Target target = target_named(on_gpu ? dice.pick<std::string>({"cuda:sm_75", "cuda:sm_90"}) : "native", 1);
     Schedule schedule;
     try {
-      ScheduleMaker(task, dice, schedule).make();
+      ScheduleMaker maker(task, dice, schedule);
+      on_gpu ? maker.make_for_gpu() : maker.make();
       // Through the text forms, as in the farm.
-      ASSERT_TRUE(matches_interpreter(parse_task(to_text(task)), parse_schedule(to_text(schedule)),
-                                      sizes_to_try(task, dice)));
+      EXPECT_TRUE(matches_interpreter(parse_task(to_text(task)), parse_schedule(to_text(schedule)),
+                                      sizes_to_try(task, dice), target));
       ++accepted;
       for (const Step& step : schedule) {
         primitives.insert(to_text(step).substr(0, to_text(step).find(' ')));
       }
     } catch (const ScheduleError& refusal) {
-      // A reason quotes the step at fault, or else names the limit that lowering met.
+      // A reason quotes the step at fault, or else names the limit or the GPU's rule that it met.
       EXPECT_THAT(refusal.what(),
                   testing::AnyOf(testing::StartsWith("'" + to_text(schedule.back()) + "': "),
-                                 testing::ContainsRegex("(over|at most) [0-9]+")));
+                                 testing::ContainsRegex(on_gpu ? "(over|at most) [0-9]+| must "
+                                                               : "(over|at most) [0-9]+")));
     }
   }
   fmt::print("{} of {} schedules were accepted\n", accepted, cases);
   EXPECT_GE(2 * accepted, cases);
   EXPECT_LT(accepted, cases);
-  EXPECT_THAT(primitives,
+  return primitives;
+}
+
+TEST(RandomSchedules, AreRefusedWithAReasonOrEqualTheInterpreter) {
+  EXPECT_THAT(try_random_schedules(false),
               testing::UnorderedElementsAre("split", "fuse", "reorder", "vectorize", "unroll",
                                             "parallel", "inline", "compute", "cache_read",
                                             "cache_write", "pack", "prefetch"));
+}
+
+TEST(RandomSchedules, ForAGpuAreRefusedWithAReasonOrEqualTheInterpreter) {
+  EXPECT_THAT(try_random_schedules(true),
+              testing::UnorderedElementsAre("split", "fuse", "reorder", "vectorize", "unroll",
+                                            "blocks", "threads", "inline", "compute", "cache_read",
+                                            "cache_write", "pack", "product", "finish", "pad_rows",
+                                            "pipeline"));
 }
 
 }  // namespace

@@ -26,6 +26,30 @@ Target any_target(Dice& dice) {
           static_cast<int>(dice.between(1, 4))};
 }
 
+Target any_gpu(Dice& dice) {
+  return {.gpu = dice.pick(std::vector(all_gpus().begin(), all_gpus().end()))};
+}
+
+/// Each of these tests runs for CPUs and for GPUs.
+class RandomPoints : public testing::TestWithParam<std::string> {
+ protected:
+  static testing::AssertionResult is_right(const Task& task, const Target& target,
+                                           const Schedule& schedule,
+                                           const std::vector<SizeValues>& sizes) try {
+    return matches_interpreter(task, schedule, sizes,
+                               target.gpu ? target : Target{native_instruction_set()});
+  } catch (const ScheduleError& error) {
+    return testing::AssertionFailure() << error.what() << "\n" << to_text(task) << to_text(schedule);
+  }
+
+  static Target draw_target(Dice& dice) {
+    return GetParam() == "gpu" ? any_gpu(dice) : any_target(dice);
+  }
+};
+
+INSTANTIATE_TEST_SUITE_P(Random, RandomPoints, testing::Values("cpu", "gpu"),
+                         [](const auto& test) { return test.param; });
+
 Point any_point(const Space& space, Dice& dice) {
   Point point;
   for (const std::size_t options : space.shape()) {
@@ -34,29 +58,29 @@ Point any_point(const Space& space, Dice& dice) {
   return point;
 }
 
-TEST(RandomPoints, OfRandomTasksAreLegalAndRight) {
+TEST_P(RandomPoints, OfRandomTasksAreLegalAndRight) {
   for (std::int64_t round = 0; round < setting("TUNEFARM_TEST_CASES", 600) / 4; ++round) {
     Dice dice(round);
     const Task task = random_task(dice, dice.one_in(3) ? 36 : 12);
-    const Space space(task, any_target(dice));
+    const Target target = draw_target(dice);
+    const Space space(task, target);
     const Point point = dice.one_in(3) ? space.ranked().front() : any_point(space, dice);
-    ASSERT_NO_THROW(lower(make_plan(task, space.schedule(point))))
-        << to_text(task) << to_text(space.schedule(point));
-    ASSERT_TRUE(matches_interpreter(task, space.schedule(point), sizes_to_try(task, dice)));
+    ASSERT_TRUE(is_right(task, target, space.schedule(point), sizes_to_try(task, dice)));
   }
 }
 
-TEST(RandomPoints, OfAConvolutionWithTailsAreLegalAndRight) {
+TEST_P(RandomPoints, OfAConvolutionWithTailsAreLegalAndRight) {
   for (std::int64_t round = 0; round < setting("TUNEFARM_TEST_CASES", 600) / 20; ++round) {
     Dice dice(round);
-    const Space space(task_from(kConvolution), any_target(dice));
+    const Target target = draw_target(dice);
+    const Space space(task_from(kConvolution), target);
     const Point point = any_point(space, dice);
-    ASSERT_TRUE(matches_interpreter(task_from(kConvolution), space.schedule(point)));
+    ASSERT_TRUE(is_right(task_from(kConvolution), target, space.schedule(point), {{}}));
     EXPECT_EQ(space.parse(space.describe(point)), point);
   }
 }
 
-TEST(RandomPoints, OfASymbolicProductAreRightAtEveryKindOfTail) {
+TEST_P(RandomPoints, OfASymbolicProductAreRightAtEveryKindOfTail) {
   const Task task = task_from(R"(
     size m = 1..70
     size k = 1..9
@@ -67,9 +91,10 @@ TEST(RandomPoints, OfASymbolicProductAreRightAtEveryKindOfTail) {
     output relu)");
   for (std::int64_t round = 0; round < setting("TUNEFARM_TEST_CASES", 600) / 100; ++round) {
     Dice dice(round);
-    const Space space(task, any_target(dice));
+    const Target target = draw_target(dice);
+    const Space space(task, target);
     ASSERT_TRUE(
-        matches_interpreter(task, space.schedule(any_point(space, dice)), checking_sizes(task)));
+        is_right(task, target, space.schedule(any_point(space, dice)), checking_sizes(task)));
   }
 }
 

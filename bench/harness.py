@@ -3,6 +3,7 @@
 import json
 import statistics
 import subprocess
+import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -15,6 +16,7 @@ from bench.library import Array
 
 BUILD = Path(__file__).resolve().parent.parent / "build"
 TUNEFARM = BUILD / "bin" / "tunefarm"
+ARCHITECTURES = [f"cuda:sm_{level}" for level in (75, 80, 86, 89, 90)]
 
 
 def tunefarm(*arguments: object) -> Any:
@@ -24,6 +26,21 @@ def tunefarm(*arguments: object) -> Any:
     if done.returncode != 0:
         raise RuntimeError(done.stderr)
     return json.loads(done.stdout)
+
+
+def save_inputs(folder: Path, feeds: Mapping[str, Array]) -> list[str]:
+    """The flags that give them to `tunefarm run`."""
+    for number, array in enumerate(feeds.values()):
+        np.save(folder / f"input{number}.npy", array)
+    return [f"--input={name}={folder}/input{number}.npy" for number, name in enumerate(feeds)]
+
+
+def emulate(library: Path, feeds: Mapping[str, Array]) -> list[Array]:
+    """The outputs of a CUDA library, with no GPU."""
+    with tempfile.TemporaryDirectory() as folder:
+        inputs = save_inputs(Path(folder), feeds)
+        written = tunefarm("run", library, "--emulate", "--output", folder, *inputs)["outputs"]
+        return [np.load(output["file"]) for output in written]
 
 
 def seeded_input(name: str, kind: str, shape: Sequence[int], random: np.random.Generator) -> Array:

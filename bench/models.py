@@ -70,6 +70,16 @@ class Net:
         y = self.node("Conv", x, filters, group=group, **window)
         return self.batch_norm(y, channels[1], gain)
 
+    def dense(self, x: str, rows: int, columns: int) -> str:
+        y = self.node("MatMul", x, self.weight(rows, columns, scale=rows**-0.5))
+        return self.node("Add", self.weight(columns, scale=0.1), y)
+
+    def feed_forward(self, x: str, width: int) -> str:
+        node, number = self.node, self.constant
+        y = self.dense(x, width, 4 * width)
+        gate = node("Add", node("Erf", node("Div", y, number(2**0.5))), number(1))
+        return self.dense(node("Mul", node("Mul", y, gate), number(0.5)), 4 * width, width)
+
     def classify(self, x: str, channels: int) -> onnx.ModelProto:
         x = self.node("Flatten", self.node("GlobalAveragePool", x))
         matrix = self.weight(1000, channels, scale=channels**-0.5)
@@ -134,16 +144,14 @@ def product(rows: int = 128, depth: int = 768, columns: int = 3072) -> onnx.Mode
     return net.model(net.node("MatMul", "input", net.weight(depth, columns, scale=depth**-0.5)))
 
 
-def encoder(layers: int = 12, width: int = 768, words: int = 30522) -> onnx.ModelProto:
+def encoder(
+    layers: int = 12, width: int = 768, words: int = 30522, head: int = 64
+) -> onnx.ModelProto:
     """BERT's shape, with LayerNorm and GELU spelled out, and sizes computed in the graph."""
     net = Net({}, opset=14)
     ids = net.input("input_ids", ["batch", "seq"], np.int64)
     mask = net.input("attention_mask", ["batch", "seq"], np.int64)
-    node, number = net.node, net.constant
-
-    def dense(x: str, rows: int, columns: int) -> str:
-        y = node("MatMul", x, net.weight(rows, columns, scale=rows**-0.5))
-        return node("Add", net.weight(columns, scale=0.1), y)
+    node, number, dense = net.node, net.constant, net.dense
 
     def normalize(x: str) -> str:
         x = node("Sub", x, node("ReduceMean", x, axes=[-1]))
@@ -156,7 +164,7 @@ def encoder(layers: int = 12, width: int = 768, words: int = 30522) -> onnx.Mode
         return node("Reshape", x, node("Concat", leading, net.integers(*last), axis=0))
 
     def heads(x: str, perm: list[int]) -> str:
-        return node("Transpose", regroup(dense(x, width, width), -1, 64), perm=perm)
+        return node("Transpose", regroup(dense(x, width, width), -1, head), perm=perm)
 
     length = node("Gather", node("Shape", ids), net.integers(1))
     positions = node("Slice", net.weight(512, width), net.integers(0), length)
@@ -165,14 +173,38 @@ def encoder(layers: int = 12, width: int = 768, words: int = 30522) -> onnx.Mode
     penalty = node("Mul", node("Sub", number(1), kept), number(np.finfo(np.float32).min))
     for _ in range(layers):
         scores = node("MatMul", heads(x, [0, 2, 1, 3]), heads(x, [0, 2, 3, 1]))
-        shares = node("Softmax", node("Add", node("Div", scores, number(8)), penalty))
+        shares = node("Softmax", node("Add", node("Div", scores, number(head**0.5)), penalty))
         y = node("Transpose", node("MatMul", shares, heads(x, [0, 2, 1, 3])), perm=[0, 2, 1, 3])
         x = normalize(node("Add", dense(regroup(y, width), width, width), x))
-        y = dense(x, width, 4 * width)
-        gate = node("Add", node("Erf", node("Div", y, number(2**0.5))), number(1))
-        y = node("Mul", node("Mul", y, gate), number(0.5))
-        x = normalize(node("Add", dense(y, 4 * width, width), x))
+        x = normalize(node("Add", net.feed_forward(x, width), x))
     return net.model(x)
+
+
+def vit_tiny(side: int = 224, layers: int = 12, width: int = 192) -> onnx.ModelProto:
+    net = Net({"input": [1, 3, side, side]})
+    node = net.node
+
+    def normalize(x: str) -> str:
+        return node("LayerNormalization", x, net.weight(width), net.weight(width), epsilon=1e-6)
+
+    filters = net.weight(width, 3, 16, 16, scale=768**-0.5)
+    x = node("Conv", "input", filters, net.weight(width), strides=[16, 16])
+    x = node("Transpose", node("Reshape", x, net.integers(1, width, -1)), perm=[0, 2, 1])
+    x = node("Concat", net.weight(1, 1, width), x, axis=1)
+    x = node("Add", x, net.weight(1, (side // 16) ** 2 + 1, width))
+    for _ in range(layers):
+        y = node(
+            "Reshape", net.dense(normalize(x), width, 3 * width), net.integers(1, 0, 3, -1, 64)
+        )
+        y = node("Transpose", y, perm=[2, 0, 3, 1, 4])
+        q, k, v = (node("Gather", y, net.constant(i, np.int64)) for i in range(3))
+        scores = node("MatMul", q, node("Transpose", k, perm=[0, 1, 3, 2]))
+        y = node("MatMul", node("Softmax", node("Mul", scores, net.constant(0.125))), v)
+        y = node("Reshape", node("Transpose", y, perm=[0, 2, 1, 3]), net.integers(1, -1, width))
+        x = node("Add", x, net.dense(y, width, width))
+        x = node("Add", x, net.feed_forward(normalize(x), width))
+    first = node("Gather", normalize(x), net.constant(0, np.int64), axis=1)
+    return net.model(net.dense(first, width, 1000))
 
 
 MODELS: dict[str, Callable[[], onnx.ModelProto]] = {
@@ -181,6 +213,8 @@ MODELS: dict[str, Callable[[], onnx.ModelProto]] = {
     "mobilenet_v2": mobilenet_v2,
     "product": product,
     "bert_base": encoder,
+    "minilm": lambda: encoder(layers=6, width=384, head=32),
+    "vit_tiny": vit_tiny,
 }
 
 

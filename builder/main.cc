@@ -36,7 +36,6 @@ wire::Result build(const wire::Item& item) try {
 Role builder_role() {
   wire::Ready ready;
   ready.set_generator(kGeneratorVersion);
-  ready.set_builds_for_gpus(true);
   return {.program = "tunefarm-builder",
           .description = "Compiles candidate schedules for a tunefarm coordinator. Run one a core.",
           .ready = ready,

@@ -7,11 +7,11 @@
 #include <set>
 #include <thread>
 
+#include "cli/gpus.h"
 #include "db/host_claim.h"
 #include "support/error.h"
 #include "support/host.h"
 #include "support/text.h"
-#include "cli/gpus.h"
 
 namespace tunefarm::cli {
 namespace {
@@ -149,8 +149,9 @@ std::vector<wire::Device> Farm::devices(Seconds patience) {
 }
 
 Target Farm::target(const std::vector<wire::Winner>& winners) {
-  const bool is_given = names_gpu(options_.target) ? options_.target != kAnyGpu
-                                                   : !options_.target.empty() && options_.threads > 0;
+  const bool is_given = names_gpu(options_.target)
+                            ? options_.target != kAnyGpu
+                            : !options_.target.empty() && options_.threads > 0;
   if (own_ || is_given) {
     return local_target(options_);
   }
@@ -166,7 +167,8 @@ Target Farm::target(const std::vector<wire::Winner>& winners) {
       offers.emplace(target.text(), target);
     }
     listing += fmt::format("\n  {}: {}", device.name(), device.instruction_set());
-    listing += names_gpu(device.instruction_set()) ? "" : " with " + counted(device.cores(), "core");
+    listing +=
+        names_gpu(device.instruction_set()) ? "" : " with " + counted(device.cores(), "core");
   }
   if (offers.size() == 1) {
     return offers.begin()->second;

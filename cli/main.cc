@@ -79,7 +79,8 @@ class CommandLine {
     option(to, "--dim", options_.dimensions, "NAME=N",
            "Fix a symbolic dimension, or keep it open over a range, as in seq=1..512");
     option(to, "--target", options_.target, "NAME",
-           "native (default), x86-64-v2, -v3 (AVX2), -v4 (AVX-512), a CPU's name, cuda (this machine's GPU), or cuda:sm_75, _80, _86, _89 or _90");
+           "native (default), x86-64-v2, -v3 (AVX2), -v4 (AVX-512), a CPU's name, cuda (this "
+           "machine's GPU), or cuda:sm_75, _80, _86, _89 or _90");
     add_threads(to, "Threads to tune and compile for (default: the cores allowed)");
     return to;
   }
@@ -138,7 +139,8 @@ class CommandLine {
                                    "One for each input");
     option(runner, "-o,--output", options_.output, "DIR", "Where to write 0.npy, 1.npy and so on")
         .required();
-    runner.add_flag("--emulate", options_.emulate, "Run a CUDA library on the emulator, which checks every access");
+    runner.add_flag("--emulate", options_.emulate,
+                    "Run a CUDA library on the emulator, which checks every access");
     CLI::App& timer = add_library(command("bench", "Time a compiled model", bench),
                                   "Inputs not given are seeded");
     option(timer, "--dim", options_.dimensions, "NAME=N",

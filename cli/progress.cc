@@ -6,10 +6,10 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "cli/gpus.h"
 #include "cli/output.h"
 #include "support/error.h"
 #include "support/text.h"
-#include "cli/gpus.h"
 
 namespace tunefarm::cli {
 namespace {

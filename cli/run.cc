@@ -6,13 +6,13 @@
 #include <random>
 
 #include "cli/commands.h"
+#include "cli/gpus.h"
 #include "cli/json.h"
 #include "cli/loaded_model.h"
 #include "compiler/graph/onnx/dimensions.h"
 #include "compiler/ir/value.h"
 #include "support/error.h"
 #include "support/text.h"
-#include "cli/gpus.h"
 
 namespace tunefarm::cli {
 namespace {
@@ -214,8 +214,9 @@ void bench(const Options& options) {
     });
     print_line(fmt::format("{} ms (median of {} on {}{}; {} to {})", time_text(median(times)),
                            counted(std::ssize(times), "run"),
-                           gpu.empty() ? counted(session.model().threads(), "thread") : gpu + ", with the copies to and from it", sizes, time_text(fastest),
-                           time_text(slowest)));
+                           gpu.empty() ? counted(session.model().threads(), "thread")
+                                       : gpu + ", with the copies to and from it",
+                           sizes, time_text(fastest), time_text(slowest)));
   }
 }
 

@@ -4,13 +4,13 @@
 
 #include <set>
 
+#include "cli/gpus.h"
 #include "cli/output.h"
 #include "compiler/driver/library.h"
 #include "compiler/schedule/lower.h"
 #include "compiler/space/space.h"
 #include "support/host.h"
 #include "support/text.h"
-#include "cli/gpus.h"
 
 namespace tunefarm::cli {
 namespace {
@@ -48,7 +48,8 @@ Selection select(const ExtractedTask& task, const Winners& winners, const std::s
     }
     if (winner.target() != winners.target.text()) {
       others.insert(winner.target());
-    } else if (winner.device() == preferred || (device.empty() && chosen == nullptr && !is_emulator(winner.device()))) {
+    } else if (winner.device() == preferred ||
+               (device.empty() && chosen == nullptr && !is_emulator(winner.device()))) {
       chosen = &winner;
     } else {
       others.insert(winner.device());

@@ -1,13 +1,13 @@
 #include <charconv>
 #include <map>
 
+#include "cli/gpus.h"
 #include "cli/progress.h"
 #include "cli/selection.h"
 #include "cli/task_json.h"
 #include "compiler/ir/sizes.h"
 #include "compiler/ir/text.h"
 #include "support/text.h"
-#include "cli/gpus.h"
 
 namespace tunefarm::cli {
 namespace {

@@ -15,7 +15,7 @@ constexpr std::int64_t kMostMeasurements = 64;
 
 bool serves(const wire::Ready& worker, const Demand& demand) {
   if (!worker.has_device()) {
-    return worker.generator() == demand.generator && (!demand.target.gpu || worker.builds_for_gpus());
+    return worker.generator() == demand.generator;
   }
   const wire::Device& device = worker.device();
   return device.name() == demand.device &&

@@ -119,8 +119,8 @@ void Job::add_result(const wire::Result& reported, const std::string& worker) {
       (was_build && result.outcome() == wire::OK && result.artifact().empty())) {
     result = failure(wire::CRASHED, "the worker's result makes no sense");
   } else if (!was_build) {
-    result = vet(result, {contest.plan().flops, target_.gpu ? kCoresPerGpu : target_.threads, attempt.purpose != Purpose::baseline,
-                          contest.timeout()});
+    result = vet(result, {contest.plan().flops, target_.gpu ? kCoresPerGpu : target_.threads,
+                          attempt.purpose != Purpose::baseline, contest.timeout()});
   }
 
   if (result.has_resources()) {

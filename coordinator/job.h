@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "coordinator/contest.h"
 #include "compiler/ir/target.h"
+#include "coordinator/contest.h"
 
 namespace tunefarm::coordinator {
 

@@ -27,7 +27,8 @@ struct Parameter {
   Parameter(bool value);
   Parameter(double value);
   template <typename Value>
-  Parameter(const std::optional<Value>& value) : text(value ? Parameter(*value).text : std::nullopt) {}
+  Parameter(const std::optional<Value>& value)
+      : text(value ? Parameter(*value).text : std::nullopt) {}
   Parameter(const std::vector<double>& values);
   Parameter(const std::vector<std::string>& values);
   // NOLINTEND(google-explicit-constructor)

@@ -5,8 +5,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-
-
 #include "db/host_claim.h"
 #include "support/error.h"
 #include "support/text.h"

@@ -98,11 +98,26 @@ void Store::commit(const Batch& batch) {
   const Setting& setting = batch.setting;
   transact([&](Connection& connection) {
     for (const TrialRecord& trial : batch.trials) {
-      connection.run(
-          sql::add_trial,
-          {trial.id, trial.job, trial.task, setting.target, setting.device, setting.generator,
-           trial.schedule, trial.decisions, trial.final, trial.worker, trial.outcome, trial.reason,
-           trial.samples_ms, trial.holder_samples_ms, trial.versus_default, trial.cold_weights, trial.shared_bytes, trial.registers, trial.spill_bytes, trial.driver});
+      connection.run(sql::add_trial, {trial.id,
+                                      trial.job,
+                                      trial.task,
+                                      setting.target,
+                                      setting.device,
+                                      setting.generator,
+                                      trial.schedule,
+                                      trial.decisions,
+                                      trial.final,
+                                      trial.worker,
+                                      trial.outcome,
+                                      trial.reason,
+                                      trial.samples_ms,
+                                      trial.holder_samples_ms,
+                                      trial.versus_default,
+                                      trial.cold_weights,
+                                      trial.shared_bytes,
+                                      trial.registers,
+                                      trial.spill_bytes,
+                                      trial.driver});
     }
     for (const WinnerRecord& winner : batch.winners) {
       connection.run(

@@ -27,8 +27,9 @@ Action multiply(Statement& statement, bool adds) {
   const int shift = half == "hi" ? type.width : 0;
   const auto product = [=](Bits a, Bits b) {
     __extension__ using Unsigned = unsigned __int128;
-    return static_cast<Bits>(
-        static_cast<Unsigned>(value_of(type, a)) * static_cast<Unsigned>(value_of(type, b)) >> shift);
+    return static_cast<Bits>(static_cast<Unsigned>(value_of(type, a)) *
+                                 static_cast<Unsigned>(value_of(type, b)) >>
+                             shift);
   };
   return adds ? lanewise<3>(statement, [=](Bits a, Bits b, Bits c) { return product(a, b) + c; })
               : lanewise<2>(statement, product);
@@ -78,13 +79,15 @@ std::optional<Action> on_bits(Statement& statement, Type type) {
     return lanewise<1>(statement, std::bit_not<Bits>());
   }
   if (name == "shl") {
-    return lanewise<2>(statement, [=](Bits a, Bits n) { return distance(n) < 64 ? a << distance(n) : 0; });
+    return lanewise<2>(statement,
+                       [=](Bits a, Bits n) { return distance(n) < 64 ? a << distance(n) : 0; });
   }
   if (name == "shr") {
     return lanewise<2>(statement, [=](Bits a, Bits n) { return value_of(type, a) >> distance(n); });
   }
   if (name == "bfe") {
-    return lanewise<3>(statement, [=](Bits a, Bits b, Bits c) { return extract_field(type, a, b, c); });
+    return lanewise<3>(statement,
+                       [=](Bits a, Bits b, Bits c) { return extract_field(type, a, b, c); });
   }
   if (name == "bfi") {
     return lanewise<4>(statement, insert_field);
@@ -96,8 +99,8 @@ std::optional<Action> on_bits(Statement& statement, Type type) {
 std::optional<Action> on_integers(Statement& statement, Type type) {
   const std::string& name = statement.name();
   const auto on_values = [&](auto function) {
-    return lanewise<2>(statement,
-                       [=](Bits a, Bits b) { return function(value_of(type, a), value_of(type, b)); });
+    return lanewise<2>(
+        statement, [=](Bits a, Bits b) { return function(value_of(type, a), value_of(type, b)); });
   };
   if (name == "add") {
     return lanewise<2>(statement, std::plus<Bits>());
@@ -139,8 +142,8 @@ Real extreme(Real a, Real b, bool largest, bool keeps_nan) {
 [[gnu::target_clones("fma", "default")]] void multiply_add(Lanes& result, const Lanes& a,
                                                            const Lanes& b, const Lanes& c) {
   for (std::uint32_t lane = 0; lane < kWarpSize; ++lane) {
-    result[lane] =
-        as_bits(std::fma(as_real<float>(a[lane]), as_real<float>(b[lane]), as_real<float>(c[lane])));
+    result[lane] = as_bits(
+        std::fma(as_real<float>(a[lane]), as_real<float>(b[lane]), as_real<float>(c[lane])));
   }
 }
 
@@ -164,7 +167,8 @@ template <typename Real>
 std::optional<Action> on_reals(Statement& statement, bool rounds, bool keeps_nan) {
   const std::string& name = statement.name();
   const auto unary = [&](auto function) {
-    return lanewise<1>(statement, [=](Bits a) { return as_bits<Real>(function(as_real<Real>(a))); });
+    return lanewise<1>(statement,
+                       [=](Bits a) { return as_bits<Real>(function(as_real<Real>(a))); });
   };
   const auto binary = [&](auto function) {
     return lanewise<2>(statement, [=](Bits a, Bits b) {
@@ -172,7 +176,8 @@ std::optional<Action> on_reals(Statement& statement, bool rounds, bool keeps_nan
     });
   };
   if ((name == "min" || name == "max") && !rounds) {
-    return binary([=, largest = name == "max"](Real a, Real b) { return extreme(a, b, largest, keeps_nan); });
+    return binary(
+        [=, largest = name == "max"](Real a, Real b) { return extreme(a, b, largest, keeps_nan); });
   }
   const std::map<std::string_view, std::function<Action()>> rounded{
       {"add", [&] { return binary(std::plus<Real>()); }},
@@ -185,7 +190,8 @@ std::optional<Action> on_reals(Statement& statement, bool rounds, bool keeps_nan
   const std::map<std::string_view, std::function<Action()>> exact{
       {"neg", [&] { return unary(std::negate<Real>()); }},
       {"abs", [&] { return unary([](Real a) { return std::abs(a); }); }},
-      {"copysign", [&] { return binary([](Real sign, Real a) { return std::copysign(a, sign); }); }}};
+      {"copysign",
+       [&] { return binary([](Real sign, Real a) { return std::copysign(a, sign); }); }}};
   const auto& family = rounds ? rounded : exact;
   return family.contains(name) && !keeps_nan ? std::optional(family.at(name)()) : std::nullopt;
 }
@@ -195,8 +201,9 @@ Action compare(Statement& statement) {
   static const std::map<std::string, int> kOrdered{{"lt", 1}, {"eq", 2}, {"le", 3},
                                                    {"gt", 4}, {"ne", 5}, {"ge", 6}};
   static const std::map<std::string, int> kUnsigned{{"lo", 1}, {"ls", 3}, {"hi", 4}, {"hs", 6}};
-  static const std::map<std::string, int> kUnordered{{"num", 7},  {"nan", 8},  {"ltu", 9}, {"equ", 10},
-                                                     {"leu", 11}, {"gtu", 12}, {"neu", 13}, {"geu", 14}};
+  static const std::map<std::string, int> kUnordered{{"num", 7},  {"nan", 8},  {"ltu", 9},
+                                                     {"equ", 10}, {"leu", 11}, {"gtu", 12},
+                                                     {"neu", 13}, {"geu", 14}};
   const std::string test = statement.take();
   const Type type = statement.take_type();
   const auto& table = kOrdered.contains(test) || type.is_signed()
@@ -227,7 +234,8 @@ std::optional<Action> decode_arithmetic(Statement& statement) {
   }
   if (name == "selp") {
     statement.take_type();
-    return lanewise<3>(statement, [](Bits a, Bits b, Bits first) { return (first & 1) != 0 ? a : b; });
+    return lanewise<3>(statement,
+                       [](Bits a, Bits b, Bits first) { return (first & 1) != 0 ? a : b; });
   }
   const bool rounds = statement.accept("rn");
   if (!rounds && (name == "mul" || name == "mad")) {
@@ -236,8 +244,8 @@ std::optional<Action> decode_arithmetic(Statement& statement) {
   const bool keeps_nan = statement.accept("NaN");
   const Type type = statement.take_type();
   if (type.is_real()) {
-    return with_real(type,
-                     [&]<typename Real>(Real) { return on_reals<Real>(statement, rounds, keeps_nan); });
+    return with_real(
+        type, [&]<typename Real>(Real) { return on_reals<Real>(statement, rounds, keeps_nan); });
   }
   return rounds || keeps_nan ? std::nullopt : on_integers(statement, type);
 }

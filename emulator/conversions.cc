@@ -32,7 +32,8 @@ double real_in(Type type, Bits bits) {
 
 template <typename Number>
 Bits to_real(Type type, Number value) {
-  return type.width == 32 ? as_bits(static_cast<float>(value)) : as_bits(static_cast<double>(value));
+  return type.width == 32 ? as_bits(static_cast<float>(value))
+                          : as_bits(static_cast<double>(value));
 }
 
 /// It saturates. NaN gives 0, or the top bit alone if either type has 64 bits.

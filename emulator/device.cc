@@ -16,7 +16,8 @@ int count_visible(int present) {
   }
   int count = 0;
   for (const std::string& word : split_text(listed, ",")) {
-    if (const std::int64_t number = parse_integer(word).value_or(-1); number < 0 || number >= present) {
+    if (const std::int64_t number = parse_integer(word).value_or(-1);
+        number < 0 || number >= present) {
       break;
     }
     ++count;

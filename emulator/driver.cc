@@ -74,7 +74,8 @@ CUresult destroy(Object* object) {
 CUresult copy(CUstream stream, const std::function<std::pair<void*, const void*>()>& ends,
               std::size_t bytes) {
   return in_context([&] {
-    device->enqueue(stream, [bytes, found = ends()] { std::memmove(found.first, found.second, bytes); });
+    device->enqueue(stream,
+                    [bytes, found = ends()] { std::memmove(found.first, found.second, bytes); });
   });
 }
 
@@ -147,7 +148,8 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice handle) {
 }
 
 CUresult cuDevicePrimaryCtxRelease(CUdevice handle) {
-  return on_device(handle, [] { require(device->context.users-- > 0, CUDA_ERROR_INVALID_CONTEXT); });
+  return on_device(handle,
+                   [] { require(device->context.users-- > 0, CUDA_ERROR_INVALID_CONTEXT); });
 }
 
 CUresult cuCtxPushCurrent(CUcontext context) {
@@ -194,7 +196,8 @@ CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, std::size_t bytes, 
 
 CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char byte, std::size_t bytes, CUstream stream) {
   return in_context([&] {
-    device->enqueue(stream, [=, start = device->memory.bytes(to, bytes)] { std::memset(start, byte, bytes); });
+    device->enqueue(
+        stream, [=, start = device->memory.bytes(to, bytes)] { std::memset(start, byte, bytes); });
   });
 }
 
@@ -236,7 +239,8 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
                         unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
                         CUstream stream, void** parameters, void** extra) {
   return in_context([&] {
-    tunefarm::emulator::Launch launch{{grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes};
+    tunefarm::emulator::Launch launch{
+        {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes};
     device->check_limits(*function, launch);
     require(extra == nullptr);
     for (const auto& [offset, size] : function->entry->parameters) {
@@ -303,7 +307,8 @@ CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end) {
   return in_context([&] {
     require(start->is_timed && end->is_timed && start->recorded && end->recorded,
             CUDA_ERROR_INVALID_HANDLE);
-    *milliseconds = std::chrono::duration<float, std::milli>(*end->recorded - *start->recorded).count();
+    *milliseconds =
+        std::chrono::duration<float, std::milli>(*end->recorded - *start->recorded).count();
   });
 }
 

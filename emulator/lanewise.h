@@ -33,7 +33,8 @@ Action lanewise(const Statement& statement, Function function) {
     return [=](Warp& warp, Mask mask) {
       Lanes& result = warp.registers[operands[0]];
       const std::array sources{warp.registers[operands[kSource + 1]].data()...};
-      for_lanes(mask, [&](std::uint32_t lane) { result[lane] = function(sources[kSource][lane]...); });
+      for_lanes(mask,
+                [&](std::uint32_t lane) { result[lane] = function(sources[kSource][lane]...); });
     };
   }(std::make_index_sequence<kSources>());
 }

@@ -62,7 +62,8 @@ class Runner {
         run_block(block);
       } catch (const Fault& fault) {
         throw Fault(fault.kind(), "{}, in thread {} of block {} of {}, at {} on line {}",
-                    fault.what(), now_.thread, block, entry_.name, current_->opcode, current_->line);
+                    fault.what(), now_.thread, block, entry_.name, current_->opcode,
+                    current_->line);
       }
     }
     return instructions_;
@@ -105,7 +106,8 @@ class Runner {
       const Mask absent = lanes_of(warps_[i]) & ~(here == strands_[i].end() ? 0 : here->lanes);
       if (absent != 0 || current_->flow != Flow::barrier) {
         warps_[i].moment_of(absent == 0 ? 0 : std::countr_zero(absent));
-        throw Fault(Fault::Kind::divergence, "a divergent {}: others wait for a thread that never comes",
+        throw Fault(Fault::Kind::divergence,
+                    "a divergent {}: others wait for a thread that never comes",
                     current_->flow == Flow::barrier ? "barrier" : "shuffle");
       }
       *here = {position + 1, here->lanes};
@@ -178,7 +180,8 @@ class Runner {
   }
 
   bool are_gathered(const Warp& warp, Mask lanes) const {
-    const auto members = static_cast<Mask>(warp.registers[current_->members][std::countr_zero(lanes)]);
+    const auto members =
+        static_cast<Mask>(warp.registers[current_->members][std::countr_zero(lanes)]);
     return (members & lanes_of(warp)) == lanes;
   }
 

@@ -41,8 +41,9 @@ GlobalMemory::Allocation& GlobalMemory::find(Address address, std::size_t size) 
   }
   Allocation& nearest = std::prev(above)->second;
   if (!holds(nearest)) {
-    throw Fault(Kind::out_of_bounds, "{} bytes at offset {} are out of bounds of an allocation of {}",
-                size, static_cast<std::int64_t>(address - nearest.start), nearest.bytes.size());
+    throw Fault(Kind::out_of_bounds,
+                "{} bytes at offset {} are out of bounds of an allocation of {}", size,
+                static_cast<std::int64_t>(address - nearest.start), nearest.bytes.size());
   }
   return *(recent_ = &nearest);
 }
@@ -147,7 +148,8 @@ std::byte* SharedMemory::write(Address address, std::size_t size, const Moment& 
     check_writer(cell, offset, now);
     if (cell.read == now.period && cell.reader != now.thread) {
       throw Fault(Kind::race,
-                  "a race at shared offset {}: another thread read it since the last barrier", offset);
+                  "a race at shared offset {}: another thread read it since the last barrier",
+                  offset);
     }
   }
   return end_write(address, size, now);

@@ -17,7 +17,7 @@ using Action = std::function<void(Warp&, Mask)>;
 struct Instruction {
   enum class Flow : std::uint8_t {
     next,
-    branch,   ///< To `target`.
+    branch,  ///< To `target`.
     exit,
     barrier,  ///< Waits for the whole block.
     gather,   ///< Waits for the lanes of `members`, and then acts in all of them at once.
@@ -34,7 +34,13 @@ struct Instruction {
 };
 
 /// The registers that every entry starts with: x, y and z of each.
-enum Special : Register { kThreadId = 0, kBlockSize = 3, kBlockId = 6, kGridSize = 9, kSpecials = 12 };
+enum Special : Register {
+  kThreadId = 0,
+  kBlockSize = 3,
+  kBlockId = 6,
+  kGridSize = 9,
+  kSpecials = 12
+};
 
 struct Entry {
   struct Parameter {

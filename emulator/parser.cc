@@ -67,7 +67,8 @@ Instruction decode_shuffle(Statement& statement) {
       const Bits source = other <= ((lane & segment) | (limits & 31 & ~segment)) ? other : lane;
       if ((mask >> source & 1) == 0) {
         warp.moment_of(lane);
-        throw Fault(Fault::Kind::divergence, "a shuffle reads lane {}, which takes no part", source);
+        throw Fault(Fault::Kind::divergence, "a shuffle reads lane {}, which takes no part",
+                    source);
       }
       warp.registers[r[0]][lane] = values[source];
     });
@@ -164,10 +165,11 @@ class EntryParser {
       return known->second;
     }
     if (const auto shared = unplaced_.extract(name)) {
-      symbols_[name] = shared.mapped().bytes == 0
-                           ? SharedMemory::kDynamic
-                           : SharedMemory::kStatic +
-                                 place(shared.mapped(), entry_.static_shared_bytes, kMostStaticShared);
+      symbols_[name] =
+          shared.mapped().bytes == 0
+              ? SharedMemory::kDynamic
+              : SharedMemory::kStatic +
+                    place(shared.mapped(), entry_.static_shared_bytes, kMostStaticShared);
     }
     if (symbols_.contains(name)) {
       return constant(symbols_.at(name));
@@ -224,9 +226,9 @@ class EntryParser {
     Instruction instruction;
     if (statement.name() == "shfl") {
       instruction = decode_shuffle(statement);
-    } else if (std::optional<Action> action; (action = decode_transfer(statement, entry_, level_)) ||
-                                             (action = decode_conversion(statement)) ||
-                                             (action = decode_arithmetic(statement))) {
+    } else if (std::optional<Action> action;
+               (action = decode_transfer(statement, entry_, level_)) ||
+               (action = decode_conversion(statement)) || (action = decode_arithmetic(statement))) {
       instruction.action = std::move(*action);
     } else {
       statement.refuse();

@@ -10,7 +10,8 @@ std::optional<Type> type_named(std::string_view name) {
   if (name == "pred") {
     return Type{Type::Kind::bits, 1};
   }
-  const std::size_t kind = name.empty() ? std::string::npos : std::string_view("busf").find(name[0]);
+  const std::size_t kind =
+      name.empty() ? std::string::npos : std::string_view("busf").find(name[0]);
   const std::int64_t width = name.empty() ? 0 : parse_integer(name.substr(1)).value_or(0);
   if (kind == std::string::npos ||
       !(width == 32 || width == 64 || (name[0] != 'f' && (width == 8 || width == 16)))) {

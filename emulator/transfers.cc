@@ -51,8 +51,9 @@ struct Pointer {
 template <typename Byte>
 Byte* within(std::span<Byte> memory, Address address, std::size_t size, const char* name) {
   if (size > memory.size() || address > memory.size() - size) {
-    throw Fault(Fault::Kind::out_of_bounds, "{} bytes at offset {} are out of bounds of {} bytes of {}",
-                size, static_cast<std::int64_t>(address), memory.size(), name);
+    throw Fault(Fault::Kind::out_of_bounds,
+                "{} bytes at offset {} are out of bounds of {} bytes of {}", size,
+                static_cast<std::int64_t>(address), memory.size(), name);
   }
   return &memory[address];
 }
@@ -167,7 +168,8 @@ Action convert_address(Statement& statement) {
   }
   const Address window =
       space == Space::global ? 0 : (space == Space::shared ? kSharedWindow : kLocalWindow);
-  return lanewise<1>(statement, [=](Bits address) { return from_generic ? address - window : address + window; });
+  return lanewise<1>(
+      statement, [=](Bits address) { return from_generic ? address - window : address + window; });
 }
 
 /// The bytes land as late as the ISA allows, so that a missing wait shows.

@@ -1,7 +1,7 @@
 """Self-attention with a mistake in it, the error that names the node, and the mended model.
 
 The sequence has 64 positions of 1,024 values, split among 64 heads. Its author reshaped Q and K
-into heads, and forgot V.
+into heads, and forgot V. They also wanted it on a GPU, for which the emulator stands in.
 
 Usage: ./dev example attention [--budget 10s]
 """
@@ -12,7 +12,7 @@ from pathlib import Path
 
 import onnx
 
-from bench.harness import Peer, error_of, tunefarm
+from bench.harness import Peer, emulate, error_of, tunefarm
 from bench.library import Library
 from bench.models import Net
 
@@ -59,8 +59,13 @@ def main() -> None:
         job = tunefarm("tune", model, *flags)
         peer = Peer(model)
         error = error_of(Library(library).run(peer.inputs), peer.run())
+
+        on_gpu = Path(name) / "attention_cuda.so"
+        tunefarm("compile", model, "-o", on_gpu, "--target", "cuda:sm_80", *flags[-2:])
+        emulated = error_of(emulate(on_gpu, peer.feeds), peer.run())
     print(f"Mended, it tuned: {job['trials']} trials, {job['failures']} failed.")
     print(f"Its output differs from ONNX Runtime's by {error:.1e}")
+    print(f"Compiled for CUDA and emulated, it differs by {emulated:.1e}")
 
 
 if __name__ == "__main__":

@@ -10,9 +10,7 @@
 namespace tunefarm::measure {
 
 Circuit::Circuit(const Task& task, Machine& machine)
-    : task_(task),
-      machine_(machine),
-      constants_(seeded_inputs(task, &Input::constant)) {
+    : task_(task), machine_(machine), constants_(seeded_inputs(task, &Input::constant)) {
   std::ranges::for_each(constants_, &Buffer::seal);
   const std::vector<SizeValues> points = timing_sizes(task);
   for (const SizeValues& sizes : points) {

@@ -105,24 +105,15 @@ class GpuMachine : public Machine {
   /// Takes long enough for the host to queue what follows, so no launch latency is timed.
   void flush_cache() const { eraser_.fill(0, stream()); }
 
-  /// The GPU's own time for what `enqueue` puts on the stream.
   Milliseconds time(const std::function<void()>& enqueue) const {
-    constexpr const char* kWork = "being timed";
-    cuda::check(cuda::api().cuEventRecord(start_.get(), stream()), kWork);
-    enqueue();
-    cuda::check(cuda::api().cuEventRecord(end_.get(), stream()), kWork);
-    cuda::wait_for(stream());
-    float milliseconds = 0;
-    cuda::check(cuda::api().cuEventElapsedTime_v2(&milliseconds, start_.get(), end_.get()), kWork);
-    return Milliseconds(milliseconds);
+    return timer_.time(stream(), enqueue);
   }
 
  private:
   cuda::Context context_;
   cuda::Context::Scope current_{context_};
   cuda::Owned stream_ = cuda::make_stream(context_, cuda::kNonBlockingStream);
-  cuda::Owned start_ = cuda::make_event(context_, 0);
-  cuda::Owned end_ = cuda::make_event(context_, 0);
+  cuda::Timer timer_{context_};
   cuda::DeviceMemory eraser_{context_, 4 * cache_bytes()};
   std::optional<std::pair<std::string, Code>> anticipated_;
 };

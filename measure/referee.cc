@@ -3,7 +3,6 @@
 #include "compiler/ir/target.h"
 #include "compiler/ir/text.h"
 
-
 namespace tunefarm::measure {
 namespace {
 
@@ -26,8 +25,8 @@ bool is_decided(const std::vector<double>& ratios, bool confirm, Seconds elapsed
 
 /// Alternates the two, and which goes first, so that drift hits both alike.
 /// Returns whether the candidate leads.
-bool race(Circuit& circuit, const LoadedKernel& candidate, const LoadedKernel& holder,
-          bool confirm, wire::Result& result) {
+bool race(Circuit& circuit, const LoadedKernel& candidate, const LoadedKernel& holder, bool confirm,
+          wire::Result& result) {
   const auto started = Clock::now();
   const auto time = [&](const LoadedKernel& kernel) {
     return circuit.time(kernel, result.cold_weights()).count();
@@ -101,7 +100,6 @@ wire::Result Referee::set_up(const wire::Measure& order) try {
 }
 
 wire::Result Referee::judge(const wire::Measure& order) try {
-  
   Course& course = courses_.front();
   std::unique_ptr<LoadedKernel> candidate = course.circuit.load(order.candidate());
   wire::Result result = success();

@@ -78,10 +78,12 @@ struct TunefarmModel {
     if (program.gpu_level > 0) {
       gpu.emplace(program, tunefarm_image.weights, chosen_gpu.value_or(0));
     } else if (chosen_gpu) {
-      throw std::invalid_argument("the model was compiled for the CPU; compile it with --target cuda");
+      throw std::invalid_argument(
+          "the model was compiled for the CPU; compile it with --target cuda");
     } else {
       rt::check_cpu(program.cpu_level);
-      cpu.emplace(tunefarm_image, program, threads == 0 ? static_cast<int>(program.threads) : threads);
+      cpu.emplace(tunefarm_image, program,
+                  threads == 0 ? static_cast<int>(program.threads) : threads);
     }
     for (const rt::Dimension& dimension : program.dimensions) {
       dimensions.push_back({dimension.name.c_str(), dimension.low, dimension.high});
@@ -105,8 +107,8 @@ struct TunefarmModel {
 
   /// The memory of each input, and then of each output.
   std::vector<rt::Bytes> check_tensors(std::span<const DLTensor> given_inputs,
-                                   std::span<const DLTensor> given_outputs,
-                                   const rt::Sizes& sizes) const {
+                                       std::span<const DLTensor> given_outputs,
+                                       const rt::Sizes& sizes) const {
     const auto ordinal = gpu ? std::optional(gpu->device().ordinal) : std::nullopt;
     std::vector<rt::Bytes> all;
     for (std::size_t i = 0; i < inputs.size(); ++i) {

@@ -39,10 +39,7 @@ struct Executor::Frame {
 };
 
 Executor::Executor(const Image& image, const Program& program, int threads)
-    : image_(image),
-      program_(program),
-      threads_(threads),
-      constants_(program_.constant_bytes) {
+    : image_(image), program_(program), threads_(threads), constants_(program_.constant_bytes) {
   const Lane lane(threads, program_.loading_bytes + workspace_bytes(program_.on_load));
   std::byte* memory = lane.memory.begin();
   execute(program_.on_load,

@@ -27,7 +27,6 @@ class Executor {
   Executor& operator=(const Executor&) = delete;
   ~Executor();
 
-  
   int threads() const { return threads_; }
 
   /// `outputs` ends with a place for each check. Thread-safe, and safe in the child of a fork.

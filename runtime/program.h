@@ -41,7 +41,8 @@ struct Call {
   std::vector<Band> sizes = {};
 
   /// The kernel's sizes, from the model's, of which there are none while loading. False to skip it.
-  bool select_sizes(std::span<const std::int64_t> dimensions, std::vector<std::int64_t>& own) const {
+  bool select_sizes(std::span<const std::int64_t> dimensions,
+                    std::vector<std::int64_t>& own) const {
     own.clear();
     for (const Band& band : sizes) {
       own.push_back(dimensions.empty() ? band.low : dimensions[band.dimension]);
@@ -102,8 +103,9 @@ struct Program {
   std::vector<cuda::Kernel> gpu_kernels;
 
   void fields(auto& visit) {
-    visit(cpu_level, gpu_level, threads, weight_bytes, kept_weight_bytes, loading_bytes, constant_bytes, arena_bytes, dimensions,
-          inputs, outputs, checks, on_load, on_run, gpu_kernels);
+    visit(cpu_level, gpu_level, threads, weight_bytes, kept_weight_bytes, loading_bytes,
+          constant_bytes, arena_bytes, dimensions, inputs, outputs, checks, on_load, on_run,
+          gpu_kernels);
   }
 };
 

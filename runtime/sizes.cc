@@ -115,7 +115,8 @@ std::vector<std::int64_t> shape_at(const Port& port, const Sizes& sizes) {
   return shape;
 }
 
-Bytes check_tensor(const DLTensor& tensor, const Port& port, const Sizes& sizes, const char* role, std::optional<int> gpu) {
+Bytes check_tensor(const DLTensor& tensor, const Port& port, const Sizes& sizes, const char* role,
+                   std::optional<int> gpu) {
   const std::vector<std::int64_t> shape = shape_at(port, sizes);
   if (!has_type_and_rank(tensor, port) || !std::equal(shape.begin(), shape.end(), tensor.shape)) {
     const auto extent = [&](std::int64_t axis) { return std::to_string(shape[axis]); };

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "runtime/program.h"
 #include <optional>
+#include "runtime/program.h"
 
 /// Holds a caller's tensors against a model's ports. All of it throws std::invalid_argument.
 namespace tunefarm::runtime {

@@ -10,9 +10,17 @@ import onnx
 import psutil
 import pytest
 
-from bench.harness import TUNEFARM, Peer, error_of
+from bench.harness import BUILD, TUNEFARM, Peer, error_of
 from bench.library import Library
 from bench.models import Net
+from tests.cuda.sweep import sweep
+
+ROOT = Path(__file__).resolve().parents[1]
+
+# With this set to libcuda.so.1, the tests of libraries run on a real GPU.
+os.environ.setdefault("TUNEFARM_CUDA_DRIVER", str(BUILD / "bin/libtunefarm-emulator.so"))
+
+on_each_target = pytest.mark.usefixtures("each_target")
 
 
 def wait_for(condition, what, seconds=60):
@@ -21,6 +29,13 @@ def wait_for(condition, what, seconds=60):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.05)
     return result
+
+
+def query(workspace, sql):
+    """The words of the answer, or none while the server is away."""
+    connection = ["-h", workspace.state / "postgres", "-p", "5432", "-U", "tunefarm", "postgres"]
+    command = ["psql", "-XAt", "-c", sql, *connection]
+    return subprocess.run(command, capture_output=True, text=True, check=False).stdout.split()
 
 
 def small_cnn():
@@ -38,6 +53,7 @@ class Workspace:
         self.state = folder / "state" / "tunefarm"
         self.environment = {**os.environ, "XDG_STATE_HOME": str(folder / "state")}
         self.started = []
+        self.target = ()  # Flags for every compile.
 
     def save(self, model, name="model.onnx", **options):
         onnx.save(model, self.folder / name, **options)
@@ -46,6 +62,8 @@ class Workspace:
     def start(self, *arguments, program=TUNEFARM, **options):
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "errors": "replace"}
         options = {"cwd": self.folder, "env": self.environment, **pipes, **options}
+        if self.target and arguments[0] == "compile":
+            arguments = (*arguments, *self.target, "--emit", self.folder / "tasks")
         command = [str(word) for word in (program, *arguments)]
         self.started.append(subprocess.Popen(command, start_new_session=True, **options))
         return self.started[-1]
@@ -96,6 +114,14 @@ def workspace():
                 os.killpg(process.pid, signal.SIGKILL)
                 process.communicate()
         wait_for(lambda: not space.processes(), "every process to end", 20)
+
+
+@pytest.fixture(params=["cpu", "gpu"])
+def each_target(request, workspace):
+    """The tasks that a test compiles for the GPU are also held against the interpreter."""
+    workspace.target = ("--target", "cuda:sm_80") if request.param == "gpu" else ()
+    yield
+    sweep(workspace.folder.glob("tasks/*.task"))
 
 
 @pytest.fixture

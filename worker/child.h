@@ -9,8 +9,8 @@
 
 namespace tunefarm {
 
-/// The flag with which a worker starts itself as a child. A descriptor's number follows it, and then
-/// that of the role's GPU, if it has one.
+/// The flag with which a worker starts itself as a child. A descriptor's number follows it, and
+/// then that of the role's GPU, if it has one.
 inline constexpr std::string_view kChildFlag = "--child";
 
 /// The process in which a worker's items run, under time and memory limits. It is reused until an

@@ -4,10 +4,10 @@
 #include <functional>
 #include <string>
 
+#include <optional>
 #include "protocol/socket.h"
 #include "support/metrics.h"
 #include "support/timing_lock.h"
-#include <optional>
 
 namespace tunefarm {
 

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
+#include <utility>
 #include "compiler/codegen/real_functions.h"
 #include "compiler/ir/affine.h"
-#include <utility>
 
 namespace tunefarm::codegen {
 namespace {
@@ -210,7 +210,11 @@ Value* Expressions::emit_strided_read(const Expr& expr) {
 Value* Expressions::emit_read(const Expr& expr) {
   llvm::Type* type = stored_type(expr.type(), expr.lanes());
   const llvm::Align align = alignment(expr.type(), expr[0]);
-  if (expr.op() == Op::read && expr[0].op() == Op::ramp && expr[0][1].constant() != 1) {
+  // NVPTX would load some vectors whole even where they are not aligned.
+  const bool is_misaligned =
+      dialect_.gpu && align < std::min(expr.lanes() * bytes_of(expr.type()), Gpu::kVectorBytes);
+  if (expr.op() == Op::read && expr[0].op() == Op::ramp &&
+      (expr[0][1].constant() != 1 || is_misaligned)) {
     return emit_strided_read(expr);
   }
   Value* pointer = address(expr.name(), expr.type(), expr[0]);
@@ -222,7 +226,8 @@ Value* Expressions::emit_read(const Expr& expr) {
   } else if (mask != nullptr) {
     loaded = builder_.CreateMaskedLoad(type, pointer, align, mask, zero);
   } else {
-    const bool stays_put = is_guarded_ && pointer->getType()->getPointerAddressSpace() == kSharedSpace;
+    const bool stays_put =
+        is_guarded_ && pointer->getType()->getPointerAddressSpace() == kSharedSpace;
     loaded = builder_.CreateAlignedLoad(type, pointer, align, stays_put);
   }
   return expr.type() == Type::boolean ? builder_.CreateICmpNE(loaded, zero) : loaded;

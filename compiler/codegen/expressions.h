@@ -7,7 +7,6 @@
 #include "compiler/ir/loops.h"
 #include "compiler/ir/range.h"
 
-
 namespace tunefarm::codegen {
 
 /// What the names in a lowered kernel stand for, within one LLVM function.

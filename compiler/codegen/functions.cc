@@ -24,7 +24,10 @@ class FunctionEmitter : Statements {
   /// Defines an abi::Function that runs `body`.
   llvm::Function* define_entry(const std::string& name, const Block& body) {
     llvm::Type* pointer = builder_.getPtrTy();
-    begin(name, llvm::FunctionType::get(builder_.getInt32Ty(), {pointer, pointer, pointer, pointer}, false), llvm::Function::InternalLinkage);
+    begin(
+        name,
+        llvm::FunctionType::get(builder_.getInt32Ty(), {pointer, pointer, pointer, pointer}, false),
+        llvm::Function::InternalLinkage);
     unsigned slot = 0;
     for (const Tensor& buffer : kernel_.buffers) {
       names_.buffers[buffer.name] = load_slot(function_->getArg(0), slot++, pointer);
@@ -53,9 +56,10 @@ class FunctionEmitter : Statements {
   }
 
   Value* address_of(const Allocate& allocation) override {
-    const std::string& memory = allocation.scope == Scope::thread
-                                    ? kThread
-                                    : (allocation.scope == Scope::prepared ? kPrepared : kWorkspace);
+    const std::string& memory =
+        allocation.scope == Scope::thread
+            ? kThread
+            : (allocation.scope == Scope::prepared ? kPrepared : kWorkspace);
     return builder_.CreateConstGEP1_64(builder_.getInt8Ty(), names_.buffers.at(memory),
                                        allocation.offset);
   }
@@ -70,7 +74,8 @@ class FunctionEmitter : Statements {
     llvm::Type* integer = builder_.getInt64Ty();
     FunctionEmitter inner(module_, kernel_, dialect_);
     inner.begin(function_->getName() + ".step",
-                llvm::FunctionType::get(builder_.getVoidTy(), {pointer, integer, integer}, false), llvm::Function::InternalLinkage);
+                llvm::FunctionType::get(builder_.getVoidTy(), {pointer, integer, integer}, false),
+                llvm::Function::InternalLinkage);
     inner.names_ = names_;
 
     const auto slots = std::ssize(names_.variables) + std::ssize(names_.buffers);
@@ -115,8 +120,7 @@ void define_kernel(llvm::Module& module, const Kernel& kernel, const Instruction
       builder.getInt64(kernel.prepared_bytes),
       builder.getInt64(kernel.workspace_bytes),
       builder.getInt64(kernel.thread_bytes),
-      FunctionEmitter(module, kernel, dialect)
-          .define_entry(symbol + ".prepare", kernel.prepare),
+      FunctionEmitter(module, kernel, dialect).define_entry(symbol + ".prepare", kernel.prepare),
       FunctionEmitter(module, kernel, dialect).define_entry(symbol + ".run", kernel.run),
   });
   auto* global =

@@ -56,13 +56,20 @@ void Expressions::emit_asynchronous(const Store& store) {
   if (conditional) {  // It reads no bytes then, and fills in zeros. The address stays valid anyway.
     Value* reads = emit(store.value[0]);
     arguments[1] = builder_.CreateSelect(reads, arguments[1], names_.buffers.at(source.name()));
-    arguments.push_back(builder_.CreateSelect(reads, builder_.getInt32(bytes), builder_.getInt32(0)));
+    arguments.push_back(
+        builder_.CreateSelect(reads, builder_.getInt32(bytes), builder_.getInt32(0)));
   }
   // Only whole vectors can pass the first-level cache by.
   static const std::map<std::int64_t, std::pair<intrinsic::ID, intrinsic::ID>> kCopies{
-      {4, {intrinsic::nvvm_cp_async_ca_shared_global_4, intrinsic::nvvm_cp_async_ca_shared_global_4_s}},
-      {8, {intrinsic::nvvm_cp_async_ca_shared_global_8, intrinsic::nvvm_cp_async_ca_shared_global_8_s}},
-      {16, {intrinsic::nvvm_cp_async_cg_shared_global_16, intrinsic::nvvm_cp_async_cg_shared_global_16_s}}};
+      {4,
+       {intrinsic::nvvm_cp_async_ca_shared_global_4,
+        intrinsic::nvvm_cp_async_ca_shared_global_4_s}},
+      {8,
+       {intrinsic::nvvm_cp_async_ca_shared_global_8,
+        intrinsic::nvvm_cp_async_ca_shared_global_8_s}},
+      {16,
+       {intrinsic::nvvm_cp_async_cg_shared_global_16,
+        intrinsic::nvvm_cp_async_cg_shared_global_16_s}}};
   const auto [plain, sized] = kCopies.at(bytes);
   builder_.CreateIntrinsic(conditional ? sized : plain, {}, arguments);
 }

@@ -12,8 +12,6 @@ namespace {
 using llvm::Value;
 namespace intrinsic = llvm::Intrinsic;
 
-
-
 /// An entry's parameters take at most 4 KiB.
 constexpr std::size_t kMaxParameters = 512;
 
@@ -113,8 +111,9 @@ class Launch : Statements {
     if (loop.extent == needs_.threads) {
       emit_body(loop, thread_);
     } else {
-      emit_branch(builder_.CreateICmpULT(thread_, builder_.getInt32(loop.extent.integer())),
-                  [&] { emit_body(loop, thread_); }, [] {});
+      emit_branch(
+          builder_.CreateICmpULT(thread_, builder_.getInt32(loop.extent.integer())),
+          [&] { emit_body(loop, thread_); }, [] {});
     }
   }
 

@@ -9,11 +9,11 @@
 
 #include <memory>
 
+#include <mutex>
 #include "compiler/codegen/codegen.h"
 #include "compiler/codegen/functions.h"
-#include "support/error.h"
 #include "compiler/codegen/launches.h"
-#include <mutex>
+#include "support/error.h"
 
 namespace tunefarm {
 namespace {

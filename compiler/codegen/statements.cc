@@ -23,7 +23,8 @@ llvm::BasicBlock* Statements::new_block(const llvm::Twine& name) {
 
 Value* Statements::stack_memory(std::int64_t bytes) {
   Builder at_entry(&function_->getEntryBlock(), function_->getEntryBlock().begin());
-  llvm::AllocaInst* memory = at_entry.CreateAlloca(llvm::ArrayType::get(builder_.getInt8Ty(), bytes));
+  llvm::AllocaInst* memory =
+      at_entry.CreateAlloca(llvm::ArrayType::get(builder_.getInt8Ty(), bytes));
   memory->setAlignment(llvm::Align(dialect_.gpu ? Gpu::kVectorBytes : 64));
   return memory;
 }
@@ -49,7 +50,8 @@ void Statements::emit_branch(Value* condition, const std::function<void()>& then
 }
 
 void Statements::emit(const If& branch) {
-  emit_branch(value_of(branch.condition), [&] { emit(branch.then); }, [&] { emit(branch.otherwise); });
+  emit_branch(
+      value_of(branch.condition), [&] { emit(branch.then); }, [&] { emit(branch.otherwise); });
 }
 
 void Statements::emit(const Allocate& allocation) {

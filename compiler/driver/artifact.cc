@@ -2,8 +2,8 @@
 
 #include "compiler/codegen/codegen.h"
 #include "compiler/schedule/lower.h"
-#include "runtime/kernel_abi.h"
 #include "runtime/encoding.h"
+#include "runtime/kernel_abi.h"
 
 namespace tunefarm {
 

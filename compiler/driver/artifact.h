@@ -2,10 +2,10 @@
 
 #include <string>
 
+#include <optional>
+#include "compiler/driver/gpu_kernel.h"
 #include "compiler/ir/target.h"
 #include "compiler/schedule/schedule.h"
-#include "compiler/driver/gpu_kernel.h"
-#include <optional>
 
 namespace tunefarm {
 

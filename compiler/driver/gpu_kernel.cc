@@ -13,8 +13,12 @@ std::vector<runtime::cuda::Launch> launches_of(const std::vector<PtxEntry>& entr
                                                const std::vector<Size>& sizes) {
   std::vector<runtime::cuda::Launch> launches;
   for (const auto& [name, slots, blocks, needs] : entries) {
-    launches.push_back({name, {slots.begin(), slots.end()}, extent_of(blocks, sizes), needs.threads,
-                        needs.static_bytes(), needs.shared_bytes - needs.static_bytes()});
+    launches.push_back({name,
+                        {slots.begin(), slots.end()},
+                        extent_of(blocks, sizes),
+                        needs.threads,
+                        needs.static_bytes(),
+                        needs.shared_bytes - needs.static_bytes()});
   }
   return launches;
 }

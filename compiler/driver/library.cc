@@ -6,16 +6,16 @@
 #include <future>
 
 #include "compiler/codegen/codegen.h"
+#include "compiler/driver/gpu_kernel.h"
 #include "compiler/driver/program.h"
 #include "compiler/driver/splice.h"
 #include "compiler/ir/text.h"
+#include "compiler/schedule/gpu/passes.h"
 #include "compiler/schedule/lower.h"
 #include "compiler/space/space.h"
+#include "runtime/encoding.h"
 #include "support/basics.h"
 #include "support/host.h"
-#include "compiler/driver/gpu_kernel.h"
-#include "runtime/encoding.h"
-#include "compiler/schedule/gpu/passes.h"
 
 namespace tunefarm {
 namespace {

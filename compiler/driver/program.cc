@@ -1,10 +1,10 @@
 #include "compiler/driver/program.h"
 
+#include "compiler/driver/extents.h"
 #include "compiler/graph/memory_plan.h"
 #include "compiler/ir/text.h"
 #include "support/basics.h"
 #include "support/hash.h"
-#include "compiler/driver/extents.h"
 
 namespace tunefarm {
 namespace {
@@ -147,7 +147,8 @@ class Layout {
     for (const std::string& name : result_.weights) {
       places_[name] = {Memory::weights, program.weight_bytes};
       program.weight_bytes += round_up(bytes_.at(name), kWeightAlignment);
-      program.kept_weight_bytes = kept.contains(name) ? program.weight_bytes : program.kept_weight_bytes;
+      program.kept_weight_bytes =
+          kept.contains(name) ? program.weight_bytes : program.kept_weight_bytes;
     }
   }
 

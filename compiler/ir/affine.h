@@ -40,8 +40,8 @@ std::optional<std::int64_t> stride_in(const Affine& form, const std::string& nam
 /// The largest power of two, up to `most`, that is known to divide `index`.
 std::int64_t alignment_of(const Expr& index, std::int64_t most);
 
-/// `condition` for the first of the `lanes` steps of `name`, if it is an edge that never falls among
-/// them, as in a join of tensors whose widths are multiples of the lanes.
+/// `condition` for the first of the `lanes` steps of `name`, if it is an edge that never falls
+/// among them, as in a join of tensors whose widths are multiples of the lanes.
 std::optional<Expr> for_whole_vector(const Expr& condition, const std::string& name,
                                      std::int64_t lanes);
 

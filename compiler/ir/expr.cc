@@ -4,8 +4,8 @@
 #include <bit>
 #include <tuple>
 
-#include "support/error.h"
 #include <numeric>
+#include "support/error.h"
 
 namespace tunefarm {
 namespace {

@@ -11,15 +11,15 @@ namespace tunefarm {
 /// A CUDA architecture.
 struct Gpu {
   static constexpr std::int64_t kWarp = 32;
-  static constexpr std::int64_t kMaxThreads = 1024;            ///< In a block.
-  static constexpr std::int64_t kMaxBlocks = 2'147'483'647;    ///< Grids have one dimension.
-  static constexpr std::int64_t kRegisters = 65'536;           ///< Of a block, and of a processor.
+  static constexpr std::int64_t kMaxThreads = 1024;          ///< In a block.
+  static constexpr std::int64_t kMaxBlocks = 2'147'483'647;  ///< Grids have one dimension.
+  static constexpr std::int64_t kRegisters = 65'536;         ///< Of a block, and of a processor.
   static constexpr std::int64_t kMaxThreadRegisters = 255;
   static constexpr std::int64_t kStaticSharedBytes = 48 << 10;  ///< A launch must ask for more.
   static constexpr std::int64_t kVectorBytes = 16;  ///< The widest access. Buffers align to it.
 
-  int level;                  ///< 86 for sm_86.
-  std::int64_t shared_bytes;  ///< The most that a block can ask for.
+  int level;                      ///< 86 for sm_86.
+  std::int64_t shared_bytes;      ///< The most that a block can ask for.
   std::int64_t resident_threads;  ///< This and the rest are for one processor.
   std::int64_t resident_blocks;
   std::int64_t multipliers;  ///< The float32 multiply-adds in each cycle.

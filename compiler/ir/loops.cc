@@ -8,7 +8,6 @@
 #include "support/error.h"
 #include "support/text.h"
 
-
 namespace tunefarm {
 namespace {
 
@@ -41,7 +40,8 @@ void print(const Block& block, int depth, std::string& text) {
       },
       [&](const Fetch& fetch) { line("fetch " + to_text(fetch.access)); },
       [&](const Sync& sync) { line(kSyncWords.at(static_cast<std::size_t>(sync.kind))); },
-      [&](const Allocate& allocation) { line(fmt::format("{} {}: {}", kScopeWords.at(static_cast<std::size_t>(allocation.scope)),
+      [&](const Allocate& allocation) {
+        line(fmt::format("{} {}: {}", kScopeWords.at(static_cast<std::size_t>(allocation.scope)),
                          allocation.buffer.name, type_text(allocation.buffer)));
         print(allocation.body, depth, text);
       }};
@@ -64,10 +64,11 @@ void append(Block& block, Block more) {
 
 std::vector<Block*> blocks_in(Statement& statement) {
   using Blocks = std::vector<Block*>;
-  return std::visit(Overloaded{[](If& branch) { return Blocks{&branch.then, &branch.otherwise}; },
-                               [](Store&) { return Blocks{}; }, [](Fetch&) { return Blocks{}; }, [](Sync&) { return Blocks{}; },
-                               [](auto& other) { return Blocks{&other.body}; }},
-                    statement.node());
+  return std::visit(
+      Overloaded{[](If& branch) { return Blocks{&branch.then, &branch.otherwise}; },
+                 [](Store&) { return Blocks{}; }, [](Fetch&) { return Blocks{}; },
+                 [](Sync&) { return Blocks{}; }, [](auto& other) { return Blocks{&other.body}; }},
+      statement.node());
 }
 
 void change_exprs(Statement& statement, const std::function<Expr(const Expr&)>& change) {
@@ -76,8 +77,8 @@ void change_exprs(Statement& statement, const std::function<Expr(const Expr&)>& 
   };
   std::visit(Overloaded{[&](For& loop) { loop.extent = change(loop.extent); },
                         [&](If& branch) { branch.condition = change(branch.condition); },
-                        [&](Fetch& fetch) { fetch.access = change(fetch.access); },
-                        [](Sync&) {}, [&](Allocate& allocation) { change_all(allocation.origin); },
+                        [&](Fetch& fetch) { fetch.access = change(fetch.access); }, [](Sync&) {},
+                        [&](Allocate& allocation) { change_all(allocation.origin); },
                         [&](Store& store) {
                           change_all(store.indices);
                           store.value = change(store.value);

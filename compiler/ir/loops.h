@@ -8,9 +8,9 @@
 #include <variant>
 #include <vector>
 
-#include "compiler/ir/task.h"
 #include <set>
 #include "compiler/ir/gpu.h"
+#include "compiler/ir/task.h"
 
 /// The loop IR: what a scheduled task lowers to, and what code generators read.
 namespace tunefarm {
@@ -144,7 +144,9 @@ struct BlockNeeds {
   std::int64_t shared_bytes = 0;
 
   /// The code declares all of its shared memory if it may. If not, the launch asks for all of it.
-  std::int64_t static_bytes() const { return shared_bytes <= Gpu::kStaticSharedBytes ? shared_bytes : 0; }
+  std::int64_t static_bytes() const {
+    return shared_bytes <= Gpu::kStaticSharedBytes ? shared_bytes : 0;
+  }
 };
 BlockNeeds needs_of(const For& launch);
 

@@ -2,10 +2,10 @@
 
 #include <array>
 
+#include <functional>
 #include "support/basics.h"
 #include "support/error.h"
 #include "support/text.h"
-#include <functional>
 
 namespace tunefarm {
 namespace {
@@ -64,7 +64,8 @@ InstructionSet native_instruction_set() {
 bool can_run(std::string_view instructions, int cores, const Target& target) {
   if (target.gpu) {
     return std::ranges::any_of(all_gpus(), [&](const Gpu& device) {
-      return device.name() == instructions && target.gpu->runs_on(device.level, device.shared_bytes);
+      return device.name() == instructions &&
+             target.gpu->runs_on(device.level, device.shared_bytes);
     });
   }
   return cores >= target.threads && std::ranges::any_of(kLevels, [&](const Level& level) {

@@ -3,15 +3,15 @@
 #include <ranges>
 
 #include "compiler/ir/affine.h"
+#include "compiler/schedule/finish.h"
+#include "compiler/schedule/gpu/passes.h"
+#include "compiler/schedule/gpu/thread_layout.h"
 #include "compiler/schedule/loop_tree.h"
 #include "compiler/schedule/lower.h"
 #include "compiler/schedule/prefetch.h"
 #include "compiler/schedule/regions.h"
 #include "compiler/schedule/tails.h"
 #include "support/basics.h"
-#include "compiler/schedule/finish.h"
-#include "compiler/schedule/gpu/thread_layout.h"
-#include "compiler/schedule/gpu/passes.h"
 
 namespace tunefarm {
 namespace {
@@ -209,8 +209,10 @@ class NestBuilder {
 
   auto tile_loops() const {
     return nest_.loops | std::views::drop(accumulate_from_) |
-           std::views::filter(
-               [](const Loop& loop) { return loop.reduces ? loop.kind == LoopKind::vectorized : loop.kind != LoopKind::threads; });
+           std::views::filter([](const Loop& loop) {
+             return loop.reduces ? loop.kind == LoopKind::vectorized
+                                 : loop.kind != LoopKind::threads;
+           });
   }
 
   std::string accumulator_name() const { return stage_.name + ".accumulator"; }

@@ -4,52 +4,72 @@
 
 #include "compiler/ir/affine.h"
 #include "compiler/schedule/primitives.h"
+#include "compiler/schedule/product.h"
 #include "compiler/schedule/tails.h"
 #include "support/basics.h"
 
 namespace tunefarm {
 namespace {
 
-/// For each axis of the reduction, the reader's axes whose row-major position is the index on it.
-using AxisGroups = std::vector<std::vector<Axis>>;
+/// How a reader's elements lie in the reduction.
+struct Correspondence {
+  /// For each axis of the reduction, the reader's axes whose row-major position is the index on it.
+  std::vector<std::vector<Axis>> groups;
+  Bindings originals;  ///< As in GroupedAxes.
+};
+
+/// Whether `extent` is sure to be at least `needed`, as it is if it is that rounded up.
+bool covers(const Expr& extent, const Expr& needed, const Ranges& ranges) {
+  const Affine spare = affine_form(extent - needed, ranges);
+  Expr least = spare.constant;
+  for (const auto& [term, multiple] : spare.terms) {
+    const std::int64_t tile = term.op() == Op::div ? term[1].constant().value_or(0) : 0;
+    const bool rounds = tile > 0 && multiple > 0 && multiple % tile == 0;
+    least = least + (rounds ? (term[0] - (tile - 1)) * (multiple / tile) : term * multiple);
+  }
+  return range_of(simplify(least, ranges), ranges).low >= 0;
+}
 
 bool always_reads(const Expr& expr, const std::string& tensor) {
   if (expr.op() == Op::select) {
     return always_reads(expr[0], tensor);
   }
   return (expr.op() == Op::read && expr.name() == tensor) ||
-         std::ranges::any_of(expr.operands(), [&](const Expr& e) { return always_reads(e, tensor); });
+         std::ranges::any_of(expr.operands(),
+                             [&](const Expr& e) { return always_reads(e, tensor); });
 }
 
 /// Nothing unless each element of the reduction goes to at most one of the reader, and each of
 /// those gets one.
-std::optional<AxisGroups> groups_of(const Task& task, const Stage& reduction, const Stage& reader) {
-  const Ranges ranges = ranges_of(task.sizes, reader);
+std::optional<Correspondence> correspondence_of(const Task& task, const Stage& reduction,
+                                                const Stage& reader) {
   std::set<Expr> accesses;
   for (const Expr& access : reads_in(reader.body)) {
     if (access.name() == reduction.name) {
-      accesses.insert(simplify(access, ranges));
+      accesses.insert(simplify(access, ranges_of(task.sizes, reader)));
     }
   }
   if (accesses.size() != 1) {
     return std::nullopt;
   }
-  std::vector<Axis> left = reader.axes;
-  std::erase_if(left, [&](const Axis& axis) { return ranges.at(axis.name).high == 0; });
-  AxisGroups groups;
-  for (const Expr& index : accesses.begin()->operands()) {
+  const GroupedAxes grouped(task, reader, *accesses.begin());
+  const Ranges& ranges = grouped.ranges;
+  const Expr access = grouped.regrouped(*accesses.begin());
+  std::vector<Axis> left = grouped.axes;
+  std::vector<std::vector<Axis>> groups;
+  for (const Expr& index : access.operands()) {
     const auto used = std::ranges::stable_partition(
         left, [&](const Axis& axis) { return !uses_variable(index, axis.name); });
     const std::vector<Axis>& group = groups.emplace_back(used.begin(), used.end());
     left.erase(used.begin(), used.end());
-    const Expr spare = reduction.axes[groups.size() - 1].extent - product_of(extents_of(group));
+    const Expr& extent = reduction.axes[groups.size() - 1].extent;
     if (simplify(row_major(variables_of(group), extents_of(group)), ranges) != index ||
-        (range_of(simplify(spare, ranges), ranges).low < 0 &&
-         !always_reads(reader.body, reduction.name))) {
+        !(always_reads(reader.body, reduction.name) ||
+          covers(extent, product_of(extents_of(group)), ranges))) {
       return std::nullopt;
     }
   }
-  return left.empty() ? std::optional(groups) : std::nullopt;
+  return left.empty() ? std::optional(Correspondence{groups, grouped.originals}) : std::nullopt;
 }
 
 }  // namespace
@@ -67,7 +87,7 @@ void check_finish(const Plan& plan, const std::string& stage) {
                         name);
   }
   const Stage& reader = *find_stage(plan.task, name);
-  if (reader.reduces() || !groups_of(plan.task, reduction, reader)) {
+  if (reader.reduces() || !correspondence_of(plan.task, reduction, reader)) {
     throw ScheduleError("each element of {} must read an element of {} of its own", name, stage);
   }
   if (plan.nests.at(stage).computed_at || plan.nests.at(name).computed_at) {
@@ -95,7 +115,7 @@ Block finish_reader(const Plan& plan, const Stage& reduction, const std::vector<
   const Nest& nest = plan.nests.at(reduction.name);
   const Stage& reader = *find_stage(plan.task, *nest.finishes);
   const bool overruns = std::ranges::count(nest.splits, Tail::pad, &Split::tail) > 0;
-  const AxisGroups groups = *groups_of(plan.task, reduction, reader);
+  const auto [groups, originals] = *correspondence_of(plan.task, reduction, reader);
   Bindings axes;
   std::vector<Expr> inside;
   for (std::size_t i = 0; i < groups.size(); ++i) {
@@ -110,7 +130,9 @@ Block finish_reader(const Plan& plan, const Stage& reduction, const std::vector<
   }
   std::vector<Expr> element;
   for (const Axis& axis : reader.axes) {
-    element.push_back(simplify(axes.try_emplace(axis.name, 0).first->second, ranges));
+    axes.try_emplace(axis.name, 0);
+    element.push_back(
+        simplify(substitute(substitute(variable(axis.name), originals), axes), ranges));
   }
   const Expr value = replace_reads(reader.at(element), [&](const Expr& access) {
     return access.name() == reduction.name ? result : access;

@@ -48,8 +48,9 @@ bool merge_axes(Plan& plan, Stage& stage, bool reduces, const Fuse& step) {
   }
   const Expr width = inner->extent;
   const Expr merged = variable(step.name);
-  stage.body =
-      substitute(stage.body, {{outer->name, merged / width}, {inner->name, merged % width}});
+  const bool is_one_row = outer->extent == 1;
+  stage.body = substitute(stage.body, {{outer->name, is_one_row ? 0 : merged / width},
+                                       {inner->name, is_one_row ? merged : merged % width}});
   *outer = {step.name, outer->extent * width};
   const auto position = inner - axes.begin();
   axes.erase(inner);

@@ -1,22 +1,22 @@
 #pragma once
 
 #include "compiler/ir/loops.h"
-#include "compiler/schedule/plan.h"
 #include "compiler/ir/target.h"
+#include "compiler/schedule/plan.h"
 
 namespace tunefarm {
 
 /// Goes up with any change to lowering, code generation or default schedules that can change a
 /// timing. Trials record it, and are ranked only against trials of the same version.
-inline constexpr std::int64_t kGeneratorVersion = 2;
+inline constexpr std::int64_t kGeneratorVersion = 3;
 
 /// The plan's loops as a person would read them: tensors keep their axes, and nothing is unrolled
 /// or vectorized yet. Throws ScheduleError.
 Kernel build_loops(const Plan& plan, const Target& target = {});
 
 /// The plan as code generators take it: flat indices, explicit vectors and placed buffers.
-/// Throws ScheduleError for what shows only now, such as too long a loop to unroll, or more than a GPU
-/// holds. All CPUs get the same kernel.
+/// Throws ScheduleError for what shows only now, such as too long a loop to unroll, or more than a
+/// GPU holds. All CPUs get the same kernel.
 Kernel lower(const Plan& plan, const Target& target = {});
 
 /// The passes of `lower`, each of which relies on those before it.

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "compiler/ir/affine.h"
+#include "compiler/schedule/finish.h"
 #include "compiler/schedule/primitives.h"
 #include "support/basics.h"
-#include "compiler/schedule/finish.h"
 
 namespace tunefarm {
 namespace {

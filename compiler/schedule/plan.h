@@ -15,7 +15,7 @@ struct Loop {
   bool reduces = false;
   LoopKind kind = LoopKind::serial;
   std::optional<std::string> prefetches = {};  ///< A tensor.
-  std::int64_t buffers = 1;  ///< Of each stage that is computed at it.
+  std::int64_t buffers = 1;                    ///< Of each stage that is computed at it.
 };
 
 /// How one stage runs.

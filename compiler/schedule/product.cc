@@ -48,25 +48,56 @@ Stage operand_stage(std::string name, const Expr& operand, const std::vector<Fla
 /// The reduction's axes, in the order of their loops.
 std::vector<Axis> depth_of(const Stage& stage, const Nest& nest) {
   std::vector<Axis> axes = stage.reduction_axes;
-  std::ranges::sort(axes, {}, [&](const Axis& axis) {
-    return nest.position(loop_name(stage.name, axis.name));
-  });
+  std::ranges::sort(
+      axes, {}, [&](const Axis& axis) { return nest.position(loop_name(stage.name, axis.name)); });
   return axes;
 }
 
 }  // namespace
 
+GroupedAxes::GroupedAxes(const Task& task, const Stage& stage, const Expr& expr)
+    : ranges(ranges_of(task.sizes, stage)) {
+  std::ranges::copy_if(stage.axes, std::back_inserter(axes),
+                       [&](const Axis& axis) { return ranges.at(axis.name).high > 0; });
+  if (axes.empty()) {
+    return;
+  }
+  const Expr last = variable(axes.back().name);
+  const std::int64_t extent = axes.back().extent.constant().value_or(1);
+  std::int64_t size = 0;
+  visit(simplify(expr, ranges), [&](const Expr& node) {
+    if (node.op() == Op::div && node[0] == last && node[1].constant() > 1 &&
+        extent % node[1].integer() == 0) {
+      size = node[1].integer();
+    }
+  });
+  if (size == 0) {
+    return;
+  }
+  const std::string group = last.name() + ".group";
+  const std::string place = last.name() + ".place";
+  axes.back() = {group, extent / size};
+  axes.push_back({place, size});
+  originals = {{last.name(), variable(group) * size + variable(place)}};
+  parts = {{group, last / size}, {place, last % size}};
+  ranges[group] = {0, extent / size - 1};
+  ranges[place] = {0, size - 1};
+}
+
+Expr GroupedAxes::regrouped(const Expr& expr) const {
+  return simplify(substitute(expr, originals), ranges);
+}
+
 std::optional<Matrices> matrices_of(const Task& task, const Stage& stage) {
-  const Ranges ranges = ranges_of(task.sizes, stage);
-  const Expr body = simplify(stage.body, ranges);
-  std::vector<Axis> axes = stage.axes;
-  std::erase_if(axes, [&](const Axis& axis) { return ranges.at(axis.name).high == 0; });
+  const GroupedAxes grouped(task, stage, stage.body);
+  const std::vector<Axis>& axes = grouped.axes;
+  const Expr body = grouped.regrouped(stage.body);
   if (!stage.reduces() || stage.reducer != Op::add || body.op() != Op::mul || axes.empty() ||
       uses_variable(body[0], axes.back().name) == uses_variable(body[1], axes.back().name)) {
     return std::nullopt;
   }
   const std::size_t right = uses_variable(body[1], axes.back().name) ? 1 : 0;
-  Matrices matrices{body[1 - right], body[right]};
+  Matrices matrices{grouped.parts, body[1 - right], body[right]};
   for (const Axis& axis : axes) {
     if (!uses_variable(matrices.right, axis.name)) {
       matrices.rows.push_back(axis);
@@ -118,9 +149,10 @@ void edit(Plan& plan, const Product& step) {
 
   Stage& rest = stage_named(plan, stage.name);
   rest.reduction_axes.assign(step.parts > 1 ? 1 : 0, part);
-  rest.body = read(names.sums, type,
-                   {step.parts > 1 ? variable("part") : 0, batch.position(), row.position(),
-                    column.position()});
+  rest.body = substitute(read(names.sums, type,
+                              {step.parts > 1 ? variable("part") : 0, batch.position(),
+                               row.position(), column.position()}),
+                         matrices->parts);
   plan.nests.at(stage.name) = plain_nest(rest);
   validate(plan.task);
 }

@@ -11,7 +11,8 @@ namespace {
 
 // Both are in the order of their enumerations.
 constexpr std::array<std::string_view, 4> kTails{"peel", "mask", "pad", "shift"};
-constexpr std::array<std::string_view, 6> kBindings{"serial", "parallel", "unroll", "vectorize", "blocks", "threads"};
+constexpr std::array<std::string_view, 6> kBindings{"serial",    "parallel", "unroll",
+                                                    "vectorize", "blocks",   "threads"};
 
 std::string layout_axis_text(const LayoutAxis& axis) {
   if (axis.part == LayoutAxis::Part::whole) {

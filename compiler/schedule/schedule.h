@@ -70,10 +70,10 @@ struct Reorder {
 /// bounded extent can be unrolled, and the steps of a reduction are not shared among threads. In a
 /// vectorized reduction each lane gathers its own terms, and the lanes are combined at the end.
 ///
-/// A GPU has `blocks` and `threads` in place of `parallel`. Each stage that is computed whole is one
-/// launch, whose blocks are its outermost loop. A stage's thread loops stand together, and number
-/// its threads in row-major order. The last of them may be a reduction, which warp shuffles finish.
-/// What is computed outside the thread loops lives in shared memory, behind barriers.
+/// A GPU has `blocks` and `threads` in place of `parallel`. Each stage that is computed whole is
+/// one launch, whose blocks are its outermost loop. A stage's thread loops stand together, and
+/// number its threads in row-major order. The last of them may be a reduction, which warp shuffles
+/// finish. What is computed outside the thread loops lives in shared memory, behind barriers.
 struct Bind {
   std::string loop;
   LoopKind kind = LoopKind::serial;
@@ -140,8 +140,8 @@ struct Product {
   std::int64_t parts = 1;
 };
 
-/// The reduction `stage` is never stored: as each of its results is ready in a register, the element
-/// of `reader` that needs it is computed. The reader's own loops go unused.
+/// The reduction `stage` is never stored: as each of its results is ready in a register, the
+/// element of `reader` that needs it is computed. The reader's own loops go unused.
 struct Finish {
   std::string stage;
   std::string reader;
@@ -153,8 +153,8 @@ struct PadRows {
   std::int64_t elements = 0;
 };
 
-/// Keeps `buffers` copies of the shared stages that are computed at `loop`, and fills the others for
-/// the coming steps while one is in use. From sm_80 on, plain copies do that with `cp.async`.
+/// Keeps `buffers` copies of the shared stages that are computed at `loop`, and fills the others
+/// for the coming steps while one is in use. From sm_80 on, plain copies do that with `cp.async`.
 struct Pipeline {
   std::string loop;
   std::int64_t buffers = 2;

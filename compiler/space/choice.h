@@ -78,7 +78,8 @@ Sketch make_sketch(std::string subject, Design design) {
                 [=](Sketch::Picks picks) { return shared->steps(settle(picks)); },
                 [=](Sketch::Picks picks) { return shared->cycles(settle(picks)); }};
   for (const auto& [name, options] : choices) {
-    std::vector<std::string>& labels = sketch.decisions.emplace_back(Sketch::Decision{name, {}}).labels;
+    std::vector<std::string>& labels =
+        sketch.decisions.emplace_back(Sketch::Decision{name, {}}).labels;
     for (const auto& option : options) {
       labels.push_back(option.label);
     }

@@ -2,9 +2,9 @@
 
 #include <ranges>
 
-#include "compiler/space/tiling.h"
 #include "compiler/ir/sizes.h"
 #include "compiler/space/sketch.h"
+#include "compiler/space/tiling.h"
 #include "support/basics.h"
 
 namespace tunefarm {

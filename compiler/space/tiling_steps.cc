@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <span>
 
+#include "compiler/space/step_writer.h"
 #include "compiler/space/tiling.h"
 #include "support/basics.h"
-#include "compiler/space/step_writer.h"
 
 namespace tunefarm {
 namespace {
@@ -233,7 +233,6 @@ class Tiler : StepWriter {
   const Unit& unit_;
   const Tiling& tiling_;
   Geometry geometry_;
-  
 };
 
 }  // namespace

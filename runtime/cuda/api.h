@@ -11,46 +11,46 @@ using Handle = void*;
 using Address = unsigned long long;
 
 // Each is under its symbol's name: a plain name often stands for an older interface.
-#define TUNEFARM_CUDA_FUNCTIONS(X)                                                         \
-  X(cuInit, unsigned)                                                                      \
-  X(cuDriverGetVersion, int*)                                                              \
-  X(cuGetErrorName, Status, const char**)                                                  \
-  X(cuGetErrorString, Status, const char**)                                                \
-  X(cuDeviceGetCount, int*)                                                                \
-  X(cuDeviceGet, int*, int)                                                                \
-  X(cuDeviceGetName, char*, int, int)                                                      \
-  X(cuDeviceGetPCIBusId, char*, int, int)                                                  \
-  X(cuDeviceGetAttribute, int*, int, int)                                                  \
-  X(cuDevicePrimaryCtxRetain, Handle*, int)                                                \
-  X(cuDevicePrimaryCtxRelease_v2, int)                                                     \
-  X(cuCtxPushCurrent_v2, Handle)                                                           \
-  X(cuCtxPopCurrent_v2, Handle*)                                                           \
-  X(cuMemAlloc_v2, Address*, std::size_t)                                                  \
-  X(cuMemFree_v2, Address)                                                                 \
-  X(cuMemcpyHtoDAsync_v2, Address, const void*, std::size_t, Handle)                       \
-  X(cuMemcpyDtoHAsync_v2, void*, Address, std::size_t, Handle)                             \
-  X(cuMemcpyDtoDAsync_v2, Address, Address, std::size_t, Handle)                           \
-  X(cuMemsetD8Async, Address, unsigned char, std::size_t, Handle)                          \
-  X(cuModuleLoadData, Handle*, const void*)                                                \
-  X(cuModuleUnload, Handle)                                                                \
-  X(cuModuleGetFunction, Handle*, Handle, const char*)                                     \
-  X(cuFuncSetAttribute, Handle, int, int)                                                  \
-  X(cuLaunchKernel, Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,    \
-    unsigned, Handle, void**, void**)                                                      \
-  X(cuStreamCreate, Handle*, unsigned)                                                     \
-  X(cuStreamDestroy_v2, Handle)                                                            \
-  X(cuStreamSynchronize, Handle)                                                           \
-  X(cuStreamWaitEvent, Handle, Handle, unsigned)                                           \
-  X(cuStreamBeginCapture_v2, Handle, int)                                                  \
-  X(cuStreamEndCapture, Handle, Handle*)                                                   \
-  X(cuEventCreate, Handle*, unsigned)                                                      \
-  X(cuEventDestroy_v2, Handle)                                                             \
-  X(cuEventRecord, Handle, Handle)                                                         \
-  X(cuEventSynchronize, Handle)                                                            \
-  X(cuEventElapsedTime_v2, float*, Handle, Handle)                                         \
-  X(cuGraphInstantiateWithFlags, Handle*, Handle, unsigned long long)                      \
-  X(cuGraphDestroy, Handle)                                                                \
-  X(cuGraphLaunch, Handle, Handle)                                                         \
+#define TUNEFARM_CUDA_FUNCTIONS(X)                                                                \
+  X(cuInit, unsigned)                                                                             \
+  X(cuDriverGetVersion, int*)                                                                     \
+  X(cuGetErrorName, Status, const char**)                                                         \
+  X(cuGetErrorString, Status, const char**)                                                       \
+  X(cuDeviceGetCount, int*)                                                                       \
+  X(cuDeviceGet, int*, int)                                                                       \
+  X(cuDeviceGetName, char*, int, int)                                                             \
+  X(cuDeviceGetPCIBusId, char*, int, int)                                                         \
+  X(cuDeviceGetAttribute, int*, int, int)                                                         \
+  X(cuDevicePrimaryCtxRetain, Handle*, int)                                                       \
+  X(cuDevicePrimaryCtxRelease_v2, int)                                                            \
+  X(cuCtxPushCurrent_v2, Handle)                                                                  \
+  X(cuCtxPopCurrent_v2, Handle*)                                                                  \
+  X(cuMemAlloc_v2, Address*, std::size_t)                                                         \
+  X(cuMemFree_v2, Address)                                                                        \
+  X(cuMemcpyHtoDAsync_v2, Address, const void*, std::size_t, Handle)                              \
+  X(cuMemcpyDtoHAsync_v2, void*, Address, std::size_t, Handle)                                    \
+  X(cuMemcpyDtoDAsync_v2, Address, Address, std::size_t, Handle)                                  \
+  X(cuMemsetD8Async, Address, unsigned char, std::size_t, Handle)                                 \
+  X(cuModuleLoadData, Handle*, const void*)                                                       \
+  X(cuModuleUnload, Handle)                                                                       \
+  X(cuModuleGetFunction, Handle*, Handle, const char*)                                            \
+  X(cuFuncSetAttribute, Handle, int, int)                                                         \
+  X(cuLaunchKernel, Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, \
+    Handle, void**, void**)                                                                       \
+  X(cuStreamCreate, Handle*, unsigned)                                                            \
+  X(cuStreamDestroy_v2, Handle)                                                                   \
+  X(cuStreamSynchronize, Handle)                                                                  \
+  X(cuStreamWaitEvent, Handle, Handle, unsigned)                                                  \
+  X(cuStreamBeginCapture_v2, Handle, int)                                                         \
+  X(cuStreamEndCapture, Handle, Handle*)                                                          \
+  X(cuEventCreate, Handle*, unsigned)                                                             \
+  X(cuEventDestroy_v2, Handle)                                                                    \
+  X(cuEventRecord, Handle, Handle)                                                                \
+  X(cuEventSynchronize, Handle)                                                                   \
+  X(cuEventElapsedTime_v2, float*, Handle, Handle)                                                \
+  X(cuGraphInstantiateWithFlags, Handle*, Handle, unsigned long long)                             \
+  X(cuGraphDestroy, Handle)                                                                       \
+  X(cuGraphLaunch, Handle, Handle)                                                                \
   X(cuGraphExecDestroy, Handle)
 
 struct Api {
@@ -59,7 +59,6 @@ struct Api {
   TUNEFARM_CUDA_FUNCTIONS(TUNEFARM_DECLARE)
 #undef TUNEFARM_DECLARE
 };
-
 
 inline constexpr Status kNoDevice = 100;
 

@@ -26,8 +26,9 @@ std::string describe(const Api& driver, Status status) {
 
 [[noreturn]] void fail_for_lack_of_gpus() {
   const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
-  throw NoGpu(std::string("the CUDA driver finds no GPU") +
-              (visible == nullptr ? "" : std::string(", with CUDA_VISIBLE_DEVICES='") + visible + "'"));
+  throw NoGpu(
+      std::string("the CUDA driver finds no GPU") +
+      (visible == nullptr ? "" : std::string(", with CUDA_VISIBLE_DEVICES='") + visible + "'"));
 }
 
 void* find_function(void* library, const std::string& name) {
@@ -44,7 +45,8 @@ void* find_function(void* library, const std::string& name) {
 
 Api load_driver() {
   const char* chosen = ::secure_getenv(kDriverVariable);
-  void* library = ::dlopen(chosen != nullptr && *chosen != '\0' ? chosen : "libcuda.so.1", RTLD_NOW);
+  void* library =
+      ::dlopen(chosen != nullptr && *chosen != '\0' ? chosen : "libcuda.so.1", RTLD_NOW);
   if (library == nullptr) {
     throw NoGpu(std::string("this machine has no CUDA driver: ") + ::dlerror());
   }

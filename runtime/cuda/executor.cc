@@ -133,8 +133,8 @@ void Executor::replay(Lane& lane, const Frame& frame, Handle stream) const {
   }
   lane.recent.splice(lane.recent.begin(), lane.recent, known);
   if (!known->graph) {
-    known->graph =
-        capture_graph(context_, [&](Handle capturing) { enqueue(program_.on_run, frame, capturing); });
+    known->graph = capture_graph(
+        context_, [&](Handle capturing) { enqueue(program_.on_run, frame, capturing); });
   }
   check(api().cuGraphLaunch(known->graph.get(), stream), "launching the model");
 }

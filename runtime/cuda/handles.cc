@@ -63,6 +63,18 @@ Owned capture_graph(const Context& context, const std::function<void(Handle)>& e
   return {executable, {&context, api().cuGraphExecDestroy}};
 }
 
+std::chrono::duration<double, std::milli> Timer::time(Handle stream,
+                                                      const std::function<void()>& enqueue) const {
+  constexpr const char* kWork = "being timed";
+  check(api().cuEventRecord(start_.get(), stream), kWork);
+  enqueue();
+  check(api().cuEventRecord(end_.get(), stream), kWork);
+  wait_for(stream);
+  float milliseconds = 0;
+  check(api().cuEventElapsedTime_v2(&milliseconds, start_.get(), end_.get()), kWork);
+  return std::chrono::duration<double, std::milli>(milliseconds);
+}
+
 DeviceMemory::DeviceMemory(const Context& context, std::int64_t bytes) : bytes_(bytes) {
   if (bytes == 0) {
     return;
@@ -70,7 +82,9 @@ DeviceMemory::DeviceMemory(const Context& context, std::int64_t bytes) : bytes_(
   Address start = 0;
   check(api().cuMemAlloc_v2(&start, bytes),
         ("allocating " + std::to_string(bytes) + " bytes").c_str());
-  const auto free = [](Handle memory) { return api().cuMemFree_v2(std::bit_cast<Address>(memory)); };
+  const auto free = [](Handle memory) {
+    return api().cuMemFree_v2(std::bit_cast<Address>(memory));
+  };
   memory_ = Owned(std::bit_cast<Handle>(start), {&context, free});
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -51,6 +52,20 @@ Owned make_event(const Context& context, unsigned flags);
 
 /// A graph of what `enqueue` puts on the stream that it is given. None of that runs yet.
 Owned capture_graph(const Context& context, const std::function<void(Handle)>& enqueue);
+
+class Timer {
+ public:
+  explicit Timer(const Context& context)
+      : start_(make_event(context, 0)), end_(make_event(context, 0)) {}
+
+  /// The GPU's own time for what `enqueue` puts on `stream`, which it waits for.
+  std::chrono::duration<double, std::milli> time(Handle stream,
+                                                 const std::function<void()>& enqueue) const;
+
+ private:
+  Owned start_;
+  Owned end_;
+};
 
 /// Uninitialised. Its copies and fills are ordered on `stream`, and not waited for.
 class DeviceMemory {

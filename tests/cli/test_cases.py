@@ -3,7 +3,6 @@
 import math
 import re
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,10 +13,10 @@ from bench import models
 from bench.harness import Peer, error_of
 from bench.library import Library
 from bench.models import Net
+from tests.conftest import ROOT, on_each_target
 
-ROOT = Path(__file__).resolve().parents[2]
 
-
+@on_each_target
 def test_softmax_without_an_axis_means_what_its_opset_says(workspace):
     keys = set()
     for opset, share in [(11, 1 / 12), (13, 1 / 4)]:
@@ -52,6 +51,7 @@ def test_matmul_shapes_and_vectorised_tails(workspace, a, b, result):
         assert not re.search(r"(fmadd\d+|mul)ss", assembly.read_text())
 
 
+@on_each_target
 def test_layer_normalization_of_large_close_values(workspace):
     net = Net({"x": [4]})
     model = net.model(net.node("LayerNormalization", "x", net.constant([1] * 4)))
@@ -61,6 +61,7 @@ def test_layer_normalization_of_large_close_values(workspace):
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize("masked", [-np.inf, np.finfo(np.float32).min])
+@on_each_target
 def test_attention_over_a_padded_batch_with_a_fully_masked_row_and_huge_scores(workspace, masked):
     net = Net({"q": [3, 19, 8], "k": [3, 8, 19], "v": [3, 19, 8], "mask": [3, 1, 19]})
     shares = net.node("Softmax", net.node("Add", net.node("MatMul", "q", "k"), "mask"))
@@ -99,7 +100,7 @@ FUNCTIONS = {
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-@pytest.mark.parametrize("target", ["native", "x86-64-v2"])
+@pytest.mark.parametrize("target", ["native", "x86-64-v2", "cuda:sm_75", "cuda:sm_90"])
 def test_vector_functions_keep_nan_and_are_accurate_over_all_floats(workspace, target):
     x = floats_of_every_size()
     y = np.random.default_rng(1).permutation(x)
@@ -121,6 +122,7 @@ def test_vector_functions_keep_nan_and_are_accurate_over_all_floats(workspace, t
     np.testing.assert_array_equal(wide, x.astype(np.float16).astype(np.float32), strict=True)
 
 
+@on_each_target
 def test_gather_counts_from_the_end_and_reports_an_index_out_of_range(workspace):
     net = Net({"rows": [5, 3]})
     model = net.model(net.node("Gather", "rows", net.input("picks", [2], np.int64)))
@@ -139,6 +141,7 @@ def test_gather_counts_from_the_end_and_reports_an_index_out_of_range(workspace)
     assert "holds the index 7, but axis 0 of 'rows' has the size 5" in workspace.refusal(constant)
 
 
+@on_each_target
 def test_an_input_keeps_its_odd_name(workspace):
     net = Net({"gpu_0/data:0": [3]})
     model = workspace.save(net.model(net.node("Clip", "gpu_0/data:0", "", net.constant(1))))
@@ -179,7 +182,7 @@ def test_the_attention_example(workspace):
         "  reshape 'v' to 3 axes first\n"
     ) in out
     assert "trials, 0 failed" in out
-    assert float(out.split()[-1]) < 1e-5
+    assert [float(error) < 1e-5 for error in re.findall(r"differs.* by (\S+)", out)] == [True] * 2
 
 
 def test_the_dynamic_product_example(workspace):

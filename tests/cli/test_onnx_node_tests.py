@@ -10,6 +10,7 @@ from onnx import TensorProto
 
 from bench.harness import TUNEFARM, tunefarm
 from bench.library import Library
+from tests.conftest import on_each_target
 from tests.node_tests import CASES, arrays, freeze_deciding_inputs
 
 TYPES = {
@@ -31,7 +32,16 @@ def verdict(case, model, workspace):
     inputs = freeze_deciding_inputs(case, model)
     path = workspace.save(model, f"{case.name}.onnx")
     library = path.with_suffix(".so")
-    command = [TUNEFARM, "compile", path, "-o", library, "--state", workspace.state]
+    command = [
+        TUNEFARM,
+        "compile",
+        path,
+        "-o",
+        library,
+        "--state",
+        workspace.state,
+        *workspace.target,
+    ]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode != 0:
         return f"status {done.returncode}: {done.stderr}"
@@ -49,6 +59,7 @@ def verdict(case, model, workspace):
     return "passed"
 
 
+@on_each_target
 def test_nine_in_ten_pass_and_the_rest_are_refused_with_a_reason(workspace):
     operators = {operator["name"] for operator in tunefarm("operators")["operators"]}
     models = {}

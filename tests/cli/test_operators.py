@@ -11,6 +11,7 @@ from bench import models
 from bench.harness import error_of
 from bench.library import Library
 from bench.models import Net
+from tests.conftest import on_each_target
 
 
 def check(workspace, model, *flags):
@@ -33,12 +34,14 @@ def check(workspace, model, *flags):
         ([1, 2, 5, 6, 7], [9, 2, 3, 3, 3], {"pads": [1] * 6}),
     ],
 )
+@on_each_target
 def test_convolution(workspace, image, filters, attributes):
     net = Net({"x": image})
     y = net.node("Conv", "x", net.weight(*filters), net.weight(filters[0]), **attributes)
     check(workspace, net.model(net.batch_norm(y, filters[0])))
 
 
+@on_each_target
 def test_dilated_convolution_with_same_padding_which_onnx_runtime_refuses(workspace):
     net = Net({"x": [1, 16, 16, 16]})
     filters = net.weight(16, 16, 3, 3)
@@ -67,6 +70,7 @@ def test_dilated_convolution_with_same_padding_which_onnx_runtime_refuses(worksp
         ("Dropout", {}),
     ],
 )
+@on_each_target
 def test_operator_on_an_input_and_after_a_convolution(workspace, op, attributes):
     net = Net({"x": [2, 10, 12, 13]})
     convolved = net.node("Conv", "x", net.weight(11, 10, 1, 1), net.weight(11))
@@ -82,14 +86,18 @@ def test_operator_on_an_input_and_after_a_convolution(workspace, op, attributes)
         ([1, 1, 5, 64, 16], [3, 5, 16, 64]),
         ([2, 9, 33], [33, 17]),
         ([127, 509], [509, 251]),
+        ([1, 1, 31, 64, 16], [3, 31, 16, 64]),
+        ([16, 96], [96, 30522]),
     ],
 )
+@on_each_target
 def test_matmul_with_either_operand_constant_or_neither(workspace, a, b):
     net = Net({"a": a, "b": b})
     pairs = [("a", "b"), ("a", net.weight(*b)), (net.weight(*a), "b")]
     check(workspace, net.model(*(net.node("MatMul", *pair) for pair in pairs)))
 
 
+@on_each_target
 def test_gemm_in_all_its_forms(workspace):
     net = Net({"a": [4, 8], "t": [8, 4], "square": [6, 6]})
     b = net.weight(8, 5)
@@ -102,6 +110,7 @@ def test_gemm_in_all_its_forms(workspace):
 
 
 @pytest.mark.parametrize("opset", [9, 13, 21])
+@on_each_target
 def test_clip_arithmetic_and_reshape(workspace, opset):
     net = Net({"gpu_0/data:0": [2, 3, 4], "row": [4], "unused": [1]}, opset)
     x = net.node("Div", net.node("Sub", "gpu_0/data:0", "row"), net.constant([[2], [3], [4]]))
@@ -112,6 +121,7 @@ def test_clip_arithmetic_and_reshape(workspace, opset):
 @pytest.mark.parametrize(
     ("size", "scale"), [(90, 1.3), (100, 0.53), (60, 1.05), (10, 0.7), (25, 0.6)]
 )
+@on_each_target
 def test_resize_by_a_scale_that_floats_round(workspace, size, scale):
     net = Net({"x": [1, 1, size, 2]})
     forms = [{}, {"mode": "linear"}, {"nearest_mode": "round_prefer_ceil"}]
@@ -120,6 +130,7 @@ def test_resize_by_a_scale_that_floats_round(workspace, size, scale):
     check(workspace, net.model(*(net.node("Resize", "x", "", scales, **form) for form in forms)))
 
 
+@on_each_target
 def test_the_length_of_an_integer_vector_is_exact(workspace):
     net = Net({})
     x = np.array([[100000001, 0], [3, 4], [0, 0], [1, 1], [2, 2], [2000000000, 2000000001]])
@@ -129,6 +140,7 @@ def test_the_length_of_an_integer_vector_is_exact(workspace):
     ]
 
 
+@on_each_target
 def test_a_long_chain_of_shuffles(workspace):
     net, x = Net({"x": [2310]}), "x"
     for shape in [[2, 3, 385], [5, 7, 66], [11, 6, 35], [21, 10, 11]] * 3:
@@ -136,6 +148,7 @@ def test_a_long_chain_of_shuffles(workspace):
     check(workspace, net.model(x))
 
 
+@on_each_target
 def test_outputs_that_are_inputs_or_constants(workspace):
     net = Net({"x": [3, 2]})
     folded = net.node("Relu", net.node("Add", net.weight(3, 2), net.constant(1.0)))
@@ -162,6 +175,7 @@ def test_task_keys_stay_the_same(workspace, cnn):
     ]
 
 
+@on_each_target
 def test_external_weights_stray_weights_and_a_named_dimension(workspace):
     net = Net({"x": ["batch", 16]})
     y = net.node("MatMul", net.node("MatMul", "x", net.weight(16, 32)), net.weight(32, 8))

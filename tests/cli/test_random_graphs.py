@@ -7,6 +7,7 @@ import pytest
 
 from bench.harness import Peer
 from bench.library import Library
+from tests.conftest import on_each_target
 from tests.random_graph import RandomGraph
 
 FIRST = int(os.environ.get("TUNEFARM_TEST_SEED", "0"))
@@ -14,6 +15,7 @@ SEEDS = range(FIRST, FIRST + int(os.environ.get("TUNEFARM_TEST_CASES", "120")))
 
 
 @pytest.mark.parametrize("seed", SEEDS)
+@on_each_target
 def test_a_random_graph_at_the_ends_of_its_ranges_and_between(workspace, seed):
     graph = RandomGraph(seed)
     path = workspace.save(graph.model)

@@ -15,14 +15,7 @@ import pytest
 
 from bench.harness import BUILD
 from bench.models import Net
-from tests.conftest import wait_for
-
-
-def query(workspace, sql):
-    """The words of the answer, or none while the server is away."""
-    connection = ["-h", workspace.state / "postgres", "-p", "5432", "-U", "tunefarm", "postgres"]
-    command = ["psql", "-XAt", "-c", sql, *connection]
-    return subprocess.run(command, capture_output=True, text=True, check=False).stdout.split()
+from tests.conftest import query, wait_for
 
 
 def stored_trials(workspace):

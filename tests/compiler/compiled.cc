@@ -6,9 +6,9 @@
 #include <csignal>
 
 #include "compiler/driver/artifact.h"
-#include "compiler/ir/text.h"
 #include "compiler/ir/interpreter.h"
 #include "compiler/ir/sizes.h"
+#include "compiler/ir/text.h"
 #include "measure/machine.h"
 #include "runtime/encoding.h"
 #include "tests/cuda/emulated.h"
@@ -98,7 +98,8 @@ testing::AssertionResult matches_interpreter(
   const CrashNote note("crashed or hung on:\n" + to_text(task) + to_text(schedule));
   const std::string artifact = build_artifact(task, schedule, target).bytes;
   for (const std::vector<std::int64_t>& sizes : all_sizes) {
-    if (testing::AssertionResult result = run_at(at_sizes(task, sizes), artifact, sizes, target); !result) {
+    if (testing::AssertionResult result = run_at(at_sizes(task, sizes), artifact, sizes, target);
+        !result) {
       return result << to_text(schedule) << "for " << target.text();
     }
   }

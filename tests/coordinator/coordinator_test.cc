@@ -29,9 +29,9 @@ class CoordinatorTest : public testing::Test, Effects {
     wire::Envelope envelope;
     wire::Submit& job = *envelope.mutable_submit();
     job.set_job(job_);
-    job.set_program(kProgram);
+    job.set_program(program_);
     job.set_extraction(kExtractionVersion);
-    job.set_target("x86-64-v3 threads=1");
+    job.set_target(target_);
     job.set_max_trials(max_trials);
     job.set_budget_seconds(budget_seconds);
     say("client", envelope);
@@ -71,7 +71,7 @@ class CoordinatorTest : public testing::Test, Effects {
     } else {
       wire::Device& device = *envelope.mutable_ready()->mutable_device();
       device.set_name("chip");
-      device.set_instruction_set("x86-64-v4");
+      device.set_instruction_set(device_);
       device.set_cores(4);
     }
     return say(worker, envelope).lease();
@@ -124,6 +124,9 @@ class CoordinatorTest : public testing::Test, Effects {
   }
 
   std::int64_t job_ = 1;
+  std::string program_ = kProgram;
+  std::string target_ = "x86-64-v3 threads=1";
+  std::string device_ = "x86-64-v4";
   bool database_is_up_ = true;
   bool setup_fails_ = false;
   bool holders_are_wrong_ = false;
@@ -318,6 +321,21 @@ TEST_F(CoordinatorTest, SpendsTheBudgetOnlyWhileItHasWorkers) {
   EXPECT_EQ(status.state(), wire::JobStatus::DONE);
   EXPECT_GT(status.trials(), 10);
   EXPECT_LE(status.spent_seconds(), 0.52);
+}
+
+TEST_F(CoordinatorTest, AGpuGetsOnlyCodeThatFitsItAndMayBeFarFasterThanACore) {
+  program_ = R"(task 1
+    input x: float32[4096, 4096]
+    y_1[i < 4096, j < 4096] = sum(k < 4096) x[i, k] * x[k, j]
+    output y_1)";
+  target_ = "cuda:sm_80";
+  device_ = "cuda:sm_89";
+  submit(3);
+  EXPECT_EQ(work(5).note(), "waiting for a measure worker that runs cuda:sm_80");
+  device_ = "cuda:sm_90";
+  const wire::JobStatus status = work();  // At a millisecond a run, which is 137 TFLOP/s.
+  EXPECT_EQ(status.trials(), 3);
+  EXPECT_EQ(status.failures(), 0);
 }
 
 }  // namespace

@@ -30,8 +30,8 @@ constexpr bool is_same_call(Status (*)(Ours...), CUresult (*)(Theirs...)) {
 
 TEST(CudaApi, IsDeclaredAsInTheToolkitsHeader) {
 #define TUNEFARM_TEXT(name) #name
-#define TUNEFARM_CHECK(name, ...)                                                   \
-  EXPECT_TRUE(is_same_call(decltype(Api::name){}, decltype (&::name){})) << #name; \
+#define TUNEFARM_CHECK(name, ...)                                                 \
+  EXPECT_TRUE(is_same_call(decltype(Api::name){}, decltype(&::name){})) << #name; \
   EXPECT_STREQ(TUNEFARM_TEXT(name), #name) << "the header has a newer version";
   TUNEFARM_CUDA_FUNCTIONS(TUNEFARM_CHECK)
 
@@ -83,7 +83,8 @@ TEST_F(DriverDouble, EnforcesTheLimitsOfItsArchitecture) {
   EXPECT_EQ(launch(function, 1, 1, 98 << 10), CUDA_ERROR_INVALID_VALUE);
   EXPECT_EQ(api().cuFuncSetAttribute(function, kLaunchSharedBytesAttribute, (98 << 10) + 1),
             CUDA_ERROR_INVALID_VALUE);
-  EXPECT_EQ(api().cuFuncSetAttribute(function, kLaunchSharedBytesAttribute, 98 << 10), CUDA_SUCCESS);
+  EXPECT_EQ(api().cuFuncSetAttribute(function, kLaunchSharedBytesAttribute, 98 << 10),
+            CUDA_SUCCESS);
   EXPECT_EQ(launch(function, 1, 1, 98 << 10), CUDA_SUCCESS);
 }
 

@@ -23,10 +23,9 @@ std::string sabotaged(std::string ptx, const Path& folder) {
   const std::set<Path> faults(std::filesystem::directory_iterator(folder), {});
   if (!faults.empty() && ptx != read_if_present(spared)) {
     const std::size_t entry = ptx.rfind(".entry ") + std::string_view(".entry ").size();
-    ptx.insert(ptx.find('{', entry) + 1,
-               ".reg .b64 %first; ld.param.u64 %first, [" +
-                   ptx.substr(entry, ptx.find('(', entry) - entry) + "_param_0];" +
-                   read_if_present(*faults.begin()));
+    ptx.insert(ptx.find('{', entry) + 1, ".reg .b64 %first; ld.param.u64 %first, [" +
+                                             ptx.substr(entry, ptx.find('(', entry) - entry) +
+                                             "_param_0];" + read_if_present(*faults.begin()));
     std::filesystem::remove(*faults.begin());
   }
   return ptx;
@@ -36,7 +35,8 @@ std::string sabotaged(std::string ptx, const Path& folder) {
 }  // namespace tunefarm
 
 CUresult cuModuleLoadData(CUmodule* module, const void* image) {
-  auto* load = reinterpret_cast<decltype(&cuModuleLoadData)>(::dlsym(RTLD_NEXT, "cuModuleLoadData"));
+  auto* load =
+      reinterpret_cast<decltype(&cuModuleLoadData)>(::dlsym(RTLD_NEXT, "cuModuleLoadData"));
   const char* folder = std::getenv("SABOTAGE");
   const auto* text = static_cast<const char*>(image);
   return folder == nullptr || *text == '\177'

@@ -17,7 +17,8 @@ const cuda::Context& test_gpu() {
   return context;
 }
 
-void run_on_gpu(const cuda::Kernel& kernel, const Task& task, const std::vector<std::int64_t>& sizes,
+void run_on_gpu(const cuda::Kernel& kernel, const Task& task,
+                const std::vector<std::int64_t>& sizes,
                 const std::vector<measure::Buffer>& tensors) {
   const cuda::Module module(test_gpu(), kernel);
   std::vector<cuda::DeviceMemory> memories;

@@ -17,7 +17,8 @@ const runtime::cuda::Context& test_gpu();
 /// step past one. `tensors` are the inputs and then the outputs, which it fills. Throws
 /// std::runtime_error, after which the process's GPU is of no more use.
 void run_on_gpu(const runtime::cuda::Kernel& kernel, const Task& task,
-                const std::vector<std::int64_t>& sizes, const std::vector<measure::Buffer>& tensors);
+                const std::vector<std::int64_t>& sizes,
+                const std::vector<measure::Buffer>& tensors);
 
 /// Seeded inputs, and then poisoned outputs, at the task's largest sizes.
 std::vector<measure::Buffer> seeded_tensors(const Task& task);

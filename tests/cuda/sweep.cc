@@ -2,7 +2,8 @@
 //
 // Takes each task's default schedule, and then SAMPLES schedules from the sketches of the tasks and
 // the architectures in turn. ptxas must accept each and report the shared memory that we planned,
-// and on the emulator it must match the interpreter. Prints one line for each, and stops at a fault.
+// and on the emulator it must match the interpreter. Prints one line for each, and stops at a
+// fault.
 
 #include <algorithm>
 #include <random>

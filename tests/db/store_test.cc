@@ -1,5 +1,8 @@
 #include "db/store.h"
 
+#include <embedded/migrations.h>
+#include <embedded/queries.h>
+
 #include <thread>
 
 #include "db/private_server.h"
@@ -80,6 +83,26 @@ TEST_F(StoreTest, ReconnectsAfterLosingItsConnection) {
       "pg_backend_pid() and application_name = 'tunefarm'");
   EXPECT_THROW(store.open_job(job_, tasks_), Unavailable);
   EXPECT_NO_THROW(store.open_job(job_, tasks_));
+}
+
+TEST_F(StoreTest, OpensADatabaseOfTheFirstVersionWithItsTrials) {
+  Connection old(server_.url());
+  for (const std::string_view sql :
+       {embedded::queries::set_up_session, embedded::queries::begin_migrating,
+        embedded::migrations::all()[0]}) {
+    old.run(sql);
+  }
+  old.run(R"(
+    insert into migrations values (1);
+    insert into tasks values ('key', 'text');
+    insert into jobs values (7, 'name', 'program', 1, 'x86-64-v3 threads=1', 'chip', 1, 1, 0);
+    insert into trials values (1, 7, 'key', 'x86-64-v3 threads=1', 'chip', 1, 'fast', '', false,
+                               'w', 'ok', '', '{1}', '{}', 0.5, false))");
+  const History history = Store(server_.url()).open_job(job_, tasks_);
+  ASSERT_EQ(history.trials.size(), 1);
+  EXPECT_EQ(history.trials[0].versus_default, 0.5);
+  EXPECT_EQ(query("select num_nulls(shared_bytes, registers, spill_bytes, driver) from trials"),
+            "4");
 }
 
 TEST_F(StoreTest, RefusesADatabaseFromANewerRelease) {

@@ -83,7 +83,8 @@ TEST(Emulator, LanesThatLoopForDifferentTimesMeetAgainAtAShuffle) {
       shfl.sync.bfly.b32 r, r, 5, 31, -1; st.global.u32 [own], r; ret;
     test:
       setp.eq.u32 p, s, 0; @p bra done;
-      add.u32 r, r, s; sub.u32 s, s, 1; bra test;)", 64);
+      add.u32 r, r, s; sub.u32 s, s, 1; bra test;)",
+                                                     64);
   for (std::uint64_t thread = 0; thread < 64; ++thread) {
     EXPECT_EQ(sums[thread], (thread ^ 5) * ((thread ^ 5) + 1) / 2);
   }
@@ -99,9 +100,10 @@ TEST(Emulator, SharedMemoryNeedsABarrierInBothDirections) {
   EXPECT_THAT(fault_of(write + "ld.shared.u32 r, [tile];", 2), HasSubstr("thread 0 wrote it"));
   EXPECT_THAT(fault_of(write + barrier + "ld.shared.u32 r, [tile];" + write, 2),
               HasSubstr("another thread read it"));
-  EXPECT_THAT(fault_of("mov.u32 s, %ctaid.x; setp.eq.u32 p, s, 0; @p " + write +
-                           "ld.shared.u32 r, [a];", 1, 2),
-              HasSubstr("unwritten shared memory at offset 0, in thread 0 of block 1"));
+  EXPECT_THAT(
+      fault_of("mov.u32 s, %ctaid.x; setp.eq.u32 p, s, 0; @p " + write + "ld.shared.u32 r, [a];", 1,
+               2),
+      HasSubstr("unwritten shared memory at offset 0, in thread 0 of block 1"));
 }
 
 TEST(Emulator, AnAsynchronousCopyLandsOnlyWhenItIsWaitedFor) {
@@ -114,16 +116,18 @@ TEST(Emulator, AnAsynchronousCopyLandsOnlyWhenItIsWaitedFor) {
 }
 
 TEST(Emulator, ReportsStrayAccessesGlobalRacesAndDivergentBarriers) {
-  EXPECT_THAT(fault_of("ld.global.u32 r, [own+8];", 4),
-              HasSubstr("4 bytes at offset 32 are out of bounds of an allocation of 32, in thread 3"));
+  EXPECT_THAT(
+      fault_of("ld.global.u32 r, [own+8];", 4),
+      HasSubstr("4 bytes at offset 32 are out of bounds of an allocation of 32, in thread 3"));
   EXPECT_THAT(fault_of("ld.global.u32 r, [own+-4];", 1), HasSubstr("at offset -4"));
   EXPECT_THAT(fault_of("ld.global.v2.u32 {r, s}, [own+4];", 1), HasSubstr("not aligned to 8"));
   EXPECT_THAT(fault_of("st.shared.u32 [a], t;", 65), HasSubstr("of 256 bytes of static shared"));
   EXPECT_THAT(fault_of("st.shared.u32 [asked+16], t;", 1), HasSubstr("of 16 bytes of dynamic"));
   EXPECT_THAT(fault_of("st.global.u32 [out], t;", 2), HasSubstr("thread 0 of this block"));
   EXPECT_THAT(fault_of("st.global.u32 [own], t;", 1, 2), HasSubstr("of another block"));
-  EXPECT_THAT(fault_of("setp.lt.u32 p, t, 40; @p bar.sync 0;", 64),
-              HasSubstr("a divergent barrier: others wait for a thread that never comes, in thread 40"));
+  EXPECT_THAT(
+      fault_of("setp.lt.u32 p, t, 40; @p bar.sync 0;", 64),
+      HasSubstr("a divergent barrier: others wait for a thread that never comes, in thread 40"));
   EXPECT_THAT(fault_of("setp.lt.u32 p, t, 32; @p bar.sync 0; @!p bar.sync 0;", 64),
               HasSubstr("a divergent barrier"));
   EXPECT_THAT(fault_of("setp.lt.u32 p, t, 9; @p shfl.sync.bfly.b32 r, t, 1, 31, -1;", 32),
@@ -132,9 +136,10 @@ TEST(Emulator, ReportsStrayAccessesGlobalRacesAndDivergentBarriers) {
 
 TEST(Emulator, RefusesWhatItDoesNotKnowEvenIfItNeverRuns) {
   for (const std::string code :
-       {"ex2.approx.f32 r, s;", "add.sat.s32 r, r, s;", "add.rz.f32 r, r, s;", "div.approx.f32 r, r, s;",
-        "atom.global.add.u32 r, [own], 1;", "ld.relaxed.gpu.global.u32 r, [own];", "cvt.f32.s32 r, s;",
-        "add.rn.f16 h0, h0, h1;", "shfl.sync.up.b32 r, t, 1, 0, -1;"}) {
+       {"ex2.approx.f32 r, s;", "add.sat.s32 r, r, s;", "add.rz.f32 r, r, s;",
+        "div.approx.f32 r, r, s;", "atom.global.add.u32 r, [own], 1;",
+        "ld.relaxed.gpu.global.u32 r, [own];", "cvt.f32.s32 r, s;", "add.rn.f16 h0, h0, h1;",
+        "shfl.sync.up.b32 r, t, 1, 0, -1;"}) {
     EXPECT_EQ(complaint_of<Refusal>([&] { results_of("ret; " + code); }),
               "line 10 of the PTX: the emulator does not know the instruction " +
                   code.substr(0, code.find(' ')));

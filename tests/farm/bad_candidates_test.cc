@@ -111,7 +111,8 @@ TEST_F(BadCandidates, NeitherWinNorStallTheJobNorTakeTheWorkerDown) {
     if (builds++ % 2 == 0) {
       result.set_artifact(build_artifact(parse_task(item.build().task()),
                                          parse_schedule(item.build().schedule()),
-                                         parse_target(kTarget)).bytes);
+                                         parse_target(kTarget))
+                              .bytes);
     } else {
       const std::string& fault = cases.at(builds / 2 - 1).fault;
       result.set_artifact(fault == "garbage"
@@ -174,7 +175,8 @@ class Dispatch {
     item.set_timeout_seconds(timeout.count());
     item.mutable_build()->set_task(task);
     item.mutable_build()->set_schedule("schedule 1\n" + steps);
-    item.mutable_build()->set_target(kTarget);
+    item.mutable_build()->set_target(target);
+    item.mutable_build()->set_essential(essential);
     while (true) {
       const Message message = socket_.receive(1s).value_or(Message());
       if (message.envelope.has_ready()) {
@@ -188,6 +190,9 @@ class Dispatch {
       }
     }
   }
+
+  std::string target = kTarget;
+  bool essential = false;
 
  private:
   Socket socket_;
@@ -216,6 +221,30 @@ TEST(Builder, OutlivesACodeGeneratorThatCrashesOrHangs) {
   EXPECT_EQ(dispatch.build(kProduct, "vectorize product.k", 100s).outcome(), wire::ILLEGAL);
   EXPECT_EQ(dispatch.build(kProduct, "", 100s).outcome(), wire::OK);
   EXPECT_FALSE(builder.ended());
+}
+
+TEST(Builder, ReportsAGpuKernelsNeedsAndDropsACandidateThatSpillsBadly) {
+  const TemporaryFolder folder;
+  Dispatch dispatch(folder / "farm.sock");
+  const Process builder = service("builder", {"--farm", folder / "farm.sock"});
+  const std::string task = R"(task 1
+    input x: float32[1024, 64, 64]
+    y[i < 1024, j < 64] = sum(k < 64) exp(x[i, k, j])
+    output y)";
+  // The accumulators take all 64 registers that each of 1,024 threads can have.
+  const std::string crowded = "reorder y.i y.k y.j\nthreads y.i\nunroll y.j";
+  dispatch.target = "cuda:sm_80";
+  const wire::Result roomy = dispatch.build(task, "threads y.i", 100s);
+  EXPECT_EQ(roomy.outcome(), wire::OK);
+  EXPECT_GT(roomy.resources().registers(), 0);
+  EXPECT_EQ(roomy.resources().spill_bytes(), 0);
+
+  const wire::Result dropped = dispatch.build(task, crowded, 100s);
+  EXPECT_EQ(dropped.outcome(), wire::ILLEGAL);
+  EXPECT_THAT(dropped.reason(),
+              HasSubstr(fmt::format("spills {} bytes", dropped.resources().spill_bytes())));
+  dispatch.essential = true;
+  EXPECT_EQ(dispatch.build(task, crowded, 100s).outcome(), wire::OK);
 }
 
 }  // namespace

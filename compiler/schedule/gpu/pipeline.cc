@@ -150,7 +150,8 @@ class Pipeliner {
     if (source.op() == Op::read && globals_.contains(source.name()) && bytes >= 4 &&
         bytes <= Gpu::kVectorBytes && !source[0].reads_memory() && is_aligned_run(source[0]) &&
         is_aligned_run(store->indices[0]) && std::ranges::all_of(conditions, is_plain)) {
-      store->value = conditions.empty() ? source : select(all_of(conditions), source, store->value[2]);
+      store->value =
+          conditions.empty() ? source : select(all_of(conditions), source, store->value[2]);
       store->asynchronous = asynchronous_ = true;
     }
   }
@@ -164,12 +165,12 @@ class Pipeliner {
                               hold_in_registers(branch->otherwise)});
       } else if (is_loop(statement, LoopKind::threads)) {
         For& loop = std::get<For>(statement);
-        later.emplace_back(For{loop.variable, loop.extent, loop.kind, hold_in_registers(loop.body)});
+        later.emplace_back(
+            For{loop.variable, loop.extent, loop.kind, hold_in_registers(loop.body)});
       } else if (auto* store = std::get_if<Store>(&statement); store && !store->asynchronous) {
         const int lanes = store->value.lanes();
-        const Tensor held{fmt::format("{}.held.{}", store->buffer, held_.size()),
-                          store->value.type(),
-                          {lanes}};
+        const Tensor held{
+            fmt::format("{}.held.{}", store->buffer, held_.size()), store->value.type(), {lanes}};
         const Expr all = lanes == 1 ? Expr(0) : ramp(0, 1, lanes);
         held_.push_back({held, {}, Scope::registers, {}, most_bytes(held, {})});
         later.emplace_back(

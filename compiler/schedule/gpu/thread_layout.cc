@@ -39,9 +39,10 @@ ThreadLayout::ThreadLayout(const std::string& stage, const LoopTree& tree)
     count_ = std::min(count_, Gpu::kMaxThreads + 1) * steps;
   }
   if (count_ > Gpu::kMaxThreads) {
-    throw ScheduleError("{} needs {} threads, and a block has at most {}", stage,
-                        join(digits_, " x ", [](const Digit& d) { return std::to_string(d.steps); }),
-                        Gpu::kMaxThreads);
+    throw ScheduleError(
+        "{} needs {} threads, and a block has at most {}", stage,
+        join(digits_, " x ", [](const Digit& d) { return std::to_string(d.steps); }),
+        Gpu::kMaxThreads);
   }
 }
 

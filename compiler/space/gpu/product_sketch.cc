@@ -152,7 +152,8 @@ class ProductSketch {
     const std::int64_t lanes = std::min(operand.lanes, width);
     const std::int64_t abreast = std::min(width / lanes, tiling.threads());
     const Loops along{loop_name(copy.copy, "a2")};
-    const Halves vectors = lanes > 1 ? writer.split_last(along, lanes, Tail::mask) : Halves{along, {}};
+    const Halves vectors =
+        lanes > 1 ? writer.split_last(along, lanes, Tail::mask) : Halves{along, {}};
     const Halves fast = writer.split_last(vectors.outer, abreast, Tail::mask);
     const Halves slow =
         writer.split(loop_name(copy.copy, "a1"), tiling.threads() / abreast, Tail::mask);

@@ -72,8 +72,8 @@ std::vector<Choice<ProductTiling>> ProductShape::choices() const {
   };
   Choice<ProductTiling> tiles{"tile", {}};
   for (const Tile& tile : kTiles) {
-    if (suits(tile.rows, left, tile.columns.block <= 16 ? 8 : 4) && suits(tile.columns, right, 16) &&
-        fits(*this, {tile.rows, tile.columns})) {
+    if (suits(tile.rows, left, tile.columns.block <= 16 ? 8 : 4) &&
+        suits(tile.columns, right, 16) && fits(*this, {tile.rows, tile.columns})) {
       tiles.options.push_back({fmt::format("{}x{}/{}x{}", tile.rows.block, tile.columns.block,
                                            tile.rows.thread, tile.columns.thread),
                                [tile](ProductTiling& tiling) {
@@ -123,8 +123,8 @@ double ProductShape::cycles(const ProductTiling& tiling) const {
   const double multiplies = real(rows.thread * columns.thread * tiling.depth);
   const double loads = real((rows.thread + columns.thread) * tiling.depth) / 4;
   const double others = loads + 4 * real(copies_of(*this, tiling)) + 16;
-  const double issue = std::max(multiplies * 128 / real(gpu.multipliers) + others / 4,
-                                multiplies + others);
+  const double issue =
+      std::max(multiplies * 128 / real(gpu.multipliers) + others / 4, multiplies + others);
   const double step_bytes = real((rows.block + columns.block) * tiling.depth * element_bytes);
   const double computing = warps * issue / kSchedulers;
   const double moving = std::max(warps * loads * 2, step_bytes / kCacheBytesPerCycle);
@@ -137,16 +137,16 @@ double ProductShape::cycles(const ProductTiling& tiling) const {
 
   const std::int64_t results = batches * left.extent * right.extent;
   const std::int64_t operands = batches * (left.extent + right.extent) * depth;
-  const double sums = launch_cycles(
-      {.blocks = batches * tiling.parts * ceil_div(left.extent, rows.block) *
-                 ceil_div(right.extent, columns.block),
-       .threads = tiling.threads(),
-       .registers = registers_of(*this, tiling),
-       .shared_bytes = tile_bytes(*this, tiling) * tiling.buffers,
-       .work = steps * busy + storing,
-       .latency = steps * waiting + storing + kMemoryLatency,
-       .memory_bytes = real((operands + results * tiling.parts) * element_bytes)},
-      gpu);
+  const double sums =
+      launch_cycles({.blocks = batches * tiling.parts * ceil_div(left.extent, rows.block) *
+                               ceil_div(right.extent, columns.block),
+                     .threads = tiling.threads(),
+                     .registers = registers_of(*this, tiling),
+                     .shared_bytes = tile_bytes(*this, tiling) * tiling.buffers,
+                     .work = steps * busy + storing,
+                     .latency = steps * waiting + storing + kMemoryLatency,
+                     .memory_bytes = real((operands + results * tiling.parts) * element_bytes)},
+                    gpu);
   return tiling.parts == 1
              ? sums
              : sums + launch_cycles({.latency = kMemoryLatency * real(1 + tiling.parts / 8),

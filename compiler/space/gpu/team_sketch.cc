@@ -128,7 +128,8 @@ std::optional<Sketches> team_sketch(const Task& task, const Gpu& gpu) {
       !row_axes_of(plan.task)) {
     return std::nullopt;
   }
-  sketches.parts.push_back(make_sketch(task.outputs[0], TeamSketch(std::move(plan.task), axes, gpu)));
+  sketches.parts.push_back(
+      make_sketch(task.outputs[0], TeamSketch(std::move(plan.task), axes, gpu)));
   return sketches;
 }
 

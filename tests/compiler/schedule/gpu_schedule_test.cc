@@ -51,7 +51,8 @@ std::string refusal_of(const std::string& task, const std::string& schedule,
 TEST(GpuSchedules, APipelineCopiesAsynchronouslyFromSm80AndThroughRegistersBefore) {
   const Task task = task_from(kProduct);
   EXPECT_TRUE(matches_interpreter(task, schedule_from(kTiled), {{}}, kAmpere));
-  const Schedule pipelined = schedule_from(kTiled + "pipeline p.k.outer buffers 3\npad_rows a_tile by 1");
+  const Schedule pipelined =
+      schedule_from(kTiled + "pipeline p.k.outer buffers 3\npad_rows a_tile by 1");
   for (const Target& target : {kTuring, kAmpere}) {
     EXPECT_TRUE(matches_interpreter(task, pipelined, {{}}, target));
     const runtime::cuda::Kernel kernel = built(task, pipelined, target);
@@ -77,8 +78,8 @@ TEST(GpuSchedules, ThreadsShareAReductionThroughShufflesAndSharedMemory) {
 
 TEST(GpuSchedules, SharedMemoryAbove48KibIsAskedForAndAboveTheLimitIsRefusedByBuffer) {
   const auto task = [](const std::string& rows) {
-    return "input x: float32[" + rows + ", 256]\ninput w: float32[256]\ny[j < 256] = sum(i < " + rows +
-           ") x[i, j] * w[j]\noutput y";
+    return "input x: float32[" + rows + ", 256]\ninput w: float32[256]\ny[j < 256] = sum(i < " +
+           rows + ") x[i, j] * w[j]\noutput y";
   };
   const std::string staged = R"(
     split y.j by 256 mask
@@ -118,12 +119,22 @@ TEST(GpuSchedules, ThatBreakARuleOrALimitAreRefusedWithIt) {
   }
   EXPECT_THAT(refusal_of(kProduct, "blocks p.i", parse_target("x86-64-v3 threads=1")),
               HasSubstr("need a GPU target, not x86-64-v3"));
-  EXPECT_THAT(refusal_of("input x: int8[4294967296]\ny[i < 4294967296] = x[i]\noutput y", "blocks y.i"),
-              HasSubstr("y needs 4294967296 blocks, and a launch has at most 2147483647"));
-  for (const std::string reader : {"y[i < 4, j < 4] = s[i]", "y[i < 6] = select(i < 4, s[i], 0.0)"}) {
-    EXPECT_THAT(refusal_of("input x: float32[4, 4]\ns[i < 4] = sum(k < 4) x[i, k]\n" + reader + "\noutput y", "finish s in y"),
-              HasSubstr("each element of y must read an element of s of its own"));
+  EXPECT_THAT(
+      refusal_of("input x: int8[4294967296]\ny[i < 4294967296] = x[i]\noutput y", "blocks y.i"),
+      HasSubstr("y needs 4294967296 blocks, and a launch has at most 2147483647"));
+  for (const std::string reader :
+       {"y[i < 4, j < 4] = s[i]", "y[i < 6] = select(i < 4, s[i], 0.0)"}) {
+    EXPECT_THAT(refusal_of("input x: float32[4, 4]\ns[i < 4] = sum(k < 4) x[i, k]\n" + reader +
+                               "\noutput y",
+                           "finish s in y"),
+                HasSubstr("each element of y must read an element of s of its own"));
   }
+}
+
+TEST(GpuSchedules, AVectorIsLoadedWholeOnlyWhereItIsAligned) {
+  EXPECT_TRUE(
+      matches_interpreter(task_from("input x: int8[3, 20]\ny[i < 3, j < 16] = x[i, j]\noutput y"),
+                          schedule_from("threads y.i\nvectorize y.j"), {{}}, kTuring));
 }
 
 TEST(GpuSchedules, ProductAndFinishServeACpuToo) {
@@ -136,9 +147,12 @@ TEST(GpuSchedules, ProductAndFinishServeACpuToo) {
 
 /// A fault ends the process's use of its GPU, so each run has a process of its own.
 void expect_fault(const runtime::cuda::Kernel& kernel, const Task& task) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
   const auto run = [&] {
-    std::fputs(complaint_of<std::runtime_error>([&] { run_on_gpu(kernel, task, {}, seeded_tensors(task)); })
-                   .c_str(), stderr);
+    std::fputs(complaint_of<std::runtime_error>([&] {
+                 run_on_gpu(kernel, task, {}, seeded_tensors(task));
+               }).c_str(),
+               stderr);
     std::_Exit(0);
   };
   EXPECT_EXIT(run(), testing::ExitedWithCode(0), "race at shared|unwritten shared");

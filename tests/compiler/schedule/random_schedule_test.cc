@@ -2,10 +2,10 @@
 
 #include "compiler/ir/text.h"
 #include "compiler/schedule/plan.h"
+#include "compiler/schedule/product.h"
 #include "support/basics.h"
 #include "tests/compiler/compiled.h"
 #include "tests/compiler/random_task.h"
-#include "compiler/schedule/product.h"
 
 namespace tunefarm {
 namespace {
@@ -168,7 +168,8 @@ class ScheduleMaker {
     }
     if (nest.computed_at && !is_inside_threads(stage.name)) {
       const Nest& host = plan_.nests.at(stage_of(*nest.computed_at));
-      if (host.loops[host.position(*nest.computed_at)].kind == LoopKind::serial && !stage.reduces()) {
+      if (host.loops[host.position(*nest.computed_at)].kind == LoopKind::serial &&
+          !stage.reduces()) {
         take(Pipeline{*nest.computed_at, dice_.between(2, 4)});
       }
       take(PadRows{stage.name, dice_.between(0, 2)});
@@ -198,7 +199,8 @@ std::set<std::string> try_random_schedules(bool on_gpu) {
   for (std::int64_t round = 0; round < cases && !testing::Test::HasFailure(); ++round) {
     Dice dice(round);
     const Task task = random_task(dice, 11);
-    const Target target = target_named(on_gpu ? dice.pick<std::string>({"cuda:sm_75", "cuda:sm_90"}) : "native", 1);
+    const Target target =
+        target_named(on_gpu ? dice.pick<std::string>({"cuda:sm_75", "cuda:sm_90"}) : "native", 1);
     Schedule schedule;
     try {
       ScheduleMaker maker(task, dice, schedule);
@@ -232,11 +234,11 @@ TEST(RandomSchedules, AreRefusedWithAReasonOrEqualTheInterpreter) {
 }
 
 TEST(RandomSchedules, ForAGpuAreRefusedWithAReasonOrEqualTheInterpreter) {
-  EXPECT_THAT(try_random_schedules(true),
-              testing::UnorderedElementsAre("split", "fuse", "reorder", "vectorize", "unroll",
-                                            "blocks", "threads", "inline", "compute", "cache_read",
-                                            "cache_write", "pack", "product", "finish", "pad_rows",
-                                            "pipeline"));
+  EXPECT_THAT(
+      try_random_schedules(true),
+      testing::UnorderedElementsAre("split", "fuse", "reorder", "vectorize", "unroll", "blocks",
+                                    "threads", "inline", "compute", "cache_read", "cache_write",
+                                    "pack", "product", "finish", "pad_rows", "pipeline"));
 }
 
 }  // namespace

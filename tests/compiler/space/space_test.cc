@@ -39,7 +39,8 @@ class RandomPoints : public testing::TestWithParam<std::string> {
     return matches_interpreter(task, schedule, sizes,
                                target.gpu ? target : Target{native_instruction_set()});
   } catch (const ScheduleError& error) {
-    return testing::AssertionFailure() << error.what() << "\n" << to_text(task) << to_text(schedule);
+    return testing::AssertionFailure() << error.what() << "\n"
+                                       << to_text(task) << to_text(schedule);
   }
 
   static Target draw_target(Dice& dice) {
@@ -77,6 +78,23 @@ TEST_P(RandomPoints, OfAConvolutionWithTailsAreLegalAndRight) {
     const Point point = any_point(space, dice);
     ASSERT_TRUE(is_right(task_from(kConvolution), target, space.schedule(point), {{}}));
     EXPECT_EQ(space.parse(space.describe(point)), point);
+  }
+}
+
+TEST_P(RandomPoints, OfAGroupedConvolutionAreRight) {
+  const Task task = task_from(R"(
+    input x: float32[2, 9, 15]
+    constant w: float32[36, 5, 3]
+    conv[n < 2, i < 7, c < 36] = sum(k < 3, kc < 5) x[n, i + k, c / 12 * 5 + kc] * w[c, kc, k]
+    relu[n < 2, i < 7, c < 36] = max(conv[n, i, c], 0.0)
+    output relu)");
+  for (std::int64_t round = 0; round < setting("TUNEFARM_TEST_CASES", 600) / 100; ++round) {
+    Dice dice(round);
+    const Target target = draw_target(dice);
+    const Space space(task, target);
+    const Schedule schedule = space.schedule(any_point(space, dice));
+    ASSERT_TRUE(is_right(task, target, schedule, {{}}));
+    EXPECT_EQ(to_text(schedule).find("product conv") != std::string::npos, target.gpu.has_value());
   }
 }
 

@@ -1,0 +1,72 @@
+"""Checks schedules from the GPU sketches of four models' tasks with ptxas and the emulator.
+
+Usage: ./dev fuzz-cuda [SAMPLES] [FILE.onnx[,--dim=...] ...]
+
+Files take the place of the seeded ViT-Tiny, ResNet-18, MobileNetV2 and MiniLM.
+"""
+
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from bench import models
+from bench.harness import BUILD, tunefarm
+
+MODELS = {
+    "vit_tiny": (),
+    "resnet18": (),
+    "mobilenet_v2": (),
+    "minilm": ("--dim=batch=1..4", "--dim=seq=1..128"),
+}
+
+
+def write_tasks(folder, model, *flags):
+    tasks = tunefarm("tasks", model, *flags)["tasks"]
+    for task in tasks:
+        (folder / f"{task['key']}.task").write_text(task["text"])
+    return {folder / f"{task['key']}.task" for task in tasks}
+
+
+def sweep(files, samples=0, seed=0):
+    """A line for each default and each sample, all of which passed."""
+    files = sorted(files)
+    jobs = min(len(os.sched_getaffinity(0)), len(files))
+
+    def share(job):
+        count = len(range(job, samples, jobs))
+        command = [BUILD / "tests/cuda_sweep", str(seed + job), str(count), *files[job::jobs]]
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        assert done.returncode == 0, done.stdout[-300:] + done.stderr
+        return done.stdout.splitlines()
+
+    with ThreadPoolExecutor(max(jobs, 1)) as pool:
+        lines = [line for part in pool.map(share, range(jobs)) for line in part]
+    assert len(lines) == len(files) + samples
+    return lines
+
+
+def main():
+    samples = int(sys.argv[1]) if sys.argv[1:] else 1000
+    seed = int(os.environ.get("TUNEFARM_TEST_SEED", "0"))
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        chosen = [given.split(",") for given in sys.argv[2:]]
+        chosen = chosen or [(models.write(name, folder), *flags) for name, flags in MODELS.items()]
+        files = set().union(*(write_tasks(folder, *model) for model in chosen))
+        lines = sweep(files, samples, seed)
+    facts = [[int(n) for n in re.findall(r"=(\d+)", line.split(": ok")[1])] for line in lines]
+    print(f"seed {seed}: {len(files)} defaults and {samples} samples passed")
+    print(
+        f"{sum(shared > 48 << 10 for shared, _, _ in facts)} ask for over 48 KiB of shared memory"
+    )
+    print(
+        f"{sum(spills > 0 for _, _, spills in facts)} spill, by up to {max(f[2] for f in facts)} bytes"
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -27,6 +27,10 @@ enum class LoopKind : std::uint8_t {
   threads,  ///< Each step is the block's thread of that number. Its other threads pass the loop by.
 };
 
+constexpr bool is_on_gpu(LoopKind kind) {
+  return kind == LoopKind::blocks || kind == LoopKind::threads;
+}
+
 /// What the lanes of a vectorized loop that are switched off do to what it stores.
 enum class IdleLanes : std::uint8_t {
   store_nothing,   ///< Except to registers, where they may leave anything.

@@ -12,10 +12,14 @@ constexpr std::size_t kMaxLoops = 64;
 
 /// Splitting or fusing a loop ends it, so nothing may depend on it yet.
 void require_unused(Plan& plan, const std::string& name) {
-  if (loop_named(plan, name).kind != LoopKind::serial) {
-    throw ScheduleError("{} is already parallel, unrolled, vectorized or bound to a GPU", name);
+  const Loop& loop = loop_named(plan, name);
+  if (is_on_gpu(loop.kind) || loop.buffers > 1) {
+    throw ScheduleError("{} is already blocks, threads or a pipeline", name);
   }
-  if (loop_named(plan, name).prefetches || loop_named(plan, name).buffers > 1) {
+  if (loop.kind != LoopKind::serial) {
+    throw ScheduleError("{} is already parallel, unrolled or vectorized", name);
+  }
+  if (loop.prefetches) {
     throw ScheduleError("{} prefetches; reshape the loop before that", name);
   }
   for (const auto& [stage, nest] : plan.nests) {

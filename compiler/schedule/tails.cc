@@ -103,11 +103,9 @@ struct Peeler {
       return loop && stage_of(*loop) == stage.name &&
              plan.nests.at(stage.name).position(*loop) < position;
     };
-    const auto is_on_gpu = [](const Loop& loop) {  // Two threads would write one element.
-      return loop.kind == LoopKind::blocks || loop.kind == LoopKind::threads;
-    };
+    // On a GPU, two threads would write one element.
     return split.tail == Tail::shift && !stage.reduces() &&
-           std::ranges::none_of(plan.nests.at(stage.name).loops, is_on_gpu) &&
+           std::ranges::none_of(plan.nests.at(stage.name).loops, is_on_gpu, &Loop::kind) &&
            std::ranges::none_of(plan.nests, is_computed_outside);
   }
 

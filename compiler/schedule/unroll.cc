@@ -31,8 +31,8 @@ class Unroller {
     }
     if (auto* loop = std::get_if<For>(&statement)) {
       const std::int64_t most = range_of(loop->extent, ranges_).high;
-      const bool is_on_gpu = loop->kind == LoopKind::blocks || loop->kind == LoopKind::threads;
-      if (loop->kind == LoopKind::unrolled || (most <= 1 && !is_on_gpu)) {
+
+      if (loop->kind == LoopKind::unrolled || (most <= 1 && !is_on_gpu(loop->kind))) {
         return repeat(*loop, most);
       }
       ranges_[loop->variable] = {0, most - 1};

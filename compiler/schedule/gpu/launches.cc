@@ -10,7 +10,7 @@ bool is_threads(const Loop& loop) {
 }
 
 void check_for_cpu(const Loop& loop, const Target& target) {
-  if (loop.kind == LoopKind::blocks || is_threads(loop) || loop.buffers > 1) {
+  if (is_on_gpu(loop.kind) || loop.buffers > 1) {
     throw ScheduleError("{}: blocks, threads and pipeline need a GPU target, not {}", loop.name,
                         target.name().empty() ? "a CPU" : target.name());
   }

@@ -11,6 +11,18 @@
 namespace tunefarm {
 namespace {
 
+/// The reduction's axes, with the one last that runs along the memory of an operand which is not
+/// packed.
+std::vector<Axis> in_memory_order(const Task& task, Stage stage) {
+  const std::set<std::string> constants = constants_of(task);
+  const auto is_constant = [&](const Expr& access) { return constants.contains(access.name()); };
+  stage.body = Expr(stage.body[std::ranges::all_of(reads_in(stage.body[0]), is_constant) ? 1 : 0]);
+  std::vector<Axis> axes = stage.reduction_axes;
+  std::ranges::stable_sort(axes, std::greater(),
+                           [&](const Axis& axis) { return first_stride(task, stage, axis); });
+  return axes;
+}
+
 class ProductSketch {
  public:
   using Settings = ProductTiling;
@@ -20,10 +32,8 @@ class ProductSketch {
       : root_(unit.root.name),
         stage_(*find_stage(task, unit.reduction->name)),
         names_(stage_.name),
-        shape_{gpu} {
-    for (const SizedAxis& axis : unit.depth) {
-      depth_order_.push_back(loop_name(stage_.name, stage_.reduction_axes[axis.position].name));
-    }
+        shape_{gpu},
+        depth_order_(loops_of(stage_.name, in_memory_order(task, stage_))) {
     const auto in_tiles = [&](std::int64_t side, std::int64_t depth) {
       return make_plan(task, {Reorder{depth_order_}, Product{stage_.name, side, side, depth}}).task;
     };

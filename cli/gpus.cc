@@ -23,8 +23,8 @@ std::vector<cuda::Device> local_gpus(const std::string& name) try {
   return found;
 } catch (const cuda::NoGpu& error) {
   throw InputError(
-      "{}\n  tuning needs a GPU, here or in a --farm; 'tunefarm compile --target cuda:sm_80' makes "
-      "an untuned library without one",
+      "{}\n  without a GPU, 'tunefarm compile --target cuda:sm_80' makes an untuned library, and "
+      "'tunefarm tune --farm' uses a farm's",
       error.what());
 }
 
@@ -61,10 +61,11 @@ void gpus(const Options& options) {
   Json listed = Json::array();
   Table table({"gpu", "target", "driver", "name"}, 3);
   for (const cuda::Device& device : local_gpus("")) {
-    const std::string target = architecture_of(device).name();
+    const bool is_too_old = device.level < all_gpus().front().level;
+    const std::string target = is_too_old ? "too old" : architecture_of(device).name();
     listed.push_back({{"gpu", device.ordinal},
                       {"name", device.name},
-                      {"target", target},
+                      {"target", is_too_old ? Json() : Json(target)},
                       {"driver", device.driver},
                       {"emulated", device.is_emulated()}});
     table.add({std::to_string(device.ordinal), target, device.driver, device.name});

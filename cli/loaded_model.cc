@@ -6,6 +6,7 @@
 #include <cstring>
 #include <fstream>
 
+#include "runtime/cuda/driver.h"
 #include "support/error.h"
 
 // A function of the C API, with the type that the header gives it.
@@ -102,8 +103,10 @@ void LoadedModel::check(TunefarmStatus status) const {
   if (status == TUNEFARM_BAD_ARGUMENT) {
     throw InputError("{}", reason);
   }
-  throw Error("{}{}", reason,
-              status == TUNEFARM_NO_GPU ? "\n  'tunefarm run --emulate' needs no GPU" : "");
+  const bool could_emulate =
+      status == TUNEFARM_NO_GPU &&
+      std::string_view(reason).find(runtime::cuda::kEmulatorName) == std::string_view::npos;
+  throw Error("{}{}", reason, could_emulate ? "\n  'tunefarm run --emulate' needs no GPU" : "");
 }
 
 }  // namespace tunefarm::cli

@@ -13,6 +13,7 @@ constexpr std::int64_t kFavouritesFirst = 5;
 // How far above the best estimate a point may be and still be worth a trial.
 constexpr double kLikely = 1.08;
 constexpr double kPossible = 1.6;
+constexpr double kPossibleOnGpu = 4;  // Its estimate has not been fitted to timings.
 
 }  // namespace
 
@@ -20,7 +21,7 @@ TaskSearch::TaskSearch(std::size_t number, const Task& task, const Target& targe
                        std::uint64_t seed)
     : number_(number), space_(task, target), shape_(space_.shape()), random_(seed) {
   std::ranges::move(space_.ranked(), std::back_inserter(favourites_));
-  best_estimate_ = space_.cycles(favourites_.front());
+  most_cycles_ = (target.gpu ? kPossibleOnGpu : kPossible) * space_.cycles(favourites_.front());
   default_ = candidate_at(favourites_.front());
   observe({default_, 1.0});
 }
@@ -40,7 +41,7 @@ void TaskSearch::observe(const Observation& observation) {
 }
 
 std::optional<Candidate> TaskSearch::if_new(const Point& point) {
-  if (space_.cycles(point) > kPossible * best_estimate_ || !visited_.insert(point).second) {
+  if (space_.cycles(point) > most_cycles_ || !visited_.insert(point).second) {
     return std::nullopt;
   }
   Candidate candidate = candidate_at(point);

@@ -43,7 +43,7 @@ class TaskSearch {
   Space space_;
   std::vector<std::size_t> shape_;
   std::deque<Point> favourites_;
-  double best_estimate_;
+  double most_cycles_ = 0;  ///< A point with a higher estimate is never tried.
   Candidate default_;
   std::mt19937_64 random_;
   std::vector<Candidate> retries_;

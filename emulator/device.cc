@@ -39,7 +39,8 @@ Device::Device() {
   const std::map<std::int64_t, std::size_t> limits{{70, 96}, {75, 64},  {80, 163},  {86, 99},
                                                    {89, 99}, {90, 227}, {100, 227}, {120, 99}};
   const char* chosen = std::getenv("TUNEFARM_EMULATED_GPU");
-  std::vector<std::string> words = split_text(chosen == nullptr ? "sm_90" : chosen, "sm_x");
+  std::vector<std::string> words =
+      split_text(chosen == nullptr || *chosen == '\0' ? "sm_90" : chosen, "sm_x");
   words.resize(2, "1");
   const auto limit = limits.find(parse_integer(words[0]).value_or(0));
   if (limit == limits.end()) {

@@ -207,6 +207,16 @@ class EntryParser {
     return operand;
   }
 
+  Action action_of(Statement& statement) {
+    std::optional<Action> action = decode_transfer(statement, entry_, level_);
+    action = action ? action : decode_conversion(statement);
+    action = action ? action : decode_arithmetic(statement);
+    if (!action) {
+      statement.refuse();
+    }
+    return std::move(*action);
+  }
+
   Instruction decode(const std::string& opcode) {
     if (opcode == "bra" || opcode == "bra.uni") {
       branches_.emplace(entry_.code.size(), lexer_.word());
@@ -223,16 +233,9 @@ class EntryParser {
       return {.flow = Flow::barrier};
     }
     Statement statement(opcode, std::move(operands));
-    Instruction instruction;
-    if (statement.name() == "shfl") {
-      instruction = decode_shuffle(statement);
-    } else if (std::optional<Action> action;
-               (action = decode_transfer(statement, entry_, level_)) ||
-               (action = decode_conversion(statement)) || (action = decode_arithmetic(statement))) {
-      instruction.action = std::move(*action);
-    } else {
-      statement.refuse();
-    }
+    Instruction instruction = statement.name() == "shfl"
+                                  ? decode_shuffle(statement)
+                                  : Instruction{.action = action_of(statement)};
     statement.finish();
     return instruction;
   }

@@ -28,11 +28,6 @@ target_link_libraries(cuda_sweep PRIVATE driver emulated)
 if(CUDA_HEADERS)
   add_dependencies(emulated tunefarm-emulator)
   tunefarm_tests(cuda_tests SOURCES cuda/api_test.cc USES emulated cuda_headers)
-
-  add_library(driver_double MODULE cuda/driver_double.cc)
-  target_link_libraries(driver_double PRIVATE support cuda_headers -Wl,--no-as-needed tunefarm-emulator)
-  set_target_properties(driver_double PROPERTIES
-    OUTPUT_NAME cuda SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/driver)
 endif()
 
 tunefarm_tests(farm_tests

@@ -8,6 +8,7 @@
 
 #include <bit>
 #include <cmath>
+#include <future>
 #include <numeric>
 #include <optional>
 #include <random>
@@ -93,6 +94,23 @@ class Contestant {
     return values;
   }
 
+  /// The last of three runs on tensors in the host's memory. Thread-safe.
+  Floats output_on_host() const {
+    std::vector<DLTensor> tensors = tensors_;
+    Floats output = values_.back();
+    for (std::size_t i = 0; i < tensors.size(); ++i) {
+      tensors[i].data =
+          i + 1 == tensors.size() ? output.data() : const_cast<float*>(values_[i].data());
+      tensors[i].device = {kDLCPU, 0};
+    }
+    for (int run = 0; run < 3; ++run) {
+      std::ranges::fill(output, NAN);
+      check(TUNEFARM_FIND(tunefarm_run)(model_, tensors.data(), tensors.size() - 1, &tensors.back(),
+                                        1));
+    }
+    return output;
+  }
+
   /// Of one run among many that are queued back to back, after two to warm up.
   Milliseconds time(const std::function<void()>& work) const {
     constexpr int kRuns = 20;
@@ -113,7 +131,8 @@ class Contestant {
   }
 
   void add_tensor(const TunefarmTensorInfo& info) {
-    Floats values(std::reduce(info.shape, info.shape + info.ndim, 1L, std::multiplies<>()));
+    Floats& values = values_.emplace_back(
+        std::reduce(info.shape, info.shape + info.ndim, 1L, std::multiplies<>()));
     std::ranges::generate(values,
                           [&] { return std::uniform_real_distribution<float>(-1, 1)(random_); });
     const cuda::DeviceMemory& memory = memories_.emplace_back(context_, 4 * values.size());
@@ -137,17 +156,26 @@ class Contestant {
   decltype(&tunefarm_unload) unload_ = TUNEFARM_FIND(tunefarm_unload);
   TunefarmModel* model_ = nullptr;
   std::minstd_rand random_;
+  std::vector<Floats> values_;
   std::vector<cuda::DeviceMemory> memories_;
   std::vector<DLTensor> tensors_;  ///< The inputs, and then the output.
 };
+
+/// Launch by launch, as a graph, and from two threads at once on the host's tensors.
+void check_every_way_to_run(const Contestant& ours) {
+  const Floats first = ours.output_of([&] { ours.run(); });
+  check_agreement(ours.output_of([&] { ours.run(); }), first);
+  std::future<Floats> other = std::async(std::launch::async, [&] { return ours.output_on_host(); });
+  check_agreement(ours.output_on_host(), first);
+  check_agreement(other.get(), first);
+}
 
 /// Against the fastest of the peers, in alternating rounds.
 void race(const Contestant& ours, double flops,
           const std::function<std::vector<Peer>()>& find_peers) {
   constexpr int kRounds = 9;
   const auto run = [&] { ours.run(); };
-  // The second run is a graph's.
-  check_agreement(ours.output_of(run), ours.output_of(run));
+  check_every_way_to_run(ours);
   if (ours.is_emulated()) {
     fmt::print("runs; the emulator is not timed\n");
     return;

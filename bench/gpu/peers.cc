@@ -24,16 +24,6 @@ namespace {
 constexpr float kOne = 1;
 constexpr float kZero = 0;
 
-void* open_library(std::string_view name, std::initializer_list<int> versions) {
-  ::setenv("NVIDIA_TF32_OVERRIDE", "0", 1);
-  for (const int version : versions) {
-    if (void* library = ::dlopen(fmt::format("lib{}.so.{}", name, version).c_str(), RTLD_NOW)) {
-      return library;
-    }
-  }
-  throw Error("lib{} was not found", name);
-}
-
 void* find(void* library, const char* function) {
   void* address = ::dlsym(library, function);
   if (address == nullptr) {
@@ -46,6 +36,23 @@ void require(int status, const char* function) {
   if (status != 0) {
     throw Error("{} failed with status {}", function, status);
   }
+}
+
+/// The newest version for which `start` succeeds: one may be too new for the driver.
+void* open_library(std::string_view name, std::initializer_list<int> versions,
+                   const std::function<int(void*)>& start) {
+  ::setenv("NVIDIA_TF32_OVERRIDE", "0", 1);
+  std::string problem = "was not found";
+  for (const int version : versions) {
+    if (void* library = ::dlopen(fmt::format("lib{}.so.{}", name, version).c_str(), RTLD_NOW)) {
+      const int status = start(library);
+      if (status == 0) {
+        return library;
+      }
+      problem = fmt::format("does not start, with status {}", status);
+    }
+  }
+  throw Error("lib{} {}", name, problem);
 }
 
 std::vector<Peer> peers_in_layout(void* dnn, cudnnHandle_t handle, const Operands& operands,
@@ -70,8 +77,6 @@ std::vector<Peer> peers_in_layout(void* dnn, cudnnHandle_t handle, const Operand
   TUNEFARM_CALL(dnn, cudnnSetConvolutionMathType, how, CUDNN_FMA_MATH);
 
   constexpr std::size_t kMostWorkspace = 1 << 30;
-  const std::int64_t filter_bytes =
-      4L * shape.filters * shape.channels * shape.window * shape.window;
   std::vector<Peer> peers;
   for (int number = 0; number < CUDNN_CONVOLUTION_FWD_ALGO_COUNT; ++number) {
     const auto algorithm = static_cast<cudnnConvolutionFwdAlgo_t>(number);
@@ -82,12 +87,11 @@ std::vector<Peer> peers_in_layout(void* dnn, cudnnHandle_t handle, const Operand
       continue;
     }
     const auto memory =
-        std::make_shared<const runtime::cuda::DeviceMemory>(operands.context, filter_bytes + bytes);
-    memory->fill(0, operands.stream);
+        std::make_shared<const runtime::cuda::DeviceMemory>(operands.context, bytes);
     const auto attempt = [=] {
-      auto* filters = std::bit_cast<char*>(memory->address());
       return TUNEFARM_TRY(dnn, cudnnConvolutionForward, handle, &kOne, x, operands.inputs[0], w,
-                          filters, how, algorithm, filters + filter_bytes, bytes, &kZero, y,
+                          operands.inputs[0], how, algorithm,
+                          std::bit_cast<void*>(memory->address()), bytes, &kZero, y,
                           operands.output);
     };
     if (attempt() != 0) {
@@ -104,9 +108,10 @@ std::vector<Peer> peers_in_layout(void* dnn, cudnnHandle_t handle, const Operand
 }  // namespace
 
 std::vector<Peer> product_peers(const Operands& operands, int rows, int depth, int columns) {
-  void* blas = open_library("cublas", {13, 12, 11});
   cublasHandle_t handle = nullptr;
-  TUNEFARM_CALL(blas, cublasCreate_v2, &handle);
+  void* blas = open_library("cublas", {13, 12, 11}, [&](void* library) {
+    return TUNEFARM_TRY(library, cublasCreate_v2, &handle);
+  });
   TUNEFARM_CALL(blas, cublasSetStream_v2, handle, static_cast<cudaStream_t>(operands.stream));
   const auto run = [=] {  // Its matrices are column-major, so the operands change places.
     TUNEFARM_CALL(blas, cublasSgemm_v2, handle, CUBLAS_OP_N, CUBLAS_OP_N, columns, rows, depth,
@@ -118,9 +123,9 @@ std::vector<Peer> product_peers(const Operands& operands, int rows, int depth, i
 }
 
 std::vector<Peer> convolution_peers(const Operands& operands, const Convolution& shape) {
-  void* dnn = open_library("cudnn", {9, 8});
   cudnnHandle_t handle = nullptr;
-  TUNEFARM_CALL(dnn, cudnnCreate, &handle);
+  void* dnn = open_library(
+      "cudnn", {9, 8}, [&](void* library) { return TUNEFARM_TRY(library, cudnnCreate, &handle); });
   TUNEFARM_CALL(dnn, cudnnSetStream, handle, static_cast<cudaStream_t>(operands.stream));
   std::vector<Peer> peers = peers_in_layout(dnn, handle, operands, shape, CUDNN_TENSOR_NHWC);
   std::ranges::move(peers_in_layout(dnn, handle, operands, shape, CUDNN_TENSOR_NCHW),

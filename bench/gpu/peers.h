@@ -37,7 +37,8 @@ struct Convolution {
   int window;
 };
 
-/// Every algorithm that takes it, in either layout. The filters are zeros.
+/// Every algorithm that takes it, in either layout. The start of the image, which must be the
+/// larger, also serves as the filters.
 std::vector<Peer> convolution_peers(const Operands& operands, const Convolution& shape);
 
 }  // namespace tunefarm::bench

@@ -12,7 +12,13 @@ namespace {
 
 std::optional<Path> find_assembler() {
   if (const char* chosen = std::getenv("TUNEFARM_PTXAS")) {
-    return *chosen == '\0' ? std::nullopt : std::optional<Path>(chosen);
+    const bool is_path = Path(chosen).has_parent_path();
+    const auto found = find_program(chosen, is_path ? std::vector<Path>{"."} : folders_on_path());
+    if (*chosen != '\0' && !found) {
+      throw InputError("TUNEFARM_PTXAS names '{}', and there is no such program",
+                       printable(chosen));
+    }
+    return *chosen == '\0' ? std::nullopt : found;
   }
   std::vector<Path> folders = folders_on_path();
   if (const char* home = std::getenv("CUDA_HOME")) {

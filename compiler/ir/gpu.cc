@@ -41,7 +41,7 @@ Gpu gpu_named(std::string_view name) {
   throw InputError(
       "there is no target '{}'; the GPU targets are {}\n"
       "  a newer GPU runs code for an older one: 'cuda' picks the best for this machine's, and "
-      "cuda:sm_89 runs on all",
+      "cuda:sm_89 runs on every newer one",
       printable(name), join(kGpus, ", ", std::mem_fn(&Gpu::name)));
 }
 

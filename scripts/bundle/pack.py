@@ -34,7 +34,9 @@ def put(source: Path, folder: Path) -> Path:
 def libraries_of(files: Iterable[Path]) -> set[Path]:
     found = {Path(path) for path in re.findall(r"(/\S+) \(0x", output_of("ldd", *files))}
     libc = next(path for path in found if path.name == "libc.so.6")
-    return found | {libc.with_name(name) for name in FOR_THE_DRIVER}
+    return {path for path in found if path.name != "libcuda.so.1"} | {
+        libc.with_name(name) for name in FOR_THE_DRIVER
+    }
 
 
 def add_notices(files: Iterable[Path], folder: Path) -> None:
@@ -52,7 +54,7 @@ def stage(root: Path) -> None:
     theirs = [server / "bin/initdb", server / "bin/postgres"]
     modules = [server / "lib/plpgsql.so", server / "lib/dict_snowball.so"]
     patchelf = Path("/usr/bin/patchelf")
-    libraries = libraries_of([*ours, *theirs, patchelf])
+    libraries = libraries_of([*ours, *theirs, *modules, patchelf])
 
     for library in libraries:
         put(library, usr / "lib")
@@ -79,6 +81,11 @@ def stage(root: Path) -> None:
 
 def main() -> int:
     archive = BUILD / f"{NAME}.tar.xz"
+    if b"cublasCreate" not in (BUILD / "bin/tunefarm-gpu-bench").read_bytes():
+        print(
+            "warning: the Toolkit lacks cublas_v2.h or cudnn.h, so no peer is timed",
+            file=sys.stderr,
+        )
     with tempfile.TemporaryDirectory() as folder:
         stage(Path(folder) / NAME)
         print("compressing; this takes a few minutes", file=sys.stderr)

@@ -58,6 +58,7 @@ def write_workloads(root: Path) -> None:
         write_check(Path("checks/convolutional"), convolutional())
         encoder = models.encoder(layers=1, width=32, words=100, head=16)
         write_check(Path("checks/transformer"), encoder, "--dim=batch=2 --dim=seq=9..16")
+    onnx.save(product(40, 64, 48), root / "checks/sabotaged.onnx")
     for size, (products, convolutions) in RACES.items():
         folder = root / "races" / size
         folder.mkdir(parents=True)

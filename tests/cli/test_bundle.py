@@ -54,6 +54,9 @@ def test_its_script_runs_on_a_root_file_system_with_none_of_our_dependencies(wor
     )
     script = (
         *mounts,
+        "--setenv",
+        "TMPDIR",
+        "/home",
         "--unshare-net",
         "--die-with-parent",
         *environment,
@@ -61,8 +64,9 @@ def test_its_script_runs_on_a_root_file_system_with_none_of_our_dependencies(wor
     )
     out = workspace.run(*script, program="bwrap")
     print(out)
-    assert len(re.findall(r"tuned: +within \S+ of ONNX Runtime", out)) == 4
+    assert len(re.findall(r"tuned: .*within \S+ of ONNX Runtime", out)) == 4
     assert out.count("runs; the emulator is not timed") == 2
+    assert "an illegal address and a hang: " in out
     assert "TFLOP" not in out
     assert "\n0 failed" in out
     assert not list((root / "tmp").glob("tmp.*"))

@@ -14,7 +14,7 @@ MEASURE = {"program": BUILD / "bin/tunefarm-measure"}
 def machine(workspace):
     """The programs find the double as they would find a real driver."""
     del workspace.environment["TUNEFARM_CUDA_DRIVER"]
-    workspace.environment["LD_LIBRARY_PATH"] = str(BUILD / "tests/driver")
+    workspace.environment["LD_LIBRARY_PATH"] = str(BUILD / "driver")
     workspace.environment["TUNEFARM_EMULATED_GPU"] = "sm_86"
     return workspace
 
@@ -49,6 +49,7 @@ def test_a_job_survives_kernels_that_fault_hang_and_stray(machine, product):
     folder = machine.folder / "faults"
     folder.mkdir()
     machine.environment["SABOTAGE"] = str(folder)
+    machine.environment["TUNEFARM_CUDA_DRIVER"] = str(BUILD / "bin/libtunefarm-sabotage.so")
     for name, (code, _, _) in faults.items():
         (folder / name).write_text(code)
     job = machine.json("tune", product, "--target=cuda", "--trials=12", "-o", "m.so")
@@ -116,6 +117,8 @@ def test_every_program_says_plainly_why_there_is_no_gpu(machine, product):
         "tune", product, "--target=cuda:sm_80", status=2
     )
     assert "there is no GPU 1" in machine.run("--farm=ipc://f", "--gpu=1", status=2, **MEASURE)
+    machine.environment["TUNEFARM_EMULATED_GPU"] = "sm_70"
+    assert machine.json("gpus")["gpus"][0]["target"] is None
     for variable, value, words in [
         ("TUNEFARM_EMULATED_GPU", "sm_70", "sm_70"),
         ("CUDA_VISIBLE_DEVICES", "-1", "finds no GPU, with CUDA_VISIBLE_DEVICES='-1'"),

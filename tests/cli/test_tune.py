@@ -7,7 +7,6 @@ import pty
 import re
 import shutil
 import signal
-import subprocess
 import urllib.request
 
 import psutil

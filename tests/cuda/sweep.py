@@ -58,14 +58,11 @@ def main():
         chosen = chosen or [(models.write(name, folder), *flags) for name, flags in MODELS.items()]
         files = set().union(*(write_tasks(folder, *model) for model in chosen))
         lines = sweep(files, samples, seed)
-    facts = [[int(n) for n in re.findall(r"=(\d+)", line.split(": ok")[1])] for line in lines]
+    facts = [map(int, re.findall(r"=(\d+)", line.split(": ok")[1])) for line in lines]
+    shared, _, spills = zip(*facts, strict=True)
     print(f"seed {seed}: {len(files)} defaults and {samples} samples passed")
-    print(
-        f"{sum(shared > 48 << 10 for shared, _, _ in facts)} ask for over 48 KiB of shared memory"
-    )
-    print(
-        f"{sum(spills > 0 for _, _, spills in facts)} spill, by up to {max(f[2] for f in facts)} bytes"
-    )
+    print(f"{sum(size > 48 << 10 for size in shared)} ask for over 48 KiB of shared memory")
+    print(f"{sum(size > 0 for size in spills)} spill, by up to {max(spills)} bytes")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-// The emulator under the real driver's file name, with faults to order.
+// Stands in front of libcuda.so.1, through TUNEFARM_CUDA_DRIVER, and adds faults to order.
 //
 // If SABOTAGE names a folder, then each kernel that is loaded, other than the first one that any
 // process loaded, takes one file out of it. That file's PTX goes at the start of its last entry.

@@ -9,10 +9,12 @@
 
 #include <memory>
 
+#include <array>
 #include <mutex>
 #include "compiler/codegen/codegen.h"
 #include "compiler/codegen/functions.h"
 #include "compiler/codegen/launches.h"
+#include "support/basics.h"
 #include "support/error.h"
 
 namespace tunefarm {
@@ -25,15 +27,25 @@ struct Machine {
   /// Vectors, unrolling and address arithmetic come out of lowering as they should be. All that is
   /// left is to put accumulators in registers, and to share and hoist what repeats.
   const char* passes;
+
+  std::array<std::string_view, 3> skipped;  ///< Of the back end's.
 };
 
-constexpr Machine kX86{"x86_64-unknown-linux-gnu", "",
-                       "function(sroa,early-cse,simplifycfg,loop-mssa(licm),early-cse)"};
+/// It takes two fifths of the time, to save a shift or two in each unrolled tile.
+constexpr std::string_view kStrengthReduction = "Loop Strength Reduction";
+
+constexpr Machine kX86{"x86_64-unknown-linux-gnu",
+                       "",
+                       "function(sroa,early-cse,simplifycfg,loop-mssa(licm),early-cse)",
+                       {kStrengthReduction}};
 
 /// PTX 7.8 is the oldest that has all our architectures. Only loads and stores take vectors.
-constexpr Machine kNvptx{"nvptx64-nvidia-cuda", "+ptx78",
+/// Sinking would move each sum into the guard of its store, and keep a whole tile's operands alive.
+constexpr Machine kNvptx{"nvptx64-nvidia-cuda",
+                         "+ptx78",
                          "function(scalarize-masked-mem-intrin,sroa,scalarizer,early-cse,"
-                         "simplifycfg,loop-mssa(licm),early-cse)"};
+                         "simplifycfg,loop-mssa(licm),early-cse)",
+                         {kStrengthReduction, "Code sinking", "Machine code sinking"}};
 
 const llvm::Target& back_end(const Machine& machine) {
   static std::once_flag once;
@@ -54,23 +66,27 @@ const llvm::Target& back_end(const Machine& machine) {
   return *target;
 }
 
-/// The back end's passes without loop strength reduction, which takes two fifths of the time to
-/// save a shift or two in each unrolled tile. Its own switch is a global that the linker resets.
+/// The back end's passes without some. Their own switches are globals that the linker resets.
 class BackEndPasses : public llvm::legacy::PassManager {
  public:
+  explicit BackEndPasses(const Machine& machine) : machine_(machine) {}
+
   void add(llvm::Pass* pass) override {
     std::unique_ptr<llvm::Pass> owned(pass);
-    if (owned->getPassName() != "Loop Strength Reduction") {
+    if (!contains(machine_.skipped, std::string_view(owned->getPassName()))) {
       PassManager::add(owned.release());
     }
   }
+
+ private:
+  const Machine& machine_;
 };
 
 /// A module and the machine that it is for.
 class Unit {
  public:
   Unit(const Machine& machine, std::string_view processor)
-      : passes_(machine.passes),
+      : kind_(machine),
         machine_(back_end(machine).createTargetMachine(machine.triple, processor, machine.features,
                                                        {}, llvm::Reloc::PIC_)),
         module_("tunefarm", context_) {
@@ -102,7 +118,7 @@ class Unit {
   std::string emit(llvm::CodeGenFileType type) {
     llvm::SmallString<0> bytes;
     llvm::raw_svector_ostream stream(bytes);
-    BackEndPasses passes;
+    BackEndPasses passes(kind_);
     ensure(!machine_->addPassesToEmitFile(passes, stream, nullptr, type), "LLVM emits code");
     passes.run(module_);
     return std::string(bytes);
@@ -126,11 +142,11 @@ class Unit {
     const std::unique_ptr<LLVMOpaquePassBuilderOptions, decltype(&LLVMDisposePassBuilderOptions)>
         options(LLVMCreatePassBuilderOptions(), LLVMDisposePassBuilderOptions);
     auto* machine = reinterpret_cast<LLVMTargetMachineRef>(machine_.get());
-    ensure(LLVMRunPasses(llvm::wrap(&module_), passes_, machine, options.get()) == nullptr,
+    ensure(LLVMRunPasses(llvm::wrap(&module_), kind_.passes, machine, options.get()) == nullptr,
            "LLVM knows our passes");
   }
 
-  const char* passes_;
+  const Machine& kind_;
   std::unique_ptr<llvm::TargetMachine> machine_;
   llvm::LLVMContext context_;
   llvm::Module module_;

@@ -1,6 +1,7 @@
 #include "compiler/space/space.h"
 
 #include "compiler/codegen/codegen.h"
+#include "compiler/driver/artifact.h"
 #include "compiler/ir/sizes.h"
 #include "compiler/ir/text.h"
 #include "compiler/schedule/lower.h"
@@ -183,6 +184,21 @@ TEST(DefaultSchedule, OfAProductIsFullWidthMultiplyAddsWithoutSpills) {
     EXPECT_GE(multiply_adds, 12) << level;
     EXPECT_GT(2 * multiply_adds, std::ssize(loop)) << join(loop, "\n");
     EXPECT_THAT(loop, testing::Not(testing::Contains(HasSubstr("(%rsp)")))) << level;
+  }
+}
+
+TEST(GpuDefaults, KeepTheSumsOfAShortProductOutsideTheGuardsOfItsStores) {
+  const Task task = task_from(R"(
+    size m = 65..128
+    input q: float32[24, m, 32]
+    input k: float32[24, m, 32]
+    scores[n < 24, i < m, j < m] = sum(d < 32) q[n, i, d] * k[n, j, d]
+    output scores)");
+  for (const Gpu& gpu : all_gpus()) {
+    const Target target{.gpu = gpu};
+    const Resources needs = *build_artifact(task, default_schedule(task, target), target).resources;
+    EXPECT_EQ(needs.spill_bytes, 0) << gpu.name();
+    EXPECT_LE(needs.registers, 128) << gpu.name();
   }
 }
 

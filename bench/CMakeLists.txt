@@ -6,7 +6,8 @@ add_custom_target(fma_peak DEPENDS fma_peak_x86-64-v3 fma_peak_x86-64-v4)
 
 # It loads cuBLAS and cuDNN at run time, and takes only their declarations from the Toolkit.
 add_executable(tunefarm-gpu-bench gpu/main.cc gpu/peers.cc ${PROJECT_SOURCE_DIR}/cli/npy.cc)
-target_link_libraries(tunefarm-gpu-bench PRIVATE runtime support $<TARGET_NAME_IF_EXISTS:cuda_headers>)
+target_link_libraries(tunefarm-gpu-bench PRIVATE
+  runtime support $<TARGET_NAME_IF_EXISTS:cuda_headers>)
 
 if(CUDA_HEADERS)
   # The emulator under the real driver's name.
@@ -18,7 +19,8 @@ if(CUDA_HEADERS)
 
   # It records only the driver's name, and gets whichever the loader finds.
   add_library(tunefarm-sabotage MODULE gpu/sabotage.cc)
-  target_link_libraries(tunefarm-sabotage PRIVATE support cuda_headers -Wl,--no-as-needed driver_double)
+  target_link_libraries(tunefarm-sabotage PRIVATE
+    support cuda_headers -Wl,--no-as-needed driver_double)
   set_target_properties(tunefarm-sabotage PROPERTIES
     SKIP_BUILD_RPATH ON LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 endif()

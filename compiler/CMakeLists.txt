@@ -1,7 +1,7 @@
 tunefarm_library(ir
   SOURCES ir/affine.cc ir/expr.cc ir/gpu.cc ir/interpreter.cc ir/loops.cc ir/parse.cc
-          ir/print.cc ir/range.cc ir/rows.cc ir/sizes.cc ir/target.cc ir/task.cc ir/tokens.cc ir/type.cc
-          ir/value.cc
+          ir/print.cc ir/range.cc ir/rows.cc ir/sizes.cc ir/target.cc ir/task.cc ir/tokens.cc
+          ir/type.cc ir/value.cc
   USES support)
 
 tunefarm_library(schedule

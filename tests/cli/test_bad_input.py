@@ -8,7 +8,7 @@ import pytest
 from onnx import TensorProto
 
 from bench.harness import TUNEFARM
-from bench.models import Net
+from bench.models import Net, product
 
 
 @pytest.mark.parametrize("command", [["tune"], ["compile", "-o", "m.so"], ["tasks"], ["best"]])
@@ -147,19 +147,20 @@ def test_inputs_that_do_not_fit_the_model(workspace, cnn):
     assert not (workspace.folder / "out").exists()
 
 
-def test_a_failed_write_leaves_the_old_library_and_nothing_else(workspace, cnn):
+def test_a_failed_write_leaves_the_old_library_and_nothing_else(workspace):
+    model = workspace.save(product(1, 1024, 1024))  # Only its weights are over the limit.
     library = workspace.folder / "out" / "m.so"
     library.parent.mkdir()
     library.write_text("the old library")
 
     def limit_files():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (190_000, 190_000))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (2 << 20, 2 << 20))
 
-    complaint = workspace.run("compile", cnn, "-o", library, status=1, preexec_fn=limit_files)
+    complaint = workspace.run("compile", model, "-o", library, status=1, preexec_fn=limit_files)
     assert f"cannot write {library}: File too large" in complaint
     assert library.read_text() == "the old library"
     assert list(library.parent.iterdir()) == [library]
-    assert "No space left on device" in workspace.run("compile", cnn, "-o", "/dev/full", status=1)
+    assert "No space left on device" in workspace.run("compile", model, "-o", "/dev/full", status=1)
 
 
 def test_a_full_disk(workspace, cnn):

@@ -180,9 +180,7 @@ class GpuRig : public Rig {
         run(kernel, capturing);
       }
     });
-    const auto launch = [&] {
-      cuda::check(cuda::api().cuGraphLaunch(graph.get(), stream_), "launching a graph");
-    };
+    const auto launch = [&] { cuda::launch_graph(graph, stream_); };
     launch();
     return machine_.time(launch) / runs;
   }

@@ -136,7 +136,7 @@ void Executor::replay(Lane& lane, const Frame& frame, Handle stream) const {
     known->graph = capture_graph(
         context_, [&](Handle capturing) { enqueue(program_.on_run, frame, capturing); });
   }
-  check(api().cuGraphLaunch(known->graph.get(), stream), "launching the model");
+  launch_graph(known->graph, stream);
 }
 
 void Executor::run_in(Lane& lane, std::span<const Bytes> tensors, const Sizes& sizes,

@@ -63,6 +63,10 @@ Owned capture_graph(const Context& context, const std::function<void(Handle)>& e
   return {executable, {&context, api().cuGraphExecDestroy}};
 }
 
+void launch_graph(const Owned& graph, Handle stream) {
+  check(api().cuGraphLaunch(graph.get(), stream), "launching a graph");
+}
+
 std::chrono::duration<double, std::milli> Timer::time(Handle stream,
                                                       const std::function<void()>& enqueue) const {
   constexpr const char* kWork = "being timed";

@@ -53,6 +53,8 @@ Owned make_event(const Context& context, unsigned flags);
 /// A graph of what `enqueue` puts on the stream that it is given. None of that runs yet.
 Owned capture_graph(const Context& context, const std::function<void(Handle)>& enqueue);
 
+void launch_graph(const Owned& graph, Handle stream);
+
 class Timer {
  public:
   explicit Timer(const Context& context)

@@ -16,13 +16,12 @@ double launch_cycles(const Demands& demands, const Gpu& gpu) {
   // Whichever limit is nearer counts most, but they never overlap perfectly.
   const auto either = [](double a, double b) { return std::cbrt(a * a * a + b * b * b); };
   const auto wave = [&](std::int64_t blocks) {
-    return blocks == 0 ? 0 : either(static_cast<double>(blocks) * demands.work, demands.latency);
+    return blocks == 0 ? 0 : either(real(blocks) * demands.work, demands.latency);
   };
   const std::int64_t each = ceil_div(demands.blocks, gpu.processors);
   const std::int64_t full_waves = each / resident;
-  return kLaunchLatency +
-         either(static_cast<double>(full_waves) * wave(resident) + wave(each % resident),
-                demands.memory_bytes / static_cast<double>(gpu.memory_bytes_per_cycle));
+  return kLaunchLatency + either(real(full_waves) * wave(resident) + wave(each % resident),
+                                 demands.memory_bytes / real(gpu.memory_bytes_per_cycle));
 }
 
 }  // namespace tunefarm

@@ -10,6 +10,10 @@ namespace tunefarm {
 inline constexpr double kMemoryLatency = 600;
 inline constexpr double kLaunchLatency = 3000;
 
+constexpr double real(std::int64_t count) {
+  return static_cast<double>(count);
+}
+
 /// What a launch asks of a GPU.
 struct Demands {
   std::int64_t blocks = 1;

@@ -23,10 +23,6 @@ constexpr std::array<Tile, 22> kTiles{{
     {{4, 1}, {64, 4}},     {{1, 1}, {128, 4}},
 }};
 
-double real(std::int64_t count) {
-  return static_cast<double>(count);
-}
-
 std::int64_t tile_bytes(const ProductShape& shape, const ProductTiling& tiling) {
   const auto elements = [&](const ProductOperand& operand, const TileSide& side) {
     return round_up(side.block * (tiling.depth + (operand.along_depth ? shape.row_padding() : 0)),

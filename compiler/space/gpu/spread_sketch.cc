@@ -78,7 +78,6 @@ class SpreadSketch {
   }
 
   double cycles(const Spread& spread) const {
-    const auto real = [](std::int64_t count) { return static_cast<double>(count); };
     const std::int64_t lanes = spread.team > 1 ? 1 : spread.lanes;
     const std::int64_t threads = std::max(spread.threads, spread.team);
     const double turns = real(ceil_div(depth_, spread.team));

@@ -67,7 +67,6 @@ class TeamSketch {
   }
 
   double cycles(const Spread& spread) const {
-    const auto real = [](std::int64_t count) { return static_cast<double>(count); };
     const std::int64_t threads = std::max(spread.threads, spread.team);
     Demands demands{.blocks = ceil_div(rows_ * spread.team, threads), .threads = threads};
     double instructions = 0;

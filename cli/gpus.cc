@@ -32,15 +32,10 @@ Gpu architecture_of(const cuda::Device& device) {
   return gpu_for(device.name, device.level, device.shared_bytes);
 }
 
-std::string local_gpu_name() {
-  static const std::string name = [] {
-    try {
-      return cuda::device(0).name;
-    } catch (const std::runtime_error&) {
-      return std::string();
-    }
-  }();
-  return name;
+std::string local_gpu_name() try {
+  return cuda::device(0).name;
+} catch (const std::runtime_error&) {
+  return "";
 }
 
 bool is_emulator(const std::string& device) {

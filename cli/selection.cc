@@ -35,11 +35,9 @@ Selection replay(const Task& task, const Target& target, const wire::Winner& win
   }
 }
 
-Selection select(const ExtractedTask& task, const Winners& winners, const std::string& device) {
-  std::string preferred = device;
-  if (device.empty() && !winners.all.empty()) {
-    preferred = winners.target.gpu ? local_gpu_name() : host::processor();
-  }
+/// The winners of `preferred` come first, and with a `device` no others count.
+Selection select(const ExtractedTask& task, const Winners& winners, const std::string& device,
+                 const std::string& preferred) {
   const wire::Winner* chosen = nullptr;
   std::set<std::string> others;
   for (const wire::Winner& winner : winners.all) {
@@ -70,9 +68,13 @@ Selection select(const ExtractedTask& task, const Winners& winners, const std::s
 
 std::vector<Selection> select_schedules(const Model& model, const Winners& winners,
                                         const std::string& device) {
+  std::string preferred = device;
+  if (device.empty() && !winners.all.empty()) {
+    preferred = winners.target.gpu ? local_gpu_name() : host::processor();
+  }
   std::vector<Selection> selections;
   for (const ExtractedTask& task : model.tasks()) {
-    selections.push_back(select(task, winners, device));
+    selections.push_back(select(task, winners, device, preferred));
   }
   return selections;
 }

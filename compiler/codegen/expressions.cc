@@ -3,8 +3,8 @@
 #include <llvm/Analysis/VectorUtils.h>
 
 #include <algorithm>
-
 #include <utility>
+
 #include "compiler/codegen/real_functions.h"
 #include "compiler/ir/affine.h"
 

@@ -7,10 +7,10 @@
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
 
-#include <memory>
-
 #include <array>
+#include <memory>
 #include <mutex>
+
 #include "compiler/codegen/codegen.h"
 #include "compiler/codegen/functions.h"
 #include "compiler/codegen/launches.h"

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 #include <tuple>
 
-#include <numeric>
 #include "support/error.h"
 
 namespace tunefarm {

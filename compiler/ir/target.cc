@@ -1,8 +1,8 @@
 #include "compiler/ir/target.h"
 
 #include <array>
-
 #include <functional>
+
 #include "support/basics.h"
 #include "support/error.h"
 #include "support/text.h"

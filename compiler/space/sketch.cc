@@ -1,6 +1,7 @@
 #include "compiler/space/sketch.h"
 
 #include <algorithm>
+
 #include "compiler/ir/rows.h"
 #include "compiler/space/gpu/sketches.h"
 #include "compiler/space/tiling.h"

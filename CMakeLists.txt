@@ -29,8 +29,10 @@ add_subdirectory(measure)
 add_subdirectory(coordinator)
 add_subdirectory(client)
 add_subdirectory(cli)
-add_custom_target(programs DEPENDS tunefarm tunefarm-builder tunefarm-coordinator tunefarm-measure)
+add_custom_target(programs DEPENDS
+  tunefarm tunefarm-builder tunefarm-client tunefarm-coordinator tunefarm-measure)
 add_subdirectory(emulator)
+include(cmake/install.cmake)
 
 enable_testing()
 add_subdirectory(bench)

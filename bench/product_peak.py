@@ -2,6 +2,7 @@
 
 import argparse
 import ctypes
+import functools
 import statistics
 import tempfile
 from pathlib import Path
@@ -23,8 +24,9 @@ def main() -> None:
         flags = ("--threads", 1, "--budget", arguments.budget, "--state", folder / "state")
         job = tunefarm("tune", model, "-o", folder / "tuned.so", *flags)
         library, peer = Library(folder / "tuned.so"), Peer(model)
-    peak = ctypes.CDLL(str(BUILD / "bench" / f"libfma_peak_{job['target']}.so")).fma_peak
-    peak.restype, peak.argtypes = ctypes.c_double, [ctypes.c_int64]
+    loop = ctypes.CDLL(str(BUILD / "bench" / "libfma_peak.so")).fma_peak
+    loop.restype, loop.argtypes = ctypes.c_double, [ctypes.c_int, ctypes.c_int64]
+    peak = functools.partial(loop, int(job["target"][-1]))
     outputs = library.run(peer.inputs)
     rivals = {
         "FMA peak": lambda: peak(PEAK_STEPS),

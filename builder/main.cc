@@ -1,6 +1,7 @@
 #include "compiler/driver/artifact.h"
 #include "compiler/ir/text.h"
 #include "compiler/schedule/lower.h"
+#include "protocol/features.h"
 #include "worker/worker.h"
 
 namespace tunefarm {
@@ -33,12 +34,21 @@ wire::Result build(const wire::Item& item) try {
   return failure(wire::BUILD_FAILED, error.what());
 }
 
-Role builder_role() {
+wire::Ready offer() {
+  using namespace features;
   wire::Ready ready;
   ready.set_generator(kGeneratorVersion);
-  return {.program = "tunefarm-builder",
+  for (const char* feature : {kTasks, kSchedules, kCpuKernels, kGpuKernels}) {
+    ready.add_features(feature);
+  }
+  return ready;
+}
+
+Role builder_role() {
+  return {.name = "builder",
           .description = "Compiles candidate schedules for a tunefarm coordinator. Run one a core.",
-          .ready = ready,
+          .offer = offer,
+          .sandbox = Sandbox::compiler,
           .turn = Turn::Kind::shared,
           .metrics_port = 9471,
           .duration = {"tunefarm_worker_build_seconds", "Time to build one candidate."},

@@ -1,6 +1,9 @@
+tunefarm_library(schedule_file SOURCES schedule_file.cc USES graph protocol schedule)
+
 add_executable(tunefarm
-  compile.cc farm.cc gpus.cc loaded_model.cc main.cc model.cc npy.cc operators.cc output.cc
-  private_farm.cc progress.cc release.cc run.cc selection.cc tune.cc)
+  compile.cc farm.cc gpus.cc jobs.cc keys.cc loaded_model.cc main.cc model.cc nearest.cc npy.cc
+  operators.cc options.cc output.cc private_farm.cc progress.cc records.cc release.cc run.cc
+  selection.cc services.cc submission.cc tune.cc up.cc)
 target_include_directories(tunefarm PRIVATE ${PROJECT_SOURCE_DIR}/runtime/include)
-target_link_libraries(tunefarm PRIVATE client db driver onnx_import runtime
-  CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_libraries(tunefarm PRIVATE client coordinator dashboard db driver onnx_import runtime
+  schedule_file worker nlohmann_json::nlohmann_json)

@@ -1,41 +1,9 @@
 #pragma once
 
-#include <cstdint>
-#include <optional>
-#include <string>
-#include <vector>
-
-#include "support/basics.h"
-#include "support/file.h"
+#include "cli/options.h"
 
 /// The commands of the `tunefarm` program. Each prints its result, or throws.
 namespace tunefarm::cli {
-
-/// Every flag of every command. An empty string or a 0 means that the flag was not given.
-struct Options {
-  Path model;
-  Path output;
-  bool json = false;
-
-  std::vector<std::string> dimensions;
-  std::string target;
-  int threads = 0;
-  std::string device;
-  Path state;
-  std::string farm;
-
-  std::string budget;
-  std::int64_t trials = 0;
-  std::int64_t seed = 0;
-
-  bool strict = false;
-  Path emit;
-  std::vector<std::string> hand_schedules;
-
-  std::vector<std::string> inputs;
-  std::int64_t runs = 0;
-  bool emulate = false;
-};
 
 void tune(const Options& options);
 void compile(const Options& options);
@@ -46,5 +14,22 @@ void bench(const Options& options);
 void operators(const Options& options);
 void gpus(const Options& options);
 void release(const Options& options);
+
+void jobs(const Options& options);
+void watch(const Options& options);
+void cancel(const Options& options);
+void report(const Options& options);
+void workers(const Options& options);
+void devices(const Options& options);
+
+void keygen(const Options& options);
+void keys(const Options& options);
+void revoke(const Options& options);
+
+void export_winners(const Options& options);
+void import_winners(const Options& options);
+void prune(const Options& options);
+void backup(const Options& options);
+void restore(const Options& options);
 
 }  // namespace tunefarm::cli

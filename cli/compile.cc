@@ -1,9 +1,12 @@
 // The commands that read a model and its stored winners: compile, best and tasks.
 
+#include "cli/nearest.h"
 #include "cli/selection.h"
+#include "cli/submission.h"
 #include "cli/task_json.h"
 #include "compiler/ir/sizes.h"
 #include "compiler/ir/text.h"
+#include "support/hash.h"
 #include "support/text.h"
 
 namespace tunefarm::cli {
@@ -15,7 +18,7 @@ Json selections_json(const Model& model, const std::vector<Selection>& selection
   for (const Selection& selection : selections) {
     const wire::Winner winner = selection.winner.value_or(wire::Winner());
     Json task = task_json(model, model.tasks()[tasks.size()]);
-    task.update({{"source", selection.source()},
+    task.update({{"source", name_of(selection.source)},
                  {"note", selection.note},
                  {"device", selection.winner ? Json(winner.device()) : Json()},
                  {"default_ms", json_time(winner.default_ms())},
@@ -45,21 +48,52 @@ void require_tuned(const Model& model, const std::vector<Selection>& selections,
   }
 }
 
+/// Submits a detached job for the tasks that are not tuned. Returns its number, or 0.
+std::int64_t queue_missing(const Options& options, const Model& model,
+                           const std::vector<Selection>& selections, const Target& target) {
+  wire::Submit job = job_for(options, model, target);
+  for (std::size_t i = 0; i < selections.size(); ++i) {
+    if (selections[i].source == Source::fallback) {
+      job.add_only(model.tasks()[i].key);
+    }
+  }
+  if (job.only().empty()) {
+    return 0;
+  }
+  // However often a build runs in an hour, it queues the same tasks once.
+  const auto hour = std::chrono::floor<std::chrono::hours>(std::chrono::system_clock::now());
+  const std::string identity =
+      fmt::format("{} {} {}", options.key.empty() ? "" : content_hash(read_if_present(options.key)),
+                  hour.time_since_epoch().count(), job.SerializeAsString());
+  job.set_job(std::stoll(content_hash(identity).substr(0, 15), nullptr, 16));
+  const wire::JobStatus status = Farm(options, Farm::Use::lasting).client().detach_job(job);
+  print_note(fmt::format("job {} has {} to tune{}", status.number(),
+                         counted(job.only_size(), "task"),
+                         status.note().empty() ? "" : "; " + status.note()));
+  return status.number();
+}
+
 }  // namespace
 
 void compile(const Options& options) {
   Model model(options);
-  check_library_path(options);
+  check_output_path(options);
   const Winners winners = model.adopt_stored_tuning(options);
   std::vector<Selection> selections = select_schedules(model, winners, options.device);
   take_hand_schedules(options, model, winners.target, selections);
+  const std::int64_t queued =
+      options.queue_missing ? queue_missing(options, model, selections, winners.target) : 0;
   if (options.strict) {
     require_tuned(model, selections, winners.target);
+  }
+  if (options.allow_nearest) {
+    take_nearest(options, model, winners, selections);
   }
   write_library(options, model, selections, winners.target);
   if (options.json) {
     Json result = selections_json(model, selections, winners.target);
     result["output"] = options.output.string();
+    result["queued"] = queued == 0 ? Json() : Json(queued);
     print_json(result);
     return;
   }
@@ -67,7 +101,7 @@ void compile(const Options& options) {
   for (std::size_t i = 0; i < selections.size(); ++i) {
     const std::string& note = selections[i].note;
     table.add({short_key(model.tasks()[i].key), model.summary(model.tasks()[i]),
-               selections[i].source() + (note.empty() ? "" : ": " + note)});
+               name_of(selections[i].source) + (note.empty() ? "" : ": " + note)});
   }
   table.print();
   print_line(library_summary(options, selections, winners.target));

@@ -1,13 +1,12 @@
 #include "cli/farm.h"
 
-#include <unistd.h>
-
-#include <cstdlib>
 #include <map>
 #include <set>
 #include <thread>
 
 #include "cli/gpus.h"
+#include "cli/schedule_file.h"
+#include "cli/up.h"
 #include "db/host_claim.h"
 #include "support/error.h"
 #include "support/host.h"
@@ -19,26 +18,6 @@ namespace {
 /// More builders than this would only wait for the one measure worker.
 constexpr int kMostBuilders = 4;
 constexpr int kMostBuildersForGpu = 24;
-
-/// The GPUs of one model that run code for `gpu`.
-std::vector<int> gpus_for(const Options& options, const Gpu& gpu) {
-  const std::vector<runtime::cuda::Device> all = local_gpus(options.device);
-  std::vector<int> chosen;
-  std::string model;
-  for (const runtime::cuda::Device& device : all) {
-    if (gpu.runs_on(device.level, device.shared_bytes) && (model.empty() || device.name == model)) {
-      model = device.name;
-      chosen.push_back(device.ordinal);
-    }
-  }
-  if (chosen.empty()) {
-    throw InputError(
-        "this machine's GPU ({}, sm_{}) cannot time code for {}\n"
-        "  use --target cuda, or 'tunefarm compile' for an untuned library",
-        all[0].name, all[0].level, gpu.name());
-  }
-  return chosen;
-}
 
 void require_local_cpu(const Options& options, const Target& target) {
   const InstructionSet native = native_instruction_set();
@@ -54,34 +33,40 @@ void require_local_cpu(const Options& options, const Target& target) {
   }
 }
 
-/// libpq and the server take settings from these, which are meant for the user's other databases.
-void forget_postgres_variables() {
-  std::vector<std::string> names;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    if (const std::string_view text = *entry; text.starts_with("PG")) {
-      names.emplace_back(text.substr(0, text.find('=')));
-    }
+Crew crew_for(const Options& options) {
+  const Target target = local_target(options);
+  if (target.gpu) {
+    return {std::min(host::cores(), kMostBuildersForGpu), false,
+            gpus_for(*target.gpu, options.device)};
   }
-  std::ranges::for_each(names, [](const std::string& name) { ::unsetenv(name.c_str()); });
+  require_local_cpu(options, target);
+  return {std::min(host::cores(), kMostBuilders), true};
+}
+
+/// The running farm that the command is to use, if any.
+std::optional<std::string> endpoints_for(const Options& options, Farm::Use use) {
+  if (!options.farm.empty()) {
+    return options.farm;
+  }
+  const Path state = state_folder(options.state);
+  std::optional<std::string> up = use == Farm::Use::tuning ? std::nullopt : lasting_farm(state);
+  if (!up && use == Farm::Use::lasting) {
+    throw InputError(
+        "this needs a lasting farm, and none is up on {}\n  start one with 'tunefarm up', or name "
+        "one with --farm",
+        state.string());
+  }
+  return up;
 }
 
 std::optional<PrivateFarm> start_private_farm(const Options& options, Farm::Use use) {
-  if (!options.farm.empty()) {
-    return std::nullopt;
-  }
-  int builders = 0;
-  std::vector<int> gpus;
-  if (use == Farm::Use::tuning) {
-    const Target target = local_target(options);
-    if (target.gpu) {
-      gpus = gpus_for(options, *target.gpu);
-    } else {
-      require_local_cpu(options, target);
-    }
-    builders = std::min(host::cores(), target.gpu ? kMostBuildersForGpu : kMostBuilders);
-  }
-  forget_postgres_variables();
-  return std::make_optional<PrivateFarm>(state_folder(options.state), builders, gpus);
+  return std::make_optional<PrivateFarm>(state_folder(options.state),
+                                         use == Farm::Use::tuning ? crew_for(options) : Crew());
+}
+
+/// A private server may have to recover from a crash first, and a standby has to take over.
+Client::Patience patience_with(const Options& options) {
+  return {Seconds(options.farm.empty() ? 120 : (Address{options.farm}.uses_tcp() ? 8 : 2))};
 }
 
 /// The devices that timed `winners`, as far as their targets tell.
@@ -111,6 +96,59 @@ Target target_with(const Options& options, const std::string& native, int cores)
                       options.threads > 0 ? options.threads : std::min(cores, Target::kMaxThreads));
 }
 
+bool is_target_given(const Options& options) {
+  return names_gpu(options.target) ? options.target != kAnyGpu
+                                   : !options.target.empty() && options.threads > 0;
+}
+
+/// What the flags ask for, on the one of `devices` that fits them. `whose` they are is for people.
+Target target_among(const std::vector<wire::Device>& devices, const Options& options,
+                    std::string_view whose) {
+  std::map<std::string, Target> offers;
+  std::string listing;
+  for (const wire::Device& device : devices) {
+    const Target target = target_with(options, device.instruction_set(), device.cores());
+    const bool is_wanted_kind = target.gpu ? options.threads == 0 : options.target != kAnyGpu;
+    if (is_wanted_kind && (options.device.empty() || options.device == device.name()) &&
+        can_run(device.instruction_set(), device.cores(), target)) {
+      offers.emplace(target.text(), target);
+    }
+    listing += fmt::format("\n  {}: {}", device.name(), device.instruction_set());
+    listing +=
+        names_gpu(device.instruction_set()) ? "" : " with " + counted(device.cores(), "core");
+  }
+  if (offers.size() != 1) {
+    throw InputError("{} of {} devices fit; choose with --device, --target and --threads:{}",
+                     offers.empty() ? "none" : "several", whose, listing);
+  }
+  return offers.begin()->second;
+}
+
+/// Nothing about this machine counts, so the same file gives the same library anywhere.
+Winners winners_in_file(const Options& options, const std::vector<std::string>& keys) {
+  const std::vector<wire::Winner> all = read_schedule_file(options.schedules);
+  std::vector<wire::Winner> ours;
+  std::ranges::copy_if(all, std::back_inserter(ours),
+                       [&](const wire::Winner& winner) { return contains(keys, winner.key()); });
+  const std::vector<wire::Device> devices = devices_behind(ours.empty() ? all : ours);
+  Winners winners{is_target_given(options) || all.empty()
+                      ? local_target(options)
+                      : target_among(devices, options, "the file's"),
+                  all};
+  std::set<std::string> names;
+  for (const wire::Winner& winner : ours) {
+    if (winner.target() == winners.target.text()) {
+      names.insert(winner.device());
+    }
+  }
+  if (names.size() > 1 && options.device.empty()) {
+    throw InputError("{} has winners from several devices; pick one with --device:\n  {}",
+                     options.schedules.string(), join(names, "\n  "));
+  }
+  winners.preferred_device = names.empty() ? "" : *names.begin();
+  return winners;
+}
+
 }  // namespace
 
 Target local_target(const Options& options) {
@@ -120,11 +158,12 @@ Target local_target(const Options& options) {
       host::cores());
 }
 
-Farm::Farm(const Options& options, Use use)
+Farm::Farm(const Options& options, Use use) : Farm(options, use, endpoints_for(options, use)) {}
+
+Farm::Farm(const Options& options, Use use, const std::optional<std::string>& endpoints)
     : options_(options),
-      own_(start_private_farm(options, use)),
-      // A private server may have to recover from a crash first.
-      client_(own_ ? own_->endpoint() : options.farm, Seconds(own_ ? 120 : 2),
+      own_(endpoints ? std::nullopt : start_private_farm(options, use)),
+      client_({own_ ? own_->endpoint() : *endpoints, options.key}, patience_with(options),
               [this] { while_waiting(); }) {}
 
 void Farm::while_waiting() {
@@ -149,44 +188,35 @@ std::vector<wire::Device> Farm::devices(Seconds patience) {
 }
 
 Target Farm::target(const std::vector<wire::Winner>& winners) {
-  const bool is_given = names_gpu(options_.target)
-                            ? options_.target != kAnyGpu
-                            : !options_.target.empty() && options_.threads > 0;
-  if (own_ || is_given) {
+  if (options_.farm.empty() || is_target_given(options_)) {
     return local_target(options_);
   }
-  std::map<std::string, Target> offers;
-  std::string listing;
   // Workers that were started just now, or whose coordinator was, take a moment to join.
-  std::vector<wire::Device> known = devices(Seconds(winners.empty() ? 3 : 0));
-  for (const wire::Device& device : known.empty() ? devices_behind(winners) : known) {
-    const Target target = target_with(options_, device.instruction_set(), device.cores());
-    const bool is_wanted_kind = target.gpu ? options_.threads == 0 : options_.target != kAnyGpu;
-    if (is_wanted_kind && (options_.device.empty() || options_.device == device.name()) &&
-        can_run(device.instruction_set(), device.cores(), target)) {
-      offers.emplace(target.text(), target);
-    }
-    listing += fmt::format("\n  {}: {}", device.name(), device.instruction_set());
-    listing +=
-        names_gpu(device.instruction_set()) ? "" : " with " + counted(device.cores(), "core");
-  }
-  if (offers.size() == 1) {
-    return offers.begin()->second;
-  }
-  if (listing.empty()) {
+  const std::vector<wire::Device> alive = devices(Seconds(winners.empty() ? 3 : 0));
+  if (alive.empty() && winners.empty()) {
     throw InputError(
         "the farm has no measure worker to take a target from; start one, or give --target and "
         "--threads");
   }
-  throw InputError("{} of the farm's devices fit; choose with --device, --target and --threads:{}",
-                   offers.empty() ? "none" : "several", listing);
+  return target_among(alive.empty() ? devices_behind(winners) : alive, options_, "the farm's");
 }
 
 bool may_have_winners(const Options& options) {
-  return !options.farm.empty() || db::PrivateServer::exists(state_folder(options.state));
+  return !options.farm.empty() || !options.schedules.empty() ||
+         db::PrivateServer::exists(state_folder(options.state));
+}
+
+void require_database(const Options& options) {
+  if (!may_have_winners(options)) {
+    throw InputError("nothing is stored in {} yet\n  choose a farm with --state or --farm",
+                     state_folder(options.state).string());
+  }
 }
 
 Winners find_winners(const Options& options, const std::vector<std::string>& keys) {
+  if (!options.schedules.empty()) {
+    return winners_in_file(options, keys);
+  }
   if (!may_have_winners(options)) {
     db::check_claim(state_folder(options.state));
     return {local_target(options), {}};

@@ -10,21 +10,30 @@
 
 namespace tunefarm::cli {
 
-/// The farm that a command uses: the one that --farm names, or else a private one.
+/// The farm that a command uses: the one that --farm names, or the one that is up on the state
+/// folder, or else a private one.
 class Farm {
  public:
-  enum class Use { lookups, tuning };
+  enum class Use {
+    lookups,
+    tuning,   ///< Without --farm, it is always on a private one, which is sure to have workers.
+    lasting,  ///< Never a private one.
+  };
 
-  /// Throws InputError if this machine is to tune for a target that it cannot run.
+  /// Throws InputError if this machine is to tune for a target that it cannot run, or if no farm is
+  /// up for a use that needs one.
   Farm(const Options& options, Use use);
 
   Client& client() { return client_; }
+  bool is_lasting() const { return !own_; }
 
   /// What the flags ask for. A running farm's devices fill in what they leave open; throws
   /// InputError if those differ. If none is alive, those that timed `winners` stand in.
   Target target(const std::vector<wire::Winner>& winners = {});
 
  private:
+  Farm(const Options& options, Use use, const std::optional<std::string>& endpoints);
+
   void while_waiting();
   std::vector<wire::Device> devices(Seconds patience);
 
@@ -40,11 +49,15 @@ Target local_target(const Options& options);
 /// Stored winners, and the target that they are wanted for.
 struct Winners {
   Target target;
-  std::vector<wire::Winner> all;  ///< For every target and device.
+  std::vector<wire::Winner> all;      ///< For every target and device.
+  std::string preferred_device = {};  ///< If empty, this machine's.
 };
 
-/// Whether there is a running farm or a database to ask.
+/// Whether there is a running farm, a database or a file to ask.
 bool may_have_winners(const Options& options);
+
+/// Throws InputError unless there is.
+void require_database(const Options& options);
 
 /// Starts no farm for a state folder that has no database yet.
 Winners find_winners(const Options& options, const std::vector<std::string>& keys);

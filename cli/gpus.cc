@@ -28,6 +28,25 @@ std::vector<cuda::Device> local_gpus(const std::string& name) try {
       error.what());
 }
 
+std::vector<int> gpus_for(const Gpu& gpu, const std::string& name) {
+  const std::vector<cuda::Device> all = local_gpus(name);
+  std::vector<int> chosen;
+  std::string model;
+  for (const cuda::Device& device : all) {
+    if (gpu.runs_on(device.level, device.shared_bytes) && (model.empty() || device.name == model)) {
+      model = device.name;
+      chosen.push_back(device.ordinal);
+    }
+  }
+  if (chosen.empty()) {
+    throw InputError(
+        "this machine's GPU ({}, sm_{}) cannot time code for {}\n"
+        "  use --target cuda, or 'tunefarm compile' for an untuned library",
+        all[0].name, all[0].level, gpu.name());
+  }
+  return chosen;
+}
+
 Gpu architecture_of(const cuda::Device& device) {
   return gpu_for(device.name, device.level, device.shared_bytes);
 }

@@ -2,7 +2,9 @@
 
 #include <nlohmann/json.hpp>
 
+#include "cli/options.h"
 #include "cli/output.h"
+#include "support/text.h"
 
 namespace tunefarm::cli {
 
@@ -10,6 +12,18 @@ using Json = nlohmann::ordered_json;
 
 inline void print_json(const Json& object) {
   print_line(object.dump(2, ' ', true, Json::error_handler_t::replace));
+}
+
+/// The one or the other, as --json says.
+inline void print_result(const Options& options, const Json& object, const std::string& sentence) {
+  options.json ? print_json(object) : print_line(sentence);
+}
+
+/// A value for a table, on one line.
+inline std::string cell(const Json& value) {
+  const std::string text =
+      value.is_string() ? value.get<std::string>() : (value.is_null() ? "" : value.dump());
+  return text.empty() ? "-" : join(split_text(text, " \t\n"), " ");
 }
 
 /// null for a time that was never measured.

@@ -16,6 +16,9 @@ struct Model {
 
   const std::vector<ExtractedTask>& tasks() const { return extraction.on_run.tasks; }
   std::vector<std::string> keys() const;
+  /// Also those that older releases split it into.
+  std::vector<std::string> keys_of_every_version() const;
+
   std::string summary(const ExtractedTask& task) const;
 
   /// Looks up the stored winners. If more of the model is tuned as an older release split it into
@@ -24,6 +27,9 @@ struct Model {
 
   Graph graph;
   Extraction extraction;
+
+ private:
+  std::optional<Extraction> older_extraction() const;
 };
 
 }  // namespace tunefarm::cli

@@ -5,7 +5,6 @@
 
 #include <cstdlib>
 
-#include "db/connection.h"
 #include "support/error.h"
 #include "support/hash.h"
 
@@ -28,20 +27,10 @@ void remove_run_folder(const Path& folder) {
 
 }  // namespace
 
-PrivateFarm::PrivateFarm(const Path& state, int builders, const std::vector<int>& gpus)
-    : database_(state), log_(open_log(state / "logs/farm.log")) {
+PrivateFarm::PrivateFarm(const Path& state, const Crew& crew) : services_(state, "logs/farm.log") {
   claim_folder(fs::absolute(state) / "run");
-  add_service("tunefarm-coordinator", {"--db", database_.url(), "--listen", endpoint()});
-  services_.back().needs_database = true;
-  for (int builder = 0; builder < builders; ++builder) {
-    add_service("tunefarm-builder", {"--farm", endpoint()});
-  }
-  for (const int gpu : gpus) {
-    add_service("tunefarm-measure", {"--farm", endpoint(), "--gpu", std::to_string(gpu)});
-  }
-  if (builders > 0 && gpus.empty()) {
-    add_service("tunefarm-measure", {"--farm", endpoint()});
-  }
+  services_.add_coordinator({"--listen", endpoint()});
+  services_.add_workers(crew, endpoint());
 }
 
 /// Each command keeps its socket in a folder that it holds a lock on. Those that nobody holds were
@@ -63,42 +52,9 @@ void PrivateFarm::claim_folder(const Path& runs) {
   try_lock(folder_lock_);
 }
 
-void PrivateFarm::add_service(const std::string& program, std::vector<std::string> arguments) {
-  services_.emplace_back().command = {own_program().parent_path() / program, std::move(arguments),
-                                      log_.get()};
-}
-
 PrivateFarm::~PrivateFarm() {
-  // Whatever was acknowledged is committed, so nothing is lost however they end. A worker is asked,
-  // so that it collects its child.
-  for (Service& service : services_) {
-    if (service.process) {
-      service.process->signal(SIGTERM);
-    }
-  }
-  for (Service& service : services_) {
-    if (service.process) {
-      service.process->ended(Seconds(2));
-    }
-  }
-  services_.clear();
+  services_.stop(SIGINT);
   remove_run_folder(folder_);
-}
-
-void PrivateFarm::tend() {
-  database_.tend();
-  for (Service& service : services_) {
-    if (service.process && service.process->ended()) {
-      if (!service.restarts.allow()) {
-        throw Error("{} {}:\n{}", service.command.program.filename().string(),
-                    service.process->describe_end(), last_lines(log_));
-      }
-      service.process.reset();
-    }
-    if (!service.process && (!service.needs_database || db::accepts_connections(database_.url()))) {
-      service.process.emplace(service.command);
-    }
-  }
 }
 
 Path state_folder(const Path& given) {

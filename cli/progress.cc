@@ -38,30 +38,15 @@ Totals::Totals(const Model& model, const wire::JobStatus& status) {
   }
 }
 
-std::string Totals::text() const {
-  return fmt::format("{} ms -> {} ms ({:.2f}x)", time_text(default_time), time_text(best_time),
-                     default_time / best_time);
+std::string gain_text(Milliseconds before, Milliseconds after) {
+  return fmt::format("{} ms -> {} ms ({:.2f}x)", time_text(before), time_text(after),
+                     before / after);
 }
 
-Progress::Progress(const Model& model, Clock::time_point started, Seconds budget,
-                   std::int64_t trials)
-    : model_(model),
-      started_(started),
-      budget_(budget),
-      trials_(trials),
-      on_terminal_(is_smart_terminal()),
-      last_line_(started) {}
-
-Progress::~Progress() {
-  if (on_terminal_) {
-    std::fputs(kClearLine, stderr);
-  }
-}
-
-std::string Progress::describe(const wire::JobStatus& status) const {
-  const Totals totals(model_, status);
-  std::string text = fmt::format("{:.0f} s, {}", Seconds(Clock::now() - started_).count(),
-                                 counted(status.trials(), "trial"));
+std::string progress_text(const Model& model, const wire::JobStatus& status, Seconds elapsed) {
+  const Totals totals(model, status);
+  std::string text =
+      fmt::format("{:.0f} s, {}", elapsed.count(), counted(status.trials(), "trial"));
   if (status.failures() > 0) {
     text += fmt::format(", {} failed", status.failures());
   }
@@ -72,25 +57,25 @@ std::string Progress::describe(const wire::JobStatus& status) const {
   return text + (totals.best_time.count() > 0 ? ", " + totals.text() : ", timing the defaults");
 }
 
-std::string Progress::bar(const wire::JobStatus& status) const {
-  constexpr int kWidth = 20;
-  const double by_time = budget_.count() > 0 ? (Clock::now() - started_) / budget_ : 0;
-  const double by_trials =
-      trials_ > 0 ? static_cast<double>(status.trials()) / static_cast<double>(trials_) : 0;
-  const auto filled =
-      static_cast<std::size_t>(kWidth * std::min(std::max(by_time, by_trials), 1.0));
-  return fmt::format("[{:<{}}] ", std::string(filled, '='), kWidth);
+StatusLine::StatusLine(Clock::time_point started)
+    : started_(started), on_terminal_(is_smart_terminal()), last_line_(started) {}
+
+StatusLine::~StatusLine() {
+  if (on_terminal_) {
+    std::fputs(kClearLine, stderr);
+  }
 }
 
-void Progress::show(const wire::JobStatus& status) {
+void StatusLine::show(double share_done, const std::string& text) {
+  constexpr int kWidth = 20;
   if (on_terminal_) {
-    const std::string line =
-        printable(bar(status) + describe(status)).substr(0, terminal_width() - 1);
-    std::fprintf(stderr, "%s%s", kClearLine, line.c_str());
+    const std::string bar(static_cast<std::size_t>(kWidth * std::min(share_done, 1.0)), '=');
+    const std::string line = printable(fmt::format("[{:<{}}] {}", bar, kWidth, text));
+    std::fprintf(stderr, "%s%s", kClearLine, line.substr(0, terminal_width() - 1).c_str());
   } else if (const auto now = Clock::now();
              now - last_line_ >= Seconds(now - started_ < Seconds(6) ? 2 : 5)) {
     last_line_ = now;
-    print_note(describe(status));
+    print_note(text);
   }
 }
 

@@ -3,9 +3,12 @@
 #include <string>
 
 #include "cli/model.h"
-#include "protocol/socket.h"
+#include "protocol/message.h"
 
 namespace tunefarm::cli {
+
+/// "41.2 ms -> 39.8 ms (1.04x)".
+std::string gain_text(Milliseconds before, Milliseconds after);
 
 /// The sum of a job's timed tasks, each as often as the model uses it.
 struct Totals {
@@ -15,32 +18,27 @@ struct Totals {
   Milliseconds best_time{0};
   std::int64_t untimed = 0;
 
-  /// "41.2 ms -> 39.8 ms (1.04x)".
-  std::string text() const;
+  std::string text() const { return gain_text(default_time, best_time); }
 };
 
-/// Shows a job's progress on standard error: as one line that redraws itself on a terminal, and as
-/// a plain line every few seconds anywhere else.
-class Progress {
+/// Shows progress on standard error: as one line that redraws itself on a terminal, and as a plain
+/// line every few seconds anywhere else.
+class StatusLine {
  public:
-  /// `budget` and `trials` are the job's limits, or 0. The budget's time runs from `started`.
-  Progress(const Model& model, Clock::time_point started, Seconds budget, std::int64_t trials);
-  Progress(const Progress&) = delete;
-  Progress& operator=(const Progress&) = delete;
-  ~Progress();
+  explicit StatusLine(Clock::time_point started);
+  StatusLine(const StatusLine&) = delete;
+  StatusLine& operator=(const StatusLine&) = delete;
+  ~StatusLine();
 
-  void show(const wire::JobStatus& status);
+  void show(double share_done, const std::string& text);
 
  private:
-  std::string describe(const wire::JobStatus& status) const;
-  std::string bar(const wire::JobStatus& status) const;
-
-  const Model& model_;
   Clock::time_point started_;
-  Seconds budget_;
-  std::int64_t trials_;
   bool on_terminal_;
   Clock::time_point last_line_;
 };
+
+/// "12 s, 240 trials, 41.2 ms -> 39.8 ms (1.04x)", or what the job waits for.
+std::string progress_text(const Model& model, const wire::JobStatus& status, Seconds elapsed);
 
 }  // namespace tunefarm::cli

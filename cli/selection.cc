@@ -1,7 +1,6 @@
 #include "cli/selection.h"
 
-#include <unistd.h>
-
+#include <array>
 #include <set>
 
 #include "cli/gpus.h"
@@ -19,9 +18,11 @@ namespace {
 Selection replay(const Task& task, const Target& target, const wire::Winner& winner,
                  const std::string& preferred_device) {
   try {
-    Selection selection{parse_schedule(winner.schedule()), winner, ""};
-    if (winner.generator() != kGeneratorVersion) {
+    Selection selection{parse_schedule(winner.schedule()), Source::tuned, "", winner};
+    if (winner.generator() != kGeneratorVersion || !winner.task().empty()) {  // Or from a file.
       lower(make_plan(task, selection.schedule), target);
+    }
+    if (winner.generator() != kGeneratorVersion) {
       selection.note = "timed with another code generator; tune again to confirm it";
     } else if (winner.device() != preferred_device) {
       selection.note = "timed on " + winner.device();
@@ -31,7 +32,8 @@ Selection replay(const Task& task, const Target& target, const wire::Winner& win
     }
     return selection;
   } catch (const InputError& error) {
-    return {{}, std::nullopt, fmt::format("its stored winner cannot be used: {}", error.what())};
+    return {
+        {}, Source::fallback, fmt::format("its stored winner cannot be used: {}", error.what())};
   }
 }
 
@@ -53,8 +55,9 @@ Selection select(const ExtractedTask& task, const Winners& winners, const std::s
       others.insert(winner.device());
     }
   }
-  Selection selection{
-      {}, std::nullopt, others.empty() ? "not tuned yet" : "tuned only for " + join(others, ", ")};
+  Selection selection{{},
+                      Source::fallback,
+                      others.empty() ? "not tuned yet" : "tuned only for " + join(others, ", ")};
   if (chosen != nullptr) {
     selection = replay(task.task, winners.target, *chosen, preferred);
   }
@@ -66,10 +69,15 @@ Selection select(const ExtractedTask& task, const Winners& winners, const std::s
 
 }  // namespace
 
+const char* name_of(Source source) {
+  constexpr std::array kNames{"tuned", "nearest", "hand", "default"};
+  return kNames.at(static_cast<std::size_t>(source));
+}
+
 std::vector<Selection> select_schedules(const Model& model, const Winners& winners,
                                         const std::string& device) {
-  std::string preferred = device;
-  if (device.empty() && !winners.all.empty()) {
+  std::string preferred = device.empty() ? winners.preferred_device : device;
+  if (preferred.empty() && !winners.all.empty()) {
     preferred = winners.target.gpu ? local_gpu_name() : host::processor();
   }
   std::vector<Selection> selections;
@@ -95,27 +103,10 @@ void take_hand_schedules(const Options& options, const Model& model, const Targe
     const Path path = flag.substr(key.size() + 1);
     const std::string text = read_file(path, kLongestSchedule);
     selections[task - model.tasks().begin()] = about(path.string(), [&] {
-      Selection selection{parse_schedule(text), std::nullopt, "from " + path.string(), true};
+      Selection selection{parse_schedule(text), Source::hand, "from " + path.string()};
       lower(make_plan(task->task, selection.schedule), target);
       return selection;
     });
-  }
-}
-
-void check_library_path(const Options& options) {
-  namespace fs = std::filesystem;
-  const Path& path = options.output;
-  std::error_code ignored;
-  if (!path.has_filename() || fs::is_directory(path, ignored)) {
-    throw InputError("-o needs the name of a file, such as model.so, not '{}'", path.string());
-  }
-  if (fs::equivalent(path, options.model, ignored)) {
-    throw InputError("-o {} would overwrite the model itself", path.string());
-  }
-  const Path folder = fs::absolute(path).parent_path();
-  make_folder(folder);
-  if (!fs::is_other(path, ignored) && ::access(folder.c_str(), W_OK) != 0) {
-    throw Error("cannot write {}: {}", path.string(), errno_text(errno));
   }
 }
 
@@ -133,13 +124,16 @@ void write_library(const Options& options, const Model& model,
 
 std::string library_summary(const Options& options, const std::vector<Selection>& selections,
                             const Target& target) {
-  const std::int64_t tuned =
-      std::ranges::count_if(selections, [](const Selection& s) { return s.winner.has_value(); });
-  const std::int64_t by_hand = std::ranges::count_if(selections, &Selection::by_hand);
-  return fmt::format("wrote {} for {}: {} tuned, {}{} on defaults", options.output.string(),
-                     target.text(), counted(tuned, "task"),
-                     by_hand > 0 ? fmt::format("{} by hand, ", by_hand) : "",
-                     std::ssize(selections) - tuned - by_hand);
+  const auto count = [&](Source source) {
+    return std::ranges::count(selections, source, &Selection::source);
+  };
+  const auto if_any = [&](Source source, const char* how) {
+    return count(source) > 0 ? fmt::format("{} {}, ", count(source), how) : "";
+  };
+  return fmt::format("wrote {} for {}: {} tuned, {}{}{} on defaults", options.output.string(),
+                     target.text(), counted(count(Source::tuned), "task"),
+                     if_any(Source::nearest, "nearest"), if_any(Source::hand, "by hand"),
+                     count(Source::fallback));
 }
 
 }  // namespace tunefarm::cli

@@ -10,15 +10,17 @@
 
 namespace tunefarm::cli {
 
+enum class Source { tuned, nearest, hand, fallback };
+
+/// As people and JSON have it: the last is "default".
+const char* name_of(Source source);
+
 /// The schedule that one task is compiled with, and where it came from.
 struct Selection {
   Schedule schedule;
-  std::optional<wire::Winner> winner;  ///< Absent for the default.
-  std::string note;                    ///< Why it is not tuned, or what to know about its winner.
-
-  bool by_hand = false;
-
-  const char* source() const { return by_hand ? "hand" : (winner ? "tuned" : "default"); }
+  Source source = Source::fallback;
+  std::string note = {};  ///< Why it is not tuned, or what to know about its winner.
+  std::optional<wire::Winner> winner = {};  ///< If it is tuned.
 };
 
 /// For each task, its winner for exactly this target, or else its default. With a `device`, only
@@ -30,9 +32,6 @@ std::vector<Selection> select_schedules(const Model& model, const Winners& winne
 /// read, or does not fit `target`.
 void take_hand_schedules(const Options& options, const Model& model, const Target& target,
                          std::vector<Selection>& selections);
-
-/// Refuses a path that a library cannot or should not go to, before any time is spent.
-void check_library_path(const Options& options);
 
 /// Compiles the model to `options.output`, and writes listings to `options.emit` if that is set.
 void write_library(const Options& options, const Model& model,

@@ -1,12 +1,9 @@
-#include <charconv>
-#include <map>
-
 #include "cli/gpus.h"
 #include "cli/progress.h"
 #include "cli/selection.h"
+#include "cli/submission.h"
 #include "cli/task_json.h"
 #include "compiler/ir/sizes.h"
-#include "compiler/ir/text.h"
 #include "support/text.h"
 
 namespace tunefarm::cli {
@@ -14,23 +11,6 @@ namespace {
 
 /// For the last commit, and for stopping the farm.
 constexpr Seconds kTimeToStop(0.25);
-
-/// 0 for no limit.
-Seconds budget_of(const Options& options) {
-  if (options.budget.empty()) {
-    return Seconds(options.trials > 0 ? 0 : 60);
-  }
-  const std::map<std::string, double> units{{"", 1},   {"ms", 1e-3}, {"s", 1},
-                                            {"m", 60}, {"min", 60},  {"h", 3600}};
-  double amount = 0;
-  const char* end = options.budget.data() + options.budget.size();
-  const auto unit = units.find({std::from_chars(options.budget.data(), end, amount).ptr, end});
-  if (unit == units.end() || !(amount > 0) || amount > 1e9) {
-    throw InputError("--budget: '{}' is not a positive time such as 30s, 5m or 1h",
-                     printable(options.budget));
-  }
-  return Seconds(amount * unit->second);
-}
 
 struct Outcome {
   wire::JobStatus status;
@@ -45,24 +25,39 @@ Outcome run_job(const Options& options, const Model& model, Clock::time_point st
                          options.model.string(), target.text()));
   farm.client().devices();  // Waits for the farm to start, which comes out of the budget.
 
-  wire::Submit job;
-  job.set_name(printable(options.model.filename().string()));
-  job.set_program(to_text(model.graph.program));
-  job.set_extraction(kExtractionVersion);
-  job.set_target(target.text());
-  job.set_device(printable(options.device));
-  job.set_max_trials(options.trials);
-  job.set_seed(options.seed);
+  wire::Submit job = job_for(options, model, target);
   if (budget.count() > 0) {  // However slow the start was, the job gets some of its time.
     const Seconds left = budget - (Clock::now() - started) - kTimeToStop;
     job.set_budget_seconds(std::max(left, budget / 4).count());
   }
-  Progress progress(model, started, budget, options.trials);
+  StatusLine line(started);
   const wire::JobStatus status = farm.client().run_job(job, [&](const wire::JobStatus& now) {
-    progress.show(now);
+    const Seconds elapsed = Clock::now() - started;
+    const double by_time = budget.count() > 0 ? elapsed / budget : 0;
+    const double by_trials =
+        options.trials > 0 ? static_cast<double>(now.trials()) / static_cast<double>(options.trials)
+                           : 0;
+    const bool is_numbered = farm.is_lasting() && now.number() != 0;
+    line.show(std::max(by_time, by_trials),
+              (is_numbered ? fmt::format("job {}: ", now.number()) : "") +
+                  progress_text(model, now, elapsed));
     return stop_signal() == 0;
   });
   return {status, {target, farm.client().look_up(model.keys())}};
+}
+
+void detach(const Options& options, const Model& model) {
+  Farm farm(options, Farm::Use::lasting);
+  const Target target = farm.target();
+  const wire::JobStatus status = farm.client().detach_job(job_for(options, model, target));
+  print_result(options,
+               {{"job", status.number()},
+                {"target", target.name()},
+                {"threads", target.threads},
+                {"note", status.note()}},
+               fmt::format("job {0} tunes {1} for {2}{3}\n  follow it with 'tunefarm watch {0}'",
+                           status.number(), options.model.string(), target.text(),
+                           status.note().empty() ? "" : "; it is " + status.note()));
 }
 
 /// The status of each of the model's tasks. A job that was cancelled at once has none.
@@ -113,7 +108,8 @@ Json result_json(const Model& model, const Outcome& outcome, Seconds elapsed) {
                          {"trials", timed.trials()},
                          {"note", timed.note()}});
   }
-  return {{"target", outcome.winners.target.name()},
+  return {{"job", outcome.status.number() == 0 ? Json() : Json(outcome.status.number())},
+          {"target", outcome.winners.target.name()},
           {"threads", outcome.winners.target.threads},
           {"device", outcome.status.device()},
           {"emulated", is_emulator(outcome.status.device())},
@@ -135,8 +131,12 @@ void tune(const Options& options) {
         "{}: all its outputs are empty, so there is nothing to tune\n  use 'tunefarm compile'",
         options.model.string());
   }
+  if (options.detach) {
+    detach(options, model);
+    return;
+  }
   if (!options.output.empty()) {
-    check_library_path(options);
+    check_output_path(options);
   }
   catch_stop_signals();
   const Outcome outcome = run_job(options, model, started, budget);
@@ -166,6 +166,10 @@ void tune(const Options& options) {
   }
   if (options.json) {
     print_json(result);
+  }
+  if (outcome.status.state() != wire::JobStatus::DONE && stop_signal() == 0) {
+    finish_output();
+    throw Error("job {} did not finish: {}", outcome.status.number(), outcome.status.note());
   }
 }
 

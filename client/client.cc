@@ -8,47 +8,59 @@
 namespace tunefarm {
 namespace {
 
-constexpr Seconds kPatience(60);  ///< With a farm that has been reached.
 constexpr Seconds kRepeat(1);
 constexpr Seconds kGlance(0.01);
 constexpr Seconds kPollInterval(0.1);
 
 }  // namespace
 
-Client::Client(std::string endpoint, Seconds connect_time, std::function<void()> while_waiting)
-    : endpoint_(std::move(endpoint)),
-      socket_(Socket::connect(endpoint_)),
-      connect_time_(connect_time),
+Client::Client(const Address& address, Patience patience, std::function<void()> while_waiting)
+    : endpoints_(address.endpoints),
+      link_(address),
+      patience_(patience),
       while_waiting_(std::move(while_waiting)) {}
 
-wire::Envelope Client::call(wire::Envelope request) {
+wire::Envelope Client::exchange(wire::Envelope request) {
   request.set_request(++requests_);
   Seconds waited(0);  // Summed from short waits, so that a suspended process does not give up.
   Seconds next_send(0);
-  for (; waited < (reached_ ? kPatience : connect_time_); waited += kGlance) {
+  std::string excuse;
+  for (; waited < (reached_ ? patience_.for_answer : patience_.to_connect); waited += kGlance) {
     while_waiting_();
-    if (waited >= next_send && socket_.send(request)) {
+    if (waited >= next_send && link_.send(request)) {
       reached_ = true;
       next_send = waited + kRepeat;
     }
-    std::optional<Message> message = socket_.receive(kGlance);
-    if (!message || message->envelope.request() != request.request()) {
+    std::optional<wire::Envelope> answer = link_.receive(kGlance);
+    if (!answer || answer->request() != request.request()) {
       continue;
     }
-    const wire::Refusal& refused = message->envelope.refusal();
-    if (refused.cause() == wire::Refusal::BAD_REQUEST) {
+    const wire::Refusal& refused = answer->refusal();
+    if (!answer->has_refusal() || refused.cause() == wire::Refusal::UNKNOWN_JOB) {
+      return std::move(*answer);
+    }
+    if (refused.cause() == wire::Refusal::BAD_REQUEST || refused.cause() == wire::Refusal::DENIED) {
       throw InputError("{}", refused.reason());
     }
-    if (message->envelope.has_refusal() && refused.cause() != wire::Refusal::UNKNOWN_JOB) {
+    if (refused.cause() != wire::Refusal::BUSY) {
       throw Error("{}", refused.reason());
     }
-    return std::move(message->envelope);
+    excuse = ": " + refused.reason();
+    next_send = waited + kRepeat / 4;
   }
   if (reached_) {
-    throw Error("the farm at {} has not answered for {} s", endpoint_, kPatience.count());
+    throw Error("the farm at {} has not answered for {} s{}", endpoints_,
+                patience_.for_answer.count(), excuse);
   }
-  throw Error("cannot reach a farm at {}\n  is tunefarm-coordinator listening there, as this user?",
-              endpoint_);
+  throw Error("{}", link_.diagnosis());
+}
+
+wire::Envelope Client::call(const wire::Envelope& request) {
+  wire::Envelope answer = exchange(request);
+  if (answer.has_refusal()) {
+    throw InputError("{}", answer.refusal().reason());
+  }
+  return answer;
 }
 
 std::vector<wire::Device> Client::devices() {
@@ -65,6 +77,13 @@ std::vector<wire::Winner> Client::look_up(const std::vector<std::string>& keys) 
   return {answer.winners().winners().begin(), answer.winners().winners().end()};
 }
 
+std::string Client::view(wire::View::Subject subject, std::int64_t job) {
+  wire::Envelope request;
+  request.mutable_view()->set_subject(subject);
+  request.mutable_view()->set_job(job);
+  return call(request).document().json();
+}
+
 wire::JobStatus Client::run_job(wire::Submit job,
                                 const std::function<bool(const wire::JobStatus&)>& on_status) {
   job.set_job(random_id());
@@ -72,7 +91,8 @@ wire::JobStatus Client::run_job(wire::Submit job,
   poll.mutable_poll()->set_job(job.job());
   wire::Envelope submit;
   *submit.mutable_submit() = std::move(job);
-  for (wire::Envelope answer = call(submit);; answer = call(answer.has_refusal() ? submit : poll)) {
+  for (wire::Envelope answer = exchange(submit);;
+       answer = exchange(answer.has_refusal() ? submit : poll)) {
     if (answer.has_refusal()) {
       continue;
     }
@@ -85,6 +105,49 @@ wire::JobStatus Client::run_job(wire::Submit job,
     }
     poll.mutable_poll()->set_cancel(!on_status(status));
     std::this_thread::sleep_for(kPollInterval);
+  }
+}
+
+wire::JobStatus Client::detach_job(wire::Submit job) {
+  view(wire::View::DEVICES);  // An older coordinator refuses this, but would drop the job later.
+  job.set_job(job.job() == 0 ? random_id() : job.job());
+  job.set_detached(true);
+  wire::Envelope submit;
+  *submit.mutable_submit() = std::move(job);
+  for (Seconds waited(0); waited < patience_.for_answer; waited += kPollInterval) {
+    if (wire::JobStatus status = call(submit).status(); status.number() != 0) {
+      return status;
+    }
+    std::this_thread::sleep_for(kPollInterval);
+  }
+  throw Error("the farm's database is away; 'tunefarm jobs' will show whether it took the job");
+}
+
+std::optional<wire::JobStatus> Client::cancel_job(std::int64_t id) {
+  wire::Envelope poll;
+  poll.mutable_poll()->set_job(id);
+  poll.mutable_poll()->set_cancel(true);
+  for (Seconds waited(0); waited < patience_.for_answer; waited += kPollInterval) {
+    const wire::Envelope answer = exchange(poll);
+    if (answer.has_refusal()) {
+      return std::nullopt;
+    }
+    if (answer.status().state() != wire::JobStatus::RUNNING) {
+      return answer.status();
+    }
+    std::this_thread::sleep_for(kPollInterval);
+  }
+  throw Error("the farm's database is away, so the job's end is not stored yet");
+}
+
+std::vector<std::string> Client::check(wire::Check request) {
+  request.set_id(random_id());
+  wire::Envelope question;
+  *question.mutable_check() = std::move(request);
+  for (;; std::this_thread::sleep_for(kPollInterval)) {
+    if (const wire::Verdicts verdicts = call(question).verdicts(); verdicts.done()) {
+      return {verdicts.objections().begin(), verdicts.objections().end()};
+    }
   }
 }
 

@@ -4,17 +4,25 @@
 #include <string>
 #include <vector>
 
-#include "protocol/socket.h"
+#include "protocol/link.h"
 
 namespace tunefarm {
 
 /// Talks to a coordinator. Each call repeats its request until it is answered. It throws InputError
-/// if the farm refuses the request as wrong, and Error if the work fails or the farm is out of
-/// reach.
+/// if the farm refuses the request or the key, and Error if the work fails or the farm is out of
+/// reach. Not thread-safe.
 class Client {
  public:
+  struct Patience {
+    Seconds to_connect{2};
+    Seconds for_answer{60};  ///< From a farm that has been reached.
+  };
+
   /// `while_waiting` is called many times a second during every call, and may throw to end it.
-  Client(std::string endpoint, Seconds connect_time, std::function<void()> while_waiting = [] {});
+  Client(const Address& address, Patience patience, std::function<void()> while_waiting = [] {});
+
+  /// Any request. Its answer is never a refusal.
+  wire::Envelope call(const wire::Envelope& request);
 
   /// The devices of the measure workers that are alive.
   std::vector<wire::Device> devices();
@@ -22,18 +30,30 @@ class Client {
   /// The winners of these tasks, for every target and device.
   std::vector<wire::Winner> look_up(const std::vector<std::string>& keys);
 
+  /// A JSON object. `job` is a number, for the subject JOB.
+  std::string view(wire::View::Subject subject, std::int64_t job = 0);
+
   /// Runs a job to its end, through restarts of the coordinator, and returns its last status.
   /// `on_status` sees its progress several times a second, and returns false to cancel it.
   wire::JobStatus run_job(wire::Submit job,
                           const std::function<bool(const wire::JobStatus&)>& on_status);
 
+  /// Returns once the job is stored. It gets a random id if it has none.
+  wire::JobStatus detach_job(wire::Submit job);
+
+  /// Returns once its end is stored, or nothing if the farm does not have it in hand.
+  std::optional<wire::JobStatus> cancel_job(std::int64_t id);
+
+  /// Waits for all the verdicts. An objection is empty if there is none.
+  std::vector<std::string> check(wire::Check request);
+
  private:
   /// The answer may be a refusal only if its cause is UNKNOWN_JOB.
-  wire::Envelope call(wire::Envelope request);
+  wire::Envelope exchange(wire::Envelope request);
 
-  std::string endpoint_;
-  Socket socket_;
-  Seconds connect_time_;
+  std::string endpoints_;
+  Link link_;
+  Patience patience_;
   std::function<void()> while_waiting_;
   std::uint64_t requests_ = 0;
   bool reached_ = false;

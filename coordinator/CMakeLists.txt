@@ -1,7 +1,17 @@
+# The state machine and the search. Neither does any I/O.
 tunefarm_library(coordinator
-  SOURCES contest.cc coordinator.cc dispatcher.cc job.cc search.cc service.cc task_search.cc
-          threads.cc timing.cc
-  USES db graph metrics protocol space)
+  SOURCES check.cc contest.cc coordinator.cc dispatcher.cc drift.cc gate.cc job.cc requests.cc
+          roster.cc shares.cc ticket.cc timing.cc
+          search/nearest.cc search/search.cc search/task_search.cc
+  USES graph protocol space)
+
+tunefarm_library(dashboard SOURCES web/page.cc USES support)
+tunefarm_embed(dashboard web web/layout.html web/script.js web/style.css)
+
+tunefarm_library(coordinator_service
+  SOURCES service/desk.cc service/gauges.cc service/leader.cc service/portal.cc service/service.cc
+          service/threads.cc service/views.cc service/web.cc service/writer.cc
+  USES coordinator dashboard db service nlohmann_json::nlohmann_json)
 
 add_executable(tunefarm-coordinator main.cc)
-target_link_libraries(tunefarm-coordinator PRIVATE coordinator CLI11::CLI11)
+target_link_libraries(tunefarm-coordinator PRIVATE coordinator_service)

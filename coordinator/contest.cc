@@ -19,9 +19,32 @@ Contest::Contest(TaskPlan plan, db::Setting setting)
   }
 }
 
+Attempt Contest::take_opening() {
+  stage_ = Stage::opening;
+  return {Purpose::baseline, {0, plan_.default_decisions, plan_.default_schedule}};
+}
+
+void Contest::take_back(Attempt attempt) {
+  if (attempt.purpose != Purpose::final) {
+    stage_ = is_opening() ? Stage::unopened : stage_;
+  } else if (std::exchange(final_for_, std::nullopt)) {
+    contenders_.emplace(attempt.promise, std::move(attempt));
+  }
+}
+
+bool Contest::is_promising(double score) const {
+  return score <= kWinningRatio * holder_.score;
+}
+
+bool Contest::owes_final_to(Handle job) const {
+  return final_for_ == job || std::ranges::any_of(contenders_, [&](const auto& contender) {
+           return contender.second.finder == job && is_promising(contender.first);
+         });
+}
+
 db::WinnerRecord Contest::crown(Entry entry) {
   holder_ = std::move(entry);
-  open_ = true;
+  stage_ = Stage::open;
   const Candidate& winner = holder_.attempt.candidate;
   return {plan_.record.key,
           setting_,
@@ -33,10 +56,8 @@ db::WinnerRecord Contest::crown(Entry entry) {
 }
 
 Contest::Sequel Contest::after_baseline() {
-  const Candidate& fallback = plan_.default_candidate;
-  if (plan_.winner && plan_.winner->schedule != fallback.schedule) {
-    return {Attempt{Purpose::restore,
-                    {fallback.task, plan_.winner->decisions, plan_.winner->schedule}}};
+  if (plan_.winner && plan_.winner->schedule != plan_.default_schedule) {
+    return {Attempt{Purpose::restore, {0, plan_.winner->decisions, plan_.winner->schedule}}};
   }
   return {.winner = crown({holder_.attempt, 1})};
 }
@@ -50,14 +71,13 @@ Contest::Sequel Contest::built(Attempt attempt) {
   } else if (attempt.purpose == Purpose::restore && plan_.winner &&
              plan_.winner->setting == setting_) {
     holder_.attempt = std::move(attempt);
-    open_ = true;
+    stage_ = Stage::open;
     return {};
   }
   return {std::move(attempt)};
 }
 
 Contest::Sequel Contest::timed(Attempt attempt, const wire::Result& result) {
-  plan_.trials += attempt.purpose == Purpose::final ? 0 : 1;
   if (attempt.purpose == Purpose::baseline) {
     default_time_ = median_time(result);
     Sequel sequel = after_baseline();
@@ -69,13 +89,14 @@ Contest::Sequel Contest::timed(Attempt attempt, const wire::Result& result) {
   if (attempt.purpose == Purpose::screen) {
     // One more than the leader, whose lead may be luck.
     constexpr std::size_t kContenders = 2;
+    attempt.promise = score;
     contenders_.emplace(score, std::move(attempt));
     if (contenders_.size() > kContenders) {
       contenders_.erase(std::prev(contenders_.end()));
     }
     return sequel;
   }
-  final_under_way_ = false;
+  final_for_.reset();
   if (is_confirmed_win(result)) {
     sequel.winner = crown({std::move(attempt), score});
   } else if (attempt.purpose == Purpose::restore) {
@@ -86,7 +107,8 @@ Contest::Sequel Contest::timed(Attempt attempt, const wire::Result& result) {
 
 void Contest::give_up(std::string reason) {
   note_ = std::move(reason);
-  open_ = false;
+  stage_ = Stage::given_up;
+  final_for_.reset();
   contenders_.clear();
 }
 
@@ -96,12 +118,11 @@ Contest::Sequel Contest::failed(const Attempt& attempt, const wire::Result& resu
   const bool essential = result.in_setup() || attempt.purpose == Purpose::baseline ||
                          attempt.purpose == Purpose::restore;
   if (!essential) {
-    final_under_way_ = final_under_way_ && attempt.purpose != Purpose::final;
+    final_for_ = attempt.purpose == Purpose::final ? std::nullopt : final_for_;
     return {};
   }
   if (attempt.tries < kTries && result.outcome() != wire::TIMED_OUT) {
-    return {Attempt{
-        .purpose = attempt.purpose, .candidate = attempt.candidate, .tries = attempt.tries + 1}};
+    return {attempt.afresh(attempt.tries + 1)};
   }
   return failed_for_good(attempt, result);
 }
@@ -114,7 +135,7 @@ Contest::Sequel Contest::failed_for_good(const Attempt& attempt, const wire::Res
   if (result.in_setup() && result.outcome() == wire::WRONG && !attempt.rival.empty() &&
       attempt.rival != default_.candidate.schedule) {  // A stored winner fails its check.
     const bool still_holds = attempt.rival == holder_.attempt.candidate.schedule;
-    return {.next = Attempt{attempt.purpose, attempt.candidate},
+    return {.next = attempt.afresh(1),
             .winner = still_holds ? std::optional(crown({default_, 1})) : std::nullopt};
   }
   const char* culprit =
@@ -125,11 +146,10 @@ Contest::Sequel Contest::failed_for_good(const Attempt& attempt, const wire::Res
 }
 
 std::optional<Attempt> Contest::take_final() {
-  if (final_under_way_ || contenders_.empty() ||
-      contenders_.begin()->first > kWinningRatio * holder_.score) {
+  if (final_for_ || contenders_.empty() || !is_promising(contenders_.begin()->first)) {
     return std::nullopt;
   }
-  final_under_way_ = true;
+  final_for_ = contenders_.begin()->second.finder;
   Attempt attempt = std::move(contenders_.extract(contenders_.begin()).mapped());
   attempt.purpose = Purpose::final;
   return attempt;
@@ -162,14 +182,13 @@ Seconds Contest::timeout() const {
   return is_timed() ? packing_and_checking + 100 * Seconds(default_time_) : setup_timeout();
 }
 
-wire::TaskStatus Contest::status() const {
-  wire::TaskStatus status;
-  status.set_key(plan_.record.key);
-  status.set_default_ms(default_time_.count());
-  status.set_best_ms(best_time().count());
-  status.set_trials(plan_.trials);
-  status.set_note(note_);
-  return status;
+db::TaskProgress Contest::progress() const {
+  const Candidate& holder = holder_.attempt.candidate;
+  return {.default_time = default_time_,
+          .best_time = best_time(),
+          .note = note_,
+          .schedule = holder.schedule,
+          .decisions = holder.decisions};
 }
 
 }  // namespace tunefarm::coordinator

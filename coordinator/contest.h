@@ -4,8 +4,9 @@
 #include <optional>
 #include <string>
 
+#include "coordinator/commons.h"
 #include "coordinator/job_plan.h"
-#include "protocol/socket.h"
+#include "protocol/message.h"
 
 namespace tunefarm::coordinator {
 
@@ -20,15 +21,29 @@ struct Attempt {
 
   Purpose purpose = Purpose::screen;
   Candidate candidate;
+  Handle finder = 0;          ///< The job whose search proposed it.
   std::string artifact = {};  ///< Empty until it is built.
+  double promise = 1;         ///< Its score in the screening.
   double rival_score = 1;     ///< Of the holder that it is timed against.
   std::string rival = {};     ///< Its schedule.
   int tries = 1;
   std::optional<wire::Resources> resources = {};
+
+  /// The same again, from before its build.
+  Attempt afresh(int try_number) const {
+    return {.purpose = purpose,
+            .candidate = candidate,
+            .finder = finder,
+            .promise = promise,
+            .tries = try_number};
+  }
 };
 
 /// Decides which schedule holds one task. The default holds it first, and a candidate takes over
 /// only by looking faster in a screening and then winning a final.
+///
+/// All the running jobs that have the task enter their candidates here. Whichever asks first does
+/// the opening, or a final.
 class Contest {
  public:
   /// What follows from one result.
@@ -46,13 +61,22 @@ class Contest {
   bool is_timed() const { return default_time_.count() > 0; }
 
   /// Whether it is ready for new candidates.
-  bool is_open() const { return open_; }
+  bool is_open() const { return stage_ == Stage::open; }
+  bool is_unopened() const { return stage_ == Stage::unopened; }
+  bool is_opening() const { return stage_ == Stage::opening; }
 
-  Attempt first_attempt() const { return {Attempt::Purpose::baseline, plan_.default_candidate}; }
+  /// The first attempt. It must be unopened.
+  Attempt take_opening();
+
+  /// Takes back an opening or a final that its job will not finish.
+  void take_back(Attempt attempt);
+
+  /// Whether one of that job's candidates is in a final, or has one to come.
+  bool owes_final_to(Handle job) const;
 
   /// The task stays as it is, for this reason.
   void give_up(std::string reason);
-  bool has_given_up() const { return !note_.empty(); }
+  bool has_given_up() const { return stage_ == Stage::given_up; }
 
   Sequel built(Attempt attempt);
   Sequel timed(Attempt attempt, const wire::Result& result);
@@ -70,16 +94,19 @@ class Contest {
   /// For making the inputs and the reference, which a worker may have to do before any candidate.
   Seconds setup_timeout() const;
 
-  Milliseconds stake() const { return best_time() * plan_.weight; }
-  wire::TaskStatus status() const;
+  Milliseconds best_time() const { return default_time_ * holder_.score; }
+
+  /// Without what depends on the job.
+  db::TaskProgress progress() const;
 
  private:
+  enum class Stage { unopened, opening, open, given_up };
   struct Entry {
     Attempt attempt;
     double score = 1;
   };
 
-  Milliseconds best_time() const { return default_time_ * holder_.score; }
+  bool is_promising(double score) const;
   Sequel after_baseline();
   Sequel failed_for_good(const Attempt& attempt, const wire::Result& result);
   db::WinnerRecord crown(Entry entry);
@@ -91,9 +118,11 @@ class Contest {
   Entry holder_;
   std::string stored_schedule_;
   std::multimap<double, Attempt> contenders_;  ///< The best screened, by score.
-  bool final_under_way_ = false;
-  bool open_ = false;
+  std::optional<Handle> final_for_;            ///< The finder of the candidate that is in a final.
+  Stage stage_ = Stage::unopened;
   std::string note_;
 };
+
+using Contests = Commons<Contest>;
 
 }  // namespace tunefarm::coordinator

@@ -1,268 +1,273 @@
+// Time, jobs and commits. What each message does is in requests.cc.
+
 #include "coordinator/coordinator.h"
 
 #include <algorithm>
 #include <ranges>
-#include <set>
 
-#include "compiler/schedule/lower.h"
+#include "support/error.h"
 #include "support/text.h"
 
 namespace tunefarm::coordinator {
 namespace {
 
-/// Each job numbers its items and trials within a block of this many.
-constexpr std::int64_t kIdBlock = std::int64_t{1} << 32;
+using Phase = Ticket::Phase;
 
 /// A commit that takes longer means that the database is away.
 constexpr Seconds kSlowCommit(1);
 
+double weight_of(const std::string& priority) {
+  return priority == "high" ? 16 : (priority == "low" ? 1 : 4);
+}
+
 }  // namespace
 
-Coordinator::Coordinator(Effects& effects, std::int64_t first_id, Clock::time_point now)
-    : effects_(effects), dispatcher_(first_id), next_block_(first_id), now_(now) {}
+Coordinator::Coordinator(Effects& effects, std::string local_user, std::int64_t first_id,
+                         Clock::time_point now)
+    : effects_(effects),
+      gate_(std::move(local_user)),
+      dispatcher_(first_id),
+      last_handle_(first_id),
+      told_(now),
+      now_(now),
+      last_sweep_(now) {}
+
+Handle Coordinator::new_handle() {
+  return last_handle_ += std::int64_t{1} << 32;  // A job numbers its items and trials from it.
+}
 
 void Coordinator::advance(Clock::time_point now) {
-  // A longer step means that this process was stopped, and so were the jobs.
-  const Seconds step = std::min<Seconds>(now - std::exchange(now_, now), Seconds(1));
-  for (Entry& entry : entries_ | std::views::values) {
-    if (entry.job && entry.job->is_running() && obstacle(entry).empty()) {
-      entry.job->spend(step);
-    } else if (!entry.job && obstacle(entry).empty()) {
-      entry.spent_opening += step;
-    }
-    if (now - entry.heard > kClientTime) {
-      end(entry, wire::JobStatus::CANCELLED);
-    }
-  }
-  std::erase_if(entries_,
-                [&](const auto& entry) { return now - entry.second.heard > kClientTime; });
-  for (const Dispatcher::Finished& given_up : dispatcher_.expire(now)) {
-    take_results(given_up, std::nullopt);
-  }
-  drive();
-}
-
-void Coordinator::receive(const Message& message) {
-  const wire::Envelope& envelope = message.envelope;
-  std::optional<wire::Envelope> answer;
-  if (envelope.has_ready()) {
-    dispatcher_.ready(message.peer, envelope.ready(), now_);
-  } else if (envelope.has_heartbeat()) {
-    dispatcher_.heartbeat(message.peer, envelope.heartbeat().lease(), now_);
-  } else if (envelope.has_report()) {
-    on_report(message.peer, envelope.report());
-  } else if (envelope.has_submit()) {
-    answer = on_submit(envelope.submit());
-  } else if (envelope.has_poll()) {
-    answer = on_poll(envelope.poll());
-  } else if (envelope.has_lookup()) {
-    effects_.look_up(message);
-  } else if (envelope.has_list_devices()) {
-    wire::Devices& devices = *answer.emplace().mutable_devices();
-    std::ranges::for_each(dispatcher_.devices(),
-                          [&](const wire::Device& d) { *devices.add_devices() = d; });
-  } else {
-    answer = refusal(wire::Refusal::BAD_REQUEST, "the coordinator does not know this request");
-  }
-  if (answer) {
-    answer->set_request(envelope.request());
-    effects_.send(message.peer, std::move(*answer));
-  }
-  drive();
-}
-
-void Coordinator::on_report(const Peer& peer, const wire::Report& report) {
-  const Receipt receipt{peer, report.lease()};
-  const auto awaits_it = [&](const Commit& commit) {
-    return commit.receipt && commit.receipt->lease == receipt.lease;
-  };
-  if (const auto finished = dispatcher_.report(peer, report, now_)) {
-    take_results(*finished, receipt);
-  } else if (std::ranges::none_of(commits_, awaits_it)) {
-    acknowledge(receipt);
-  }
-}
-
-void Coordinator::take_results(const Dispatcher::Finished& finished,
-                               const std::optional<Receipt>& receipt) {
-  const auto found = entries_.find(finished.job);
-  if (found != entries_.end() && found->second.job) {
-    Job& job = *found->second.job;
-    for (const wire::Result& result : finished.results) {
-      job.add_result(result, finished.worker);
-    }
-    if (db::Batch batch = job.take_batch(); !batch.trials.empty() || !batch.winners.empty()) {
-      commit(finished.job, job, std::move(batch), receipt);
-      return;
-    }
-  }
-  if (receipt) {
-    acknowledge(*receipt);
-  }
-}
-
-void Coordinator::commit(std::int64_t id, Job& job, db::Batch batch,
-                         std::optional<Receipt> receipt) {
-  commits_.push_back({id, job.status(), std::move(receipt), now_});
-  effects_.commit(std::move(batch));
-}
-
-void Coordinator::committed(const std::optional<std::string>& failure) {
-  Commit done = std::move(commits_.front());
-  commits_.pop_front();
-  if (failure) {
-    failed(done.job, refusal(wire::Refusal::FAILED, *failure));
-  } else if (const auto found = entries_.find(done.job);
-             found != entries_.end() && found->second.job && !found->second.answer.has_refusal()) {
-    *found->second.answer.mutable_status() = std::move(done.status);
-  }
-  if (done.receipt) {
-    acknowledge(*done.receipt);
-  }
-}
-
-void Coordinator::acknowledge(const Receipt& receipt) {
-  wire::Envelope ack;
-  ack.mutable_ack()->set_lease(receipt.lease);
-  effects_.send(receipt.peer, std::move(ack));
-}
-
-wire::Envelope Coordinator::on_submit(const wire::Submit& submit) try {
-  if (!(submit.budget_seconds() >= 0) || submit.max_trials() < 0) {
-    throw InputError("a job's limits cannot be negative");
-  }
-  const db::JobRecord record{submit.job(),
-                             submit.name(),
-                             submit.program(),
-                             submit.extraction(),
-                             {submit.target(), submit.device(), kGeneratorVersion},
-                             Seconds(submit.budget_seconds()),
-                             submit.max_trials(),
-                             submit.seed()};
-  entries_.emplace(
-      record.id,
-      Entry{record, {parse_target(submit.target()), submit.device(), kGeneratorVersion}, now_});
-  wire::Poll poll;
-  poll.set_job(record.id);
-  return on_poll(poll);
-} catch (const InputError& error) {
-  return refusal(wire::Refusal::BAD_REQUEST, error.what());
-}
-
-wire::Envelope Coordinator::on_poll(const wire::Poll& poll) {
-  const auto found = entries_.find(poll.job());
-  if (found == entries_.end()) {
-    return refusal(wire::Refusal::UNKNOWN_JOB, "the farm has no such job in hand");
-  }
-  Entry& entry = found->second;
-  entry.heard = now_;
-  if (poll.cancel()) {
-    end(entry, wire::JobStatus::CANCELLED);
-  }
-  wire::Envelope answer = entry.answer;
-  if (!answer.has_refusal() && answer.mutable_status()->state() == wire::JobStatus::RUNNING) {
-    answer.mutable_status()->set_note(obstacle(entry));
-  }
-  return answer;
-}
-
-void Coordinator::choose_device(Entry& entry) {
-  std::set<std::string> names;
-  for (const wire::Device& device : dispatcher_.devices()) {
-    if (can_run(device.instruction_set(), device.cores(), entry.demand.target)) {
-      names.insert(device.name());
-    }
-  }
-  if (names.size() == 1) {
-    entry.demand.device = entry.record.setting.device = *names.begin();
-  } else if (names.size() > 1) {
-    entry.answer = refusal(
-        wire::Refusal::BAD_REQUEST,
-        "several devices run this target; pick one with --device:\n  " + join(names, "\n  "));
-  }
-}
-
-void Coordinator::opened(const JobPlan& plan) {
-  const auto found = entries_.find(plan.record.id);
-  if (found == entries_.end() || found->second.job ||
-      found->second.answer.status().state() != wire::JobStatus::RUNNING) {
+  // A longer step means that this process was stopped, which is no fault of workers or clients.
+  now_ += std::min<Clock::duration>(now - std::exchange(told_, now), std::chrono::seconds(1));
+  if (now_ - last_sweep_ < Seconds(0.01)) {
     return;
   }
-  Entry& entry = found->second;
-  *entry.answer.mutable_status() = entry.job.emplace(plan, next_block_ += kIdBlock).status();
-  entry.job->spend(entry.spent_opening);
-  dispatcher_.open(plan.record.id, entry.demand);
-  drive();
-}
-
-void Coordinator::proposed(std::int64_t job, const std::vector<Candidate>& candidates) {
-  if (const auto found = entries_.find(job); found != entries_.end() && found->second.job) {
-    found->second.job->add_candidates(candidates);
-    drive();
+  const Seconds step = now_ - std::exchange(last_sweep_, now_);
+  for (auto& [job, ticket] : tickets_) {
+    ticket.pass(step, obstacle(ticket.demand()));
+    if (ticket.is_abandoned(now_)) {
+      end(job, Ticket::End::set_aside, "its client went silent");
+    }
+  }
+  std::erase_if(tickets_, [&](const auto& entry) { return entry.second.is_over(now_); });
+  std::erase_if(checks_, [&](const auto& entry) {
+    const bool is_abandoned = now_ - entry.second.heard > Ticket::kClientTime;
+    if (is_abandoned) {
+      dispatcher_.close(entry.first);
+    }
+    return is_abandoned;
+  });
+  for (const Dispatcher::Finished& set_aside : dispatcher_.expire(now_)) {
+    take_results(set_aside);
   }
 }
 
-void Coordinator::failed(std::int64_t job, const wire::Envelope& refusal) {
-  if (const auto found = entries_.find(job); found != entries_.end()) {
-    end(found->second, wire::JobStatus::FAILED);
-    found->second.answer = refusal;
+void Coordinator::set_keys(const std::vector<PublicKey>& keys) {
+  gate_.set_keys(keys);
+  dispatcher_.drop_if([&](const Roster::Worker& worker) { return !gate_.knows(worker.key); });
+}
+
+void Coordinator::adopt(db::JobRecord record) {
+  const Handle job = new_handle();
+  effects_.admit(job, tickets_.try_emplace(job, std::move(record), now_).first->second.record());
+}
+
+Ticket* Coordinator::ticket_in(Handle job, Phase phase) {
+  const auto found = tickets_.find(job);
+  return found != tickets_.end() && found->second.phase() == phase ? &found->second : nullptr;
+}
+
+void Coordinator::admitted(Handle job, const db::Standing& stored) {
+  if (const auto found = tickets_.find(job); found != tickets_.end()) {
+    found->second.admitted(stored);
   }
 }
 
-void Coordinator::end(Entry& entry, wire::JobStatus::State state) {
-  const std::int64_t id = entry.record.id;
-  if (entry.job && entry.job->is_running()) {
-    entry.job->stop(state);
-    commit(id, *entry.job, entry.job->take_batch(), std::nullopt);
-  } else if (!entry.job && !entry.answer.has_refusal()) {
-    entry.answer.mutable_status()->set_state(state);
+void Coordinator::opened(Handle job, const JobPlan& plan) {
+  if (Ticket* ticket = ticket_in(job, Phase::opening)) {
+    ticket->opened(job, plan, contests_);
+    const db::JobRecord& record = ticket->record();
+    dispatcher_.open(job, ticket->demand(), record.owner, weight_of(record.priority));
   }
-  dispatcher_.close(id);
-  effects_.close(id);
 }
 
-std::string Coordinator::obstacle(const Entry& entry) const {
-  const ByRole workers = dispatcher_.workers_for(entry.demand);
-  if (!commits_.empty() && now_ - commits_.front().started > kSlowCommit) {
+void Coordinator::proposed(Handle job, const std::vector<Candidate>& candidates) {
+  if (Ticket* ticket = ticket_in(job, Phase::running)) {
+    ticket->job()->add_candidates(candidates);
+  }
+}
+
+void Coordinator::failed(Handle job, const wire::Envelope& refusal) {
+  if (Ticket* ticket = ticket_in(job, Phase::ended)) {
+    ticket->disown(refusal);
+  } else if (tickets_.contains(job)) {
+    end(job, Ticket::End::failed, refusal.refusal().reason(), refusal);
+  }
+}
+
+void Coordinator::end(Handle job, Ticket::End how, const std::string& note,
+                      const wire::Envelope& why) {
+  Ticket& ticket = tickets_.at(job);
+  if (ticket.phase() != Phase::ended) {
+    legacies_[job] = ticket.job() == nullptr ? Job::Legacy() : ticket.job()->withdraw();
+    ticket.end(how, note, why);
+    ticket.hear(now_);
+    dispatcher_.close(job);
+  }
+}
+
+/// A job that opens as another ends may read the database before that one's last trials are in it.
+/// So the ended job's contests and searches stay until then, for the new one to join.
+void Coordinator::release_legacies() {
+  const bool is_quiet =
+      std::ranges::none_of(tickets_ | std::views::values, [](const Ticket& ticket) {
+        return ticket.phase() == Phase::opening ||
+               (ticket.phase() == Phase::ended && !ticket.is_settled());
+      });
+  std::erase_if(legacies_, [&](const auto& entry) {
+    const bool is_released = is_quiet || !tickets_.contains(entry.first);
+    if (is_released) {
+      effects_.close(entry.first, entry.second.last);
+    }
+    return is_released;
+  });
+}
+
+std::optional<Coordinator::Receipt> Coordinator::take_results(
+    const Dispatcher::Finished& finished) {
+  if (const auto found = checks_.find(finished.job); found != checks_.end()) {
+    for (const wire::Result& result : finished.results) {
+      found->second.check.add_result(result);
+    }
+  }
+  Ticket* ticket = ticket_in(finished.job, Phase::running);
+  if (ticket == nullptr) {
+    return std::nullopt;
+  }
+  Job& job = *ticket->job();
+  const std::size_t earlier = job.new_trials().size();
+  for (const wire::Result& result : finished.results) {
+    job.add_result(result, finished.worker, finished.set_aside);
+  }
+  Receipt receipt{ticket->record().id, {}};
+  for (const db::TrialRecord& trial : job.new_trials() | std::views::drop(earlier)) {
+    receipt.trials.push_back(trial.id);
+  }
+  return receipt.trials.empty() ? std::nullopt : std::optional(receipt);
+}
+
+void Coordinator::acknowledge(const Peer& peer, std::int64_t lease,
+                              const std::vector<std::int64_t>& trials) {
+  wire::Envelope ack;
+  ack.mutable_ack()->set_lease(lease);
+  ack.mutable_ack()->mutable_trials()->Add(trials.begin(), trials.end());
+  effects_.send(peer, std::move(ack));
+}
+
+/// What comes in while one commit is under way goes into the next, so commits grow with the load.
+void Coordinator::commit() {
+  std::vector<db::Batch> batches;
+  for (Ticket& ticket : tickets_ | std::views::values) {
+    if (std::optional<db::Batch> batch = ticket.take_batch(now_)) {
+      batch->peak_gflops = dispatcher_.roster().peak_gflops_for(ticket.demand());
+      batches.push_back(std::move(*batch));
+    }
+  }
+  if (!batches.empty()) {
+    for (Receipt& receipt : receipts_ | std::views::values) {
+      receipt.is_committing = true;
+    }
+    committing_since_ = now_;
+    effects_.commit(std::move(batches));
+  }
+}
+
+void Coordinator::committed(const std::map<std::int64_t, std::string>& refused) {
+  committing_since_.reset();
+  for (auto& [job, ticket] : tickets_) {
+    if (const auto found = refused.find(ticket.record().id); found != refused.end()) {
+      ticket.refused(found->second);
+      end(job, Ticket::End::failed, found->second);
+    } else {
+      ticket.committed();
+    }
+  }
+  std::erase_if(receipts_, [&](const auto& entry) {
+    const auto& [sender, receipt] = entry;
+    if (receipt.is_committing) {
+      acknowledge(sender.first, sender.second,
+                  refused.contains(receipt.job) ? std::vector<std::int64_t>() : receipt.trials);
+    }
+    return receipt.is_committing;
+  });
+}
+
+bool Coordinator::is_database_away() const {
+  return committing_since_ && now_ - *committing_since_ > kSlowCommit;
+}
+
+std::string Coordinator::obstacle(const Demand& demand) const {
+  if (is_database_away()) {
     return "waiting for the database";
   }
+  const ByRole workers = dispatcher_.roster().count_for(demand);
   if (workers.measure == 0) {
-    const db::Setting& wanted = entry.record.setting;
-    return fmt::format("waiting for a measure worker that runs {}{}", wanted.target,
-                       wanted.device.empty() ? "" : " on " + wanted.device);
+    return fmt::format("waiting for a measure worker that runs {}{}", demand.target.text(),
+                       demand.device.empty() ? "" : " on " + demand.device);
   }
-  return workers.build == 0 ? "waiting for a builder" : "";
+  if (workers.build == 0) {
+    const bool has_others = std::ranges::any_of(dispatcher_.roster().pools() | std::views::values,
+                                                &Roster::Pool::builds);
+    return has_others ? "waiting for a builder of the coordinator's release"
+                      : "waiting for a builder";
+  }
+  return "";
 }
 
-void Coordinator::drive(Entry& entry) {
-  if (!entry.opening && !entry.answer.has_refusal() &&
-      entry.answer.status().state() == wire::JobStatus::RUNNING) {
-    if (entry.demand.device.empty()) {
-      choose_device(entry);
-    }
-    entry.opening = !entry.demand.device.empty();
-    if (entry.opening) {
-      effects_.open(entry.record);
+void Coordinator::drive(Handle job, Ticket& ticket) {
+  const Demand& demand = ticket.demand();
+  if (ticket.phase() == Phase::waiting) {
+    const std::vector<std::string> devices = dispatcher_.roster().devices_for(demand);
+    if (devices.size() == 1) {
+      effects_.open(job, ticket.begin_opening(devices[0]));
+    } else if (devices.size() > 1) {
+      failed(job, refusal(wire::Refusal::BAD_REQUEST,
+                          "several devices run this target; pick one with --device:\n  " +
+                              join(devices, "\n  ")));
     }
   }
-  if (!entry.job || !entry.job->is_running()) {
+  if (ticket.phase() != Phase::running) {
     return;
   }
-  Job& job = *entry.job;
-  if (auto request = job.take_search_request(dispatcher_.workers_for(entry.demand).measure)) {
-    effects_.search(std::move(*request));
+  Job& running = *ticket.job();
+  if (auto request = running.take_search_request(ticket.spent(),
+                                                 dispatcher_.roster().count_for(demand).measure,
+                                                 dispatcher_.rivals_on(demand.device))) {
+    effects_.search(job, std::move(*request));
   }
-  for (wire::Item& item : job.take_work()) {
-    dispatcher_.enqueue(entry.record.id, std::move(item));
+  for (wire::Item& item : running.take_work()) {
+    dispatcher_.enqueue(job, std::move(item));
   }
-  if (job.is_complete()) {
-    end(entry, wire::JobStatus::DONE);
+  if (running.is_complete(ticket.spent())) {
+    end(job, Ticket::End::done, "");
   }
 }
 
-void Coordinator::drive() {
-  for (Entry& entry : entries_ | std::views::values) {
-    drive(entry);
+void Coordinator::act() {
+  release_legacies();
+  for (auto& [job, ticket] : tickets_) {
+    drive(job, ticket);
+  }
+  for (auto& [handle, running] : checks_) {
+    for (wire::Item& item : running.check.take_work()) {
+      dispatcher_.enqueue(handle, std::move(item));
+    }
+  }
+  if (!committing_since_) {
+    commit();
+  }
+  if (is_database_away()) {
+    return;
   }
   for (auto& [peer, lease] : dispatcher_.assign(now_)) {
     wire::Envelope envelope;
@@ -271,12 +276,6 @@ void Coordinator::drive() {
       dispatcher_.drop(peer);
     }
   }
-}
-
-std::int64_t Coordinator::running_jobs() const {
-  return std::ranges::count_if(entries_ | std::views::values, [](const Entry& entry) {
-    return entry.job && entry.job->is_running();
-  });
 }
 
 }  // namespace tunefarm::coordinator

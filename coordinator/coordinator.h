@@ -1,14 +1,15 @@
 #pragma once
 
 #include <cstdint>
-#include <deque>
 #include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "coordinator/check.h"
 #include "coordinator/dispatcher.h"
-#include "coordinator/job.h"
+#include "coordinator/gate.h"
+#include "coordinator/ticket.h"
 
 namespace tunefarm::coordinator {
 
@@ -20,93 +21,113 @@ class Effects {
   /// False if the peer has gone.
   virtual bool send(const Peer& peer, wire::Envelope envelope) = 0;
 
-  /// Answered by `opened` or `failed`.
-  virtual void open(const db::JobRecord& job) = 0;
+  /// Answered by `admitted`, `opened` and `proposed` in turn, or by `failed`.
+  virtual void admit(Handle job, const db::JobRecord& record) = 0;
+  virtual void open(Handle job, const db::JobRecord& record) = 0;
+  virtual void search(Handle job, SearchRequest request) = 0;
 
-  /// Answered by `proposed` or `failed`.
-  virtual void search(SearchRequest request) = 0;
+  /// There will be no more searching for this job, which may never have been opened.
+  virtual void close(Handle job, SearchRequest last) = 0;
 
-  /// Answered by `committed`, in order.
-  virtual void commit(db::Batch batch) = 0;
+  /// Answered by `committed`. There is one at a time.
+  virtual void commit(std::vector<db::Batch> batches) = 0;
 
-  /// Sends the peer the stored winners itself.
-  virtual void look_up(const Message& request) = 0;
-
-  /// There will be no more searching for this job.
-  virtual void close(std::int64_t job) = 0;
+  /// Sends the answer itself, to a request that is allowed and that no job has to do with.
+  virtual void consult(const Message& request) = 0;
 };
 
 /// The farm's logic, as a state machine that is told the time. Its memory is only a cache: after a
-/// restart, workers ask again and clients submit again, and jobs go on from the database.
+/// restart, workers ask again, clients submit again, and jobs go on from the database.
+///
+/// Tell it the time, then of any events, and then let it `act`. Do so several times a second.
 class Coordinator {
  public:
-  /// A job whose client says nothing for this long is set aside.
-  static constexpr Seconds kClientTime{10};
-
   /// `first_id` must be random, so that no two coordinators number anything alike.
-  Coordinator(Effects& effects, std::int64_t first_id, Clock::time_point now);
+  Coordinator(Effects& effects, std::string local_user, std::int64_t first_id,
+              Clock::time_point now);
 
-  /// Call it before each event, and several times a second.
   void advance(Clock::time_point now);
 
+  /// The keys in force from now on. The workers of any other lose their leases.
+  void set_keys(const std::vector<PublicKey>& keys);
+
+  /// Takes a job that an earlier coordinator left.
+  void adopt(db::JobRecord record);
+
   void receive(const Message& message);
-  void opened(const JobPlan& plan);
-  void proposed(std::int64_t job, const std::vector<Candidate>& candidates);
-  void failed(std::int64_t job, const wire::Envelope& refusal);
+  void admitted(Handle job, const db::Standing& stored);
+  void opened(Handle job, const JobPlan& plan);
+  void proposed(Handle job, const std::vector<Candidate>& candidates);
+  void failed(Handle job, const wire::Envelope& refusal);
 
-  /// The oldest outstanding batch is committed, or else was refused for this reason.
-  void committed(const std::optional<std::string>& failure);
+  /// The batches are committed, but for those of the jobs with these ids, for these reasons.
+  void committed(const std::map<std::int64_t, std::string>& refused);
 
+  /// Moves every job along, hands out work, and commits what is new.
+  void act();
+
+  /// Tells the sender of `request`, if it can understand that answer.
+  void answer(const Message& request, wire::Envelope envelope);
+
+  const Gate& gate() const { return gate_; }
   const Dispatcher& dispatcher() const { return dispatcher_; }
-  std::int64_t running_jobs() const;
-  std::int64_t pending_commits() const { return std::ssize(commits_); }
+  const std::map<Handle, Ticket>& tickets() const { return tickets_; }
+
+  /// What the job waits for, if anything.
+  std::string obstacle(const Demand& demand) const;
+
+  /// The reports that wait for a commit.
+  std::int64_t unacknowledged() const { return std::ssize(receipts_); }
 
  private:
-  struct Entry {
-    db::JobRecord record;
-    Demand demand;
-    Clock::time_point heard;
-    bool opening = false;
-    Seconds spent_opening{0};
-    std::optional<Job> job = {};
-    wire::Envelope answer = {};  ///< Its committed status, or why it failed.
-  };
-
   struct Receipt {
-    Peer peer;
-    std::int64_t lease = 0;
+    std::int64_t job = 0;  ///< Its id.
+    std::vector<std::int64_t> trials;
+    bool is_committing = false;
   };
 
-  struct Commit {
-    std::int64_t job;
-    wire::JobStatus status;
-    std::optional<Receipt> receipt;
-    Clock::time_point started;
+  struct RunningCheck {
+    std::string owner;
+    std::int64_t id = 0;
+    Clock::time_point heard;
+    Check check;
   };
 
+  std::optional<wire::Envelope> handle(const Message& message, const Caller& caller);
   void on_report(const Peer& peer, const wire::Report& report);
-  wire::Envelope on_submit(const wire::Submit& submit);
-  wire::Envelope on_poll(const wire::Poll& poll);
+  wire::Envelope on_submit(const wire::Submit& submit, const Caller& caller);
+  wire::Envelope on_poll(std::int64_t job, bool cancel, const Caller& caller);
+  wire::Envelope on_check(const wire::Check& request, const Caller& caller);
 
-  void take_results(const Dispatcher::Finished& finished, const std::optional<Receipt>& receipt);
-  void commit(std::int64_t id, Job& job, db::Batch batch, std::optional<Receipt> receipt);
-  void acknowledge(const Receipt& receipt);
-  void choose_device(Entry& entry);
-  void end(Entry& entry, wire::JobStatus::State state);
+  Handle new_handle();
+  Ticket* ticket_in(Handle job, Ticket::Phase phase);
+  std::map<Handle, Ticket>::iterator find_job(std::int64_t id);
 
-  /// What the job waits for, if anything. Its budget does not run meanwhile.
-  std::string obstacle(const Entry& entry) const;
+  /// Returns what the worker's acknowledgement has to wait for, if anything.
+  std::optional<Receipt> take_results(const Dispatcher::Finished& finished);
+  void acknowledge(const Peer& peer, std::int64_t lease, const std::vector<std::int64_t>& trials);
 
-  /// Moves every job along, and hands out work.
-  void drive();
-  void drive(Entry& entry);
+  void end(Handle job, Ticket::End how, const std::string& note, const wire::Envelope& why = {});
+  void drive(Handle job, Ticket& ticket);
+  void release_legacies();
+  void commit();
+  bool is_database_away() const;
 
   Effects& effects_;
+  Gate gate_;
   Dispatcher dispatcher_;
-  std::int64_t next_block_;
-  Clock::time_point now_;
-  std::map<std::int64_t, Entry> entries_;
-  std::deque<Commit> commits_;
+  Contests contests_;
+  Handle last_handle_;
+
+  Clock::time_point told_;  ///< The time as it was last told.
+  Clock::time_point now_;   ///< The same, less any time for which this process was stopped.
+  Clock::time_point last_sweep_;
+
+  std::map<Handle, Ticket> tickets_;
+  std::map<Handle, Job::Legacy> legacies_;
+  std::map<Handle, RunningCheck> checks_;
+  std::map<std::pair<Peer, std::int64_t>, Receipt> receipts_;  ///< By worker and lease.
+  std::optional<Clock::time_point> committing_since_;
 };
 
 }  // namespace tunefarm::coordinator

@@ -13,195 +13,221 @@ namespace {
 constexpr std::int64_t kMostBuilds = 4;
 constexpr std::int64_t kMostMeasurements = 64;
 
-bool serves(const wire::Ready& worker, const Demand& demand) {
-  if (!worker.has_device()) {
-    return worker.generator() == demand.generator;
-  }
-  const wire::Device& device = worker.device();
-  return device.name() == demand.device &&
-         can_run(device.instruction_set(), device.cores(), demand.target);
-}
+/// The longest turn that a job gets while others wait.
+constexpr Seconds kSlice(0.25);
 
 }  // namespace
 
-void Dispatcher::open(std::int64_t job, Demand demand) {
-  jobs_.emplace(job, Queues{std::move(demand)});
+Shares& Dispatcher::shares_of(const Account& account, bool of_builds) {
+  return of_builds ? builder_shares_ : device_shares_[account.demand.device];
 }
 
-void Dispatcher::enqueue(std::int64_t job, wire::Item item) {
-  Queues& queues = jobs_.at(job);
-  (item.has_build() ? queues.builds : queues.measurements).push_back({std::move(item)});
+void Dispatcher::open(Handle job, const Demand& demand, const std::string& owner, double weight) {
+  jobs_.emplace(job, Account{demand});
+  builder_shares_.join(job, owner, weight);
+  device_shares_[demand.device].join(job, owner, weight);
 }
 
-void Dispatcher::close(std::int64_t job) {
-  jobs_.erase(job);
-  for (Worker& worker : workers_ | std::views::values) {
-    if (worker.lease && worker.lease->job == job) {
-      worker.lease->work.clear();
+void Dispatcher::enqueue(Handle job, wire::Item item) {
+  Queue& queue = jobs_.at(job).queue(item.has_build());
+  queue.work.push_back({std::move(item)});
+}
+
+void Dispatcher::close(Handle job) {
+  const auto closed = jobs_.extract(job);
+  if (!closed) {
+    return;
+  }
+  builder_shares_.leave(job);
+  shares_of(closed.mapped(), false).leave(job);
+  std::erase_if(device_shares_, [](const auto& entry) { return entry.second.size() == 0; });
+  for (Lease& lease : leases_ | std::views::values) {
+    if (lease.job == job) {
+      lease.work.clear();
     }
   }
 }
 
-void Dispatcher::ready(const Peer& peer, const wire::Ready& ready, Clock::time_point now) {
+void Dispatcher::ready(const Message& ready, Clock::time_point now) {
   // A Ready from a lease's holder crossed that lease on the way, or else the lease was lost. Either
   // way it renews nothing.
-  if (Worker& worker = workers_[peer]; !worker.lease) {
-    worker = {ready, now, true, {}};
+  if (!leases_.contains(ready.peer)) {
+    Roster::Worker* known = roster_.find(ready.peer);
+    (known == nullptr ? roster_.enlist(ready, now) : *known).heard = now;
+    roster_.make_idle(ready.peer, now);
   }
 }
 
 void Dispatcher::heartbeat(const Peer& peer, std::int64_t lease, Clock::time_point now) {
-  const auto found = workers_.find(peer);
-  if (found != workers_.end() && found->second.lease && found->second.lease->id == lease) {
-    found->second.heard = now;
+  const auto held = leases_.find(peer);
+  if (Roster::Worker* worker = roster_.find(peer);
+      worker != nullptr && (held == leases_.end() || held->second.id == lease)) {
+    worker->heard = now;
   }
 }
 
-void Dispatcher::requeue(std::int64_t job, std::vector<Work> work) {
+void Dispatcher::requeue(Handle job, std::vector<Work> work) {
   for (Work& one : work | std::views::reverse) {
-    Queues& queues = jobs_.at(job);
-    (one.item.has_build() ? queues.builds : queues.measurements).push_front(std::move(one));
+    Queue& queue = jobs_.at(job).queue(one.item.has_build());
+    queue.work.push_front(std::move(one));
+  }
+}
+
+/// Charges the job what its lease really took.
+void Dispatcher::settle(const Lease& lease, bool builds, std::int64_t items,
+                        Clock::time_point now) {
+  if (const auto found = jobs_.find(lease.job); found != jobs_.end()) {
+    const Seconds took = now - lease.granted;
+    shares_of(found->second, builds).charge(lease.job, took - lease.charged);
+    Seconds& usual = found->second.queue(builds).usual_item;
+    usual += (took / static_cast<double>(std::max<std::int64_t>(items, 1)) - usual) / 4;
   }
 }
 
 std::optional<Dispatcher::Finished> Dispatcher::report(const Peer& peer, const wire::Report& report,
                                                        Clock::time_point now) {
-  const auto found = workers_.find(peer);
-  if (found == workers_.end() || !found->second.lease ||
-      found->second.lease->id != report.lease()) {
+  heartbeat(peer, report.lease(), now);
+  const auto held = leases_.find(peer);
+  if (held == leases_.end() || held->second.id != report.lease()) {
     return std::nullopt;
   }
-  Worker& worker = found->second;
-  Lease lease = std::move(*worker.lease);
-  worker.lease.reset();
-  worker.heard = now;
+  Lease lease = std::move(leases_.extract(held).mapped());
+  Roster::Worker& worker = *roster_.find(peer);
   Finished finished{lease.job, worker.info.worker()};
   for (const wire::Result& result : report.results()) {
-    if (std::erase_if(lease.work,
-                      [&](const Work& work) { return work.item.id() == result.item(); }) > 0) {
+    const auto work =
+        std::ranges::find(lease.work, result.item(), [](const Work& w) { return w.item.id(); });
+    if (work != lease.work.end()) {
+      drift_.observe(worker.info.device().name(), work->item.measure(), result, worker.streak, now);
       finished.results.push_back(result);
+      lease.work.erase(work);
     }
   }
+  worker.items += std::ssize(finished.results);
+  if (!worker.pool->builds() && worker.streak.is_drift(now)) {
+    roster_.drain(peer, now);
+  }
+  settle(lease, worker.pool->builds(), std::ssize(finished.results), now);
   requeue(lease.job, std::move(lease.work));
   return finished;
 }
 
-std::optional<Dispatcher::Lease> Dispatcher::lease_for(const wire::Ready& worker) {
-  const bool builds = !worker.has_device();
-  const auto queue_of = builds ? &Queues::builds : &Queues::measurements;
-  auto chosen = jobs_.end();
-  for (auto job = jobs_.begin(); job != jobs_.end(); ++job) {
-    if (!(job->second.*queue_of).empty() && serves(worker, job->second.demand) &&
-        (chosen == jobs_.end() || job->second.last_lease < chosen->second.last_lease)) {
-      chosen = job;
+std::int64_t Dispatcher::lease_size(Handle job, bool builds) {
+  Account& account = jobs_.at(job);
+  const Queue& queue = account.queue(builds);
+  const ByRole workers = roster_.count_for(account.demand);
+  const std::int64_t even =
+      builds ? std::min(ceil_div(std::ssize(queue.work), 2 * workers.build), kMostBuilds)
+             : std::min(ceil_div(std::ssize(queue.work), workers.measure), kMostMeasurements);
+  const Shares& shares = shares_of(account, builds);
+  if (shares.size() == 1) {
+    return even;
+  }
+  // A small share gets short turns, so that it only fills the gaps between a large one's waves.
+  const double in_slice = kSlice * shares.standing(job) / (queue.usual_item + Seconds(1e-6));
+  return std::min(even, static_cast<std::int64_t>(in_slice));
+}
+
+std::optional<Dispatcher::Lease> Dispatcher::lease_for(const Roster::Pool& pool,
+                                                       Clock::time_point now) {
+  std::vector<Handle> waiting;
+  for (auto& [job, account] : jobs_) {
+    if (!account.queue(pool.builds()).work.empty() && pool.serves(account.demand)) {
+      waiting.push_back(job);
     }
   }
-  if (chosen == jobs_.end()) {
+  if (waiting.empty()) {
     return std::nullopt;
   }
-  std::deque<Work>& queue = chosen->second.*queue_of;
-  const ByRole peers = workers_for(chosen->second.demand);
-  const std::int64_t share =
-      builds ? std::min(ceil_div(std::ssize(queue), 2 * peers.build), kMostBuilds)
-             : std::min(ceil_div(std::ssize(queue), peers.measure), kMostMeasurements);
-  Lease lease{chosen->second.last_lease = next_lease_++, chosen->first};
+  Shares& shares = shares_of(jobs_.at(waiting[0]), pool.builds());
+  Lease lease{next_lease_++, shares.pick(waiting), now};
+  const std::int64_t size = lease_size(lease.job, pool.builds());
+  Queue& queue = jobs_.at(lease.job).queue(pool.builds());
   std::size_t bytes = 0;
   // An item that has been lost before goes alone, so that it takes no others down with it.
   do {
-    bytes += queue.front().item.ByteSizeLong();
-    lease.work.push_back(std::move(queue.front()));
-    queue.pop_front();
-  } while (std::ssize(lease.work) < share && bytes < kMaxMessageBytes / 4 &&
-           lease.work.back().losses == 0 && queue.front().losses == 0);
+    bytes += queue.work.front().item.ByteSizeLong();
+    lease.work.push_back(std::move(queue.work.front()));
+    queue.work.pop_front();
+  } while (std::ssize(lease.work) < size && bytes < kMaxMessageBytes / 4 &&
+           lease.work.back().losses == 0 && queue.work.front().losses == 0);
+  lease.charged = queue.usual_item * lease.work.size();
+  shares.charge(lease.job, lease.charged);
   return lease;
 }
 
 std::vector<Dispatcher::Grant> Dispatcher::assign(Clock::time_point now) {
   std::vector<Grant> grants;
-  for (auto& [peer, worker] : workers_) {
-    if (!worker.asking) {
-      continue;
-    }
-    worker.lease = lease_for(worker.info);
-    if (!worker.lease) {
-      continue;
-    }
-    worker.asking = false;
-    worker.heard = now;
-    Grant& grant = grants.emplace_back(Grant{peer, {}});
-    grant.lease.set_id(worker.lease->id);
-    for (const Work& work : worker.lease->work) {
-      *grant.lease.add_items() = work.item;
+  for (Roster::Pool& pool : roster_.pools() | std::views::values) {
+    while (std::optional<Lease> lease = pool.idle.empty() ? std::nullopt : lease_for(pool, now)) {
+      Grant& grant = grants.emplace_back(Grant{roster_.take_idle(pool), {}});
+      grant.lease.set_id(lease->id);
+      for (const Work& work : lease->work) {
+        *grant.lease.add_items() = work.item;
+      }
+      roster_.find(grant.peer)->heard = now;
+      leases_.emplace(grant.peer, std::move(*lease));
     }
   }
   return grants;
 }
 
 void Dispatcher::drop(const Peer& peer) {
-  if (auto worker = workers_.extract(peer); worker && worker.mapped().lease) {
-    requeue(worker.mapped().lease->job, std::move(worker.mapped().lease->work));
+  if (auto held = leases_.extract(peer)) {
+    requeue(held.mapped().job, std::move(held.mapped().work));
   }
+  roster_.remove(peer);
+}
+
+void Dispatcher::drop_if(const std::function<bool(const Roster::Worker&)>& is_unwanted) {
+  std::vector<Peer> unwanted;
+  for (const auto& [peer, worker] : roster_.workers()) {
+    if (is_unwanted(worker)) {
+      unwanted.push_back(peer);
+    }
+  }
+  std::ranges::for_each(unwanted, [&](const Peer& peer) { drop(peer); });
 }
 
 std::vector<Dispatcher::Finished> Dispatcher::expire(Clock::time_point now) {
-  std::vector<Peer> silent;
-  std::vector<Finished> given_up;
-  for (auto& [peer, worker] : workers_) {
-    if (now - worker.heard <= kLeaseTime) {
+  const auto is_silent = [&](const Roster::Worker& worker) {
+    return now - worker.heard > kLeaseTime;
+  };
+  std::vector<Finished> set_aside;
+  for (auto& [peer, lease] : leases_) {
+    const Roster::Worker& worker = *roster_.find(peer);
+    if (!is_silent(worker)) {
       continue;
     }
-    silent.push_back(peer);
-    if (!worker.lease) {
-      continue;
-    }
-    for (Work& work : worker.lease->work) {
+    ++leases_lost_;
+    for (Work& work : lease.work) {
       if (++work.losses == kMaxLosses) {
-        given_up.push_back(
-            {worker.lease->job,
-             worker.info.worker(),
-             {failure(wire::CRASHED,
-                      fmt::format("{} workers were lost while they held it", kMaxLosses))}});
-        given_up.back().results[0].set_item(work.item.id());
+        wire::Result result = failure(
+            wire::CRASHED, fmt::format("{} workers were lost while they held it", kMaxLosses));
+        result.set_item(work.item.id());
+        set_aside.push_back({lease.job, worker.info.worker(), {result}, true});
       }
     }
-    std::erase_if(worker.lease->work, [](const Work& work) { return work.losses == kMaxLosses; });
+    std::erase_if(lease.work, [](const Work& work) { return work.losses == kMaxLosses; });
   }
-  std::ranges::for_each(silent, [&](const Peer& peer) { drop(peer); });
-  return given_up;
+  drop_if(is_silent);
+  return set_aside;
 }
 
-std::vector<wire::Device> Dispatcher::devices() const {
-  std::map<std::string, wire::Device> distinct;
-  for (const Worker& worker : workers_ | std::views::values) {
-    if (worker.info.has_device()) {
-      distinct.emplace(worker.info.device().SerializeAsString(), worker.info.device());
-    }
-  }
-  const auto values = distinct | std::views::values;
-  return {values.begin(), values.end()};
+std::optional<Handle> Dispatcher::job_of(const Peer& peer) const {
+  const auto held = leases_.find(peer);
+  return held == leases_.end() ? std::nullopt : std::optional(held->second.job);
 }
 
-ByRole Dispatcher::workers() const {
-  ByRole count;
-  for (const Worker& worker : workers_ | std::views::values) {
-    ++(worker.info.has_device() ? count.measure : count.build);
-  }
-  return count;
-}
-
-ByRole Dispatcher::workers_for(const Demand& demand) const {
-  ByRole count;
-  for (const Worker& worker : workers_ | std::views::values) {
-    (worker.info.has_device() ? count.measure : count.build) += serves(worker.info, demand) ? 1 : 0;
-  }
-  return count;
+std::int64_t Dispatcher::rivals_on(const std::string& device) const {
+  return std::ssize(device_shares_.at(device));
 }
 
 ByRole Dispatcher::queued() const {
   ByRole count;
-  for (const Queues& queues : jobs_ | std::views::values) {
-    count.build += std::ssize(queues.builds);
-    count.measure += std::ssize(queues.measurements);
+  for (const Account& account : jobs_ | std::views::values) {
+    count.build += std::ssize(account.builds.work);
+    count.measure += std::ssize(account.measurements.work);
   }
   return count;
 }

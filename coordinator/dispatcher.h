@@ -2,33 +2,21 @@
 
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "compiler/ir/target.h"
-#include "protocol/socket.h"
+#include "coordinator/roster.h"
+#include "coordinator/shares.h"
 
 namespace tunefarm::coordinator {
 
-/// What one job asks of workers.
-struct Demand {
-  Target target;
-  std::string device;
-  std::int64_t generator = 0;
-};
-
-/// A count of builders or builds, and one of measure workers or measurements.
-struct ByRole {
-  std::int64_t build = 0;
-  std::int64_t measure = 0;
-};
-
-/// Queues, workers and leases. It does no I/O, and is told the time.
+/// Queues and leases. It does no I/O, and is told the time.
 ///
 /// Every item that goes in comes out as exactly one result, unless its job is closed first. An item
-/// whose lease lapses is queued again, and after kMaxLosses of those it comes out as crashed.
+/// whose lease lapses is queued again, and after kMaxLosses of those it is set aside.
 class Dispatcher {
  public:
   static constexpr Seconds kLeaseTime{3};
@@ -40,19 +28,22 @@ class Dispatcher {
   };
 
   struct Finished {
-    std::int64_t job = 0;
+    Handle job = 0;
     std::string worker;
     std::vector<wire::Result> results = {};
+    bool set_aside = false;
   };
 
   /// Leases are numbered from `first_lease`, which must be far from any earlier coordinator's.
   explicit Dispatcher(std::int64_t first_lease) : next_lease_(first_lease) {}
 
-  void open(std::int64_t job, Demand demand);
-  void enqueue(std::int64_t job, wire::Item item);
-  void close(std::int64_t job);
+  /// `demand` must name its device.
+  void open(Handle job, const Demand& demand, const std::string& owner, double weight);
+  void enqueue(Handle job, wire::Item item);
+  void close(Handle job);
 
-  void ready(const Peer& peer, const wire::Ready& ready, Clock::time_point now);
+  /// Throws InputError if the worker's description is malformed.
+  void ready(const Message& ready, Clock::time_point now);
 
   /// Renews `lease`, if the peer holds it.
   void heartbeat(const Peer& peer, std::int64_t lease, Clock::time_point now);
@@ -61,19 +52,26 @@ class Dispatcher {
   std::optional<Finished> report(const Peer& peer, const wire::Report& report,
                                  Clock::time_point now);
 
-  /// Leases queued items to idle workers. Jobs take turns.
+  /// Leases queued items to idle workers, in fair shares.
   std::vector<Grant> assign(Clock::time_point now);
 
-  /// Forgets a worker that cannot be reached. It never saw its lease, which counts as no loss.
+  /// Forgets a worker that leaves or cannot be reached. Its lease counts as no loss.
   void drop(const Peer& peer);
+  void drop_if(const std::function<bool(const Roster::Worker&)>& is_unwanted);
 
-  /// Forgets the workers that have been silent for kLeaseTime. Returns the items given up on.
+  /// Forgets the workers that have been silent for kLeaseTime. Returns the items set aside.
   std::vector<Finished> expire(Clock::time_point now);
 
-  std::vector<wire::Device> devices() const;
-  ByRole workers() const;
-  ByRole workers_for(const Demand& demand) const;
+  const Roster& roster() const { return roster_; }
+
+  /// The job whose lease the worker holds, if any.
+  std::optional<Handle> job_of(const Peer& peer) const;
+
+  /// How many jobs share the device, this one included.
+  std::int64_t rivals_on(const std::string& device) const;
+
   ByRole queued() const;
+  std::int64_t leases_lost() const { return leases_lost_; }
 
  private:
   struct Work {
@@ -81,32 +79,41 @@ class Dispatcher {
     int losses = 0;
   };
 
-  struct Queues {
+  struct Queue {
+    std::deque<Work> work = {};
+    Seconds usual_item{0.02};
+  };
+
+  struct Account {
     Demand demand;
-    std::deque<Work> builds = {};
-    std::deque<Work> measurements = {};
-    std::int64_t last_lease = 0;
+    Queue builds = {};
+    Queue measurements = {};
+
+    Queue& queue(bool of_builds) { return of_builds ? builds : measurements; }
   };
 
   struct Lease {
     std::int64_t id = 0;
-    std::int64_t job = 0;
+    Handle job = 0;
+    Clock::time_point granted;
+    Seconds charged{0};
     std::vector<Work> work = {};
   };
 
-  struct Worker {
-    wire::Ready info;
-    Clock::time_point heard;
-    bool asking = false;
-    std::optional<Lease> lease;
-  };
-
-  void requeue(std::int64_t job, std::vector<Work> work);
-  std::optional<Lease> lease_for(const wire::Ready& worker);
+  Shares& shares_of(const Account& account, bool of_builds);
+  void requeue(Handle job, std::vector<Work> work);
+  std::int64_t lease_size(Handle job, bool builds);
+  std::optional<Lease> lease_for(const Roster::Pool& pool, Clock::time_point now);
+  void settle(const Lease& lease, bool builds, std::int64_t items, Clock::time_point now);
 
   std::int64_t next_lease_;
-  std::map<std::int64_t, Queues> jobs_;
-  std::map<Peer, Worker> workers_;
+  std::int64_t leases_lost_ = 0;
+  Roster roster_;
+  DriftWatch drift_;
+  std::map<Handle, Account> jobs_;
+  std::unordered_map<Peer, Lease> leases_;
+  Shares builder_shares_;
+  std::map<std::string, Shares> device_shares_;
 };
 
 }  // namespace tunefarm::coordinator

@@ -1,11 +1,10 @@
 #include "coordinator/job.h"
 
 #include <algorithm>
-#include <array>
 #include <limits>
+#include <numeric>
 #include <ranges>
 
-#include "compiler/ir/target.h"
 #include "coordinator/timing.h"
 #include "support/error.h"
 
@@ -24,41 +23,64 @@ constexpr double kMostFlops = 1e11;
 /// How many CPU cores a GPU counts as, wherever a limit depends on the device's speed.
 constexpr int kCoresPerGpu = 100;
 
+/// How many candidates a job may have on their way, which bounds every queue. It is a wave for each
+/// measure worker, and for many workers just enough to keep them fed.
+std::int64_t window(std::int64_t measure_workers, std::int64_t rivals) {
+  const std::int64_t for_device =
+      std::min(kWave * measure_workers, 40 * kWave + 3 * measure_workers);
+  return rivals == 1 ? for_device : std::max(for_device / rivals, 2 * kWave);
+}
+
 }  // namespace
 
-Job::Job(const JobPlan& plan, std::int64_t first_id)
-    : record_(plan.record),
+Job::Job(Handle handle, db::JobRecord record, const JobPlan& plan, Contests& contests)
+    : handle_(handle),
+      record_(std::move(record)),
       target_(parse_target(record_.setting.target)),
       weight_bytes_(plan.weight_bytes),
-      next_id_(first_id),
-      spent_(plan.spent) {
-  std::multimap<double, std::size_t, std::greater<>> heaviest_first;
+      heaviest_first_(plan.tasks.size()),
+      next_id_(handle) {
+  const double most_flops = kMostFlops * (target_.gpu ? kCoresPerGpu : 1);
   for (const TaskPlan& task : plan.tasks) {
-    heaviest_first.emplace(task.flops * task.weight, contests_.size());
-    contests_.emplace_back(task, record_.setting);
+    const auto contest = contests.join(task.record.key, record_.setting, task, record_.setting);
+    if (task.bytes > kMostBytes || task.largest_flops.value_or(task.flops) > most_flops) {
+      contest->give_up(fmt::format("too big to measure: the limits are {} MiB and {} GFLOP",
+                                   kMostBytes >> 20, most_flops / 1e9));
+    }
+    tasks_.push_back({contest, task.weight, task.trials});
     started_ += task.trials;
   }
-  const double most_flops = kMostFlops * (target_.gpu ? kCoresPerGpu : 1);
-  for (const std::size_t task : heaviest_first | std::views::values) {
-    Contest& contest = contests_[task];
-    if (contest.plan().bytes > kMostBytes ||
-        contest.plan().largest_flops.value_or(contest.plan().flops) > most_flops) {
-      contest.give_up(fmt::format("too big to measure: the limits are {} MiB and {} GFLOP",
-                                  kMostBytes >> 20, most_flops / 1e9));
-    } else if (contest.is_timed() || record_.max_trials == 0 || started_ < record_.max_trials) {
+  std::iota(heaviest_first_.begin(), heaviest_first_.end(), 0);
+  std::ranges::stable_sort(heaviest_first_, std::greater(), [&](std::size_t task) {
+    return plan.tasks[task].flops * plan.tasks[task].weight;
+  });
+}
+
+/// Not only at the start, since another job may withdraw from a contest that it was opening.
+void Job::open_tasks() {
+  for (const std::size_t task : heaviest_first_) {
+    Contest& contest = *tasks_[task].contest;
+    if (contest.is_unopened() &&
+        (contest.is_timed() || record_.max_trials == 0 || started_ < record_.max_trials)) {
       started_ += contest.is_timed() ? 0 : 1;
-      pursue(contest.first_attempt());
+      pursue(task, contest.take_opening());
     }
   }
 }
 
+bool Job::is_opening() const {
+  return std::ranges::any_of(tasks_, [](const Task& task) { return task.contest->is_opening(); });
+}
+
 void Job::issue(Attempt attempt, wire::Item item) {
   item.set_id(next_id_++);
+  building_ += item.has_build() ? 1 : 0;
   under_way_.emplace(item.id(), std::move(attempt));
   work_.push_back(std::move(item));
 }
 
-void Job::pursue(Attempt attempt) {
+void Job::pursue(std::size_t task, Attempt attempt) {
+  attempt.candidate.task = task;  // It may have come from another job.
   if (!attempt.artifact.empty()) {
     built_.push_back(std::move(attempt));
     return;
@@ -66,7 +88,7 @@ void Job::pursue(Attempt attempt) {
   wire::Item item;
   item.set_setup_seconds(kBuildTimeout.count());
   item.set_timeout_seconds(kBuildTimeout.count());
-  item.mutable_build()->set_task(contests_[attempt.candidate.task].plan().record.text);
+  item.mutable_build()->set_task(tasks_[task].contest->plan().record.text);
   item.mutable_build()->set_schedule(attempt.candidate.schedule);
   item.mutable_build()->set_target(record_.setting.target);
   item.mutable_build()->set_essential(attempt.purpose != Purpose::screen);
@@ -76,15 +98,13 @@ void Job::pursue(Attempt attempt) {
 void Job::record(const Attempt& attempt, const wire::Result& result, const std::string& worker,
                  std::optional<double> score) {
   const Candidate& candidate = attempt.candidate;
-  if (!score) {
-    ++failures_;
-    last_failure_ = fmt::format("{}: {}", outcome_name(result.outcome()), result.reason());
-  }
+  Task& task = tasks_[candidate.task];
+  task.trials += score && attempt.purpose != Purpose::final && !candidate.counted ? 1 : 0;
   observations_.push_back({candidate, score});
-  batch_.trials.push_back(
+  trials_.push_back(
       {.id = next_id_++,
        .job = record_.id,
-       .task = contests_[candidate.task].plan().record.key,
+       .task = task.contest->plan().record.key,
        .schedule = candidate.schedule,
        .decisions = candidate.decisions,
        .final = attempt.purpose == Purpose::final || attempt.purpose == Purpose::restore,
@@ -97,32 +117,31 @@ void Job::record(const Attempt& attempt, const wire::Result& result, const std::
        .cold_weights = result.cold_weights(),
        .driver = result.driver()});
   if (const std::optional<wire::Resources>& resources = attempt.resources) {
-    db::TrialRecord& trial = batch_.trials.back();
+    db::TrialRecord& trial = trials_.back();
     trial.shared_bytes = resources->shared_bytes();
     if (resources->registers() > 0) {
-      trial.registers = resources->registers();
+      trial.registers = std::min<std::int64_t>(resources->registers(), 1 << 20);
       trial.spill_bytes = resources->spill_bytes();
     }
   }
 }
 
-void Job::add_result(const wire::Result& reported, const std::string& worker) {
+void Job::add_result(const wire::Result& reported, const std::string& worker, bool set_aside) {
   auto found = under_way_.extract(reported.item());
-  if (!found || !is_running() || contests_[found.mapped().candidate.task].has_given_up()) {
+  if (!found) {
     return;
   }
   Attempt& attempt = found.mapped();
-  Contest& contest = contests_[attempt.candidate.task];
   const bool was_build = attempt.artifact.empty();
-  wire::Result result = reported;
-  if (result.outcome() == wire::OUTCOME_UNKNOWN || !wire::Outcome_IsValid(result.outcome()) ||
-      (was_build && result.outcome() == wire::OK && result.artifact().empty())) {
-    result = failure(wire::CRASHED, "the worker's result makes no sense");
-  } else if (!was_build) {
-    result = vet(result, {contest.plan().flops, target_.gpu ? kCoresPerGpu : target_.threads,
-                          attempt.purpose != Purpose::baseline, contest.timeout()});
+  building_ -= was_build ? 1 : 0;
+  Contest& contest = *tasks_[attempt.candidate.task].contest;
+  if (contest.has_given_up()) {
+    return;
   }
-
+  const wire::Result result =
+      was_build ? vet_build(reported)
+                : vet(reported, {contest.plan().flops, target_.gpu ? kCoresPerGpu : target_.threads,
+                                 attempt.purpose != Purpose::baseline, contest.timeout()});
   if (result.has_resources()) {
     attempt.resources = result.resources();
   }
@@ -137,43 +156,37 @@ void Job::add_result(const wire::Result& reported, const std::string& worker) {
     sequel = result.outcome() == wire::OK ? contest.timed(attempt, result)
                                           : contest.failed(attempt, result);
     record(attempt, result, worker, sequel.score);
+    trials_.back().set_aside = set_aside;
   }
   if (sequel.winner) {
-    batch_.winners.push_back(std::move(*sequel.winner));
+    winners_.push_back(std::move(*sequel.winner));
   }
   if (sequel.next) {
-    pursue(std::move(*sequel.next));
+    pursue(attempt.candidate.task, std::move(*sequel.next));
   }
 }
 
 void Job::add_candidates(const std::vector<Candidate>& candidates) {
   searching_ = false;
   exhausted_ = candidates.empty();
-  started_ += std::ssize(candidates);
   for (const Candidate& candidate : candidates) {
-    pursue({Purpose::screen, candidate});
+    started_ += candidate.counted ? 0 : 1;
+    pursue(candidate.task, {Purpose::screen, candidate, handle_});
   }
-}
-
-void Job::stop(wire::JobStatus::State state) {
-  state_ = is_running() ? state : state_;
 }
 
 std::vector<wire::Item> Job::take_work() {
-  for (Contest& contest : contests_) {
-    if (std::optional<Attempt> final = contest.take_final()) {
-      built_.push_back(std::move(*final));
+  for (std::size_t task = 0; task < tasks_.size(); ++task) {
+    if (std::optional<Attempt> final = tasks_[task].contest->take_final()) {
+      pursue(task, std::move(*final));
     }
   }
-  const auto is_building = [](const Attempt& attempt) { return attempt.artifact.empty(); };
-  const bool wave_is_built =
-      !searching_ && std::ranges::none_of(under_way_ | std::views::values, is_building);
-  if (wave_is_built || std::ssize(built_) >= 2 * kWave) {
+  if ((!searching_ && building_ == 0) || std::ssize(built_) >= 2 * kWave) {
     // A task's candidates go together, so that its tensors are warm, and its final goes first.
     std::ranges::stable_sort(built_, {},
                              [](const Attempt& attempt) { return attempt.candidate.task; });
     for (Attempt& attempt : std::exchange(built_, {})) {
-      const Contest& contest = contests_[attempt.candidate.task];
+      const Contest& contest = *tasks_[attempt.candidate.task].contest;
       wire::Item item;
       item.set_setup_seconds(contest.setup_timeout().count());
       item.set_timeout_seconds(contest.timeout().count());
@@ -185,70 +198,97 @@ std::vector<wire::Item> Job::take_work() {
   return std::exchange(work_, {});
 }
 
-std::int64_t Job::room() const {
+std::int64_t Job::room(Seconds spent) const {
   std::int64_t room = std::numeric_limits<std::int32_t>::max();
   if (record_.max_trials > 0) {
-    room = record_.max_trials - started_;
+    room = std::min(room, record_.max_trials - started_);
   }
   // Waves shrink toward the end, so that the last one and its finals are done in time.
   if (record_.budget.count() > 0 && started_ > 0) {
-    const double at_this_rate =
-        static_cast<double>(started_) * ((record_.budget - spent_) / spent_);
+    const double at_this_rate = static_cast<double>(started_) * ((record_.budget - spent) / spent);
     room = static_cast<std::int64_t>(std::min(static_cast<double>(room), at_this_rate / 2));
   }
   return exhausted_ ? 0 : room;
 }
 
-std::optional<SearchRequest> Job::take_search_request(std::int64_t measure_workers) {
-  // One wave for each measure worker.
-  const std::int64_t others = (measure_workers - 1) * kWave;
-  if (searching_ || room() <= 0 || std::ssize(under_way_) + std::ssize(built_) > others) {
-    return std::nullopt;
-  }
-  SearchRequest request{record_.id, {}, {}, std::min(room(), kWave)};
-  for (const Contest& contest : contests_) {
-    request.stakes.push_back(contest.is_open() ? contest.stake() : Milliseconds(0));
-  }
+std::optional<SearchRequest> Job::take_search_request(Seconds spent, std::int64_t measure_workers,
+                                                      std::int64_t rivals) {
+  constexpr std::int64_t kMostAtOnce = 4 * kWave;
+  open_tasks();
+  const std::int64_t free =
+      window(measure_workers, rivals) - std::ssize(under_way_) - std::ssize(built_);
   // An empty answer must mean that there is nothing left, not that tasks are still opening.
-  const auto opens_task = [](const Attempt& a) {
-    return a.purpose == Purpose::baseline || a.purpose == Purpose::restore;
-  };
-  if (std::ranges::any_of(under_way_ | std::views::values, opens_task) ||
-      std::ranges::any_of(built_, opens_task)) {
+  if (searching_ || free < kWave || room(spent) <= 0 || is_opening()) {
     return std::nullopt;
   }
   searching_ = true;
-  request.observations = std::exchange(observations_, {});
+  SearchRequest request{.observations = std::exchange(observations_, {}),
+                        .count = std::min({room(spent), free, kMostAtOnce})};
+  for (const Task& task : tasks_) {
+    request.stakes.push_back(task.contest->is_open() ? task.contest->best_time() * task.weight
+                                                     : Milliseconds(0));
+  }
   return request;
 }
 
-bool Job::is_complete() const {
-  const bool idle = !searching_ && under_way_.empty() && built_.empty();
-  return (idle && room() <= 0) || (record_.budget.count() > 0 && spent_ >= record_.budget);
-}
-
-db::Batch Job::take_batch() {
-  constexpr std::array<const char*, 4> kStates{"running", "done", "cancelled", "failed"};
-  batch_.job = record_.id;
-  batch_.setting = record_.setting;
-  batch_.state = kStates.at(state_);
-  batch_.spent = spent_;
-  return std::exchange(batch_, {});
-}
-
-wire::JobStatus Job::status() const {
-  wire::JobStatus status;
-  status.set_state(state_);
-  status.set_device(record_.setting.device);
-  status.set_spent_seconds(spent_.count());
-  status.set_failures(failures_);
-  status.set_last_failure(last_failure_);
-  status.set_exhausted(exhausted_);
-  for (const Contest& contest : contests_) {
-    *status.add_tasks() = contest.status();
-    status.set_trials(status.trials() + contest.plan().trials);
+bool Job::is_complete(Seconds spent) const {
+  if (record_.budget.count() > 0 && spent >= record_.budget) {
+    return true;
   }
-  return status;
+  const auto owes_it = [&](const Task& task) { return task.contest->owes_final_to(handle_); };
+  return !searching_ && under_way_.empty() && built_.empty() && room(spent) <= 0 && !is_opening() &&
+         std::ranges::none_of(tasks_, owes_it);
+}
+
+Job::Legacy Job::withdraw() {
+  Legacy legacy{{std::exchange(observations_, {})}};
+  std::ranges::transform(tasks_, std::back_inserter(legacy.contests), &Task::contest);
+  std::ranges::move(under_way_ | std::views::values, std::back_inserter(built_));
+  under_way_.clear();
+  for (Attempt& attempt : std::exchange(built_, {})) {
+    if (attempt.purpose == Purpose::screen) {
+      legacy.last.untried.push_back(std::move(attempt.candidate));
+    } else {
+      Contest& contest = *tasks_[attempt.candidate.task].contest;
+      contest.take_back(std::move(attempt));
+    }
+  }
+  return legacy;
+}
+
+void Job::report(db::Batch& batch, wire::JobStatus& status) {
+  for (db::TrialRecord& trial : std::exchange(trials_, {})) {
+    if (!trial.versus_default) {
+      status.set_failures(status.failures() + 1);
+      status.set_last_failure(fmt::format("{}: {}", trial.outcome, trial.reason));
+    }
+    batch.trials.push_back(std::move(trial));
+  }
+  std::ranges::move(std::exchange(winners_, {}), std::back_inserter(batch.winners));
+  status.set_exhausted(exhausted_);
+  status.set_trials(0);
+  status.clear_tasks();
+  Milliseconds model_time(0);
+  for (Task& task : tasks_) {
+    db::TaskProgress now = task.contest->progress();
+    now.position = status.tasks_size();
+    now.trials = task.trials;
+    wire::TaskStatus& shown = *status.add_tasks();
+    shown.set_key(task.contest->plan().record.key);
+    shown.set_default_ms(now.default_time.count());
+    shown.set_best_ms(now.best_time.count());
+    shown.set_trials(now.trials);
+    shown.set_note(now.note);
+    status.set_trials(status.trials() + now.trials);
+    model_time += now.best_time * task.weight;
+    if (const db::TaskProgress before = std::exchange(task.reported, now); before != now) {
+      now.schedule = now.schedule == before.schedule ? "" : now.schedule;
+      batch.tasks.push_back(std::move(now));
+    }
+  }
+  if (!is_opening() && std::exchange(reported_time_, model_time) != model_time) {
+    batch.model_time = model_time;
+  }
 }
 
 }  // namespace tunefarm::coordinator

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,55 +12,73 @@
 
 namespace tunefarm::coordinator {
 
-/// One model's contests under one budget. It does no I/O: its owner feeds it results, candidates
-/// and time, and then takes what it wants done.
+/// One model's part in its tasks' contests, under one budget. It does no I/O: its owner feeds it
+/// results, candidates and time, and then takes what it wants done.
 ///
 /// Candidates go in waves, all built and then all timed, so that a host with few cores switches
 /// between the two seldom.
 class Job {
  public:
-  /// Items and trials are numbered from `first_id`, which must be far from any other job's.
-  Job(const JobPlan& plan, std::int64_t first_id);
+  /// Items and trials are numbered from `handle`, which must be far from any other job's.
+  Job(Handle handle, db::JobRecord record, const JobPlan& plan, Contests& contests);
 
-  void add_result(const wire::Result& result, const std::string& worker);
+  void add_result(const wire::Result& result, const std::string& worker, bool set_aside);
   void add_candidates(const std::vector<Candidate>& candidates);
-  void spend(Seconds time) { spent_ += time; }
 
-  /// Ends the job, unless it has ended.
-  void stop(wire::JobStatus::State state);
+  /// `rivals` counts the jobs that share its device, and itself.
+  std::optional<SearchRequest> take_search_request(Seconds spent, std::int64_t measure_workers,
+                                                   std::int64_t rivals);
 
+  /// Call it after that.
   std::vector<wire::Item> take_work();
-  std::optional<SearchRequest> take_search_request(std::int64_t measure_workers);
-
-  /// What has to be committed before `status()`, as it is now, may be shown.
-  db::Batch take_batch();
 
   /// Whether the budget is spent, or there is nothing left to do.
-  bool is_complete() const;
+  bool is_complete(Seconds spent) const;
 
-  bool is_running() const { return state_ == wire::JobStatus::RUNNING; }
-  wire::JobStatus status() const;
+  /// What it leaves to other jobs.
+  struct Legacy {
+    SearchRequest last = {};
+    std::vector<std::shared_ptr<Contest>> contests = {};
+  };
+
+  /// Hands what it has begun back to its contests.
+  Legacy withdraw();
+
+  /// The trials that `report` has yet to take.
+  const std::vector<db::TrialRecord>& new_trials() const { return trials_; }
+  bool has_news() const { return !trials_.empty() || !winners_.empty(); }
+
+  /// Brings `status` up to date, and adds to `batch` what must be committed before that is shown.
+  void report(db::Batch& batch, wire::JobStatus& status);
 
  private:
-  void pursue(Attempt attempt);
+  struct Task {
+    std::shared_ptr<Contest> contest;
+    double weight = 1;
+    std::int64_t trials = 0;
+    db::TaskProgress reported = {.position = -1};
+  };
+
+  void open_tasks();
+  void pursue(std::size_t task, Attempt attempt);
   void issue(Attempt attempt, wire::Item item);
   void record(const Attempt& attempt, const wire::Result& result, const std::string& worker,
               std::optional<double> score);
+  bool is_opening() const;
 
   /// How many more candidates the limits on trials and time leave room for.
-  std::int64_t room() const;
+  std::int64_t room(Seconds spent) const;
 
+  Handle handle_;
   db::JobRecord record_;
   Target target_;
   std::int64_t weight_bytes_;
-  std::vector<Contest> contests_;
+  std::vector<Task> tasks_;
+  std::vector<std::size_t> heaviest_first_;
   std::int64_t next_id_;
-  Seconds spent_;
-  wire::JobStatus::State state_ = wire::JobStatus::RUNNING;
 
   std::int64_t started_ = 0;  ///< Candidates that count against the limit on trials.
-  std::int64_t failures_ = 0;
-  std::string last_failure_;
+  std::int64_t building_ = 0;
   bool searching_ = false;
   bool exhausted_ = false;
 
@@ -67,7 +86,9 @@ class Job {
   std::vector<Attempt> built_;                 ///< Waiting for the rest of their wave.
   std::vector<wire::Item> work_;
   std::vector<Observation> observations_;
-  db::Batch batch_;
+  std::vector<db::TrialRecord> trials_;
+  std::vector<db::WinnerRecord> winners_;
+  Milliseconds reported_time_{0};
 };
 
 }  // namespace tunefarm::coordinator

@@ -10,28 +10,27 @@
 /// What passes between a job's bookkeeping and its search, which run on different threads.
 namespace tunefarm::coordinator {
 
+/// Names one stay of a job, or one check, in one coordinator. A job that comes back gets a new one,
+/// so nothing that was meant for its last stay can reach it.
+using Handle = std::int64_t;
+
 struct Candidate {
-  std::size_t task = 0;
+  std::size_t task = 0;  ///< Its place in the job.
   std::string decisions;
   std::string schedule;
+  bool counted = false;  ///< This job has timed it before.
 };
 
-struct TaskPlan {
-  db::TaskRecord record;
-  double weight = 1;       ///< How often its time counts in the model's.
-  double flops = 0;        ///< At the sizes that it is timed at.
+struct TaskPlan : db::JobTask {
   std::int64_t bytes = 0;  ///< At the largest sizes.
-  Candidate default_candidate;
   std::optional<db::WinnerRecord> winner = {};
   std::int64_t trials = 0;                   ///< Timed by this job before it was last interrupted.
   std::optional<double> largest_flops = {};  ///< If it has symbolic sizes.
 };
 
 struct JobPlan {
-  db::JobRecord record;
   std::vector<TaskPlan> tasks;
   std::int64_t weight_bytes = 0;
-  Seconds spent{0};
 };
 
 /// A candidate's time over the default's; nothing if it failed.
@@ -41,10 +40,10 @@ struct Observation {
 };
 
 struct SearchRequest {
-  std::int64_t job = 0;
-  std::vector<Observation> observations;  ///< Since the last request.
-  std::vector<Milliseconds> stakes;       ///< Each task's time in the model; 0 to leave it alone.
+  std::vector<Observation> observations = {};  ///< Since the last request.
+  std::vector<Milliseconds> stakes = {};  ///< Each task's time in the model; 0 to leave it alone.
   std::int64_t count = 0;
+  std::vector<Candidate> untried = {};  ///< In a job's last request: what others may still try.
 };
 
 }  // namespace tunefarm::coordinator

@@ -1,29 +1,30 @@
-#include "coordinator/service.h"
-#include "support/flags.h"
-#include "support/log.h"
+#include "coordinator/service/service.h"
+#include "support/error.h"
 #include "support/process.h"
+#include "support/settings.h"
 
 int main(int argc, char** argv) try {
   tunefarm::coordinator::ServiceOptions options;
-  CLI::App app(
-      "Runs tuning jobs: extracts tasks, searches, leases work to workers, and stores every trial.",
-      "tunefarm-coordinator");
-  app.add_option("--db", options.database,
-                 "A PostgreSQL URL. The password comes from ~/.pgpass, PGPASSFILE or PGPASSWORD")
-      ->type_name("URL")
-      ->required();
-  app.add_option("--listen", options.listen, "The socket for clients and workers, as ipc://PATH")
-      ->type_name("ENDPOINT")
-      ->required();
-  app.add_option("--metrics", options.metrics,
-                 "Where to serve /metrics, or 'off' (default: 127.0.0.1:9470, or a free port)")
-      ->type_name("HOST:PORT");
-  app.add_option("--timing-lock", options.timing_lock,
-                 "The file through which search waits for this host's timings; '' for none")
-      ->type_name("FILE")
-      ->capture_default_str();
-  if (tunefarm::parse_flags(app, argc, argv)) {
-    tunefarm::log::start(app.get_name());
+  const std::vector<tunefarm::Setting> settings{
+      {"db", &options.database, "URL",
+       "A PostgreSQL URL. The password comes from ~/.pgpass, PGPASSFILE or PGPASSWORD", true},
+      {"listen", &options.listen, "ENDPOINTS",
+       "tcp://*:7470 or ipc://PATH, or several with commas between", true},
+      {"farm-key", &options.farm_key, "FILE",
+       "The farm's coordinator.key, which TCP needs. Of the coordinators that have it, one leads"},
+      {"http", &options.http, "HOST:PORT",
+       "Where to serve the dashboard and the API, or 'off' (default with a farm key: "
+       "127.0.0.1:7480, or a free port)"},
+      {"http-token-file", &options.http_token_file, "FILE",
+       "Holds the token that HTTP then needs. Without it, --http must be on loopback"},
+      {"metrics", &options.metrics, "HOST:PORT",
+       "Where to serve metrics and health, or 'off' (default: 127.0.0.1:9470, or a free port)"},
+      {"timing-lock", &options.timing_lock, "FILE",
+       "The file through which search waits for this host's timings; '' for none"}};
+  if (tunefarm::configure(
+          {"tunefarm-coordinator", "coordinator",
+           "Runs tuning jobs: extracts tasks, searches, leases work, and stores every trial."},
+          settings, argc, argv)) {
     tunefarm::catch_stop_signals();
     tunefarm::coordinator::serve(options);
   }

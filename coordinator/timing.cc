@@ -4,6 +4,8 @@
 
 #include <cmath>
 
+#include "coordinator/limits.h"
+
 namespace tunefarm::coordinator {
 namespace {
 
@@ -18,9 +20,34 @@ std::vector<double> ratios_of(const wire::Result& result) {
   return ratios;
 }
 
+wire::Result sane(const wire::Result& reported) {
+  if (reported.outcome() == wire::OUTCOME_UNKNOWN || !wire::Outcome_IsValid(reported.outcome()) ||
+      reported.samples_ms_size() > limits::kSamples ||
+      reported.driver().size() > limits::kNameBytes) {
+    return failure(wire::CRASHED, "the worker's result makes no sense");
+  }
+  wire::Result result = reported;
+  result.set_reason(failure(reported.outcome(), reported.reason()).reason());
+  if (result.outcome() != wire::OK) {
+    result.clear_samples_ms();
+    result.clear_holder_samples_ms();
+  }
+  return result;
+}
+
 }  // namespace
 
-wire::Result vet(wire::Result result, const Plausibility& limits) {
+wire::Result vet_build(const wire::Result& result) {
+  const std::size_t bytes = result.artifact().size();
+  if (result.outcome() == wire::OK && (bytes == 0 || bytes > limits::kArtifactBytes)) {
+    return failure(wire::BUILD_FAILED, fmt::format("its code has {} bytes, and must have 1 to {}",
+                                                   bytes, limits::kArtifactBytes));
+  }
+  return sane(result);
+}
+
+wire::Result vet(const wire::Result& reported, const Plausibility& limits) {
+  wire::Result result = sane(reported);
   if (result.outcome() != wire::OK) {
     return result;
   }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "protocol/socket.h"
+#include "protocol/message.h"
 
 namespace tunefarm::coordinator {
 
@@ -12,8 +12,11 @@ struct Plausibility {
   Seconds timeout{0};
 };
 
-/// `result`, or a failure if it claims success with samples that no hardware could have given.
-wire::Result vet(wire::Result result, const Plausibility& limits);
+/// `result`, cut down to what the database takes, or a failure if it makes no sense.
+wire::Result vet_build(const wire::Result& result);
+
+/// The same, and a failure if it claims success with samples that no hardware could have given.
+wire::Result vet(const wire::Result& reported, const Plausibility& limits);
 
 /// The rest take a result that `vet` has passed.
 

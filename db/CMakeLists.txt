@@ -1,5 +1,5 @@
 tunefarm_library(db
-  SOURCES connection.cc host_claim.cc private_server.cc store.cc
+  SOURCES archive.cc connection.cc election.cc host_claim.cc private_server.cc session.cc store.cc
   USES support PkgConfig::libpq)
 
 # A migration's number is its place in this sorted list. Never change one that has been released.

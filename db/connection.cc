@@ -2,6 +2,7 @@
 
 #include <libpq-fe.h>
 
+#include <algorithm>
 #include <array>
 
 #include "support/text.h"
@@ -23,12 +24,25 @@ std::string array_element(const std::string& text) {
 }
 
 PGconn* open(const std::string& url) {
-  // The URL comes last, so that what it says wins. The rest notices a dead server within a minute.
-  constexpr std::array<const char*, 6> kKeys{"connect_timeout",  "keepalives_idle",
-                                             "tcp_user_timeout", "fallback_application_name",
-                                             "dbname",           nullptr};
-  const std::array<const char*, 6> values{"10", "20", "40000", "tunefarm", url.c_str(), nullptr};
+  // The URL comes last, so that what it says wins. The rest notices a dead host in 10 s.
+  constexpr std::array<const char*, 7> kKeys{"connect_timeout",
+                                             "keepalives_idle",
+                                             "keepalives_interval",
+                                             "tcp_user_timeout",
+                                             "fallback_application_name",
+                                             "dbname",
+                                             nullptr};
+  const std::array<const char*, 7> values{"5", "4", "2", "10000", "tunefarm", url.c_str(), nullptr};
   return PQconnectdbParams(kKeys.data(), values.data(), 1);
+}
+
+std::vector<const char*> values_of(const Parameters& parameters) {
+  std::vector<const char*> values;
+  values.reserve(parameters.size());
+  for (const Parameter& parameter : parameters) {
+    values.push_back(parameter.text ? parameter.text->c_str() : nullptr);
+  }
+  return values;
 }
 
 std::vector<Row> rows_of(const PGresult* result) {
@@ -59,32 +73,65 @@ Connection::Connection(const std::string& url) : connection_(open(url), PQfinish
   }
 }
 
-std::vector<Row> Connection::run(std::string_view sql, const std::vector<Parameter>& parameters) {
-  std::vector<const char*> values;
-  values.reserve(parameters.size());
-  for (const Parameter& parameter : parameters) {
-    values.push_back(parameter.text ? parameter.text->c_str() : nullptr);
-  }
-  const std::string text(sql);
-  const std::unique_ptr<PGresult, void (*)(PGresult*)> result(
-      values.empty()
-          ? PQexec(connection_.get(), text.c_str())
-          : PQexecParams(connection_.get(), text.c_str(), static_cast<int>(values.size()), nullptr,
-                         values.data(), nullptr, nullptr, 0),
-      PQclear);
-  const ExecStatusType status = PQresultStatus(result.get());
-  if (status == PGRES_COMMAND_OK || status == PGRES_TUPLES_OK) {
-    return rows_of(result.get());
+Connection::Result Connection::checked(PGresult* result) const {
+  Result owned(result, PQclear);
+  const ExecStatusType status = PQresultStatus(result);
+  if (status == PGRES_COMMAND_OK || status == PGRES_TUPLES_OK || status == PGRES_PIPELINE_SYNC) {
+    return owned;
   }
   const std::string reason = one_line(PQerrorMessage(connection_.get()));
-  const char* code = PQresultErrorField(result.get(), PG_DIAG_SQLSTATE);
-  // Class 57 is a server that is stopping, and class 40 a deadlock: both pass.
-  const std::string_view kind = code == nullptr ? "" : std::string_view(code).substr(0, 2);
-  if (PQstatus(connection_.get()) != CONNECTION_OK || kind.empty() || kind == "57" ||
-      kind == "40") {
+  const char* field = PQresultErrorField(result, PG_DIAG_SQLSTATE);
+  const std::string_view code = field == nullptr ? "" : field;
+  // These pass: a broken connection, a read-only replica, a deadlock, a full disk, a server that is
+  // stopping, and a failure of its files.
+  constexpr std::array kPassing{"08", "25006", "40", "53", "57", "58"};
+  if (PQstatus(connection_.get()) != CONNECTION_OK || code.empty() ||
+      std::ranges::any_of(kPassing, [&](const char* kind) { return code.starts_with(kind); })) {
     throw Unavailable("lost the database: {}", reason);
   }
-  throw Error("the database refused: {}", reason);
+  throw Refused("the database refused: {}", reason);
+}
+
+std::vector<Row> Connection::run(std::string_view sql, const Parameters& parameters) {
+  const std::vector<const char*> values = values_of(parameters);
+  const std::string text(sql);
+  PGconn* connection = connection_.get();
+  return rows_of(checked(values.empty() ? PQexec(connection, text.c_str())
+                                        : PQexecParams(connection, text.c_str(),
+                                                       static_cast<int>(values.size()), nullptr,
+                                                       values.data(), nullptr, nullptr, 0))
+                     .get());
+}
+
+const std::string& Connection::prepared(std::string_view sql) {
+  if (!prepared_.contains(sql)) {
+    const std::string name = std::to_string(prepared_.size());
+    checked(PQprepare(connection_.get(), name.c_str(), std::string(sql).c_str(), 0, nullptr));
+    prepared_.emplace(sql, name);
+  }
+  return prepared_.at(sql);
+}
+
+void Connection::run_all(const std::vector<Statement>& statements) {
+  std::vector<const char*> names;
+  for (const Statement& statement : statements) {
+    names.push_back(prepared(statement.sql).c_str());
+  }
+  // A failure to send shows in the results.
+  PGconn* connection = connection_.get();
+  PQenterPipelineMode(connection);
+  for (std::size_t i = 0; i < statements.size(); ++i) {
+    const std::vector<const char*> values = values_of(statements[i].parameters);
+    PQsendQueryPrepared(connection, names[i], static_cast<int>(values.size()), values.data(),
+                        nullptr, nullptr, 0);
+  }
+  PQpipelineSync(connection);
+  for (std::size_t i = 0; i < statements.size(); ++i) {
+    checked(PQgetResult(connection));
+    PQclear(PQgetResult(connection));  // The null that ends each statement's results.
+  }
+  checked(PQgetResult(connection));
+  PQexitPipelineMode(connection);
 }
 
 void check_url(const std::string& url) {

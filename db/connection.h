@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <cstdlib>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -10,11 +12,18 @@
 #include "support/error.h"
 
 struct pg_conn;
+struct pg_result;
 
 namespace tunefarm::db {
 
 /// The server cannot be reached, or went away. Whether a commit took effect is then unknown.
 class Unavailable : public Error {
+ public:
+  using Error::Error;
+};
+
+/// The server will not do that, now or later.
+class Refused : public Error {
  public:
   using Error::Error;
 };
@@ -36,24 +45,43 @@ struct Parameter {
   std::optional<std::string> text;
 };
 
+using Parameters = std::vector<Parameter>;
+
+struct Statement {
+  std::string_view sql;  ///< It must outlive the connection, which remembers it.
+  Parameters parameters;
+};
+
 /// One row of a result.
 struct Row {
   std::vector<std::string> fields;  ///< NULL is an empty string.
 
   std::int64_t integer(std::size_t column) const { return std::stoll(fields.at(column)); }
-  double real(std::size_t column) const { return std::stod(fields.at(column)); }
+  double real(std::size_t column) const { return std::atof(fields.at(column).c_str()); }
 };
 
-/// One libpq connection. Its functions throw Unavailable, or Error if the server refuses.
+/// One libpq connection. Its functions throw Unavailable or Refused.
 class Connection {
  public:
   /// `url` is anything that libpq takes.
   explicit Connection(const std::string& url);
 
   /// With no parameters, `sql` may hold several statements, and the rows are those of the last.
-  std::vector<Row> run(std::string_view sql, const std::vector<Parameter>& parameters = {});
+  std::vector<Row> run(std::string_view sql, const Parameters& parameters = {});
+
+  /// Runs them in order without waiting for each, and drops their rows. After a failure the
+  /// connection is of no more use.
+  void run_all(const std::vector<Statement>& statements);
 
  private:
+  using Result = std::unique_ptr<pg_result, void (*)(pg_result*)>;
+
+  /// Takes ownership of `result`, and throws if it is a failure.
+  Result checked(pg_result* result) const;
+
+  const std::string& prepared(std::string_view sql);
+
+  std::map<std::string_view, std::string> prepared_;  ///< Their names.
   std::unique_ptr<pg_conn, void (*)(pg_conn*)> connection_;
 };
 

@@ -5,6 +5,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <thread>
+
+#include "db/connection.h"
 #include "db/host_claim.h"
 #include "support/error.h"
 #include "support/text.h"
@@ -56,6 +59,17 @@ std::optional<Account> server_account(const Path& state) {
   return postgres == nullptr ? kNobody : Account{postgres->pw_uid, postgres->pw_gid};
 }
 
+/// libpq and the server take settings from these, which are meant for the user's other databases.
+void forget_postgres_variables() {
+  std::vector<std::string> names;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    if (const std::string_view text = *entry; text.starts_with("PG")) {
+      names.emplace_back(text.substr(0, text.find('=')));
+    }
+  }
+  std::ranges::for_each(names, [](const std::string& name) { ::unsetenv(name.c_str()); });
+}
+
 std::string disk_hint(const Path& state) {
   std::error_code error;
   const std::uintmax_t mebibytes = fs::space(state, error).available >> 20;
@@ -80,6 +94,7 @@ bool PrivateServer::is_running(const Path& state) {
 
 PrivateServer::PrivateServer(const Path& state) : state_(state) {
   check_claim(state);
+  forget_postgres_variables();
   make_private_folder(state);
   account_ = server_account(state);
   make_private_folder(state / "postgres");
@@ -130,6 +145,24 @@ void PrivateServer::tend() {
       create_database();
     }
     start();
+  }
+}
+
+void PrivateServer::await() {
+  for (tend(); !accepts_connections(url()); tend()) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+  }
+}
+
+void PrivateServer::run_client(const std::string& program,
+                               std::vector<std::string> arguments) const {
+  arguments.insert(arguments.begin(), {"--dbname", url()});
+  const Descriptor output = memory_file("");
+  Process client({find_programs(state_) / program, std::move(arguments), output.get()});
+  while (!client.ended(Seconds(1))) {
+  }
+  if (!client.succeeded()) {
+    throw Error("{} {}:\n{}", program, client.describe_end(), last_lines(output));
   }
 }
 

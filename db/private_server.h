@@ -21,7 +21,8 @@ class PrivateServer {
   /// Whether a command on this host is running the server.
   static bool is_running(const Path& state);
 
-  /// Creates the folder. Throws InputError if another host is using it.
+  /// Creates the folder, and takes the PG variables out of the environment. Throws InputError if
+  /// another host is using it.
   explicit PrivateServer(const Path& state);
   PrivateServer(const PrivateServer&) = delete;
   PrivateServer& operator=(const PrivateServer&) = delete;
@@ -30,6 +31,12 @@ class PrivateServer {
   /// Starts the server if nobody runs it, first creating the database if there is none. Call it
   /// often, from a thread that outlives this object. Throws Error if the server keeps dying.
   void tend();
+
+  /// Tends the server until it takes connections.
+  void await();
+
+  /// Runs one of PostgreSQL's client programs on the database. Throws Error if it fails.
+  void run_client(const std::string& program, std::vector<std::string> arguments) const;
 
   /// For libpq, in this process and its children.
   std::string url() const;

@@ -33,6 +33,44 @@ struct JobRecord {
   Seconds budget{0};            ///< 0 for no limit.
   std::int64_t max_trials = 0;  ///< 0 for no limit.
   std::int64_t seed = 0;
+  std::string owner = {};
+  std::string priority = "normal";
+  bool detached = false;
+  std::vector<std::string> only = {};  ///< The keys of the tasks to tune. Empty for all.
+};
+
+/// How a job stands.
+struct Standing {
+  std::int64_t number = 0;
+  std::string state = "running";
+  std::string device = {};
+  std::string note = {};
+  std::int64_t trials = 0;
+  std::int64_t failures = 0;
+  Seconds spent{0};
+};
+
+/// What never changes about one task of a job.
+struct JobTask {
+  TaskRecord record;
+  std::string summary = {};
+  double weight = 1;  ///< How often its time counts in the model's.
+  double flops = 0;   ///< At the sizes that it is timed at.
+  std::string default_schedule = {};
+  std::string default_decisions = {};
+};
+
+/// And what does.
+struct TaskProgress {
+  std::int64_t position = 0;
+  Milliseconds default_time{0};  ///< Both are 0 until it has been timed.
+  Milliseconds best_time{0};
+  std::int64_t trials = 0;
+  std::string note = {};
+  std::string schedule = {};  ///< Empty if it is as it was.
+  std::string decisions = {};
+
+  bool operator==(const TaskProgress&) const = default;
 };
 
 struct TrialRecord {
@@ -53,6 +91,7 @@ struct TrialRecord {
   std::optional<std::int64_t> registers = {};
   std::optional<std::int64_t> spill_bytes = {};
   std::string driver = {};
+  bool set_aside = false;
 };
 
 struct WinnerRecord {
@@ -63,21 +102,29 @@ struct WinnerRecord {
   Milliseconds default_time{0};
   Milliseconds best_time{0};
   std::string beaten = {};  ///< When writing: the stored schedule that this one is known to beat.
+  std::string task_text = {};  ///< Only in exports, imports and relatives.
+};
+
+struct KeyRecord {
+  std::string name;
+  std::string role;
+  std::string public_key;
 };
 
 /// What one job has to commit, all or nothing.
 struct Batch {
   std::int64_t job = 0;
   Setting setting;
-  std::string state = "running";
-  Seconds spent{0};
+  Standing standing = {};
   std::vector<TrialRecord> trials = {};
   std::vector<WinnerRecord> winners = {};
+  std::vector<TaskProgress> tasks = {};         ///< Those that changed.
+  std::optional<Milliseconds> model_time = {};  ///< The sum of its tasks, if that changed.
+  double peak_gflops = 0;
 };
 
 /// What earlier work, by any job, left for a job to go on from.
 struct History {
-  Seconds spent{0};
   std::vector<TrialRecord> trials;    ///< Oldest first, without their samples.
   std::vector<WinnerRecord> winners;  ///< For its target and device, from any generator.
 };

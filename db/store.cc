@@ -1,39 +1,14 @@
 #include "db/store.h"
 
-#include <embedded/migrations.h>
 #include <embedded/queries.h>
+
+#include "db/winner_rows.h"
+#include "support/text.h"
 
 namespace tunefarm::db {
 namespace {
 
 namespace sql = embedded::queries;
-
-void migrate(Connection& connection) {
-  const auto migrations = embedded::migrations::all();
-  const std::int64_t applied = connection.run(sql::begin_migrating).at(0).integer(0);
-  if (applied > std::ssize(migrations)) {
-    throw Error("the database is at version {}, and this tunefarm knows only up to {}; upgrade it",
-                applied, migrations.size());
-  }
-  for (std::int64_t number = applied + 1; number <= std::ssize(migrations); ++number) {
-    connection.run(migrations.at(number - 1));
-    connection.run(sql::record_migration, {number});
-  }
-}
-
-std::vector<WinnerRecord> winners_of(Connection& connection,
-                                     const std::vector<std::string>& tasks) {
-  std::vector<WinnerRecord> winners;
-  for (const Row& row : connection.run(sql::find_winners, {Parameter(tasks)})) {
-    winners.push_back({.task = row.fields[0],
-                       .setting = {row.fields[1], row.fields[2], row.integer(3)},
-                       .schedule = row.fields[4],
-                       .decisions = row.fields[5],
-                       .default_time = Milliseconds(row.real(6)),
-                       .best_time = Milliseconds(row.real(7))});
-  }
-  return winners;
-}
 
 std::vector<TrialRecord> trials_of(Connection& connection, const std::vector<std::string>& tasks,
                                    const Setting& setting) {
@@ -48,44 +23,118 @@ std::vector<TrialRecord> trials_of(Connection& connection, const std::vector<std
          .final = row.fields[4] == "t",
          .worker = {},
          .outcome = row.fields[5],
-         .versus_default = row.fields[6].empty() ? std::nullopt : std::optional(row.real(6))});
+         .versus_default = row.fields[6].empty() ? std::nullopt : std::optional(row.real(6)),
+         .set_aside = row.fields[7] == "t"});
   }
   return trials;
 }
 
+void add_statements(const Batch& batch, std::vector<Statement>& statements) {
+  const Setting& setting = batch.setting;
+  for (const TrialRecord& trial : batch.trials) {
+    statements.push_back({sql::add_trial,
+                          {trial.id,
+                           trial.job,
+                           trial.task,
+                           setting.target,
+                           setting.device,
+                           setting.generator,
+                           trial.schedule,
+                           trial.decisions,
+                           trial.final,
+                           trial.worker,
+                           trial.outcome,
+                           trial.reason,
+                           trial.samples_ms,
+                           trial.holder_samples_ms,
+                           trial.versus_default,
+                           trial.cold_weights,
+                           trial.shared_bytes,
+                           trial.registers,
+                           trial.spill_bytes,
+                           trial.driver,
+                           trial.set_aside}});
+  }
+  for (const WinnerRecord& winner : batch.winners) {
+    statements.push_back({sql::set_winner, parameters_of(winner)});
+    statements.back().parameters.emplace_back(winner.beaten);
+  }
+  for (const TaskProgress& task : batch.tasks) {
+    statements.push_back(
+        {sql::update_job_task,
+         {batch.job, task.position, task.default_time.count(), task.best_time.count(), task.trials,
+          task.note, task.schedule, task.decisions}});
+  }
+  const Standing& standing = batch.standing;
+  if (batch.model_time) {
+    statements.push_back(
+        {sql::add_progress, {batch.job, standing.spent.count(), batch.model_time->count()}});
+  }
+  statements.push_back({sql::update_job,
+                        {batch.job, standing.state, standing.note, standing.spent.count(),
+                         standing.trials, standing.failures, batch.peak_gflops}});
+}
+
 }  // namespace
 
-Store::Store(std::string url) : url_(std::move(url)) {
-  transact(migrate);
-}
-
-void Store::transact(const std::function<void(Connection&)>& work) {
-  try {
-    if (!connection_) {
-      connection_.emplace(url_).run(sql::set_up_session);
-    }
-    connection_->run("begin");
-    work(*connection_);
-    connection_->run("commit");
-  } catch (...) {
-    connection_.reset();  // Closing rolls back.
-    throw;
+Standing Store::admit_job(const JobRecord& job) {
+  std::vector<Row> rows;
+  session_.transact([&](Connection& connection) {
+    rows = connection.run(sql::admit_job,
+                          {job.id, job.name, job.program, job.extraction, job.setting.target,
+                           job.setting.device, job.budget.count(), job.max_trials, job.seed,
+                           session_.farm(), job.owner, job.priority, job.detached, job.only});
+  });
+  if (rows.empty()) {
+    throw InputError("another job has the id {}", job.id);
   }
+  const Row& row = rows[0];
+  return {row.integer(0), row.fields[1],  row.fields[2],       row.fields[3],
+          row.integer(4), row.integer(5), Seconds(row.real(6))};
 }
 
-History Store::open_job(const JobRecord& job, const std::vector<TaskRecord>& tasks) {
+std::vector<JobRecord> Store::find_detached_jobs() {
+  std::vector<JobRecord> jobs;
+  for (const Row& row : session_.run(sql::find_detached_jobs, {session_.farm()})) {
+    jobs.push_back({.id = row.integer(0),
+                    .name = row.fields[1],
+                    .program = row.fields[2],
+                    .extraction = row.integer(3),
+                    .setting = {row.fields[4], row.fields[5]},
+                    .budget = Seconds(row.real(6)),
+                    .max_trials = row.integer(7),
+                    .seed = row.integer(8),
+                    .owner = row.fields[9],
+                    .priority = row.fields[10],
+                    .detached = true,
+                    .only = split_text(row.fields[11], " ")});
+  }
+  return jobs;
+}
+
+std::int64_t Store::begin_opening(std::int64_t job) {
+  std::int64_t tries = 0;
+  session_.transact([&](Connection& connection) {
+    tries = connection.run(sql::begin_opening, {job}).at(0).integer(0);
+  });
+  return tries;
+}
+
+History Store::open_job(const JobRecord& job, const std::vector<JobTask>& tasks) {
+  std::vector<std::string> keys;
+  std::vector<Statement> statements{{sql::finish_opening, {job.id, job.setting.device}}};
+  for (const JobTask& task : tasks) {
+    statements.push_back({sql::add_task, {task.record.key, task.record.text}});
+    statements.push_back({sql::add_job_task,
+                          {job.id, std::ssize(keys), task.record.key, task.summary, task.weight,
+                           task.flops, task.default_schedule, task.default_decisions}});
+    keys.push_back(task.record.key);
+  }
   History history;
-  transact([&](Connection& connection) {
-    std::vector<std::string> keys;
-    for (const TaskRecord& task : tasks) {
-      connection.run(sql::add_task, {task.key, task.text});
-      keys.push_back(task.key);
-    }
-    const std::vector<Row> stored = connection.run(
-        sql::open_job, {job.id, job.name, job.program, job.extraction, job.setting.target,
-                        job.setting.device, job.budget.count(), job.max_trials, job.seed});
-    history = {Seconds(stored.at(0).real(0)), trials_of(connection, keys, job.setting),
-               winners_of(connection, keys)};
+  session_.transact([&](Connection& connection) {
+    connection.run_all(statements);
+    history = {trials_of(connection, keys, job.setting),
+               winners_in(connection.run(sql::find_winners, {Parameter(keys)}))};
   });
   std::erase_if(history.winners, [&](const WinnerRecord& winner) {
     return winner.setting.target != job.setting.target ||
@@ -94,45 +143,12 @@ History Store::open_job(const JobRecord& job, const std::vector<TaskRecord>& tas
   return history;
 }
 
-void Store::commit(const Batch& batch) {
-  const Setting& setting = batch.setting;
-  transact([&](Connection& connection) {
-    for (const TrialRecord& trial : batch.trials) {
-      connection.run(sql::add_trial, {trial.id,
-                                      trial.job,
-                                      trial.task,
-                                      setting.target,
-                                      setting.device,
-                                      setting.generator,
-                                      trial.schedule,
-                                      trial.decisions,
-                                      trial.final,
-                                      trial.worker,
-                                      trial.outcome,
-                                      trial.reason,
-                                      trial.samples_ms,
-                                      trial.holder_samples_ms,
-                                      trial.versus_default,
-                                      trial.cold_weights,
-                                      trial.shared_bytes,
-                                      trial.registers,
-                                      trial.spill_bytes,
-                                      trial.driver});
-    }
-    for (const WinnerRecord& winner : batch.winners) {
-      connection.run(
-          sql::set_winner,
-          {winner.task, setting.target, setting.device, setting.generator, winner.schedule,
-           winner.decisions, winner.default_time.count(), winner.best_time.count(), winner.beaten});
-    }
-    connection.run(sql::update_job, {batch.job, batch.state, batch.spent.count()});
-  });
-}
-
-std::vector<WinnerRecord> Store::find_winners(const std::vector<std::string>& tasks) {
-  std::vector<WinnerRecord> winners;
-  transact([&](Connection& connection) { winners = winners_of(connection, tasks); });
-  return winners;
+void Store::commit(const std::vector<Batch>& batches) {
+  std::vector<Statement> statements;
+  for (const Batch& batch : batches) {
+    add_statements(batch, statements);
+  }
+  session_.transact([&](Connection& connection) { connection.run_all(statements); });
 }
 
 }  // namespace tunefarm::db

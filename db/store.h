@@ -1,37 +1,35 @@
 #pragma once
 
-#include <functional>
-#include <optional>
-#include <string>
 #include <vector>
 
-#include "db/connection.h"
 #include "db/records.h"
+#include "db/session.h"
 
 namespace tunefarm::db {
 
-/// The farm's memory. Each call is one transaction that is safe to repeat, so after Unavailable the
-/// caller just calls again, which reconnects. Not thread-safe.
+/// The memory of a farm's jobs. Each call is one transaction that is safe to repeat, and throws as
+/// a Session does. Not thread-safe.
 class Store {
  public:
-  /// Connects, and applies the migrations that the database lacks. Throws Error, also if the
-  /// database comes from a newer release.
-  explicit Store(std::string url);
+  explicit Store(Mandate mandate) : session_(std::move(mandate)) {}
 
-  /// Stores the job and its tasks, unless they are there already.
-  History open_job(const JobRecord& job, const std::vector<TaskRecord>& tasks);
+  /// Stores the job, unless it is there already. Throws InputError if another job has its id.
+  Standing admit_job(const JobRecord& job);
 
-  /// Once this returns, the batch survives any crash.
-  void commit(const Batch& batch);
+  /// Those of this farm that have not ended.
+  std::vector<JobRecord> find_detached_jobs();
 
-  /// For every target and device.
-  std::vector<WinnerRecord> find_winners(const std::vector<std::string>& tasks);
+  /// Counts a try at extracting the job's tasks. Returns the tries since `open_job` last followed.
+  std::int64_t begin_opening(std::int64_t job);
+
+  /// Stores an admitted job's device and tasks.
+  History open_job(const JobRecord& job, const std::vector<JobTask>& tasks);
+
+  /// Once this returns, the batches survive any crash.
+  void commit(const std::vector<Batch>& batches);
 
  private:
-  void transact(const std::function<void(Connection&)>& work);
-
-  std::string url_;
-  std::optional<Connection> connection_;
+  Session session_;
 };
 
 }  // namespace tunefarm::db

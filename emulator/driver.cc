@@ -137,6 +137,8 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
         {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device->level / 10},
         {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device->level % 10},
         {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, device->shared_bytes},
+        {CU_DEVICE_ATTRIBUTE_CLOCK_RATE, 0},
+        {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 1},
         {CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, kCacheBytes}};
     require(known.contains(attribute));
     *value = known.at(attribute);

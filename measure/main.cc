@@ -1,5 +1,7 @@
 #include "compiler/ir/target.h"
+#include "measure/peak.h"
 #include "measure/referee.h"
+#include "protocol/features.h"
 #include "runtime/cuda/driver.h"
 #include "support/host.h"
 #include "worker/worker.h"
@@ -7,17 +9,31 @@
 namespace tunefarm {
 namespace {
 
-Role measure_role(const std::string& device, const std::string& target, int cores,
-                  std::optional<int> gpu) {
+wire::Ready offer(const std::string& device, const std::string& target, int cores,
+                  double peak_gflops) {
   wire::Ready ready;
   ready.mutable_device()->set_name(device);
   ready.mutable_device()->set_instruction_set(target);
   ready.mutable_device()->set_cores(cores);
+  ready.set_peak_gflops(peak_gflops);
+  ready.add_features(features::kTasks);
+  ready.add_features(names_gpu(target) ? features::kGpuKernels : features::kCpuKernels);
+  return ready;
+}
+
+wire::Ready cpu_offer() {
+  const InstructionSet native = native_instruction_set();
+  return offer(host::processor(), std::string(native.name), host::cores(),
+               measure::peak_gflops(native.level));
+}
+
+Role measure_role(std::function<wire::Ready()> offer, std::optional<int> gpu) {
   const auto referee = std::make_shared<measure::Referee>(gpu);
-  return {.program = "tunefarm-measure",
+  return {.name = "measure",
           .description =
               "Checks and times candidates for a tunefarm coordinator, on its cores or one GPU.",
-          .ready = ready,
+          .offer = std::move(offer),
+          .sandbox = gpu ? Sandbox::gpu_kernels : Sandbox::cpu_kernels,
           .turn = Turn::Kind::alone,
           .metrics_port = 9472,
           .duration = {"tunefarm_worker_measure_seconds", "Time to check and time one candidate."},
@@ -26,15 +42,11 @@ Role measure_role(const std::string& device, const std::string& target, int core
           .perform = [=](const wire::Item& item) { return referee->judge(item.measure()); }};
 }
 
-Role cpu_role() {
-  return measure_role(host::processor(), std::string(native_instruction_set().name), host::cores(),
-                      std::nullopt);
-}
-
 Role gpu_role(int ordinal) try {
   const runtime::cuda::Device device = runtime::cuda::device(ordinal);
-  Role role = measure_role(
-      device.name, gpu_for(device.name, device.level, device.shared_bytes).name(), 1, ordinal);
+  const std::string target = gpu_for(device.name, device.level, device.shared_bytes).name();
+  Role role =
+      measure_role([=] { return offer(device.name, target, 1, device.peak_gflops); }, ordinal);
   role.gpu = {ordinal, device.bus_id, device.driver};
   return role;
 } catch (const runtime::cuda::NoGpu& error) {
@@ -45,5 +57,6 @@ Role gpu_role(int ordinal) try {
 }  // namespace tunefarm
 
 int main(int argc, char** argv) {
-  return tunefarm::worker_main(tunefarm::cpu_role(), argc, argv, tunefarm::gpu_role);
+  return tunefarm::worker_main(tunefarm::measure_role(tunefarm::cpu_offer, std::nullopt), argc,
+                               argv, tunefarm::gpu_role);
 }

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "measure/circuit.h"
-#include "protocol/socket.h"
+#include "protocol/message.h"
 
 namespace tunefarm::measure {
 

@@ -6,6 +6,6 @@ add_custom_command(
 add_custom_target(generated_headers DEPENDS ${generated}/farm.pb.h)
 
 tunefarm_library(protocol
-  SOURCES socket.cc ${generated}/farm.pb.cc
+  SOURCES keys.cc link.cc listener.cc message.cc transport.cc ${generated}/farm.pb.cc
   USES support protobuf::libprotobuf cppzmq)
 add_dependencies(protocol generated_headers)

@@ -1,5 +1,9 @@
 tunefarm_library(support
-  SOURCES error.cc file.cc hash.cc host.cc log.cc process.cc shared_library.cc text.cc timing_lock.cc
+  SOURCES error.cc file.cc hash.cc host.cc lines.cc log.cc process.cc secret.cc shared_library.cc
+          text.cc timing_lock.cc
   USES fmt::fmt spdlog::spdlog PkgConfig::sodium Threads::Threads)
 
-tunefarm_library(metrics SOURCES metrics.cc USES support PkgConfig::prometheus)
+# What only long-running programs need.
+tunefarm_library(service
+  SOURCES http.cc metrics.cc settings.cc
+  USES support CLI11::CLI11 PkgConfig::prometheus ${CIVETWEB_LIBRARY})

@@ -1,7 +1,9 @@
 #include "support/host.h"
 
 #include <fmt/core.h>
+#include <pwd.h>
 #include <sched.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <array>
@@ -57,6 +59,18 @@ std::string name() {
   std::array<char, 256> buffer{};
   ::gethostname(buffer.data(), buffer.size() - 1);
   return printable(buffer.data());
+}
+
+std::string user() {
+  const passwd* account = ::getpwuid(::geteuid());
+  return account == nullptr ? std::to_string(::geteuid()) : account->pw_name;
+}
+
+void allow_many_files() {
+  rlimit files{};
+  ::getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  ::setrlimit(RLIMIT_NOFILE, &files);
 }
 
 int cores() {

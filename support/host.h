@@ -8,6 +8,12 @@ namespace tunefarm::host {
 
 std::string name();
 
+/// The name of the user that runs this process.
+std::string user();
+
+/// Lets this process hold as many descriptors as the system allows it.
+void allow_many_files();
+
 /// The cores that the affinity mask and the cgroup's quota allow.
 int cores();
 

@@ -9,12 +9,25 @@
 /// A service's log, on standard error. Thread-safe.
 namespace tunefarm::log {
 
-enum class Level { info, warning };
+enum class Level { debug, info, warning };
 
-/// Names the program in every later line. Call it before starting threads.
-void start(const std::string& program);
+/// The values of --log-format and --log-level.
+struct Style {
+  std::string format = "text";
+  std::string level = "info";
+};
+
+/// Names the program in every later line. Call it before starting threads. Throws InputError.
+void start(const std::string& program, const Style& style);
+
+const Style& style();
 
 void write(Level level, std::string_view message);
+
+template <typename... Args>
+void debug(fmt::format_string<Args...> format, Args&&... args) {
+  write(Level::debug, fmt::format(format, std::forward<Args>(args)...));
+}
 
 template <typename... Args>
 void info(fmt::format_string<Args...> format, Args&&... args) {

@@ -1,26 +1,21 @@
 #include "support/metrics.h"
 
 #include <prometheus/counter.h>
-#include <prometheus/exposer.h>
 #include <prometheus/gauge.h>
 #include <prometheus/histogram.h>
 #include <prometheus/registry.h>
+#include <prometheus/text_serializer.h>
 
-#include <tuple>
+#include <mutex>
 
 #include "support/error.h"
+#include "support/http.h"
 #include "support/log.h"
 
 namespace tunefarm {
 namespace {
 
-std::unique_ptr<prometheus::Exposer> try_to_serve(const std::string& address) {
-  try {
-    return std::make_unique<prometheus::Exposer>(address, 1);
-  } catch (const std::exception&) {
-    return nullptr;
-  }
-}
+constexpr Seconds kLongestSilence(60);
 
 prometheus::Labels labels_of(const Metrics::Name& metric, const std::string& value) {
   return metric.label == nullptr ? prometheus::Labels{} : prometheus::Labels{{metric.label, value}};
@@ -29,40 +24,54 @@ prometheus::Labels labels_of(const Metrics::Name& metric, const std::string& val
 }  // namespace
 
 struct Metrics::State {
-  std::shared_ptr<prometheus::Registry> registry = std::make_shared<prometheus::Registry>();
-  std::unique_ptr<prometheus::Exposer> server;
+  prometheus::Registry registry;
+  std::mutex mutex;  ///< For the two below.
+  Clock::time_point last_pulse = Clock::now();
+  std::string obstacle = "starting";
 
   /// The registry gives back the family that it already has under a name.
   template <typename Builder>
   auto& family(Builder builder, const Name& metric) {
-    return builder.Name(metric.name).Help(metric.help).Register(*registry);
+    return builder.Name(metric.name).Help(metric.help).Register(registry);
+  }
+
+  http::Response answer(const std::string& path) {
+    if (path == "/metrics") {
+      return {200, prometheus::TextSerializer().Serialize(registry.Collect()),
+              "text/plain; version=0.0.4"};
+    }
+    if (path != "/healthz" && path != "/readyz") {
+      return {404, "this port has /metrics, /healthz and /readyz\n"};
+    }
+    const std::scoped_lock lock(mutex);
+    if (Clock::now() - last_pulse > kLongestSilence) {
+      return {503, "stuck\n"};
+    }
+    return path == "/healthz" || obstacle.empty() ? http::Response{200, "ok\n"}
+                                                  : http::Response{503, obstacle + "\n"};
   }
 };
 
-Metrics::Metrics(const std::string& address, int usual_port) : state_(std::make_unique<State>()) {
+Metrics::Metrics(const std::string& address, int usual_port) : state_(std::make_shared<State>()) {
   if (address == "off") {
     return;
   }
-  const std::string host = address.empty() ? "127.0.0.1" : address.substr(0, address.rfind(':'));
-  if (address.empty()) {
-    state_->server = try_to_serve(fmt::format("{}:{}", host, usual_port));
-    state_->server = state_->server ? std::move(state_->server) : try_to_serve(host + ":0");
-  } else if (host != address && !host.empty()) {
-    state_->server = try_to_serve(address);
-  }
-  if (state_->server) {
-    state_->server->RegisterCollectable(state_->registry);
-    log::info("metrics at http://{}:{}/metrics", host, state_->server->GetListeningPorts().at(0));
+  const std::string url =
+      http::serve(address, usual_port, 2,
+                  [state = state_](const auto& request) { return state->answer(request.path); });
+  if (!url.empty()) {
+    log::info("metrics at {}/metrics", url);
   } else if (address.empty()) {
-    log::warning("no metrics: cannot listen on {}", host);
+    log::warning("no metrics: cannot listen on 127.0.0.1");
   } else {
     throw InputError("cannot serve metrics on '{}': give a free HOST:PORT, or 'off'", address);
   }
 }
 
-Metrics::~Metrics() {
-  // Stopping the server takes up to two seconds, which every command would wait for.
-  std::ignore = state_->server.release();
+void Metrics::pulse(const std::string& obstacle) {
+  const std::scoped_lock lock(state_->mutex);
+  state_->last_pulse = Clock::now();
+  state_->obstacle = obstacle;
 }
 
 void Metrics::count(const Name& counter, const std::string& label, double amount) {

@@ -7,7 +7,8 @@
 
 namespace tunefarm {
 
-/// A service's Prometheus metrics, served at /metrics until the process ends. Thread-safe.
+/// A service's Prometheus metrics and its health, served at /metrics, /healthz and /readyz until
+/// the process ends. Thread-safe.
 class Metrics {
  public:
   /// A metric with at most one label, whose values must come from a small, fixed set.
@@ -20,15 +21,18 @@ class Metrics {
   /// `address` is HOST:PORT, or "off". If it is empty, this serves on 127.0.0.1 at `usual_port`, or
   /// at a free port if that one is taken. Logs where it serves. Throws InputError.
   Metrics(const std::string& address, int usual_port);
-  ~Metrics();
 
   void count(const Name& counter, const std::string& label, double amount = 1);
   void set(const Name& gauge, const std::string& label, double value);
   void observe(const Name& histogram, Seconds duration);
 
+  /// Call it from the service's main loop: after a minute without it, /healthz fails. So does
+  /// /readyz, and also while there is an `obstacle`.
+  void pulse(const std::string& obstacle);
+
  private:
   struct State;
-  std::unique_ptr<State> state_;
+  std::shared_ptr<State> state_;
 };
 
 }  // namespace tunefarm

@@ -127,6 +127,16 @@ void Process::stop(int number, Seconds patience) {
   }
 }
 
+bool Process::exited_with(int status) const {
+  const int found = status_.value_or(0);
+  return WIFEXITED(found) && WEXITSTATUS(found) == status;
+}
+
+bool Process::died_of(int signal) const {
+  const int status = status_.value_or(0);
+  return WIFSIGNALED(status) && WTERMSIG(status) == signal;
+}
+
 std::string Process::describe_end() const {
   const int status = status_.value_or(0);
   if (WIFSIGNALED(status)) {

@@ -50,7 +50,9 @@ class Process {
   /// Sends the signal `number`, then SIGKILL after `patience`, and waits for the end.
   void stop(int number, Seconds patience);
 
-  /// These two need `ended()`.
+  /// These need `ended()`.
+  bool exited_with(int status) const;
+  bool died_of(int signal) const;
   bool succeeded() const { return status_ == 0; }
   std::string describe_end() const;
 

@@ -32,6 +32,9 @@ std::string bracketed(const std::vector<std::int64_t>& numbers);
 /// The non-empty pieces of `text` between any of `separators`.
 std::vector<std::string> split_text(std::string_view text, std::string_view separators);
 
+/// Without spaces, tabs and line ends at either end.
+std::string trimmed(std::string_view text);
+
 /// The whole of `text` as a decimal integer, if it is one.
 std::optional<std::int64_t> parse_integer(std::string_view text);
 

@@ -30,24 +30,34 @@ if(CUDA_HEADERS)
   tunefarm_tests(cuda_tests SOURCES cuda/api_test.cc USES emulated cuda_headers)
 endif()
 
+tunefarm_library(message_rig SOURCES fuzz/message_rig.cc USES coordinator_service)
+
 tunefarm_tests(farm_tests
-  SOURCES coordinator/coordinator_test.cc db/store_test.cc farm/bad_candidates_test.cc
-          farm/socket_test.cc runtime/thread_pool_test.cc support/support_test.cc
-  USES client coordinator driver runtime)
+  SOURCES coordinator/coordinator_test.cc coordinator/shared_farm_test.cc db/store_test.cc farm/bad_candidates_test.cc
+          farm/link_test.cc runtime/thread_pool_test.cc support/support_test.cc
+  USES client driver message_rig runtime)
 target_compile_definitions(farm_tests PRIVATE
   PROGRAMS="${PROJECT_BINARY_DIR}/bin" BAD_KERNELS="${CMAKE_CURRENT_BINARY_DIR}")
 add_dependencies(farm_tests programs)
 
-foreach(fault half_output dropped_term overread input_write stale_output endless greedy)
+add_executable(simulation coordinator/simulation.cc)
+target_link_libraries(simulation PRIVATE coordinator)
+target_compile_options(simulation PRIVATE -O1)
+add_test(NAME Simulation.LosesNoTrialAndEndsEveryJob COMMAND simulation 2000)
+
+foreach(fault opens_socket writes_file reads_file half_output dropped_term overread input_write stale_output endless greedy)
   add_library(${fault} MODULE farm/bad_kernel.c)
   target_compile_definitions(${fault} PRIVATE FAULT=${fault})
   add_dependencies(farm_tests ${fault})
 endforeach()
 
 # The fuzz preset links these with libFuzzer. Other builds only compile them.
-add_library(fuzz_targets OBJECT fuzz/fuzz_npy.cc fuzz/fuzz_onnx.cc)
+add_library(fuzz_targets OBJECT fuzz/fuzz_messages.cc fuzz/fuzz_npy.cc fuzz/fuzz_onnx.cc)
+add_dependencies(fuzz_targets generated_headers)
 target_compile_definitions(fuzz_targets PRIVATE ONNX_ML=1 ONNX_NAMESPACE=onnx)
 if(TUNEFARM_FUZZ)
+  add_executable(fuzz_messages fuzz/fuzz_messages.cc)
+  target_link_libraries(fuzz_messages PRIVATE message_rig schedule_file -fsanitize=fuzzer)
   add_executable(fuzz_npy fuzz/fuzz_npy.cc ${PROJECT_SOURCE_DIR}/cli/npy.cc)
   target_link_libraries(fuzz_npy PRIVATE support -fsanitize=fuzzer)
   add_executable(fuzz_onnx fuzz/fuzz_onnx.cc)

@@ -3,13 +3,13 @@ import os
 import signal
 import subprocess
 import tempfile
-import time
 from pathlib import Path
 
 import onnx
 import psutil
 import pytest
 
+from bench.cluster import wait_for
 from bench.harness import BUILD, TUNEFARM, Peer, error_of
 from bench.library import Library
 from bench.models import Net
@@ -21,14 +21,6 @@ ROOT = Path(__file__).resolve().parents[1]
 os.environ.setdefault("TUNEFARM_CUDA_DRIVER", str(BUILD / "bin/libtunefarm-emulator.so"))
 
 on_each_target = pytest.mark.usefixtures("each_target")
-
-
-def wait_for(condition, what, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.05)
-    return result
 
 
 def query(workspace, sql):

@@ -1,1 +1,3 @@
-tunefarm_library(worker SOURCES child.cc worker.cc worker_main.cc USES protocol metrics CLI11::CLI11)
+tunefarm_library(worker
+  SOURCES child.cc sandbox.cc worker.cc worker_main.cc
+  USES protocol service PkgConfig::seccomp)

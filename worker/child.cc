@@ -1,7 +1,6 @@
 #include "worker/child.h"
 
 #include <poll.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 
 #include <array>
@@ -60,8 +59,8 @@ bool receive_frame(const Descriptor& channel, google::protobuf::MessageLite& mes
 
 }  // namespace
 
-Child::Child(const Role& role, std::int64_t memory_bytes)
-    : role_(role), memory_bytes_(memory_bytes) {
+Child::Child(Command program, wire::Outcome on_crash, std::optional<Role::Gpu> gpu)
+    : program_(std::move(program)), on_crash_(on_crash), gpu_(std::move(gpu)) {
   start();
 }
 
@@ -73,24 +72,22 @@ void Child::start() {
   channel_ = Descriptor(ends[0]);
   const Descriptor theirs(ends[1]);
   output_ = memory_file("");
-  std::vector arguments{std::string(kChildFlag), std::to_string(theirs.get())};
-  if (role_.gpu) {
-    arguments.push_back(std::to_string(role_.gpu->ordinal));
+  program_.arguments = {std::string(kChildFlag), std::to_string(theirs.get())};
+  if (gpu_) {
+    program_.arguments.push_back(std::to_string(gpu_->ordinal));
   }
-  // That path works even after an upgrade has replaced the file, and keeps both on one release.
-  process_.emplace(Command{.program = "/proc/self/exe",
-                           .arguments = arguments,
-                           .output = output_.get(),
-                           .inherited = {theirs.get()},
-                           .memory_limit = memory_bytes_,
-                           .shown_as = role_.program});
+  program_.output = output_.get();
+  program_.inherited = {theirs.get()};
+  process_.emplace(program_);
 }
 
 wire::Result Child::crashed() {
   process_->stop(0, Seconds(1));
   const std::string words = last_lines(output_);
-  return failure(role_.on_crash, fmt::format("the child process {}{}", process_->describe_end(),
-                                             words.empty() ? "" : ":\n" + words));
+  const char* cause =
+      process_->died_of(SIGSYS) ? "made a system call that the sandbox forbids, and " : "";
+  return failure(on_crash_, fmt::format("the child process {}{}{}", cause, process_->describe_end(),
+                                        words.empty() ? "" : ":\n" + words));
 }
 
 std::optional<wire::Result> Child::perform(const wire::Item& item,
@@ -124,14 +121,13 @@ std::optional<wire::Result> Child::perform(const wire::Item& item,
   if (result.outcome() != wire::OK && result.outcome() != wire::ILLEGAL) {
     process_.reset();
   }
-  result.set_driver(role_.gpu ? role_.gpu->driver : "");
+  result.set_driver(gpu_ ? gpu_->driver : "");
   result.set_item(item.id());
   result.set_seconds(Seconds(Clock::now() - started).count());
   return abandoned ? std::nullopt : std::optional(std::move(result));
 }
 
 void serve_parent(const Descriptor& channel, const Role& role) {
-  ::prctl(PR_SET_NAME, role.program.c_str());
   const auto always = [] { return true; };
   for (wire::Item item; receive_frame(channel, item, always);) {
     const wire::Result ready = role.set_up ? role.set_up(item) : success();

@@ -17,8 +17,8 @@ inline constexpr std::string_view kChildFlag = "--child";
 /// item fails in it, since that item may have written anywhere.
 class Child {
  public:
-  /// `role` must outlive it.
-  Child(const Role& role, std::int64_t memory_bytes);
+  /// `program` runs a worker's program. The rest is as in that worker's Role.
+  Child(Command program, wire::Outcome on_crash, std::optional<Role::Gpu> gpu);
 
   /// Whatever the item does, this returns its result. It calls `keep_waiting` several times a
   /// second, and gives up with nothing if that returns false.
@@ -29,8 +29,9 @@ class Child {
   void start();
   wire::Result crashed();
 
-  const Role& role_;
-  std::int64_t memory_bytes_;
+  Command program_;
+  wire::Outcome on_crash_;
+  std::optional<Role::Gpu> gpu_;
   Descriptor channel_;
   Descriptor output_;
   std::optional<Process> process_;

@@ -5,6 +5,7 @@
 #include "support/error.h"
 #include "support/host.h"
 #include "support/log.h"
+#include "support/text.h"
 #include "worker/child.h"
 
 namespace tunefarm {
@@ -20,44 +21,98 @@ constexpr Metrics::Name kItems{"tunefarm_worker_items_total", "Items finished, b
                                "outcome"};
 constexpr Metrics::Name kBusy{"tunefarm_worker_busy", "1 while the worker holds a lease."};
 
+/// How long a worker may take to drain: for its item, and then for the coordinator's answers. Both
+/// fit in the 30 s that Slurm and Kubernetes give.
+constexpr Seconds kDrainTime(20);
+constexpr Seconds kFarewellTime(3);
+
 class Worker {
  public:
   Worker(const Role& role, const WorkerOptions& options)
       : role_(role),
         options_(options),
-        socket_(Socket::connect(options.farm)),
+        link_(options.farm),
         metrics_(options.metrics, role.metrics_port),
-        child_(role, options.memory_mebibytes << 20) {}
+        ready_(introduction(role)),
+        child_(
+            {.program = "/proc/self/exe",  // It is there even after an upgrade replaced the file.
+             .memory_limit = options.memory_mebibytes << 20,
+             .shown_as = role.program()},
+            role.on_crash, role.gpu) {}
 
   void serve() {
-    wire::Envelope ready;
-    *ready.mutable_ready() = role_.ready;
-    ready.mutable_ready()->set_worker(fmt::format("{}:{}", host::name(), ::getpid()));
-    log::info("working for {}", options_.farm);
+    log::info("working for {}", options_.farm.endpoints);
     metrics_.count(kItems, "ok", 0);
     metrics_.set(kBusy, "", 0);
-    while (const auto granted = ask(ready, std::mem_fn(&wire::Envelope::has_lease))) {
+    while (const auto granted = ask(ready_, std::mem_fn(&wire::Envelope::has_lease), Seconds(0))) {
+      const std::int64_t lease = granted->lease().id();
       metrics_.set(kBusy, "", 1);
-      ask(work_through(granted->lease()), [&](const wire::Envelope& answer) {
-        return answer.ack().lease() == granted->lease().id();
-      });
+      const wire::Envelope report = work_through(granted->lease());
+      stopping_since_.reset();
+      const auto is_its_ack = [&](const wire::Envelope& said) {
+        return said.ack().lease() == lease;
+      };
+      if (const auto ack = ask(report, is_its_ack, kFarewellTime)) {
+        for (const std::int64_t trial : ack->ack().trials()) {
+          log::debug("trial {} is stored", trial);
+        }
+      }
       metrics_.set(kBusy, "", 0);
+    }
+    if (stop_signal() == SIGTERM && is_connected_) {
+      wire::Envelope leave;
+      leave.mutable_leave();
+      stopping_since_.reset();
+      ask(
+          leave, [](const auto& said) { return said.has_done() || said.has_refusal(); },
+          Seconds(0.5));
+      log::info("drained");
     }
   }
 
  private:
-  /// Says `question` until an answer is `wanted`. Nothing if a stop signal comes first.
+  static wire::Envelope introduction(const Role& role) {
+    wire::Envelope envelope;
+    wire::Ready& ready = *envelope.mutable_ready() = role.offer();
+    ready.set_worker(printable(fmt::format("{}:{}", host::name(), ::getpid())));
+    ready.set_release(TUNEFARM_VERSION);
+    return envelope;
+  }
+
+  /// Whether to go on, given that a drain may take `grace`.
+  bool may_go_on(Seconds grace) {
+    metrics_.pulse(stop_signal() != 0 ? "draining" : (is_connected_ ? "" : "no coordinator"));
+    if (stop_signal() == SIGTERM && !stopping_since_) {
+      stopping_since_ = Clock::now();
+    }
+    return stop_signal() == 0 || (stopping_since_ && Clock::now() - *stopping_since_ < grace);
+  }
+
+  bool send(const wire::Envelope& envelope) {
+    const auto now = Clock::now();
+    is_connected_ = link_.send(envelope);
+    if (is_connected_ && std::exchange(has_complained_, false)) {
+      log::info("the coordinator is there");
+    } else if (!is_connected_ && now - last_sent_ > Seconds(5) &&
+               !std::exchange(has_complained_, true)) {
+      log::warning("{}", link_.diagnosis());
+    }
+    last_sent_ = is_connected_ ? now : last_sent_;
+    return is_connected_;
+  }
+
+  /// Says `question` until an answer is `wanted`. Nothing if it has to stop first.
   std::optional<wire::Envelope> ask(const wire::Envelope& question,
-                                    const std::function<bool(const wire::Envelope&)>& wanted) {
-    while (stop_signal() == 0) {
-      const auto again = Clock::now() + (socket_.send(question) ? kHeartbeat : Seconds(0.02));
-      while (auto message = socket_.receive(again - Clock::now())) {
-        if (message->envelope.has_refusal()) {
-          throw Error("the coordinator refuses this worker: {}",
-                      message->envelope.refusal().reason());
+                                    const std::function<bool(const wire::Envelope&)>& wanted,
+                                    Seconds grace) {
+    while (may_go_on(grace)) {
+      const auto again = Clock::now() + (send(question) ? kHeartbeat : Seconds(0.02));
+      while (std::optional<wire::Envelope> answer = link_.receive(again - Clock::now())) {
+        if (wanted(*answer)) {
+          return answer;
         }
-        if (wanted(message->envelope)) {
-          return std::move(message->envelope);
+        if (answer->has_refusal() && answer->refusal().cause() != wire::Refusal::BUSY) {
+          throw InputError("the coordinator refuses this worker: {}", answer->refusal().reason());
         }
       }
     }
@@ -70,10 +125,10 @@ class Worker {
     auto last_beat = Clock::now();
     const auto keep_going = [&] {
       if (Clock::now() - last_beat > kHeartbeat) {
-        socket_.send(heartbeat);
+        send(heartbeat);
         last_beat = Clock::now();
       }
-      return stop_signal() == 0;
+      return may_go_on(kDrainTime);
     };
 
     wire::Envelope report;
@@ -87,7 +142,8 @@ class Worker {
       }
       note(*result);
       *report.mutable_report()->add_results() = std::move(*result);
-      if (Clock::now() - started > kLongestBatch) {
+      if (Clock::now() - started > kLongestBatch || stop_signal() != 0 ||
+          report.ByteSizeLong() > kMaxMessageBytes / 4) {
         break;
       }
     }
@@ -104,9 +160,14 @@ class Worker {
 
   const Role& role_;
   const WorkerOptions& options_;
-  Socket socket_;
+  Link link_;
   Metrics metrics_;
+  wire::Envelope ready_;
   Child child_;
+  bool is_connected_ = false;
+  bool has_complained_ = false;
+  Clock::time_point last_sent_ = Clock::now();
+  std::optional<Clock::time_point> stopping_since_;
 };
 
 }  // namespace

@@ -2,12 +2,13 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 
-#include <optional>
-#include "protocol/socket.h"
+#include "protocol/link.h"
 #include "support/metrics.h"
 #include "support/timing_lock.h"
+#include "worker/sandbox.h"
 
 namespace tunefarm {
 
@@ -16,9 +17,10 @@ using Perform = std::function<wire::Result(const wire::Item&)>;
 
 /// All that makes a builder differ from a measure worker.
 struct Role {
-  std::string program;
+  std::string name;  ///< Of its keys' role, and of its section in a configuration file.
   std::string description;
-  wire::Ready ready;
+  std::function<wire::Ready()> offer;  ///< Called once, and not in the child.
+  Sandbox sandbox;
   Turn::Kind turn;
   int metrics_port;
   Metrics::Name duration;
@@ -34,10 +36,12 @@ struct Role {
     std::string driver;
   };
   std::optional<Gpu> gpu = {};
+
+  std::string program() const { return "tunefarm-" + name; }
 };
 
 struct WorkerOptions {
-  std::string farm;
+  Address farm;
   std::string metrics;
   std::string timing_lock = kDefaultTimingLock;
   std::int64_t memory_mebibytes = 4096;
@@ -45,6 +49,9 @@ struct WorkerOptions {
 
 /// Asks the farm for leases and works through them, until a stop signal. It outlasts any absence of
 /// the coordinator, and throws Error only if the coordinator refuses it.
+///
+/// After SIGTERM it finishes the item in hand, reports, and hands back the rest of its lease. Any
+/// other stop signal ends it at once.
 void serve_farm(const Role& role, const WorkerOptions& options);
 
 /// A worker program's whole `main`. With `on_gpu` it has the flag --gpu, which picks another role.

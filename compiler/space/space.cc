@@ -126,6 +126,17 @@ std::optional<Point> Space::parse(const std::string& decisions) const {
   return point;
 }
 
+Point Space::closest(const std::string& decisions) const {
+  const std::vector<std::string> labels = split_text(decisions, " ");
+  Point point = ranked().front();
+  for (std::size_t decision = 0; decision < point.size(); ++decision) {
+    for (std::size_t option = 0; option < decisions_[decision].choice.labels.size(); ++option) {
+      point[decision] = contains(labels, label(decision, option)) ? option : point[decision];
+    }
+  }
+  return point;
+}
+
 Schedule default_schedule(const Task& task, const Target& target) {
   const Space space(task, target);
   return space.schedule(space.ranked().front());

@@ -34,6 +34,9 @@ class Space {
   /// Reads that back. Nothing if this space lacks one of the options.
   std::optional<Point> parse(const std::string& decisions) const;
 
+  /// The default, but with those of `decisions` that this space has. They may be another's.
+  Point closest(const std::string& decisions) const;
+
  private:
   struct Decision {
     std::size_t unit;

@@ -62,6 +62,8 @@ struct Api {
 
 inline constexpr Status kNoDevice = 100;
 
+inline constexpr int kKilohertzAttribute = 13;
+inline constexpr int kMultiprocessorsAttribute = 16;
 inline constexpr int kCacheBytesAttribute = 38;
 inline constexpr int kMajorAttribute = 75;
 inline constexpr int kMinorAttribute = 76;

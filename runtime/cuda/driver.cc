@@ -85,14 +85,17 @@ Device describe_device(int ordinal) {
   };
   int version = 0;
   check(api().cuDriverGetVersion(&version), kWork);
+  const int level = 10 * number(kMajorAttribute) + number(kMinorAttribute);
+  const int lanes = level <= 80 ? 64 : 128;  // Of float32, in each multiprocessor.
   return {ordinal,
           handle,
           text(api().cuDeviceGetName),
           text(api().cuDeviceGetPCIBusId),
-          10 * number(kMajorAttribute) + number(kMinorAttribute),
+          level,
           number(kMostSharedBytesAttribute),
           number(kCacheBytesAttribute),
-          version_text(version)};
+          version_text(version),
+          2e-6 * lanes * number(kMultiprocessorsAttribute) * number(kKilohertzAttribute)};
 }
 
 }  // namespace

@@ -36,7 +36,8 @@ struct Device {
   int level = 0;                  ///< 86 for sm_86.
   std::int64_t shared_bytes = 0;  ///< The most that a block can ask for.
   std::int64_t cache_bytes = 0;
-  std::string driver;  ///< "CUDA 13.0".
+  std::string driver;      ///< "CUDA 13.0".
+  double peak_gflops = 0;  ///< In float32 without tensor cores, by its nominal clock. 0 if unknown.
 
   bool is_emulated() const { return name.starts_with(kEmulatorName); }
 };

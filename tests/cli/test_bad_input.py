@@ -105,7 +105,7 @@ def test_types_and_sizes_past_the_limits(workspace):
         (["tune", "model.onnx", "--dim", "n=1.."], "a range with both its ends"),
         (["tune", "model.onnx", "--dim", "n=9..2"], "as in 2..9"),
         (["tune", "model.onnx", "--dim", "n=0..2"], "a range starts at 1"),
-        (["tune", "model.onnx", "--farm", "tcp://127.0.0.1:9"], "only Unix sockets"),
+        (["tune", "model.onnx", "--farm", "tcp://127.0.0.1:9"], "needs a key"),
         (["compile", "model.onnx"], "--output is required"),
         (["compile", "model.onnx", "-o", "model.onnx"], "would overwrite the model"),
         (["best", "model.onnx", "--farm", ""], "--farm: it is empty"),

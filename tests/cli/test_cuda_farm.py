@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 
+from bench.cluster import wait_for
 from bench.harness import BUILD
 from bench.models import Net
-from tests.conftest import query, small_cnn, wait_for
+from tests.conftest import query, small_cnn
 
 MEASURE = {"program": BUILD / "bin/tunefarm-measure"}
 
@@ -49,6 +50,7 @@ def test_a_job_survives_kernels_that_fault_hang_and_stray(machine, product):
     folder = machine.folder / "faults"
     folder.mkdir()
     machine.environment["SABOTAGE"] = str(folder)
+    machine.environment["TUNEFARM_SANDBOX"] = "off"  # The saboteur keeps its place in files.
     machine.environment["TUNEFARM_CUDA_DRIVER"] = str(BUILD / "bin/libtunefarm-sabotage.so")
     for name, (code, _, _) in faults.items():
         (folder / name).write_text(code)

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from bench.cluster import wait_for
 from bench.harness import BUILD
-from tests.conftest import wait_for
 
 POSTGRES = max(Path("/usr/lib/postgresql").glob("*/bin"))
 

@@ -12,9 +12,10 @@ import urllib.request
 import psutil
 import pytest
 
+from bench.cluster import wait_for
 from bench.harness import BUILD
 from bench.models import Net
-from tests.conftest import query, wait_for
+from tests.conftest import query
 
 
 def stored_trials(workspace):

@@ -3,9 +3,10 @@
 #include <embedded/migrations.h>
 #include <embedded/queries.h>
 
-#include <thread>
-
+#include "db/archive.h"
+#include "db/election.h"
 #include "db/private_server.h"
+#include "tests/fuzz/message_rig.h"
 #include "tests/testing.h"
 
 namespace tunefarm::db {
@@ -15,12 +16,18 @@ using namespace std::string_literals;
 
 class StoreTest : public testing::Test {
  protected:
-  StoreTest() {
-    do {
-      server_.tend();
-      std::this_thread::sleep_for(std::chrono::milliseconds(5));
-    } while (!accepts_connections(server_.url()));
+  StoreTest() { server_.await(); }
+
+  /// With the job admitted and opened.
+  Store opened(std::int64_t epoch = 0) const {
+    migrate(server_.url());
+    Store store({server_.url(), "farm", epoch});
+    store.admit_job(job_);
+    store.open_job(job_, tasks_);
+    return store;
   }
+
+  Archive archive() const { return Archive({server_.url(), "farm"}); }
 
   std::string query(const std::string& sql) const {
     return Connection(server_.url()).run(sql).at(0).fields.at(0);
@@ -35,31 +42,30 @@ class StoreTest : public testing::Test {
 
   static inline const Setting kSetting{"x86-64-v3 threads=1", "chip", 1};
   const JobRecord job_{7, "x'); drop table tunefarm.jobs; --", "program", 1, kSetting};
-  const std::vector<TaskRecord> tasks_{{"key", "text"}};
+  const std::vector<JobTask> tasks_{{{"key", "text"}}};
   TemporaryFolder folder_;
   PrivateServer server_{folder_ / "state"};
 };
 
 TEST_F(StoreTest, KeepsABatchOnceHoweverOftenItIsWrittenAndWhateverItsText) {
-  Store store(server_.url());
-  store.open_job(job_, tasks_);
+  Store store = opened();
   const Batch batch{
       .job = 7,
       .setting = kSetting,
-      .spent = Seconds(3),
+      .standing = {.spent = Seconds(3)},
       .trials = {{1, 7, "key", "fast", "", false, "w", "ok", "", {0.1, 0.25}, {}, 0.1 + 0.2},
                  {2, 7, "key", "bad", "", false, "w", "crashed", "nul \0 and \xff"s}}};
-  store.commit(batch);
-  store.commit(batch);
+  store.commit({batch});
+  store.commit({batch});
 
-  const History history = Store(server_.url()).open_job(job_, tasks_);
-  EXPECT_EQ(history.spent, Seconds(3));
+  const History history = opened().open_job(job_, tasks_);
+  EXPECT_EQ(store.admit_job(job_).spent, Seconds(3));
   ASSERT_EQ(history.trials.size(), 2U);
   EXPECT_EQ(history.trials[0].versus_default, 0.1 + 0.2);
   EXPECT_FALSE(history.trials[1].versus_default);
   EXPECT_EQ(query("select name from jobs"), job_.name);
   EXPECT_EQ(query("select reason from trials where id = 2"), "nul \\x00 and \\xff");
-  EXPECT_TRUE(store.find_winners({"\"}, '\\"}).empty());
+  EXPECT_TRUE(archive().find_winners({"\"}, '\\"}).empty());
 
   JobRecord elsewhere = job_;
   elsewhere.setting.device = "another chip";
@@ -67,17 +73,85 @@ TEST_F(StoreTest, KeepsABatchOnceHoweverOftenItIsWrittenAndWhateverItsText) {
 }
 
 TEST_F(StoreTest, LetsNoJobOverwriteAnothersBetterWinner) {
-  Store store(server_.url());
-  store.open_job(job_, tasks_);
-  store.commit(winner("first", 1.0, ""));
-  store.commit(winner("slower rival", 1.5, "default"));
-  EXPECT_EQ(store.find_winners({"key"}).at(0).schedule, "first");
-  store.commit(winner("head to head", 1.2, "first"));
-  EXPECT_EQ(store.find_winners({"key"}).at(0).schedule, "head to head");
+  Store store = opened();
+  store.commit({winner("first", 1.0, "")});
+  store.commit({winner("slower rival", 1.5, "default")});
+  EXPECT_EQ(archive().find_winners({"key"}).at(0).schedule, "first");
+  store.commit({winner("head to head", 1.2, "first")});
+  EXPECT_EQ(archive().find_winners({"key"}).at(0).schedule, "head to head");
+}
+
+TEST_F(StoreTest, BringsBackAJobThatWasSetAsideButNotOneThatWasCancelledOrIsAnothers) {
+  Store store = opened();
+  for (const auto& [ended, again] :
+       {std::pair("set_aside", "running"), {"cancelled", "cancelled"}}) {
+    store.commit({{.job = 7, .setting = kSetting, .standing = {.state = ended}}});
+    EXPECT_EQ(store.admit_job(job_).state, again);
+  }
+  JobRecord owned = job_;
+  owned.owner = "ada";
+  store.admit_job(owned);
+  owned.owner = "eve";
+  EXPECT_THROW(store.admit_job(owned), InputError);
+}
+
+TEST_F(StoreTest, AStandbyTakesOverOnlyALapsedLeadAndTheOldLeaderCanWriteNoMore) {
+  migrate(server_.url());
+  Election first(server_.url(), "farm", Seconds(1000));
+  const std::int64_t epoch = first.stand("first").value();
+  Store old = opened(epoch);
+  EXPECT_FALSE(Election(server_.url(), "farm", Seconds(1000)).stand("patient"));
+  EXPECT_TRUE(Election(server_.url(), "another farm").stand("elsewhere"));
+
+  // It is stopped in the middle of a transaction, with the fence's lock.
+  Election second(server_.url(), "farm", Seconds(0));
+  std::optional<std::int64_t> next;
+  EXPECT_THROW(Session({server_.url(), "farm", epoch}).transact([&](Connection&) {
+    next = second.stand("second");
+  }),
+               Unavailable);
+  ASSERT_GT(next.value(), epoch);
+  EXPECT_FALSE(first.renew(epoch));
+  EXPECT_THROW(old.commit({winner("late", 1, "")}), Unavailable);
+  EXPECT_THROW(old.commit({winner("late", 1, "")}), Fenced);
+  EXPECT_EQ(query("select count(*) from winners"), "0");
+
+  second.resign(*next);
+  EXPECT_TRUE(first.stand("first again"));
+}
+
+TEST_F(StoreTest, PrunesOldTrialsButThoseThatStillMatter) {
+  Batch batch = winner("best", 1, "");
+  batch.trials = {{1, 7, "key", "best", "", false, "w", "ok", "", {}, {}, 0.5},
+                  {2, 7, "key", "worse", "", false, "w", "ok", "", {}, {}, 2.0},
+                  {3, 7, "key", "killer", "", false, "w", "crashed"}};
+  batch.trials.back().set_aside = true;
+  Store store = opened();
+  store.commit({batch});
+  EXPECT_EQ(archive().prune_trials(Seconds(0)), 0);  // Its job is running.
+  batch.standing.state = "done";
+  store.commit({batch});
+  EXPECT_EQ(archive().prune_trials(Seconds(1000)), 0);
+  EXPECT_EQ(archive().prune_trials(Seconds(0)), 1);
+  EXPECT_EQ(query("select string_agg(schedule, ' ' order by id) from trials"), "best killer");
+  EXPECT_EQ(archive().find_winners({"key"}).size(), 1U);
+}
+
+TEST_F(StoreTest, TakesWhateverTheMessageHandlersLetThrough) {
+  migrate(server_.url());
+  EXPECT_GE(play_messages(server_.url(), sample_script()), 4);
+  for (int round = 0; round < 60; ++round) {
+    Dice dice(round);
+    std::string script = sample_script();
+    for (int change = 0; change < 12; ++change) {
+      script[dice.between(0, std::ssize(script) - 1)] = static_cast<char>(dice.between(0, 255));
+    }
+    EXPECT_NO_THROW(play_messages(server_.url(), script));
+  }
 }
 
 TEST_F(StoreTest, ReconnectsAfterLosingItsConnection) {
-  Store store(server_.url());
+  Store store = opened();
   query(
       "select count(pg_terminate_backend(pid, 5000)) from pg_stat_activity where pid <> "
       "pg_backend_pid() and application_name = 'tunefarm'");
@@ -98,7 +172,8 @@ TEST_F(StoreTest, OpensADatabaseOfTheFirstVersionWithItsTrials) {
     insert into jobs values (7, 'name', 'program', 1, 'x86-64-v3 threads=1', 'chip', 1, 1, 0);
     insert into trials values (1, 7, 'key', 'x86-64-v3 threads=1', 'chip', 1, 'fast', '', false,
                                'w', 'ok', '', '{1}', '{}', 0.5, false))");
-  const History history = Store(server_.url()).open_job(job_, tasks_);
+  const History history = opened().open_job(job_, tasks_);
+  EXPECT_THAT(archive().view_job(1).value(), HasSubstr(R"("trials":1,"failures":0)"));
   ASSERT_EQ(history.trials.size(), 1);
   EXPECT_EQ(history.trials[0].versus_default, 0.5);
   EXPECT_EQ(query("select num_nulls(shared_bytes, registers, spill_bytes, driver) from trials"),
@@ -106,9 +181,9 @@ TEST_F(StoreTest, OpensADatabaseOfTheFirstVersionWithItsTrials) {
 }
 
 TEST_F(StoreTest, RefusesADatabaseFromANewerRelease) {
-  const Store store(server_.url());
+  migrate(server_.url());
   query("insert into migrations values (999) returning number");
-  EXPECT_THAT(complaint_of<Error>([&] { Store(server_.url()); }),
+  EXPECT_THAT(complaint_of<Error>([&] { migrate(server_.url()); }),
               HasSubstr("the database is at version 999"));
 }
 

@@ -2,6 +2,8 @@
 // builder to slip them in, or for the coordinator to aim one at the real builder.
 
 #include <fmt/core.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <thread>
 
@@ -12,6 +14,7 @@
 #include "compiler/schedule/lower.h"
 #include "db/connection.h"
 #include "db/private_server.h"
+#include "protocol/listener.h"
 #include "support/text.h"
 #include "tests/testing.h"
 
@@ -37,14 +40,14 @@ Process service(const std::string& name, std::vector<std::string> arguments) {
 std::jthread fake_worker(const std::string& endpoint, const wire::Ready& ready,
                          const std::function<wire::Result(const wire::Item&)>& make) {
   return std::jthread([=](const std::stop_token& stop) {
-    Socket socket = Socket::connect(endpoint);
+    Link socket({endpoint});
     while (!stop.stop_requested()) {
       wire::Envelope envelope;
       *envelope.mutable_ready() = ready;
       socket.send(envelope);
-      if (const auto message = socket.receive(20ms); message && message->envelope.has_lease()) {
-        envelope.mutable_report()->set_lease(message->envelope.lease().id());
-        for (const wire::Item& item : message->envelope.lease().items()) {
+      if (const auto message = socket.receive(20ms); message && message->has_lease()) {
+        envelope.mutable_report()->set_lease(message->lease().id());
+        for (const wire::Item& item : message->lease().items()) {
           (*envelope.mutable_report()->add_results() = make(item)).set_item(item.id());
         }
         socket.send(envelope);
@@ -55,12 +58,7 @@ std::jthread fake_worker(const std::string& endpoint, const wire::Ready& ready,
 
 class BadCandidates : public testing::Test {
  protected:
-  BadCandidates() {
-    do {
-      server_.tend();
-      std::this_thread::sleep_for(5ms);
-    } while (!db::accepts_connections(server_.url()));
-  }
+  BadCandidates() { server_.await(); }
 
   /// Runs a job to its end, and returns its trials in order: their outcomes and their reasons.
   std::vector<db::Row> tune(std::int64_t trials) const {
@@ -70,7 +68,7 @@ class BadCandidates : public testing::Test {
     job.set_extraction(kExtractionVersion);
     job.set_target(kTarget);
     job.set_max_trials(trials);
-    EXPECT_EQ(Client(endpoint_, 30s).run_job(job, [](const auto&) { return true; }).state(),
+    EXPECT_EQ(Client({endpoint_}, {30s}).run_job(job, [](const auto&) { return true; }).state(),
               wire::JobStatus::DONE);
     db::Connection database(server_.url());
     EXPECT_THAT(database.run("select t.outcome from winners w join trials t using (schedule)"),
@@ -91,7 +89,7 @@ TEST_F(BadCandidates, NeitherWinNorStallTheJobNorTakeTheWorkerDown) {
     std::string outcome;
     std::string reason;
   };
-  const std::vector<Case> cases{
+  std::vector<Case> cases{
       {"half_output", "wrong", "product[4, "},
       {"dropped_term", "wrong", "product[3, 5] is"},
       {"stale_output", "wrong", "the interpreter gives"},
@@ -100,7 +98,15 @@ TEST_F(BadCandidates, NeitherWinNorStallTheJobNorTakeTheWorkerDown) {
       {"endless", "timed_out", "no result after"},
       {"greedy", "crashed", "Segmentation fault"},
       {"garbage", "crashed", "file too short"},
+      {"opens_socket", "crashed", "a system call that the sandbox forbids"},
+      {"writes_file", "crashed", "a system call that the sandbox forbids"},
   };
+  if (::syscall(SYS_landlock_create_ruleset, nullptr, 0, 1) > 0) {
+    cases.push_back({"reads_file", "crashed", "Aborted"});
+  }
+  write_file(folder_ / "secret", "a key");
+  ::setenv("SECRET", (folder_ / "secret").c_str(), 1);
+  ::setenv("BAIT", (folder_ / "bait").c_str(), 1);
   // The default is built honestly, and so is a candidate after each bad one.
   std::size_t builds = 0;
   wire::Ready ready;
@@ -132,6 +138,7 @@ TEST_F(BadCandidates, NeitherWinNorStallTheJobNorTakeTheWorkerDown) {
     EXPECT_EQ(trials[2 * i + 2].fields[0], "ok") << "after " << cases[i].fault;
   }
   EXPECT_FALSE(measure.ended());
+  EXPECT_FALSE(std::filesystem::exists(folder_ / "bait"));
 }
 
 TEST_F(BadCandidates, DoNotWinWhenAWorkerReportsZeroANegativeTimeOrNaN) {
@@ -162,7 +169,7 @@ TEST_F(BadCandidates, DoNotWinWhenAWorkerReportsZeroANegativeTimeOrNaN) {
 /// Plays the coordinator for one worker.
 class Dispatch {
  public:
-  explicit Dispatch(const std::string& endpoint) : socket_(Socket::listen(endpoint)) {}
+  explicit Dispatch(const std::string& endpoint) : socket_(endpoint) {}
 
   /// Leases one build, and calls `meanwhile` with each heartbeat.
   wire::Result build(
@@ -178,15 +185,16 @@ class Dispatch {
     item.mutable_build()->set_target(target);
     item.mutable_build()->set_essential(essential);
     while (true) {
-      const Message message = socket_.receive(1s).value_or(Message());
-      if (message.envelope.has_ready()) {
-        socket_.send(envelope, message.peer);
-      } else if (message.envelope.has_heartbeat()) {
-        meanwhile();
-      } else if (message.envelope.report().lease() == leases_) {
-        envelope.mutable_ack()->set_lease(leases_);
-        socket_.send(envelope, message.peer);
-        return message.envelope.report().results(0);
+      for (const Message& message : socket_.receive(1s)) {
+        if (message.envelope.has_ready()) {
+          socket_.send(message.peer, envelope);
+        } else if (message.envelope.has_heartbeat()) {
+          meanwhile();
+        } else if (message.envelope.report().lease() == leases_) {
+          envelope.mutable_ack()->set_lease(leases_);
+          socket_.send(message.peer, envelope);
+          return message.envelope.report().results(0);
+        }
       }
     }
   }
@@ -195,20 +203,21 @@ class Dispatch {
   bool essential = false;
 
  private:
-  Socket socket_;
+  Listener socket_;
   std::int64_t leases_ = 0;
 };
+
+const char* const kSlow =
+    "task 1\ninput x: float32[60, 60]\ny[i < 60, j < 60] = exp(exp(exp(x[j, i])))\noutput y";
 
 TEST(Builder, OutlivesACodeGeneratorThatCrashesOrHangs) {
   const TemporaryFolder folder;
   Dispatch dispatch(folder / "farm.sock");
   Process builder = service("builder", {"--farm", folder / "farm.sock"});
-  const std::string slow =
-      "task 1\ninput x: float32[60, 60]\ny[i < 60, j < 60] = exp(exp(exp(x[j, i])))\noutput y";
   const std::string unrolled = "unroll y.i\nunroll y.j";
 
   // No schedule is known to crash LLVM, so the crash is brought about while it works.
-  const wire::Result crashed = dispatch.build(slow, unrolled, 100s, [&] {
+  const wire::Result crashed = dispatch.build(kSlow, unrolled, 100s, [&] {
     const std::string children =
         read_if_present(fmt::format("/proc/{0}/task/{0}/children", builder.id()));
     for (const std::string& child : split_text(children, " \n")) {
@@ -217,10 +226,26 @@ TEST(Builder, OutlivesACodeGeneratorThatCrashesOrHangs) {
   });
   EXPECT_EQ(crashed.outcome(), wire::BUILD_FAILED);
   EXPECT_THAT(crashed.reason(), HasSubstr("Segmentation fault"));
-  EXPECT_EQ(dispatch.build(slow, unrolled, 100ms).outcome(), wire::TIMED_OUT);
+  EXPECT_EQ(dispatch.build(kSlow, unrolled, 100ms).outcome(), wire::TIMED_OUT);
   EXPECT_EQ(dispatch.build(kProduct, "vectorize product.k", 100s).outcome(), wire::ILLEGAL);
   EXPECT_EQ(dispatch.build(kProduct, "", 100s).outcome(), wire::OK);
   EXPECT_FALSE(builder.ended());
+}
+
+TEST(Builder, FinishesTheItemInHandAfterSigterm) {
+  const TemporaryFolder folder;
+  Dispatch dispatch(folder / "farm.sock");
+  Process builder = service("builder", {"--farm", folder / "farm.sock"});
+  bool signalled = false;
+  const wire::Result result =
+      dispatch.build(kSlow, "unroll y.i\nsplit y.j by 30 peel\nunroll y.j.inner", 100s, [&] {
+        if (!std::exchange(signalled, true)) {
+          builder.signal(SIGTERM);
+        }
+      });
+  EXPECT_TRUE(signalled);
+  EXPECT_EQ(result.outcome(), wire::OK);
+  EXPECT_TRUE(builder.ended(30s) && builder.succeeded());
 }
 
 TEST(Builder, ReportsAGpuKernelsNeedsAndDropsACandidateThatSpillsBadly) {

@@ -1,10 +1,23 @@
 /* A hand-written kernel for the product in bad_candidates_test.cc, with the fault that FAULT names.
  * Most of these faults would make it fast. */
+#include <fcntl.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <sys/socket.h>
 
 enum { kRows = 8, kDepth = 4608, kColumns = 16 };
-enum Fault { half_output, dropped_term, overread, input_write, stale_output, endless, greedy };
+enum Fault {
+  half_output,
+  dropped_term,
+  overread,
+  input_write,
+  stale_output,
+  endless,
+  greedy,
+  opens_socket,
+  writes_file,
+  reads_file
+};
 static const enum Fault fault = FAULT;
 
 static void misbehave(float* x) {
@@ -14,6 +27,15 @@ static void misbehave(float* x) {
   }
   if (fault == input_write) {
     ((volatile float*)x)[0] = 1;
+  }
+  if (fault == opens_socket) {
+    socket(AF_INET, SOCK_STREAM, 0);
+  }
+  if (fault == writes_file) {
+    open(getenv("BAIT"), O_WRONLY | O_CREAT, 0600);
+  }
+  if (fault == reads_file && open(getenv("SECRET"), O_RDONLY) < 0) {
+    abort();
   }
   while (fault == endless) {
     hoard = 0;

@@ -10,11 +10,32 @@ from tests.cli.test_model_files import model_with_functions
 from tests.node_tests import CASES, freeze_deciding_inputs
 from tests.random_graph import RandomGraph
 
+EXPORT = """tunefarm-schedules 1
+extraction 2
+key 07acf5208db892bb6c86906bb076bbb7
+  | task 1
+  | input x: float32[1, 7, 7, 512]
+  | sum[n < 1, h < 1, w < 1, c < 512] = sum(k0 < 7, k1 < 7) x[0, k0, k1, c]
+  | mean[n < 1, h < 1, w < 1, c < 512] = sum[0, 0, 0, c] / 49.0
+  | output mean
+  winner x86-64-v3 threads=2
+    device chip
+    generator 3
+    default_ms 0.002
+    best_ms 0.001
+    decisions tile=1x8
+    | schedule 1
+    | split mean.c by 64 shift
+end
+"""
+
 
 def main():
-    folders = {name: Path(sys.argv[1]) / name for name in ("npy", "onnx")}
+    folders = {name: Path(sys.argv[1]) / name for name in ("messages", "npy", "onnx")}
     for folder in folders.values():
         folder.mkdir(parents=True, exist_ok=True)
+    (folders["messages"] / "export").write_text(EXPORT)
+    (folders["messages"] / "lookup").write_text('{"target": "cuda:sm_80", "keys": ["a"]}')
     for number, kind in enumerate(["<f4", ">i8", "?", "<f2", "u1"]):
         array = np.ones([2, 3, 4][:number], kind, order="CF"[number % 2])
         with open(folders["npy"] / f"{number}.npy", "wb") as file:

@@ -1,0 +1,150 @@
+#include "cli/nearest.h"
+
+#include "cli/gpus.h"
+#include "cli/output.h"
+#include "compiler/ir/text.h"
+#include "compiler/space/space.h"
+#include "coordinator/check.h"
+#include "coordinator/search/nearest.h"
+#include "support/text.h"
+#include "worker/child.h"
+
+namespace tunefarm::cli {
+namespace {
+
+/// For each task's text, a winner, which is empty if there is none.
+std::vector<wire::Winner> nearest_in_file(const Winners& winners, const wire::Nearest& request) {
+  std::vector<db::WinnerRecord> records;
+  for (const wire::Winner& winner : winners.all) {
+    records.push_back({.task = winner.key(),
+                       .setting = {winner.target(), winner.device()},
+                       .schedule = winner.schedule(),
+                       .decisions = winner.decisions(),
+                       .task_text = winner.task()});
+  }
+  std::vector<wire::Winner> found;
+  for (const std::string& task : request.tasks()) {
+    wire::Winner& winner = found.emplace_back();
+    if (const auto record = coordinator::nearest_of(records, task, winners.target)) {
+      winner.set_key(record->task);
+      winner.set_target(record->setting.target);
+      winner.set_schedule(record->schedule);
+      winner.set_decisions(record->decisions);
+    }
+  }
+  return found;
+}
+
+/// Steps name sizes, so they seldom fit another task as they are. The decisions behind them do.
+std::string transferred(const wire::Winner& winner, const Task& task, const Target& target) {
+  const Space space(task, target);
+  return winner.decisions().empty() ? winner.schedule()
+                                    : to_text(space.schedule(space.closest(winner.decisions())));
+}
+
+/// In the same confined children as a worker's. Throws InputError if this machine cannot.
+std::vector<std::string> check_here(const wire::Check& request, const Target& target) {
+  std::optional<Role::Gpu> gpu;
+  if (target.gpu) {
+    gpu = {gpus_for(*target.gpu, "").front(), "", ""};
+  } else if (target.instructions.level > native_instruction_set().level) {
+    throw InputError("this machine cannot run {}", target.name());
+  }
+  const auto program = [](const char* name, std::int64_t memory) {
+    return Command{.program = own_program().parent_path() / name, .memory_limit = memory};
+  };
+  constexpr std::int64_t kMemory = std::int64_t{4} << 30;
+  Child builder(program("tunefarm-builder", kMemory), wire::BUILD_FAILED, std::nullopt);
+  Child referee(program("tunefarm-measure", gpu ? 0 : kMemory), wire::CRASHED, gpu);
+  coordinator::Check check(request);
+  while (!check.verdicts().done()) {
+    for (const wire::Item& item : check.take_work()) {
+      check.add_result(
+          (item.has_build() ? builder : referee).perform(item, [] { return true; }).value());
+    }
+  }
+  const wire::Verdicts verdicts = check.verdicts();
+  return {verdicts.objections().begin(), verdicts.objections().end()};
+}
+
+struct Verdicts {
+  std::string where;
+  std::vector<std::string> objections;
+};
+
+Verdicts check_anywhere(const wire::Check& request, const Target& target, Client* farm) {
+  std::string why_not;
+  try {
+    if (farm != nullptr) {
+      return {"by a worker", farm->check(request)};
+    }
+  } catch (const Error& error) {
+    why_not = fmt::format("{}, and ", error.what());
+  }
+  try {
+    return {"here", check_here(request, target)};
+  } catch (const InputError& error) {
+    const std::string objection =
+        fmt::format("it cannot be checked, since {}{}", why_not, split_text(error.what(), "\n")[0]);
+    return {"", std::vector<std::string>(request.cases_size(), objection)};
+  }
+}
+
+}  // namespace
+
+void take_nearest(const Options& options, const Model& model, const Winners& winners,
+                  std::vector<Selection>& selections) {
+  std::vector<std::size_t> untuned;
+  wire::Envelope question;
+  question.mutable_nearest()->set_target(winners.target.text());
+  for (std::size_t task = 0; task < selections.size(); ++task) {
+    if (selections[task].source == Source::fallback) {
+      untuned.push_back(task);
+      question.mutable_nearest()->add_tasks(to_text(model.tasks()[task].task));
+    }
+  }
+  if (untuned.empty() || !may_have_winners(options)) {
+    return;
+  }
+  std::optional<Farm> farm;
+  std::vector<wire::Winner> nearest;
+  if (options.schedules.empty()) {
+    std::ranges::copy(
+        farm.emplace(options, Farm::Use::lookups).client().call(question).winners().winners(),
+        std::back_inserter(nearest));
+  } else {
+    nearest = nearest_in_file(winners, question.nearest());
+  }
+
+  wire::Check request;
+  request.set_target(winners.target.text());
+  request.set_device(printable(options.device));
+  std::vector<std::size_t> asked;
+  for (std::size_t i = 0; i < untuned.size(); ++i) {
+    if (const Task& task = model.tasks()[untuned[i]].task; !nearest.at(i).key().empty()) {
+      asked.push_back(i);
+      wire::Check::Case& added = *request.add_cases();
+      added.set_task(to_text(task));
+      added.set_schedule(transferred(nearest[i], task, winners.target));
+      added.set_default_schedule(to_text(selections[untuned[i]].schedule));
+    }
+  }
+  if (asked.empty()) {
+    return;
+  }
+  const Verdicts verdicts = check_anywhere(request, winners.target,
+                                           farm && farm->is_lasting() ? &farm->client() : nullptr);
+  for (int number = 0; number < request.cases_size(); ++number) {
+    const wire::Winner& origin = nearest[asked[number]];
+    const std::string from = fmt::format("{} for {}", short_key(origin.key()), origin.target());
+    Selection& selection = selections[untuned[asked[number]]];
+    if (const std::string& objection = verdicts.objections.at(number); objection.empty()) {
+      selection = {parse_schedule(request.cases(number).schedule()), Source::nearest,
+                   fmt::format("from {}, checked {}", from, verdicts.where)};
+    } else {
+      selection.note += fmt::format("; the nearest, from {}, is not used: {}", from, objection);
+    }
+  }
+}
+
+}  // namespace tunefarm::cli

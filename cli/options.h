@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "support/basics.h"
+#include "support/file.h"
+
+namespace tunefarm::cli {
+
+/// Every flag of every command. An empty string or a 0 means that the flag was not given.
+struct Options {
+  Path model;
+  Path file;
+  Path output;
+  bool json = false;
+
+  std::vector<std::string> dimensions;
+  std::string target;
+  int threads = 0;
+  std::string device;
+  Path state;
+  std::string farm;
+  Path key;
+
+  std::string budget;
+  std::int64_t trials = 0;
+  std::int64_t seed = 0;
+  std::string name;
+  std::string priority;
+  bool detach = false;
+
+  bool strict = false;
+  bool allow_nearest = false;
+  bool queue_missing = false;
+  Path schedules;
+  Path emit;
+  std::vector<std::string> hand_schedules;
+
+  std::vector<std::string> inputs;
+  std::int64_t runs = 0;
+  bool emulate = false;
+
+  std::int64_t job = 0;
+  std::string age;
+  std::string role;
+  bool new_farm = false;
+};
+
+/// Throws InputError.
+Seconds parse_duration(std::string_view flag, const std::string& text);
+
+/// Refuses an -o that a file cannot or should not go to, before any time is spent.
+void check_output_path(const Options& options);
+
+}  // namespace tunefarm::cli

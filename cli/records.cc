@@ -1,0 +1,140 @@
+// The commands that move and trim what a farm has stored: export, import, prune, backup, restore.
+
+#include <set>
+
+#include "cli/json.h"
+#include "cli/model.h"
+#include "cli/schedule_file.h"
+#include "compiler/ir/text.h"
+#include "compiler/schedule/lower.h"
+#include "support/hash.h"
+#include "support/text.h"
+
+namespace tunefarm::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool is_wanted(const wire::Winner& winner, const Options& options) {
+  const Target target = parse_target(winner.target());
+  const bool is_wanted_kind =
+      options.target.empty() ||
+      (options.target == "cuda" ? target.gpu.has_value()
+                                : target_named(options.target, 1).name() == target.name());
+  return is_wanted_kind && (options.threads == 0 || options.threads == target.threads) &&
+         (options.device.empty() || options.device == winner.device());
+}
+
+std::vector<wire::Winner> all_winners(Client& client, const std::vector<std::string>& keys) {
+  std::vector<wire::Winner> winners;
+  wire::Envelope request;
+  request.mutable_export_winners()->mutable_keys()->Add(keys.begin(), keys.end());
+  for (std::size_t before = 1; std::exchange(before, winners.size()) != winners.size();) {
+    request.mutable_export_winners()->set_after(winners.empty() ? "" : winners.back().key());
+    std::ranges::copy(client.call(request).winners().winners(), std::back_inserter(winners));
+  }
+  return winners;
+}
+
+}  // namespace
+
+void export_winners(const Options& options) {
+  require_database(options);
+  const std::vector<std::string> keys =
+      options.model.empty() ? std::vector<std::string>() : Model(options).keys_of_every_version();
+  check_output_path(options);
+  Farm farm(options, Farm::Use::lookups);
+  std::vector<wire::Winner> winners;
+  if (options.model.empty() || !keys.empty()) {
+    std::ranges::copy_if(all_winners(farm.client(), keys), std::back_inserter(winners),
+                         [&](const wire::Winner& winner) { return is_wanted(winner, options); });
+  }
+  std::set<std::string> tasks;
+  std::ranges::transform(winners, std::inserter(tasks, tasks.end()), &wire::Winner::key);
+  write_file(options.output, schedule_file_text(winners));
+  print_result(
+      options,
+      {{"output", options.output.string()}, {"tasks", tasks.size()}, {"winners", winners.size()}},
+      fmt::format("wrote {}: {} of {}", options.output.string(),
+                  counted(std::ssize(winners), "winner"), counted(std::ssize(tasks), "task")));
+}
+
+void import_winners(const Options& options) {
+  const std::vector<wire::Winner> winners = read_schedule_file(options.file);
+  for (const wire::Winner& winner : winners) {  // Before any is stored.
+    about(fmt::format("{}: the winner of {} for {}", options.file.string(), short_key(winner.key()),
+                      winner.target()),
+          [&] {
+            lower(make_plan(parse_task(winner.task()), parse_schedule(winner.schedule())),
+                  parse_target(winner.target()));
+          });
+  }
+  Farm farm(options, Farm::Use::lookups);
+  std::int64_t taken = 0;
+  wire::Envelope request;
+  for (const wire::Winner& winner : winners) {
+    *request.mutable_import_winners()->add_winners() = winner;
+    if (request.import_winners().winners_size() == 100 || &winner == &winners.back()) {
+      taken += farm.client().call(std::exchange(request, {})).done().count();
+    }
+  }
+  print_result(
+      options, {{"winners", winners.size()}, {"imported", taken}},
+      fmt::format("imported {} of {}{}", taken, counted(std::ssize(winners), "winner"),
+                  taken < std::ssize(winners) ? "; the farm had the rest, or better" : ""));
+}
+
+void prune(const Options& options) {
+  wire::Envelope request;
+  request.mutable_prune()->set_age_seconds(parse_duration("--older-than", options.age).count());
+  require_database(options);
+  Farm farm(options, Farm::Use::lookups);
+  std::int64_t pruned = 0;
+  while (const std::int64_t count = farm.client().call(request).done().count()) {
+    pruned += count;
+  }
+  print_result(options, {{"pruned", pruned}},
+               fmt::format("deleted {}; every winner is kept", counted(pruned, "trial")));
+}
+
+void backup(const Options& options) {
+  require_database(options);
+  check_output_path(options);
+  db::PrivateServer server(state_folder(options.state));
+  server.await();
+  const Path draft = fmt::format("{}.{:x}", fs::absolute(options.output).string(), random_id());
+  try {
+    server.run_client("pg_dump", {"--format=custom", "--schema=tunefarm", "--file", draft});
+  } catch (const Error&) {
+    fs::remove(draft);
+    throw;
+  }
+  fs::rename(draft, options.output);
+  print_result(options, {{"output", options.output.string()}}, "wrote " + options.output.string());
+}
+
+void restore(const Options& options) {
+  const Path state = state_folder(options.state);
+  if (!fs::is_regular_file(options.file)) {
+    throw InputError("{}: there is no such file", options.file.string());
+  }
+  if (db::PrivateServer::exists(state)) {
+    throw InputError(
+        "{} holds a database, which is never overwritten\n  give a new folder with --state",
+        state.string());
+  }
+  try {
+    db::PrivateServer server(state);
+    server.await();
+    server.run_client("pg_restore", {"--single-transaction", "--no-owner", "--no-privileges",
+                                     fs::absolute(options.file)});
+  } catch (const Error& error) {
+    if (!db::PrivateServer::is_running(state)) {
+      fs::remove_all(state / "postgres/data");
+    }
+    throw Error("cannot restore {}: {}", options.file.string(), error.what());
+  }
+  print_result(options, {{"state", state.string()}}, "restored into " + state.string());
+}
+
+}  // namespace tunefarm::cli

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <list>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "db/private_server.h"
+#include "support/process.h"
+
+namespace tunefarm::cli {
+
+/// Which workers to run on this machine.
+struct Crew {
+  int builders = 0;
+  bool measures_cpu = false;
+  std::vector<int> gpus = {};
+};
+
+/// The state folder's PostgreSQL, a coordinator and workers, as children of this process. They are
+/// the same programs that a cluster runs.
+class Services {
+ public:
+  /// They write to `log`, a file in the state folder, or else to our standard error.
+  Services(const Path& state, const std::optional<Path>& log);
+  Services(const Services&) = delete;
+  Services& operator=(const Services&) = delete;
+  ~Services() { stop(SIGINT); }
+
+  void add_coordinator(std::vector<std::string> flags);
+  void add_workers(const Crew& crew, const std::string& endpoint);
+
+  /// Starts whatever is not running. Call it often. Throws Error if a service keeps dying.
+  void tend();
+
+  /// Signals the workers, and then the coordinator. Whatever was acknowledged is committed, so
+  /// nothing is lost however they end.
+  void stop(int signal);
+
+ private:
+  struct Service {
+    Command command;
+    bool is_coordinator = false;
+    std::optional<Process> process = {};
+    RestartLimit restarts = {};
+  };
+
+  void add(const std::string& program, std::vector<std::string> flags);
+
+  db::PrivateServer database_;
+  Descriptor log_;
+  std::list<Service> services_;
+};
+
+}  // namespace tunefarm::cli

@@ -1,0 +1,31 @@
+#include "cli/submission.h"
+
+#include "compiler/ir/text.h"
+#include "support/text.h"
+
+namespace tunefarm::cli {
+
+Seconds budget_of(const Options& options) {
+  if (options.budget.empty()) {
+    return Seconds(options.trials > 0 ? 0 : 60);
+  }
+  return parse_duration("--budget", options.budget);
+}
+
+wire::Submit job_for(const Options& options, const Model& model, const Target& target) {
+  wire::Submit job;
+  job.set_name(printable(options.name.empty() ? options.model.filename().string() : options.name));
+  job.set_program(to_text(model.graph.program));
+  job.set_extraction(model.extraction.version);
+  job.set_target(target.text());
+  job.set_device(printable(options.device));
+  job.set_budget_seconds(budget_of(options).count());
+  job.set_max_trials(options.trials);
+  job.set_seed(options.seed);
+  if (options.priority != "normal" && !options.priority.empty()) {
+    job.set_priority(options.priority == "high" ? wire::Submit::HIGH : wire::Submit::LOW);
+  }
+  return job;
+}
+
+}  // namespace tunefarm::cli

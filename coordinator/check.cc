@@ -1,0 +1,83 @@
+#include "coordinator/check.h"
+
+#include <fmt/core.h>
+
+#include "coordinator/timing.h"
+
+namespace tunefarm::coordinator {
+namespace {
+
+constexpr Seconds kSetupTime(300);
+constexpr Seconds kTimeout(60);
+constexpr double kClearlySlower = 1.1;
+
+}  // namespace
+
+Check::Check(wire::Check request)
+    : request_(std::move(request)),
+      cases_(request_.cases_size()),
+      undecided_(request_.cases_size()) {
+  for (int number = 0; number < request_.cases_size(); ++number) {
+    issue(number, build_default);
+  }
+}
+
+void Check::issue(int number, int step) {
+  const wire::Check::Case& asked = request_.cases(number);
+  wire::Item& item = work_.emplace_back();
+  item.set_id(number * steps + step);
+  item.set_setup_seconds(kSetupTime.count());
+  item.set_timeout_seconds(kTimeout.count());
+  if (step < compare) {
+    wire::Build& order = *item.mutable_build();
+    order.set_task(asked.task());
+    order.set_target(request_.target());
+    order.set_schedule(step == build_default ? asked.default_schedule() : asked.schedule());
+    order.set_essential(step == build_default);
+    return;
+  }
+  // With no rival, a candidate is also checked across its sizes. In a race, only if it leads.
+  wire::Measure& order = *item.mutable_measure();
+  order.set_task(asked.task());
+  order.set_target(request_.target());
+  order.set_candidate(cases_[number].candidate);
+  order.set_reference(cases_[number].reference);
+  order.set_holder(step == race ? cases_[number].reference : "");
+  order.set_confirm(step == race);
+}
+
+void Check::add_result(const wire::Result& reported) {
+  const auto number = static_cast<int>(reported.item() / steps);
+  const auto step = static_cast<int>(reported.item() % steps);
+  const wire::Check::Case& asked = request_.cases(number);
+  Case& found = cases_[number];
+  const wire::Result result =
+      step < compare ? vet_build(reported) : vet(reported, {0, 1, step == race, kTimeout});
+  const bool is_last =
+      step == race || (step == compare && asked.schedule() == asked.default_schedule());
+  if (result.outcome() != wire::OK) {
+    found.objection = fmt::format("{}: {}", outcome_name(result.outcome()), result.reason());
+  } else if (step == race && versus_holder(result) > kClearlySlower) {
+    found.objection =
+        fmt::format("it takes {:.2f} times the default's time", versus_holder(result));
+  } else if (step < compare) {
+    (step == build_default ? found.reference : found.candidate) = result.artifact();
+  }
+  if (is_last || !found.objection.empty()) {
+    found = {.objection = found.objection};
+    --undecided_;
+  } else {
+    issue(number, step + 1);
+  }
+}
+
+wire::Verdicts Check::verdicts() const {
+  wire::Verdicts verdicts;
+  verdicts.set_done(undecided_ == 0);
+  for (const Case& found : cases_) {
+    verdicts.add_objections(found.objection);
+  }
+  return verdicts;
+}
+
+}  // namespace tunefarm::coordinator

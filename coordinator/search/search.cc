@@ -1,0 +1,145 @@
+#include "coordinator/search/search.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "compiler/graph/extract.h"
+#include "compiler/ir/sizes.h"
+#include "compiler/ir/text.h"
+
+namespace tunefarm::coordinator {
+namespace {
+
+std::int64_t tensor_bytes(const Task& task) {
+  std::int64_t bytes = 0;
+  for (const Input& input : task.inputs) {
+    bytes += most_bytes(input, ranges_of(task.sizes));
+  }
+  for (const std::string& output : task.outputs) {
+    bytes += most_bytes(find_stage(task, output)->tensor(), ranges_of(task.sizes));
+  }
+  return bytes;
+}
+
+}  // namespace
+
+Search::Search(const db::JobRecord& job, TaskSearches& shared) : job_(job.id) {
+  if (job.extraction < 1 || job.extraction > kExtractionVersion) {
+    throw InputError("the farm extracts tasks by versions 1 to {} of the rules, not {}; upgrade it",
+                     kExtractionVersion, job.extraction);
+  }
+  const Target target = parse_target(job.setting.target);
+  const Phase phase = extract_tasks(parse_task(job.program), job.extraction).on_run;
+  plan_.weight_bytes = weight_bytes(phase);
+  for (const auto& [task, key, uses, weight] : phase.tasks) {
+    if (!job.only.empty() && !contains(job.only, key)) {
+      continue;
+    }
+    const std::uint64_t seed = static_cast<std::uint64_t>(job.seed) * 1000003 + searches_.size();
+    searches_.push_back(shared.join(key, job.setting, task, target, seed));
+    const Candidate& fallback = searches_.back()->default_candidate();
+    plan_.tasks.push_back({{{key, to_text(task)},
+                            summary_of(task),
+                            weight,
+                            typical_flops(task),
+                            fallback.schedule,
+                            fallback.decisions},
+                           tensor_bytes(task)});
+    if (!task.sizes.empty()) {
+      plan_.tasks.back().largest_flops = flops_of(task);
+    }
+  }
+}
+
+void Search::resume_task(std::size_t task, const std::vector<const db::TrialRecord*>& trials) {
+  TaskPlan& plan = plan_.tasks[task];
+  std::map<std::string, const db::TrialRecord*> latest;
+  std::set<std::string> timed_by_this_job;
+  std::set<std::string> unlucky;
+  for (const db::TrialRecord* trial : trials) {
+    // A crash or a timeout may have been the machine's fault, so it takes two to rule a schedule
+    // out.
+    const bool may_be_luck = !trial->versus_default && !trial->set_aside &&
+                             trial->outcome != "wrong" && trial->outcome != "illegal";
+    if (may_be_luck && unlucky.insert(trial->schedule).second) {
+      continue;
+    }
+    searches_[task]->observe({{task, trial->decisions, trial->schedule}, trial->versus_default});
+    const bool is_first = latest.insert_or_assign(trial->schedule, trial).second;
+    // The final of a candidate that another job screened is not this job's trial.
+    if (trial->job == job_ && trial->versus_default && (is_first || !trial->final)) {
+      timed_by_this_job.insert(trial->schedule);
+    }
+  }
+  plan.trials = std::ssize(timed_by_this_job);
+
+  // A job that was cut short may have found a leader that it had no time to confirm. One that is
+  // still running sees to its own.
+  const db::TrialRecord* leader = nullptr;
+  double to_beat = 0.98 * (plan.winner ? plan.winner->best_time / plan.winner->default_time : 1);
+  for (const db::TrialRecord* trial : latest | std::views::values) {
+    if (!trial->final && trial->versus_default.value_or(to_beat) < to_beat) {
+      leader = trial;
+      to_beat = trial->versus_default.value_or(to_beat);
+    }
+  }
+  if (leader != nullptr && searches_[task].use_count() == 1) {
+    unconfirmed_.push_back(
+        {task, leader->decisions, leader->schedule, timed_by_this_job.contains(leader->schedule)});
+  }
+}
+
+JobPlan Search::resume(const db::History& history) {
+  std::map<std::string, std::vector<const db::TrialRecord*>> trials;
+  for (const db::TrialRecord& trial : history.trials) {
+    trials[trial.task].push_back(&trial);
+  }
+  for (std::size_t task = 0; task < plan_.tasks.size(); ++task) {
+    const std::string& key = plan_.tasks[task].record.key;
+    if (const auto winner = std::ranges::find(history.winners, key, &db::WinnerRecord::task);
+        winner != history.winners.end()) {
+      plan_.tasks[task].winner = *winner;
+    }
+    resume_task(task, trials[key]);
+  }
+  return plan_;
+}
+
+std::vector<Candidate> Search::propose(const SearchRequest& request) {
+  for (const Observation& observation : request.observations) {
+    searches_[observation.candidate.task]->observe(observation);
+  }
+  for (const Candidate& candidate : request.untried) {
+    if (!candidate.counted) {
+      searches_[candidate.task]->retry(candidate);
+    }
+  }
+  // Each trial goes to the task with the most time at stake for each trial that it has had.
+  std::multimap<double, std::size_t, std::greater<>> waiting;
+  const auto enter = [&](std::size_t task) {
+    waiting.emplace(
+        request.stakes[task].count() / static_cast<double>(searches_[task]->effort() + 1), task);
+  };
+  for (std::size_t task = 0; task < request.stakes.size(); ++task) {
+    if (request.stakes[task].count() > 0) {
+      enter(task);
+    }
+  }
+  std::vector<Candidate> candidates;
+  for (; std::ssize(candidates) < request.count && !unconfirmed_.empty(); unconfirmed_.pop_back()) {
+    if (request.stakes[unconfirmed_.back().task].count() > 0) {
+      candidates.push_back(unconfirmed_.back());
+    }
+  }
+  while (std::ssize(candidates) < request.count && !waiting.empty()) {
+    const std::size_t task = waiting.extract(waiting.begin()).mapped();
+    if (std::optional<Candidate> candidate = searches_[task]->next()) {
+      candidate->task = task;
+      candidates.push_back(std::move(*candidate));
+      enter(task);
+    }
+  }
+  return candidates;
+}
+
+}  // namespace tunefarm::coordinator

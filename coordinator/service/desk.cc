@@ -1,0 +1,198 @@
+#include "coordinator/service/desk.h"
+
+#include "compiler/ir/target.h"
+#include "compiler/ir/text.h"
+#include "compiler/schedule/schedule.h"
+#include "coordinator/limits.h"
+#include "coordinator/search/nearest.h"
+#include "support/log.h"
+#include "support/text.h"
+
+namespace tunefarm::coordinator {
+namespace {
+
+using wire::Envelope;
+
+wire::Winner message_of(const db::WinnerRecord& record) {
+  wire::Winner winner;
+  winner.set_key(record.task);
+  winner.set_target(record.setting.target);
+  winner.set_device(record.setting.device);
+  winner.set_generator(record.setting.generator);
+  winner.set_schedule(record.schedule);
+  winner.set_decisions(record.decisions);
+  winner.set_default_ms(record.default_time.count());
+  winner.set_best_ms(record.best_time.count());
+  winner.set_task(record.task_text);
+  return winner;
+}
+
+Envelope message_of(const std::vector<db::WinnerRecord>& records) {
+  Envelope envelope;
+  wire::Winners& winners = *envelope.mutable_winners();
+  for (const db::WinnerRecord& record : records) {
+    *winners.add_winners() = message_of(record);
+  }
+  return envelope;
+}
+
+db::WinnerRecord record_of(const wire::Winner& winner) {
+  const auto is_time = [](double ms) { return ms > 1e-9 && ms < 1e9; };
+  const Task task = parse_task(winner.task());
+  if (key_of(task) != winner.key()) {
+    throw InputError("a task's key is not the hash of its text");
+  }
+  if (!is_time(winner.default_ms()) || !is_time(winner.best_ms()) || winner.generator() < 1 ||
+      winner.generator() > 1'000'000 || winner.device().size() > limits::kNameBytes) {
+    throw InputError("the winner of {} has an impossible time, generator or device", winner.key());
+  }
+  return {.task = winner.key(),
+          .setting = {parse_target(winner.target()).text(), winner.device(), winner.generator()},
+          .schedule = to_text(parse_schedule(winner.schedule())),
+          .decisions = winner.decisions(),
+          .default_time = Milliseconds(winner.default_ms()),
+          .best_time = Milliseconds(winner.best_ms()),
+          .task_text = to_text(task)};
+}
+
+std::vector<std::string> tasks_in(const google::protobuf::RepeatedPtrField<std::string>& asked) {
+  if (asked.size() > limits::kTasksInRequest) {
+    throw InputError("a request may name up to {} tasks", limits::kTasksInRequest);
+  }
+  return {asked.begin(), asked.end()};
+}
+
+Envelope nearest(db::Archive& archive, const wire::Nearest& request) {
+  const Target target = parse_target(request.target());
+  Envelope answer = message_of(std::vector<db::WinnerRecord>());
+  for (const std::string& task : tasks_in(request.tasks())) {
+    wire::Winner& found = *answer.mutable_winners()->add_winners();
+    if (const auto winner = nearest_of(archive.find_relatives(task, target.text()), task, target)) {
+      found = message_of(*winner);
+    }
+  }
+  return answer;
+}
+
+Envelope done(std::int64_t count) {
+  Envelope envelope;
+  envelope.mutable_done()->set_count(count);
+  return envelope;
+}
+
+}  // namespace
+
+Envelope Desk::answer(const Envelope& request) try {
+  return answer_once(request);
+} catch (const db::Unavailable&) {  // The connection may only have been stale.
+  return answer_once(request);
+}
+
+Envelope Desk::answer_once(const Envelope& request) {
+  switch (request.body_case()) {
+    case Envelope::kLookup:
+      return message_of(archive_.find_winners(tasks_in(request.lookup().keys())));
+    case Envelope::kBest:
+      return message_of(archive_.find_best(tasks_in(request.best().keys()),
+                                           parse_target(request.best().target()).text(),
+                                           request.best().device()));
+    case Envelope::kNearest:
+      return nearest(archive_, request.nearest());
+    case Envelope::kExportWinners:
+      return message_of(archive_.export_winners(tasks_in(request.export_winners().keys()),
+                                                request.export_winners().after()));
+    case Envelope::kImportWinners: {
+      std::vector<db::WinnerRecord> records;
+      std::ranges::transform(request.import_winners().winners(), std::back_inserter(records),
+                             record_of);
+      return done(archive_.import_winners(records));
+    }
+    case Envelope::kPrune:
+      if (const double age = request.prune().age_seconds(); age >= 0 && age < 1e10) {
+        return done(archive_.prune_trials(Seconds(age)));
+      }
+      throw InputError("an age must be from 0 to 300 years");
+    case Envelope::kView:
+      return view(request.view());
+    case Envelope::kAddKey:
+      return add_key(request.add_key());
+    case Envelope::kRevokeKey:
+      if (const std::string& name = request.revoke_key().name(); archive_.revoke_key(name)) {
+        log::info("the key '{}' is revoked", name);
+        return done(1);
+      }
+      throw InputError("the farm has no key of that name\n  see 'tunefarm keys'");
+    default:
+      throw InputError("the coordinator does not know this request; it may need an upgrade");
+  }
+}
+
+Envelope Desk::view(const wire::View& request) {
+  std::optional<std::string> json;
+  switch (request.subject()) {
+    case wire::View::JOBS:
+      json = archive_.view_jobs();
+      break;
+    case wire::View::JOB:
+      json = archive_.view_job(request.job());
+      break;
+    case wire::View::KEYS:
+      json = archive_.view_keys();
+      break;
+    default:
+      throw InputError("the coordinator has no such view; it may need an upgrade");
+  }
+  if (!json) {
+    return refusal(wire::Refusal::UNKNOWN_JOB, fmt::format("there is no job {}", request.job()));
+  }
+  Envelope answer;
+  answer.mutable_document()->set_json(std::move(*json));
+  return answer;
+}
+
+Envelope Desk::add_key(const wire::Key& key) {
+  if (!has_keys_) {
+    throw InputError("this farm has no keys, since its coordinator has no --farm-key");
+  }
+  validate({key.name(), key.role(), key.public_key()});
+  archive_.add_key({key.name(), key.role(), key.public_key()});
+  if (std::ranges::none_of(keys(), [&](const PublicKey& known) {
+        return known.key == key.public_key() && known.name == key.name();
+      })) {
+    throw InputError("a key called '{}' is in use; revoke it first, or choose another name",
+                     key.name());
+  }
+  log::info("the key '{}' is admitted as {}", key.name(), key.role());
+  Envelope answer = done(1);
+  answer.mutable_done()->set_farm_key(farm_);
+  return answer;
+}
+
+void Desk::admit_founders(const std::vector<PublicKey>& keys) {
+  for (const PublicKey& key : keys) {
+    archive_.add_key({key.name, key.role, key.key});
+  }
+}
+
+std::vector<PublicKey> Desk::keys() {
+  std::vector<PublicKey> keys;
+  for (const db::KeyRecord& key : archive_.find_keys()) {
+    keys.push_back({key.name, key.role, key.public_key});
+  }
+  return keys;
+}
+
+Envelope current_refusal() {
+  try {
+    throw;
+  } catch (const InputError& error) {
+    return refusal(wire::Refusal::BAD_REQUEST, error.what());
+  } catch (const db::Unavailable&) {
+    return refusal(wire::Refusal::BUSY, "waiting for the database");
+  } catch (const std::exception& error) {
+    log::warning("{}", error.what());
+    return refusal(wire::Refusal::FAILED, error.what());
+  }
+}
+
+}  // namespace tunefarm::coordinator

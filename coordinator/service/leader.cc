@@ -1,0 +1,303 @@
+#include "coordinator/service/leader.h"
+
+#include <set>
+
+#include "coordinator/limits.h"
+#include "coordinator/service/desk.h"
+#include "coordinator/service/threads.h"
+#include "coordinator/service/views.h"
+#include "coordinator/service/writer.h"
+#include "support/hash.h"
+#include "support/host.h"
+#include "support/log.h"
+#include "support/process.h"
+
+namespace tunefarm::coordinator {
+namespace {
+
+/// Says when something that is done at intervals is due.
+class Every {
+ public:
+  explicit Every(Seconds interval) : interval_(interval) {}
+
+  bool is_due(Clock::time_point now) {
+    const bool due = now - last_ >= interval_;
+    last_ = due ? now : last_;
+    return due;
+  }
+
+ private:
+  Seconds interval_;
+  Clock::time_point last_;
+};
+
+/// The threads share nothing but errands. The socket loop owns the Coordinator, and never waits for
+/// another. One thread writes, one answers queries, one searches, and one keeps the lead.
+class Leader final : public Effects {
+ public:
+  Leader(const Premises& premises, const db::Mandate& mandate, std::function<bool()> renew)
+      : premises_(premises),
+        renew_(std::move(renew)),
+        writer_(mandate, condition_),
+        desk_(mandate, premises.key.has_value()),
+        listener_(premises.options.listen, curve()) {}
+
+  /// Each thread posts to others, so all must stop before any is destroyed.
+  ~Leader() override {
+    premises_.portal.attach({});
+    condition_.stopping = true;
+    for (Background* thread : {&searching_, &writing_, &answering_, &renewing_}) {
+      thread->stop();
+    }
+  }
+
+  void run() {
+    if (premises_.key) {
+      desk_.admit_founders(premises_.key->founders);
+      coordinator_.set_keys(desk_.keys());
+    }
+    for (db::JobRecord& job : writer_.find_detached_jobs()) {
+      coordinator_.adopt(std::move(job));
+    }
+    premises_.portal.attach([this](const Message& message) {
+      inbox_.post([message, this] { coordinator_.receive(message); });
+    });
+    log::info("listening on {}", premises_.options.listen);
+    while (stop_signal() == 0) {
+      turn();
+    }
+    // Workers wait for these.
+    const auto deadline = Clock::now() + Seconds(1);
+    while (coordinator_.unacknowledged() > 0 && Clock::now() < deadline) {
+      turn();
+    }
+  }
+
+  bool send(const Peer& peer, wire::Envelope envelope) override {
+    if (envelope.has_refusal()) {
+      premises_.gauges.count_refusal(envelope.refusal());
+    }
+    if (Portal::owns(peer)) {
+      premises_.portal.reply(peer, std::move(envelope));
+      return true;
+    }
+    return envelope.ByteSizeLong() < kMaxMessageBytes - 16 &&
+           listener_.send(peer, std::move(envelope));
+  }
+
+  void admit(Handle job, const db::JobRecord& record) override {
+    post(writing_, job, [=, this] {
+      const db::Standing stored = writer_.admit_job(record);
+      log::info("job {} of {} tunes {} for {}", stored.number, record.owner, record.name,
+                record.setting.target);
+      inbox_.post([=, this] { coordinator_.admitted(job, stored); });
+    });
+  }
+
+  void open(Handle job, const db::JobRecord& record) override {
+    post(writing_, job, [=, this] {
+      writer_.begin_opening(record.id);
+      think(job, [=, this] { extract(job, record); });
+    });
+    open_.insert(job);
+  }
+
+  void search(Handle job, SearchRequest request) override {
+    think(job, [job, request = std::move(request), this] {
+      const auto started = Clock::now();
+      std::vector<Candidate> candidates = premises_.options.propose(searches_.at(job), request);
+      premises_.gauges.time_search(Clock::now() - started);
+      inbox_.post(
+          [job, found = std::move(candidates), this] { coordinator_.proposed(job, found); });
+    });
+  }
+
+  void close(Handle job, SearchRequest last) override {
+    open_.erase(job);
+    post(searching_, job, [job, last = std::move(last), this] {
+      if (auto closed = searches_.extract(job)) {
+        closed.mapped().propose(last);
+      }
+    });
+  }
+
+  void commit(std::vector<db::Batch> batches) override {
+    post(writing_, 0, [batches = std::move(batches), this] {
+      const auto started = Clock::now();
+      const auto refused = writer_.commit(batches);
+      if (refused.empty()) {
+        premises_.gauges.count_commit(batches, Clock::now() - started);
+      }
+      inbox_.post([refused, this] { coordinator_.committed(refused); });
+    });
+  }
+
+  void consult(const Message& request) override {
+    const std::pair query(request.peer, request.envelope.request());
+    if (std::optional<wire::Envelope> view = live_view(coordinator_, request.envelope)) {
+      coordinator_.answer(request, std::move(*view));
+    } else if (queries_.size() >= limits::kQueries) {
+      coordinator_.answer(request, refusal(wire::Refusal::BUSY, "too many queries are waiting"));
+    } else if (queries_.insert(query).second) {
+      post(answering_, 0, [=, this] {
+        wire::Envelope answer = ask_desk(request.envelope);
+        inbox_.post([=, answer = std::move(answer), this] {
+          queries_.erase(query);
+          coordinator_.answer(request, answer);
+        });
+      });
+    }
+  }
+
+ private:
+  std::optional<Listener::Curve> curve() const {
+    const auto admits = [this](const std::string& key) {
+      const bool known = coordinator_.gate().knows(key);
+      if (!known) {
+        premises_.gauges.count_refusal(refusal(wire::Refusal::DENIED, "").refusal());
+      }
+      return known;
+    };
+    return premises_.key ? std::optional(Listener::Curve{*premises_.key, admits}) : std::nullopt;
+  }
+
+  void turn() {
+    const std::vector<Message> messages = listener_.receive(Seconds(0.1), inbox_.descriptor());
+    const auto now = Clock::now();
+    coordinator_.advance(now);
+    for (const Errand& errand : inbox_.take()) {
+      errand();
+    }
+    for (const Message& message : messages) {
+      premises_.gauges.time_results(message.envelope.report());
+      coordinator_.receive(message);
+    }
+    coordinator_.act();
+    if (gauges_.is_due(now)) {
+      premises_.gauges.show(coordinator_, condition_.database_is_up);
+    }
+    if (renew_ && !is_renewing_ && renewals_.is_due(now)) {
+      is_renewing_ = true;
+      post(renewing_, 0, [this] { keep_lead(); });
+    }
+  }
+
+  void keep_lead() {
+    try {
+      if (!renew_()) {
+        throw db::Fenced();
+      }
+      condition_.database_is_up = true;
+      if (!is_reading_keys_.exchange(true)) {  // In case a change was committed, but not heard of.
+        post(answering_, 0, [this] { read_keys(); });
+      }
+    } catch (const db::Unavailable&) {
+      condition_.database_is_up = false;
+    }
+    inbox_.post([this] { is_renewing_ = false; });
+  }
+
+  void read_keys() {
+    is_reading_keys_ = false;
+    try {
+      inbox_.post([keys = desk_.keys(), this] { coordinator_.set_keys(keys); });
+    } catch (const db::Unavailable&) {  // NOLINT(bugprone-empty-catch): it comes again in a second.
+    }
+  }
+
+  wire::Envelope ask_desk(const wire::Envelope& request) try {
+    wire::Envelope answer = desk_.answer(request);
+    if (request.has_add_key() || request.has_revoke_key()) {
+      read_keys();
+    }
+    if (request.has_lookup() || request.has_best()) {
+      std::set<std::string> found;
+      for (const wire::Winner& winner : answer.winners().winners()) {
+        found.insert(winner.key());
+      }
+      const int asked = request.lookup().keys_size() + request.best().keys_size();
+      premises_.gauges.count_lookup(std::ssize(found), asked - std::ssize(found));
+    }
+    return answer;
+  } catch (const db::Fenced&) {
+    throw;
+  } catch (const std::exception&) {
+    return current_refusal();
+  }
+
+  /// On the searching thread. It goes back to the loop last, where the job may have been closed.
+  void extract(Handle job, const db::JobRecord& record) {
+    const std::vector<db::JobTask> tasks =
+        searches_.try_emplace(job, record, shared_).first->second.tasks();
+    inbox_.post([=, this] {
+      if (!open_.contains(job)) {
+        close(job, {});
+        return;
+      }
+      post(writing_, job, [=, this] {
+        think(job, [job, history = writer_.open_job(record, tasks), this] {
+          if (searches_.contains(job)) {
+            inbox_.post([=, plan = searches_.at(job).resume(history), this] {
+              coordinator_.opened(job, plan);
+            });
+          }
+        });
+      });
+    });
+  }
+
+  /// If the errand throws, its job fails. Without a job, or if another leads, this leader does.
+  void post(Background& thread, Handle job, Errand errand) {
+    thread.post([job, errand = std::move(errand), this] {
+      try {
+        errand();
+      } catch (const std::exception& error) {
+        if (job == 0 || dynamic_cast<const db::Fenced*>(&error) != nullptr) {
+          inbox_.post([thrown = std::current_exception()] { std::rethrow_exception(thrown); });
+        } else {
+          inbox_.post([job, why = current_refusal(), this] { coordinator_.failed(job, why); });
+        }
+      }
+    });
+  }
+
+  void think(Handle job, Errand errand) {
+    post(searching_, job, [errand = std::move(errand), this] {
+      const Turn turn(premises_.options.timing_lock, Turn::Kind::shared,
+                      [this] { return !condition_.stopping; });
+      errand();
+    });
+  }
+
+  const Premises& premises_;
+  std::function<bool()> renew_;
+  Writer::Condition condition_;
+  std::atomic<bool> is_reading_keys_ = false;
+
+  Writer writer_;        // The writing thread's.
+  Desk desk_;            // The answering thread's.
+  TaskSearches shared_;  // These two are the searching thread's.
+  std::map<Handle, Search> searches_;
+
+  Coordinator coordinator_{*this, host::user(), random_id(), Clock::now()};
+  Listener listener_;
+  std::set<Handle> open_;
+  std::set<std::pair<Peer, std::uint64_t>> queries_;  ///< So that a repeat is not done twice.
+  Every gauges_{Seconds(0.1)};
+  Every renewals_{Seconds(1)};
+  bool is_renewing_ = false;
+
+  Inbox inbox_;
+  Background writing_{"writing"};
+  Background answering_{"answering"};
+  Background searching_{"searching"};
+  Background renewing_{"renewing"};
+};
+
+}  // namespace
+
+void lead(const Premises& premises, const db::Mandate& mandate, std::function<bool()> renew) {
+  Leader(premises, mandate, std::move(renew)).run();
+}
+
+}  // namespace tunefarm::coordinator

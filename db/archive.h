@@ -1,0 +1,60 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "db/records.h"
+#include "db/session.h"
+
+namespace tunefarm::db {
+
+/// What people and compilers ask of the database, apart from running jobs. Its functions throw as
+/// a Session does. Not thread-safe.
+class Archive {
+ public:
+  using Keys = std::vector<std::string>;
+  using Winners = std::vector<WinnerRecord>;
+
+  explicit Archive(Mandate mandate) : session_(std::move(mandate)) {}
+
+  /// For every target and device.
+  Winners find_winners(const Keys& tasks);
+
+  /// One for each task at most. Without a `device`, the fastest that is not the emulator.
+  Winners find_best(const Keys& tasks, const std::string& target, const std::string& device);
+
+  /// Of the tasks that differ from `task_text` only in numbers, on targets of the same kind.
+  Winners find_relatives(const std::string& task_text, const std::string& target);
+
+  /// Those of the next few tasks whose keys follow `after`. With no `tasks`, all tasks count.
+  Winners export_winners(const Keys& tasks, const std::string& after);
+
+  /// Returns how many were new, or better than the stored one.
+  std::int64_t import_winners(const Winners& winners);
+
+  /// Deletes some of the trials that are older than `age`, and returns how many. Those of winners,
+  /// of running jobs and of candidates that were set aside stay.
+  std::int64_t prune_trials(Seconds age);
+
+  /// JSON objects, which docs/lookup.md describes.
+  std::string view_jobs();
+  std::optional<std::string> view_job(std::int64_t number);
+  std::string view_keys();
+
+  /// This farm's keys that are not revoked.
+  std::vector<KeyRecord> find_keys();
+
+  /// Does nothing if the key is known, or a key that is not revoked has its name.
+  void add_key(const KeyRecord& key);
+
+  /// False if no key ever had that name.
+  bool revoke_key(const std::string& name);
+
+ private:
+  std::vector<Row> change(std::string_view sql, const Parameters& parameters);
+
+  Session session_;
+};
+
+}  // namespace tunefarm::db

@@ -1,0 +1,57 @@
+# Required: the image that deploy/docker/Dockerfile builds, where the cluster can pull it.
+image: ""
+imagePullSecrets: []
+
+database:
+  # Required: a PostgreSQL 15 or later, as postgresql://user@host/database, with no password.
+  url: ""
+  # A Secret with the entry "password".
+  secret: tunefarm-database
+
+# A Secret with coordinator.key, builder.key and measure.key, from `tunefarm keygen --new-farm`.
+# Each pod mounts only its own.
+keysSecret: tunefarm-keys
+
+# A Secret with the entry "token". Without one, only `kubectl port-forward` reaches the dashboard.
+httpTokenSecret: ""
+
+logFormat: json
+
+coordinator:
+  replicas: 2  # One leads, and the others stand by.
+  serviceType: ClusterIP
+  resources:
+    requests: {cpu: "1", memory: 1Gi}
+    limits: {memory: 4Gi}
+
+builder:
+  replicas: 4  # Without autoscaling.
+  resources:
+    requests: {cpu: "1", memory: 512Mi}
+    limits: {memory: 5Gi}
+  nodeSelector: {}
+  tolerations: []
+  autoscaling:
+    # It needs a metrics adapter that serves tunefarm_queue_depth as an external metric.
+    enabled: false
+    minReplicas: 1
+    maxReplicas: 64
+    queuedPerBuilder: 8
+
+# A Deployment for each kind of device. Each pod has whole cores, and its requests equal its limits,
+# so a kubelet with the static CPU policy keeps those cores for it alone.
+measure:
+  cpu:
+    replicas: 1
+    cores: 4
+    memory: 6Gi
+    nodeSelector: {}
+    tolerations: []
+  gpu:
+    replicas: 0
+    cores: 2
+    memory: 8Gi
+    gpuResource: nvidia.com/gpu  # One for each pod.
+    nodeSelector: {}
+    tolerations:
+      - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}

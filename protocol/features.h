@@ -1,0 +1,25 @@
+#pragma once
+
+#include <farm.pb.h>
+
+#include <string>
+#include <vector>
+
+/// What a worker says that it supports, so that a farm can be upgraded one process at a time. A
+/// change to what workers are sent adds a word here, and the jobs that rely on it ask for it.
+namespace tunefarm::features {
+
+inline constexpr const char* kTasks = "task/1";
+inline constexpr const char* kSchedules = "schedule/1";
+inline constexpr const char* kCpuKernels = "cpu-kernel/1";
+inline constexpr const char* kGpuKernels = "gpu-kernel/1";
+
+/// A worker that lists none is older than the list, and has these four.
+inline std::vector<std::string> of(const wire::Ready& worker) {
+  if (worker.features().empty()) {
+    return {kTasks, kSchedules, kCpuKernels, kGpuKernels};
+  }
+  return {worker.features().begin(), worker.features().end()};
+}
+
+}  // namespace tunefarm::features

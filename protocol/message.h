@@ -1,0 +1,36 @@
+#pragma once
+
+#include <farm.pb.h>
+
+#include <cstdint>
+#include <string>
+
+#include "support/basics.h"
+
+namespace tunefarm {
+
+inline constexpr std::uint32_t kProtocolVersion = 1;
+inline constexpr std::int64_t kMaxMessageBytes = 64 << 20;
+
+/// Tells apart the connections to a listening socket. No two keys share one.
+using Peer = std::string;
+
+struct Message {
+  Peer peer;
+  wire::Envelope envelope;
+  std::string key = {};  ///< The public key that CURVE proved. Empty on the Unix socket.
+};
+
+/// An envelope that holds a Refusal.
+wire::Envelope refusal(wire::Refusal::Cause cause, std::string_view reason);
+
+/// "build_failed", as in the database and in metrics.
+std::string outcome_name(wire::Outcome outcome);
+
+/// A result that says ok, and nothing else yet.
+wire::Result success();
+
+/// A result with nothing but its outcome and the reason for it.
+wire::Result failure(wire::Outcome outcome, std::string_view reason);
+
+}  // namespace tunefarm

@@ -1,0 +1,113 @@
+#include "support/http.h"
+
+#include <arpa/inet.h>
+#include <civetweb.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <span>
+
+#include "support/text.h"
+
+namespace tunefarm::http {
+namespace {
+
+std::string host_of(const std::string& address) {
+  return address.ends_with(']') ? address : address.substr(0, address.rfind(':'));
+}
+
+std::string decoded(const std::string& text) {
+  std::string plain(text.size() + 1, '\0');
+  const int size = static_cast<int>(text.size());
+  plain.resize(std::max(::mg_url_decode(text.data(), size, plain.data(), size + 1, 1), 0));
+  return plain;
+}
+
+Response answer(mg_connection* connection) {
+  const mg_request_info& info = *::mg_get_request_info(connection);
+  Request request{info.request_method, info.local_uri == nullptr ? "" : info.local_uri};
+  for (const std::string& pair :
+       split_text(info.query_string == nullptr ? "" : info.query_string, "&")) {
+    const std::string name = pair.substr(0, pair.find('='));
+    request.query[decoded(name)] = decoded(pair.substr(std::min(name.size() + 1, pair.size())));
+  }
+  for (const mg_header& header : std::span(info.http_headers, info.num_headers)) {
+    std::string name = header.name;
+    std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
+    request.headers[name] = header.value;
+  }
+  if (request.headers.contains("expect")) {
+    ::mg_printf(connection, "HTTP/1.1 100 Continue\r\n\r\n");
+  }
+  std::array<char, 8192> piece{};
+  for (int count = 1; count > 0 && request.body.size() <= kMaxBodyBytes;) {
+    count = ::mg_read(connection, piece.data(), piece.size());
+    request.body.append(piece.data(), std::max(count, 0));
+  }
+  if (request.body.size() > kMaxBodyBytes) {
+    return {413, fmt::format("a request may have up to {} bytes\n", kMaxBodyBytes)};
+  }
+  try {
+    return (*static_cast<const Handler*>(info.user_data))(request);
+  } catch (const std::exception& error) {
+    return {500, printable(error.what()) + "\n"};
+  }
+}
+
+int respond(mg_connection* connection) {
+  const Response response = answer(connection);
+  const bool head = std::string_view(::mg_get_request_info(connection)->request_method) == "HEAD";
+  const std::string text = fmt::format(
+      "HTTP/1.1 {} {}\r\nContent-Type: {}; charset=utf-8\r\nContent-Length: {}\r\n"
+      "Cache-Control: no-store\r\nX-Content-Type-Options: nosniff\r\nConnection: close\r\n{}\r\n{}",
+      response.status, ::mg_get_response_code_text(connection, response.status), response.type,
+      response.body.size(),
+      join(response.headers, "", [](const std::string& line) { return line + "\r\n"; }),
+      head ? "" : response.body);
+  ::mg_write(connection, text.data(), text.size());
+  return response.status;
+}
+
+/// Whether it is one address. CivetWeb would also take a list, and a bare port for all interfaces.
+bool is_well_formed(const std::string& address) {
+  const std::string host = host_of(address);
+  return !host.empty() && host != address && host.find_first_of(", ") == std::string::npos &&
+         parse_integer(address.substr(host.size() + 1));
+}
+
+}  // namespace
+
+bool is_loopback(const std::string& address) {
+  const std::string host = host_of(address);
+  in_addr numeric{};
+  return host == "localhost" || host == "[::1]" ||
+         (::inet_pton(AF_INET, host.c_str(), &numeric) == 1 && ntohl(numeric.s_addr) >> 24 == 127);
+}
+
+std::string serve(const std::string& address, int usual_port, int threads, Handler handler) {
+  if (address.empty()) {
+    const std::string url = serve(fmt::format("127.0.0.1:{}", usual_port), 0, threads, handler);
+    return url.empty() ? serve("127.0.0.1:0", 0, threads, std::move(handler)) : url;
+  }
+  const std::string count = std::to_string(threads);
+  std::array<const char*, 7> options{
+      "listening_ports",    address.c_str(), "num_threads", count.c_str(),
+      "request_timeout_ms", "3000",          nullptr};
+  mg_callbacks callbacks{};
+  callbacks.begin_request = respond;
+  auto kept = std::make_unique<Handler>(std::move(handler));
+  const mg_context* server =
+      is_well_formed(address) ? ::mg_start(&callbacks, kept.get(), options.data()) : nullptr;
+  if (server == nullptr) {
+    return "";
+  }
+  // Stopping the server takes up to two seconds, which every command would wait for.
+  std::ignore = kept.release();
+  mg_server_port port{};
+  ::mg_get_server_ports(server, 1, &port);
+  return fmt::format("http://{}:{}", host_of(address), port.port);
+}
+
+}  // namespace tunefarm::http

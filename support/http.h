@@ -1,0 +1,40 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
+
+/// Just enough of an HTTP server for metrics, a page and an API.
+namespace tunefarm::http {
+
+inline constexpr std::size_t kMaxBodyBytes = 1 << 20;
+
+struct Request {
+  std::string method;
+  std::string path;
+  std::map<std::string, std::string> query = {};
+  std::map<std::string, std::string> headers = {};  ///< Their names are in lower case.
+  std::string body = {};
+};
+
+struct Response {
+  int status = 200;
+  std::string body = {};
+  std::string type = "text/plain";
+  std::vector<std::string> headers = {};  ///< Whole lines.
+};
+
+/// It is called from several threads at once.
+using Handler = std::function<Response(const Request&)>;
+
+/// Whether HOST, or HOST:PORT, can only be this machine.
+bool is_loopback(const std::string& address);
+
+/// Serves on `address`, which is HOST:PORT, until the process ends. If that is empty, it serves on
+/// 127.0.0.1 at `usual_port`, or at a free port if that one is taken. Returns the URL, or nothing
+/// if it cannot listen.
+std::string serve(const std::string& address, int usual_port, int threads, Handler handler);
+
+}  // namespace tunefarm::http

@@ -1,0 +1,168 @@
+#include "worker/sandbox.h"
+
+#include <fcntl.h>
+#include <linux/landlock.h>
+#include <sched.h>
+#include <seccomp.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <memory>
+
+#include "support/error.h"
+#include "support/file.h"
+#include "support/text.h"
+
+namespace tunefarm {
+namespace {
+
+/// Memory, threads, clocks, and the descriptors that are open already.
+constexpr std::string_view kComputing =
+    "brk mmap munmap mprotect mremap madvise memfd_create ftruncate membarrier futex rseq "
+    "set_robust_list sched_yield sched_getaffinity getcpu nanosleep clock_nanosleep clock_gettime "
+    "clock_getres gettimeofday time restart_syscall exit exit_group getpid gettid getuid geteuid "
+    "getgid getegid getrandom uname sysinfo getrusage rt_sigaction rt_sigprocmask rt_sigreturn "
+    "sigaltstack read readv pread64 write writev pwrite64 lseek close poll ppoll recvfrom "
+    "stat lstat fstat newfstatat statx statfs fstatfs access faccessat faccessat2 readlink "
+    "readlinkat getcwd getdents64";
+
+constexpr std::string_view kCompiling =
+    "open openat pipe pipe2 dup dup2 dup3 fcntl clone fork vfork execve wait4 setsid getppid prctl "
+    "arch_prctl set_tid_address getrlimit umask";
+
+constexpr std::string_view kDriving =
+    "open openat ioctl fcntl prctl pipe pipe2 dup eventfd2 select pselect6 epoll_create1 epoll_ctl "
+    "epoll_wait mlock munlock msync mbind get_mempolicy set_mempolicy getrlimit sched_setaffinity "
+    "sched_get_priority_max sched_get_priority_min bind listen accept4 sendmsg recvmsg setsockopt "
+    "getsockopt getsockname";
+
+/// No kernel has a use for these, so one that tries is not left to go on and win.
+constexpr std::string_view kFatal =
+    "socket socketpair connect creat truncate unlink unlinkat rename renameat renameat2 mkdir "
+    "mkdirat "
+    "execve execveat fork vfork kill ptrace process_vm_readv process_vm_writev";
+
+class Filter {
+ public:
+  /// Whatever is not named fails as if the kernel lacked it, which the C library copes with.
+  Filter() : rules_(::seccomp_init(SCMP_ACT_ERRNO(ENOSYS)), ::seccomp_release) {}
+
+  void add(std::uint32_t action, std::string_view calls,
+           const std::vector<scmp_arg_cmp>& only = {}) {
+    for (const std::string& call : split_text(calls, " ")) {
+      check(::seccomp_rule_add_array(rules_.get(), action,
+                                     ::seccomp_syscall_resolve_name(call.c_str()), only.size(),
+                                     only.data()));
+    }
+  }
+
+  void load() {
+    check(::seccomp_attr_set(rules_.get(), SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS));
+    check(::seccomp_attr_set(rules_.get(), SCMP_FLTATR_CTL_TSYNC, 1));
+    if (::seccomp_api_get() >= 4) {  // Or older kernels would slow down the stores that we time.
+      check(::seccomp_attr_set(rules_.get(), SCMP_FLTATR_CTL_SSB, 1));
+    }
+    check(::seccomp_load(rules_.get()));
+  }
+
+ private:
+  static void check(int status) {
+    if (status != 0) {
+      throw Error("cannot set up seccomp: {}", errno_text(-status));
+    }
+  }
+
+  std::unique_ptr<void, void (*)(void*)> rules_;
+};
+
+scmp_arg_cmp is(unsigned argument, scmp_datum_t value) {
+  return {argument, SCMP_CMP_EQ, value, 0};
+}
+
+scmp_arg_cmp has_bits(unsigned argument, scmp_datum_t mask, scmp_datum_t value) {
+  return {argument, SCMP_CMP_MASKED_EQ, mask, value};
+}
+
+void filter_system_calls(Sandbox sandbox) {
+  Filter filter;
+  filter.add(SCMP_ACT_ALLOW, kComputing);
+  filter.add(SCMP_ACT_ALLOW, "sendto", {is(4, 0)});  // With no address.
+  filter.add(SCMP_ACT_ALLOW, "tgkill", {is(0, ::getpid())});
+  filter.add(SCMP_ACT_ALLOW, "prlimit64", {is(0, 0), is(2, 0)});  // Only reads our own.
+  if (sandbox == Sandbox::compiler) {
+    filter.add(SCMP_ACT_ALLOW, kCompiling);
+    filter.load();
+    return;
+  }
+  filter.add(SCMP_ACT_ALLOW, "clone", {has_bits(0, CLONE_THREAD, CLONE_THREAD)});
+  if (sandbox == Sandbox::gpu_kernels) {
+    filter.add(SCMP_ACT_ALLOW, kDriving);
+    filter.add(SCMP_ACT_ALLOW, "socket socketpair", {is(0, AF_UNIX)});
+    filter.load();
+    return;
+  }
+  filter.add(SCMP_ACT_KILL_PROCESS, kFatal);
+  for (const auto& [call, flags] : {std::pair("open", 1U), std::pair("openat", 2U)}) {
+    filter.add(SCMP_ACT_ALLOW, call, {has_bits(flags, O_ACCMODE | O_CREAT | O_TRUNC, O_RDONLY)});
+    for (const scmp_datum_t bit : {O_WRONLY, O_RDWR, O_CREAT, O_TRUNC}) {
+      filter.add(SCMP_ACT_KILL_PROCESS, call, {has_bits(flags, bit, bit)});
+    }
+  }
+  filter.load();
+}
+
+/// seccomp cannot see paths. Files in memory, and pipes, are outside Landlock's reach.
+void limit_files(Sandbox sandbox) {
+  constexpr std::uint64_t kRead = LANDLOCK_ACCESS_FS_READ_FILE;
+  constexpr std::uint64_t kTruncate = 1U << 14;
+  const long version =
+      ::syscall(SYS_landlock_create_ruleset, nullptr, 0, LANDLOCK_CREATE_RULESET_VERSION);
+  const std::uint64_t write = LANDLOCK_ACCESS_FS_WRITE_FILE | (version >= 3 ? kTruncate : 0);
+  const landlock_ruleset_attr handled{write | LANDLOCK_ACCESS_FS_MAKE_REG |
+                                      (sandbox == Sandbox::cpu_kernels ? kRead : 0)};
+  const Descriptor rules(
+      static_cast<int>(::syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0)));
+  if (!rules) {
+    return;
+  }
+  const auto allow = [&](const Path& path, std::uint64_t access) {
+    const Descriptor place(::open(path.c_str(), O_PATH | O_CLOEXEC));
+    const landlock_path_beneath_attr rule{access, place.get()};
+    ::syscall(SYS_landlock_add_rule, rules.get(), LANDLOCK_RULE_PATH_BENEATH, &rule, 0);
+  };
+  if (sandbox == Sandbox::cpu_kernels) {
+    allow("/sys/devices/system/cpu", kRead);
+  } else if (std::error_code ignored; sandbox == Sandbox::gpu_kernels) {
+    allow("/proc/self/task", write);  // The driver names its threads.
+    for (const Path& device : std::filesystem::directory_iterator("/dev", ignored)) {
+      if (device.native().starts_with("/dev/nvidia") || device == "/dev/dxg") {
+        allow(device, write);
+      }
+    }
+  }
+  if (::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
+      ::syscall(SYS_landlock_restrict_self, rules.get(), 0) != 0) {
+    throw Error("cannot set up Landlock: {}", errno_text(errno));
+  }
+}
+
+}  // namespace
+
+bool can_confine() {
+  return ::seccomp_api_get() >= 3;
+}
+
+bool is_sandbox_off() {
+  const char* setting = std::getenv("TUNEFARM_SANDBOX");
+  return setting != nullptr && std::string_view(setting) == "off";
+}
+
+void confine(Sandbox sandbox) {
+  limit_files(sandbox);
+  filter_system_calls(sandbox);
+}
+
+}  // namespace tunefarm

@@ -93,9 +93,8 @@ def watch(farm: Farm, workers: psutil.Process, seconds: float) -> tuple[float, C
     trials, elapsed = marks[-1][1] - marks[0][1], marks[-1][0] - marks[0][0]
     if int(farm.database.query("select count(*) from trials")[0]) < marks[-1][1]:
         raise RuntimeError("the database lacks trials that the metrics count")
-    print(
-        f"  {trials / elapsed:,.0f} trials a second; {farm.metric('leases_lost_total'):.0f} leases lost"
-    )
+    lost = farm.metric("leases_lost_total")
+    print(f"  {trials / elapsed:,.0f} trials a second; {lost:.0f} leases lost")
     costs = Counter({part: round(1e4 * used / trials) for part, used in busy.items()})
     print(
         "  microseconds of a core for each:", ", ".join(f"{p} {c}" for p, c in costs.most_common(6))
@@ -177,9 +176,8 @@ def lookups(model: Path) -> None:
     with contextlib.ExitStack() as stack:
         rivals = {f"{count:,}": lookup_among(stack, model, count) for count in (1000, 1_000_000)}
         few, many = alternate(rivals, 50).values()
-    print(
-        f"  {statistics.median(few):.2f} ms, and {statistics.median(many):.2f} ms: {ratio_text(many, few)}"
-    )
+    times = " and ".join(f"{statistics.median(ms):.2f} ms" for ms in (few, many))
+    print(f"  {times}; the second over the first is {ratio_text(many, few)}")
 
 
 def main() -> None:

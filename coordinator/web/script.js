@@ -151,7 +151,7 @@ function drawSchedules(task) {
   };
   section("schedules", task && [task.key, task.schedule, task.best_ms], () => task ? [
     html("h2", {}, `Schedules of ${task.summary}`),
-    html("div", { class: "pair" },
+    html("div", { class: "pair scroll" },
       side("Default", task.default_ms, task.default_decisions, task.default_schedule, task.schedule),
       side(task.schedule === task.default_schedule ? "Best, still the default" : "Winner",
         task.best_ms, task.decisions, task.schedule, task.default_schedule)),
@@ -171,7 +171,7 @@ function drawTasks(job) {
     ["Default, ms", "number", (task) => time(task.default_ms)],
     ["Best, ms", "number", (task) => time(task.best_ms)],
     ["GFLOP/s", "number", (task) => time(rate(task))],
-    [job.peak_gflops ? `Of the peak, ${digits(job.peak_gflops)}` : "Of the peak", "number", (task) => bar(rate(task) / job.peak_gflops)],
+    [job.peak_gflops ? `Of the ${digits(job.peak_gflops)} peak` : "Of the peak", "number", (task) => bar(rate(task) / job.peak_gflops)],
     ["Trials", "number", (task) => count(task.trials)],
   ];
   const choice = {

@@ -2,21 +2,27 @@
 
 A source counts as unchanged if its flags, the checks, and the contents of it and of every header
 that it includes are. Passes are remembered in the user's cache folder, so they outlast a checkout.
+
+Most of clang-tidy's time goes to the standard headers, so sources with the same flags are checked
+several at a time, as one. A batch that fails is halved, until a source fails on its own.
 """
 
 import functools
 import hashlib
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "tunefarm-tidy"
 TIDY = "clang-tidy-19"
+BATCH = 8
 
 
 def output_of(*command: str) -> str:
@@ -33,35 +39,76 @@ def settings() -> bytes:
     return output_of(TIDY, "--version").splitlines()[0].encode() + digest(str(ROOT / ".clang-tidy"))
 
 
-def fingerprint(command: str) -> str:
-    words = shlex.split(command)
-    del words[words.index("-o") : words.index("-o") + 2]
-    words.remove("-c")
-    files = shlex.split(output_of(*words, "-M").replace("\\\n", " "))[1:]
-    flags = command.replace(str(ROOT), "").encode()
-    return hashlib.sha256(settings() + flags + b"".join(map(digest, files))).hexdigest()
+@dataclass(frozen=True)
+class Source:
+    path: str
+    command: tuple[str, ...]  # The compiler and its flags.
+
+    @classmethod
+    def of(cls, entry: dict[str, str]) -> "Source":
+        words = shlex.split(entry["command"])
+        return cls(entry["file"], tuple(words[: words.index("-o")]))
+
+    @functools.cached_property
+    def stamp(self) -> Path:
+        rule = output_of(*self.command, "-M", self.path).replace("\\\n", " ")
+        contents = b"".join(map(digest, shlex.split(rule)[1:]))
+        flags = " ".join(self.command).replace(str(ROOT), "").encode()
+        return CACHE / hashlib.sha256(settings() + flags + contents).hexdigest()
+
+    @functools.cached_property
+    def private_names(self) -> set[str]:
+        """Roughly: two sources that share one cannot be in a batch."""
+        text = Path(self.path).read_text()
+        private = "".join(re.findall(r"^namespace \{$(.*?)^\}  // namespace$", text, re.M | re.S))
+        defined = (
+            r"^(?:struct|class|enum class|enum) (\w+)|^(?!using \w+::)\w[^(={\n]*?(\w+) ?[(={]"
+        )
+        names = {kind or other for kind, other in re.findall(defined, private, re.M)}
+        return names | set(re.findall(r"^int (main)\(", text, re.M))
 
 
-def passes(build: Path, entry: dict[str, str]) -> bool:
-    stamp = CACHE / fingerprint(entry["command"])
-    if stamp.exists():
-        return True
-    command = [TIDY, "--quiet", "-p", str(build), entry["file"]]
+def batches_of(sources: list[Source]) -> list[list[Source]]:
+    batches: list[list[Source]] = []
+    for source in sources:
+        for batch in batches:
+            if (
+                len(batch) < BATCH
+                and batch[0].command == source.command
+                and Path(batch[0].path).parent == Path(source.path).parent
+                and not any(other.private_names & source.private_names for other in batch)
+            ):
+                batch.append(source)
+                break
+        else:
+            batches.append([source])
+    return sorted(batches, key=len, reverse=True)
+
+
+def count_failures(build: Path, batch: list[Source]) -> int:
+    others = [f"--extra-arg=-include{source.path}" for source in batch[1:]]
+    command = [TIDY, "--quiet", "-p", str(build), *others, batch[0].path]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
-    if result.returncode != 0:
+    if result.returncode == 0:
+        for source in batch:
+            source.stamp.touch()
+        return 0
+    if len(batch) == 1:
         print(result.stdout or result.stderr, flush=True)
-        return False
-    stamp.touch()
-    return True
+        return 1
+    half = len(batch) // 2
+    return count_failures(build, batch[:half]) + count_failures(build, batch[half:])
 
 
 def main() -> int:
     build = Path(sys.argv[1]).resolve()
     entries = json.loads((build / "compile_commands.json").read_text())
-    ours = {e["file"]: e for e in entries if not Path(e["file"]).is_relative_to(build)}
+    ours = {e["file"]: Source.of(e) for e in entries if not Path(e["file"]).is_relative_to(build)}
     CACHE.mkdir(parents=True, exist_ok=True)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        failed = list(pool.map(functools.partial(passes, build), ours.values())).count(False)
+        passed = pool.map(lambda source: source.stamp.exists(), ours.values())
+        changed = [source for source, clean in zip(ours.values(), passed, strict=True) if not clean]
+        failed = sum(pool.map(functools.partial(count_failures, build), batches_of(changed)))
     print(f"clang-tidy: {len(ours) - failed} of {len(ours)} files are clean")
     return 1 if failed else 0
 

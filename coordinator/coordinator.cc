@@ -69,7 +69,8 @@ void Coordinator::set_keys(const std::vector<PublicKey>& keys) {
 
 void Coordinator::adopt(db::JobRecord record) {
   const Handle job = new_handle();
-  effects_.admit(job, tickets_.try_emplace(job, std::move(record), now_).first->second.record());
+  const Ticket& ticket = tickets_.emplace(job, Ticket(std::move(record), now_)).first->second;
+  effects_.admit(job, ticket.record());
 }
 
 Ticket* Coordinator::ticket_in(Handle job, Phase phase) {

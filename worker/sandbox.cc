@@ -5,6 +5,7 @@
 #include <sched.h>
 #include <seccomp.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -161,6 +162,8 @@ bool is_sandbox_off() {
 }
 
 void confine(Sandbox sandbox) {
+  constexpr rlimit kMemoryFile{256 << 20, 256 << 20};  // Its output is one.
+  ::setrlimit(RLIMIT_FSIZE, &kMemoryFile);
   limit_files(sandbox);
   filter_system_calls(sandbox);
 }

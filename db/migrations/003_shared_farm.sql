@@ -36,6 +36,8 @@ alter table tunefarm.jobs
   add column openings integer not null default 0,  -- Begun since one last succeeded.
   add column updated_at timestamptz not null default now();
 
+create index on tunefarm.jobs (number) where state = 'running';
+
 update tunefarm.jobs set updated_at = created_at;
 
 update tunefarm.jobs set (trials, failures) = (counted.trials, counted.failures)
@@ -87,10 +89,13 @@ create index on tunefarm.tasks (tunefarm.family_of(text));
 -- What people are shown. A coordinator touches each of its jobs every few seconds.
 create view tunefarm.job_summaries as
 select number as job, id::text, name, owner, priority, detached, target, device,
-       case when state = 'running' and not detached and updated_at < now() - interval '30 s'
-            then 'set_aside' else state end as state,
-       note, budget_seconds, max_trials, spent_seconds, trials, failures,
+       case when forsaken and not detached then 'set_aside' else state end as state,
+       case when forsaken and detached then 'waiting for the farm to be up'
+            when forsaken then 'its command has gone'
+            else note end as note,
+       budget_seconds, max_trials, spent_seconds, trials, failures,
        totals.default_ms, totals.best_ms, peak_gflops, created_at
 from tunefarm.jobs,
+     lateral (select state = 'running' and updated_at < now() - interval '30 s' as forsaken) as age,
      lateral (select sum(weight * default_ms) as default_ms, sum(weight * best_ms) as best_ms
               from tunefarm.job_tasks where job = id) as totals;

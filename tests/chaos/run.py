@@ -225,7 +225,8 @@ def audit(farm, paths):
     print(
         f"{len(acknowledged)} trials were acknowledged, and all are among the {len(stored)} stored"
     )
-    print(f"there were {farm.database.query('select epoch from leaders')[0]} leaders in turn")
+    terms = sum(farm.crowd.log(name).count("leading, in epoch") for name in farm.services)
+    print(f"there were {terms} leaders in turn")
     for path in paths:
         library = path.with_suffix(".so")
         farm.ask("compile", path, "--strict", "-o", library)

@@ -110,7 +110,7 @@ def test_a_flag_goes_before_a_variable_and_that_before_the_file(workspace):
             "--config", settings, *flags, program=BUILDER, env=environment, status=2
         )
 
-    saved = '\ufeff; ours\r\nfarm = x\r\n\r\n[measure]\r\ngpu=0\r\n'
+    saved = "\ufeff; ours\r\nfarm = x\r\n\r\n[measure]\r\ngpu=0\r\n"
     saved += '[Builder] # us\r\n\tMemory_Limit = "1 #" '
     assert "'1 #' is not a whole number" in complaint(saved)
     assert "'2' is not" in complaint(saved, TUNEFARM_MEMORY_LIMIT="2")

@@ -48,6 +48,21 @@ void require_tuned(const Model& model, const std::vector<Selection>& selections,
   }
 }
 
+/// The number and the note of a running job that has this one's name, which may be this one.
+std::pair<std::int64_t, std::string> join_or_queue(Client& client, const wire::Submit& job) {
+  const Json view = Json::parse(client.view(wire::View::JOBS));
+  for (const Json& other : view["jobs"]) {
+    if (other["state"] == "running" && other["name"] == job.name()) {
+      return {other["job"], other["note"]};
+    }
+  }
+  const wire::JobStatus status = client.detach_job(job);
+  if (status.state() != wire::JobStatus::RUNNING) {
+    throw Error("job {} had the same tasks within this hour, and has ended", status.number());
+  }
+  return {status.number(), status.note()};
+}
+
 /// Submits a detached job for the tasks that are not tuned. Returns its number, or 0.
 std::int64_t queue_missing(const Options& options, const Model& model,
                            const std::vector<Selection>& selections, const Target& target) {
@@ -60,17 +75,27 @@ std::int64_t queue_missing(const Options& options, const Model& model,
   if (job.only().empty()) {
     return 0;
   }
-  // However often a build runs in an hour, it queues the same tasks once.
+  // A build that runs again joins the job that is waiting or running, and queues no other that
+  // hour.
+  const std::string tasks = content_hash(job.target() + job.device() + join(job.only(), ""));
+  job.set_name(fmt::format("{} (missing {})", job.name(), short_key(tasks)));
   const auto hour = std::chrono::floor<std::chrono::hours>(std::chrono::system_clock::now());
   const std::string identity =
       fmt::format("{} {} {}", options.key.empty() ? "" : content_hash(read_if_present(options.key)),
                   hour.time_since_epoch().count(), job.SerializeAsString());
   job.set_job(std::stoll(content_hash(identity).substr(0, 15), nullptr, 16));
-  const wire::JobStatus status = Farm(options, Farm::Use::lasting).client().detach_job(job);
-  print_note(fmt::format("job {} has {} to tune{}", status.number(),
-                         counted(job.only_size(), "task"),
-                         status.note().empty() ? "" : "; " + status.note()));
-  return status.number();
+  Farm farm(options, Farm::Use::lasting);
+  try {
+    const auto [number, note] = join_or_queue(farm.client(), job);
+    print_note(fmt::format("job {} has {} to tune{}", number, counted(job.only_size(), "task"),
+                           note.empty() ? "" : "; " + note));
+    return number;
+  } catch (const InputError&) {
+    throw;
+  } catch (const Error& error) {  // A full queue must not break a build.
+    print_note(fmt::format("nothing is queued: {}", error.what()));
+    return 0;
+  }
 }
 
 }  // namespace

@@ -101,11 +101,10 @@ bool is_target_given(const Options& options) {
                                    : !options.target.empty() && options.threads > 0;
 }
 
-/// What the flags ask for, on the one of `devices` that fits them. `whose` they are is for people.
-Target target_among(const std::vector<wire::Device>& devices, const Options& options,
-                    std::string_view whose) {
+/// What the flags ask for on each of `devices` that fits them, by its text.
+std::map<std::string, Target> offers_of(const std::vector<wire::Device>& devices,
+                                        const Options& options) {
   std::map<std::string, Target> offers;
-  std::string listing;
   for (const wire::Device& device : devices) {
     const Target target = target_with(options, device.instruction_set(), device.cores());
     const bool is_wanted_kind = target.gpu ? options.threads == 0 : options.target != kAnyGpu;
@@ -113,6 +112,16 @@ Target target_among(const std::vector<wire::Device>& devices, const Options& opt
         can_run(device.instruction_set(), device.cores(), target)) {
       offers.emplace(target.text(), target);
     }
+  }
+  return offers;
+}
+
+/// The only such offer. `whose` the devices are is for people.
+Target target_among(const std::vector<wire::Device>& devices, const Options& options,
+                    std::string_view whose) {
+  const std::map<std::string, Target> offers = offers_of(devices, options);
+  std::string listing;
+  for (const wire::Device& device : devices) {
     listing += fmt::format("\n  {}: {}", device.name(), device.instruction_set());
     listing +=
         names_gpu(device.instruction_set()) ? "" : " with " + counted(device.cores(), "core");
@@ -190,6 +199,10 @@ std::vector<wire::Device> Farm::devices(Seconds patience) {
 Target Farm::target(const std::vector<wire::Winner>& winners) {
   if (options_.farm.empty() || is_target_given(options_)) {
     return local_target(options_);
+  }
+  // Workers come and go, and a build must not change with them.
+  if (const auto tuned = offers_of(devices_behind(winners), options_); tuned.size() == 1) {
+    return tuned.begin()->second;
   }
   // Workers that were started just now, or whose coordinator was, take a moment to join.
   const std::vector<wire::Device> alive = devices(Seconds(winners.empty() ? 3 : 0));

@@ -27,8 +27,8 @@ class Farm {
   Client& client() { return client_; }
   bool is_lasting() const { return !own_; }
 
-  /// What the flags ask for. A running farm's devices fill in what they leave open; throws
-  /// InputError if those differ. If none is alive, those that timed `winners` stand in.
+  /// What the flags ask for. On a running farm, what they leave open is that of `winners`, or else
+  /// of its devices. Throws InputError if those differ.
   Target target(const std::vector<wire::Winner>& winners = {});
 
  private:

@@ -121,14 +121,19 @@ void cancel(const Options& options) {
   Farm farm(options, Farm::Use::lasting);
   const auto look = [&] { return Json::parse(farm.client().view(wire::View::JOB, options.job)); };
   const Json before = look();
-  if (before["state"] == "running" &&
-      !farm.client().cancel_job(std::stoll(before["id"].get<std::string>()))) {
-    throw Error("this farm is not running job {}; the command that submitted it can stop it",
-                options.job);
+  const bool may_go_on = before["state"] == "running" || before["state"] == "set_aside";
+  if (before["state"] == "set_aside" ||
+      (may_go_on && !farm.client().cancel_job(std::stoll(before["id"].get<std::string>())))) {
+    wire::Envelope request;
+    request.mutable_discard()->set_job(options.job);
+    if (farm.client().call(request).done().count() == 0 && look()["state"] == before["state"]) {
+      throw Error("job {} is somebody else's, or a command with a farm of its own is running it",
+                  options.job);
+    }
   }
   const Json job = look();
   print_result(options, job,
-               before["state"] == "running" && job["state"] == "cancelled"
+               may_go_on && job["state"] == "cancelled"
                    ? fmt::format("cancelled job {}; its trials and winners are kept", options.job)
                    : fmt::format("job {} had already ended: {}", options.job, state_of(job)));
 }

@@ -71,6 +71,9 @@ class CommandLine {
         options_.state.empty() && options_.schedules.empty()) {
       options_.farm = variable("TUNEFARM_FARM");
     }
+    if (options_.farm.empty() && options_.state.empty()) {
+      options_.state = variable("TUNEFARM_STATE");
+    }
     options_.key = options_.key.empty() ? Path(variable("TUNEFARM_KEY")) : options_.key;
   }
 

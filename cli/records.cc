@@ -85,6 +85,9 @@ void import_winners(const Options& options) {
 }
 
 void prune(const Options& options) {
+  if (options.age.find_first_not_of("0123456789.") == std::string::npos) {
+    throw InputError("--older-than {0} needs a unit, as in {0}d", options.age);
+  }
   wire::Envelope request;
   request.mutable_prune()->set_age_seconds(parse_duration("--older-than", options.age).count());
   require_database(options);
@@ -98,7 +101,11 @@ void prune(const Options& options) {
 }
 
 void backup(const Options& options) {
-  require_database(options);
+  if (!may_have_winners(options)) {
+    throw InputError(
+        "nothing is stored in {} yet\n  run it where the farm is, with that farm's --state",
+        state_folder(options.state).string());
+  }
   check_output_path(options);
   db::PrivateServer server(state_folder(options.state));
   server.await();
@@ -110,7 +117,9 @@ void backup(const Options& options) {
     throw;
   }
   fs::rename(draft, options.output);
-  print_result(options, {{"output", options.output.string()}}, "wrote " + options.output.string());
+  print_result(options, {{"output", options.output.string()}},
+               fmt::format("wrote {} from {}", options.output.string(),
+                           state_folder(options.state).string()));
 }
 
 void restore(const Options& options) {

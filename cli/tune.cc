@@ -151,7 +151,8 @@ void tune(const Options& options) {
   if (outcome.status.failures() > 0) {
     print_note("the last candidate to fail was " + outcome.status.last_failure());
   }
-  if (outcome.status.exhausted()) {
+  const auto was_searched = [](const wire::TaskStatus& task) { return task.note().empty(); };
+  if (outcome.status.exhausted() && std::ranges::any_of(outcome.status.tasks(), was_searched)) {
     print_note("stopped early: the search has no promising schedule left to try");
   }
   if (stop_signal() != 0) {

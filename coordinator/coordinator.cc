@@ -229,7 +229,10 @@ void Coordinator::drive(Handle job, Ticket& ticket) {
   const Demand& demand = ticket.demand();
   if (ticket.phase() == Phase::waiting) {
     const std::vector<std::string> devices = dispatcher_.roster().devices_for(demand);
-    if (devices.size() == 1) {
+    ticket.has_waited |= devices.empty();
+    // Once a detached job is waiting, nobody is there to choose.
+    if (devices.size() == 1 ||
+        (!devices.empty() && ticket.has_waited && ticket.record().detached)) {
       effects_.open(job, ticket.begin_opening(devices[0]));
     } else if (devices.size() > 1) {
       failed(job, refusal(wire::Refusal::BAD_REQUEST,
@@ -241,12 +244,12 @@ void Coordinator::drive(Handle job, Ticket& ticket) {
     return;
   }
   Job& running = *ticket.job();
-  if (auto request = running.take_search_request(ticket.spent(),
-                                                 dispatcher_.roster().count_for(demand).measure,
-                                                 dispatcher_.rivals_on(demand.device))) {
+  const std::int64_t rivals = dispatcher_.rivals_on(demand.device);
+  if (auto request = running.take_search_request(
+          ticket.spent(), dispatcher_.roster().count_for(demand).measure, rivals)) {
     effects_.search(job, std::move(*request));
   }
-  for (wire::Item& item : running.take_work()) {
+  for (wire::Item& item : running.take_work(ticket.spent(), rivals)) {
     dispatcher_.enqueue(job, std::move(item));
   }
   if (running.is_complete(ticket.spent())) {

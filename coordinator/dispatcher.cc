@@ -73,15 +73,41 @@ void Dispatcher::requeue(Handle job, std::vector<Work> work) {
   }
 }
 
-/// Charges the job what its lease really took.
-void Dispatcher::settle(const Lease& lease, bool builds, std::int64_t items,
+/// Charges the job what its lease really took, which leaves out the wait for the host's turn.
+void Dispatcher::settle(const Lease& lease, bool builds, const wire::Report& report,
                         Clock::time_point now) {
   if (const auto found = jobs_.find(lease.job); found != jobs_.end()) {
-    const Seconds took = now - lease.granted;
+    Seconds worked(0);
+    for (const wire::Result& result : report.results()) {
+      worked += Seconds(result.seconds());
+    }
+    const Seconds held = now - lease.granted;
+    const Seconds took = worked.count() > 0 && worked < held ? worked : held;
     shares_of(found->second, builds).charge(lease.job, took - lease.charged);
     Seconds& usual = found->second.queue(builds).usual_item;
-    usual += (took / static_cast<double>(std::max<std::int64_t>(items, 1)) - usual) / 4;
+    usual += (took / std::max(report.results_size(), 1) - usual) / 4;
   }
+}
+
+/// Whether `result` may be this worker's own fault, such as too low a limit on its memory, and
+/// another is left to try.
+bool Dispatcher::passes_on(Handle job, const Peer& peer, const wire::Result& result) {
+  constexpr std::int64_t kMostUnfit = 8;
+  if (!result.in_setup() || result.outcome() == wire::OK || result.outcome() == wire::WRONG ||
+      roster_.find(peer)->pool->builds()) {
+    return false;
+  }
+  Account& account = jobs_.at(job);
+  account.unfit.insert(peer);
+  if (!shuns(account, peer) || std::ssize(account.unfit) > kMostUnfit) {
+    account.unfit.clear();  // It is the task's fault.
+  }
+  return !account.unfit.empty();
+}
+
+bool Dispatcher::shuns(const Account& account, const Peer& peer) const {
+  return account.unfit.contains(peer) &&
+         roster_.count_for(account.demand).measure > std::ssize(account.unfit);
 }
 
 std::optional<Dispatcher::Finished> Dispatcher::report(const Peer& peer, const wire::Report& report,
@@ -97,7 +123,7 @@ std::optional<Dispatcher::Finished> Dispatcher::report(const Peer& peer, const w
   for (const wire::Result& result : report.results()) {
     const auto work =
         std::ranges::find(lease.work, result.item(), [](const Work& w) { return w.item.id(); });
-    if (work != lease.work.end()) {
+    if (work != lease.work.end() && !passes_on(lease.job, peer, result)) {
       drift_.observe(worker.info.device().name(), work->item.measure(), result, worker.streak, now);
       finished.results.push_back(result);
       lease.work.erase(work);
@@ -107,7 +133,7 @@ std::optional<Dispatcher::Finished> Dispatcher::report(const Peer& peer, const w
   if (!worker.pool->builds() && worker.streak.is_drift(now)) {
     roster_.drain(peer, now);
   }
-  settle(lease, worker.pool->builds(), std::ssize(finished.results), now);
+  settle(lease, worker.pool->builds(), report, now);
   requeue(lease.job, std::move(lease.work));
   return finished;
 }
@@ -132,7 +158,8 @@ std::optional<Dispatcher::Lease> Dispatcher::lease_for(const Roster::Pool& pool,
                                                        Clock::time_point now) {
   std::vector<Handle> waiting;
   for (auto& [job, account] : jobs_) {
-    if (!account.queue(pool.builds()).work.empty() && pool.serves(account.demand)) {
+    if (!account.queue(pool.builds()).work.empty() && pool.serves(account.demand) &&
+        !shuns(account, pool.idle.front())) {
       waiting.push_back(job);
     }
   }
@@ -159,7 +186,18 @@ std::optional<Dispatcher::Lease> Dispatcher::lease_for(const Roster::Pool& pool,
 std::vector<Dispatcher::Grant> Dispatcher::assign(Clock::time_point now) {
   std::vector<Grant> grants;
   for (Roster::Pool& pool : roster_.pools() | std::views::values) {
-    while (std::optional<Lease> lease = pool.idle.empty() ? std::nullopt : lease_for(pool, now)) {
+    for (std::size_t turns = pool.idle.size(); turns > 0; --turns) {
+      std::optional<Lease> lease = lease_for(pool, now);
+      const auto is_unfit = [&](const Account& job) {
+        return job.unfit.contains(pool.idle.front());
+      };
+      if (!lease && std::ranges::none_of(jobs_ | std::views::values, is_unfit)) {
+        break;
+      }
+      if (!lease) {  // There may be work for the next in line.
+        std::ranges::rotate(pool.idle, pool.idle.begin() + 1);
+        continue;
+      }
       Grant& grant = grants.emplace_back(Grant{roster_.take_idle(pool), {}});
       grant.lease.set_id(lease->id);
       for (const Work& work : lease->work) {
@@ -175,6 +213,9 @@ std::vector<Dispatcher::Grant> Dispatcher::assign(Clock::time_point now) {
 void Dispatcher::drop(const Peer& peer) {
   if (auto held = leases_.extract(peer)) {
     requeue(held.mapped().job, std::move(held.mapped().work));
+  }
+  for (Account& account : jobs_ | std::views::values) {
+    account.unfit.erase(peer);
   }
   roster_.remove(peer);
 }

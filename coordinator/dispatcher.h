@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -16,7 +17,8 @@ namespace tunefarm::coordinator {
 /// Queues and leases. It does no I/O, and is told the time.
 ///
 /// Every item that goes in comes out as exactly one result, unless its job is closed first. An item
-/// whose lease lapses is queued again, and after kMaxLosses of those it is set aside.
+/// whose lease lapses is queued again, and after kMaxLosses of those it is set aside. One that a
+/// worker cannot even set up goes to others first.
 class Dispatcher {
  public:
   static constexpr Seconds kLeaseTime{3};
@@ -88,6 +90,7 @@ class Dispatcher {
     Demand demand;
     Queue builds = {};
     Queue measurements = {};
+    std::set<Peer> unfit = {};  ///< They failed to set one of its measurements up.
 
     Queue& queue(bool of_builds) { return of_builds ? builds : measurements; }
   };
@@ -104,7 +107,9 @@ class Dispatcher {
   void requeue(Handle job, std::vector<Work> work);
   std::int64_t lease_size(Handle job, bool builds);
   std::optional<Lease> lease_for(const Roster::Pool& pool, Clock::time_point now);
-  void settle(const Lease& lease, bool builds, std::int64_t items, Clock::time_point now);
+  bool passes_on(Handle job, const Peer& peer, const wire::Result& result);
+  bool shuns(const Account& account, const Peer& peer) const;
+  void settle(const Lease& lease, bool builds, const wire::Report& report, Clock::time_point now);
 
   std::int64_t next_lease_;
   std::int64_t leases_lost_ = 0;

@@ -28,6 +28,7 @@ Permission permission_for(const Envelope& request) {
       return {"work", {kBuilder, kMeasure}};
     case Envelope::kSubmit:
     case Envelope::kPoll:
+    case Envelope::kDiscard:
     case Envelope::kCheck:
       return {"run or cancel jobs", {kAdmin, kClient}};
     case Envelope::kLookup:

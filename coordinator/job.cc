@@ -175,13 +175,15 @@ void Job::add_candidates(const std::vector<Candidate>& candidates) {
   }
 }
 
-std::vector<wire::Item> Job::take_work() {
+std::vector<wire::Item> Job::take_work(Seconds spent, std::int64_t rivals) {
+  constexpr Seconds kLongestWait(1);  // With a small share of the builders, a wave takes long.
   for (std::size_t task = 0; task < tasks_.size(); ++task) {
     if (std::optional<Attempt> final = tasks_[task].contest->take_final()) {
       pursue(task, std::move(*final));
     }
   }
-  if ((!searching_ && building_ == 0) || std::ssize(built_) >= 2 * kWave) {
+  if ((!searching_ && building_ == 0) || std::ssize(built_) >= 2 * kWave ||
+      (rivals > 1 && spent - built_since_ > kLongestWait)) {
     // A task's candidates go together, so that its tensors are warm, and its final goes first.
     std::ranges::stable_sort(built_, {},
                              [](const Attempt& attempt) { return attempt.candidate.task; });
@@ -195,6 +197,7 @@ std::vector<wire::Item> Job::take_work() {
       issue(std::move(attempt), std::move(item));
     }
   }
+  built_since_ = built_.empty() ? spent : built_since_;
   return std::exchange(work_, {});
 }
 

@@ -30,7 +30,7 @@ class Job {
                                                    std::int64_t rivals);
 
   /// Call it after that.
-  std::vector<wire::Item> take_work();
+  std::vector<wire::Item> take_work(Seconds spent, std::int64_t rivals);
 
   /// Whether the budget is spent, or there is nothing left to do.
   bool is_complete(Seconds spent) const;
@@ -84,6 +84,7 @@ class Job {
 
   std::map<std::int64_t, Attempt> under_way_;  ///< By item.
   std::vector<Attempt> built_;                 ///< Waiting for the rest of their wave.
+  Seconds built_since_{0};
   std::vector<wire::Item> work_;
   std::vector<Observation> observations_;
   std::vector<db::TrialRecord> trials_;

@@ -98,6 +98,13 @@ std::optional<Envelope> Coordinator::handle(const Message& message, const Caller
       return on_submit(request.submit(), caller);
     case Envelope::kPoll:
       return on_poll(request.poll().job(), request.poll().cancel(), caller);
+    case Envelope::kDiscard: {
+      Message signed_message = message;
+      signed_message.envelope.mutable_discard()->set_by(caller.name);
+      signed_message.envelope.mutable_discard()->set_is_admin(caller.is_admin);
+      effects_.consult(signed_message);
+      return std::nullopt;
+    }
     case Envelope::kCheck:
       return on_check(request.check(), caller);
     case Envelope::kListDevices: {

@@ -68,6 +68,8 @@ class Ticket {
   /// The committed status, or why it failed.
   wire::Envelope answer(const std::string& obstacle) const;
 
+  bool has_waited = false;  ///< For a device.
+
  private:
   db::JobRecord record_;
   Demand demand_;

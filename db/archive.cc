@@ -71,6 +71,10 @@ void Archive::add_key(const KeyRecord& key) {
   change(sql::add_key, {session_.farm(), key.name, key.role, key.public_key});
 }
 
+bool Archive::discard_job(std::int64_t number, const std::string& user, bool is_admin) {
+  return !change(sql::discard_job, {number, user, is_admin}).empty();
+}
+
 bool Archive::revoke_key(const std::string& name) {
   return !change(sql::revoke_key, {session_.farm(), name}).empty();
 }

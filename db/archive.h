@@ -37,6 +37,9 @@ class Archive {
   /// of running jobs and of candidates that were set aside stay.
   std::int64_t prune_trials(Seconds age);
 
+  /// Cancels a job of `user`'s that no coordinator has in hand. False if it is no such job.
+  bool discard_job(std::int64_t number, const std::string& user, bool is_admin);
+
   /// JSON objects, which docs/lookup.md describes.
   std::string view_jobs();
   std::optional<std::string> view_job(std::int64_t number);

@@ -117,11 +117,11 @@ Envelope Desk::answer_once(const Envelope& request) {
     case Envelope::kAddKey:
       return add_key(request.add_key());
     case Envelope::kRevokeKey:
-      if (const std::string& name = request.revoke_key().name(); archive_.revoke_key(name)) {
-        log::info("the key '{}' is revoked", name);
-        return done(1);
-      }
-      throw InputError("the farm has no key of that name\n  see 'tunefarm keys'");
+      return revoke_key(request.revoke_key().name());
+    case Envelope::kDiscard: {
+      const wire::Discard& order = request.discard();
+      return done(archive_.discard_job(order.job(), order.by(), order.is_admin()) ? 1 : 0);
+    }
     default:
       throw InputError("the coordinator does not know this request; it may need an upgrade");
   }
@@ -166,6 +166,22 @@ Envelope Desk::add_key(const wire::Key& key) {
   Envelope answer = done(1);
   answer.mutable_done()->set_farm_key(farm_);
   return answer;
+}
+
+Envelope Desk::revoke_key(const std::string& name) {
+  std::vector<PublicKey> admins = keys();
+  std::erase_if(admins, [](const PublicKey& key) { return key.role != roles::kAdmin; });
+  if (admins.size() == 1 && admins[0].name == name) {
+    throw InputError(
+        "'{}' is the last admin key\n  first make another, with 'tunefarm keygen NAME --role "
+        "admin'",
+        name);
+  }
+  if (!archive_.revoke_key(name)) {
+    throw InputError("the farm has no key of that name\n  see 'tunefarm keys'");
+  }
+  log::info("the key '{}' is revoked", name);
+  return done(1);
 }
 
 void Desk::admit_founders(const std::vector<PublicKey>& keys) {

@@ -22,6 +22,7 @@ class Desk {
   wire::Envelope answer_once(const wire::Envelope& request);
   wire::Envelope view(const wire::View& request);
   wire::Envelope add_key(const wire::Key& key);
+  wire::Envelope revoke_key(const std::string& name);
 
   db::Archive archive_;
   std::string farm_;

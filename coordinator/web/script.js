@@ -34,6 +34,10 @@ const count = (number) => number.toLocaleString("en");
 const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 const speedup = (of) => (of.best_ms ? `${(of.default_ms / of.best_ms).toFixed(2)}×` : "–");
 const state = (name) => html("span", { class: name }, name.replace("_", " "));
+const jobsText = (jobs) => {
+  const waiting = jobs.filter((job) => job.note).length;
+  return `${counted(jobs.length - waiting, "job")} running${waiting ? `, ${waiting} waiting` : ""}`;
+};
 const jobState = (job) => state(job.state === "running" && job.note ? "waiting" : job.state);
 
 function duration(seconds) {
@@ -113,7 +117,7 @@ function ticks(low, high) {
 }
 
 function chart(job) {
-  const [width, height, left, bottom, margin] = [600, 200, 56, 24, 14];
+  const [width, height, left, bottom, margin] = [600, 200, 76, 24, 14];
   const times = [job.default_ms, ...job.progress.map((point) => point.best_ms)];
   const xs = ticks(0, Math.max(job.spent_seconds, 0.1));
   const ys = ticks(0.995 * Math.min(...times), 1.005 * Math.max(...times));
@@ -235,7 +239,7 @@ async function refresh() {
     const running = jobs.filter((job) => job.state === "running");
     const of = (role) => workers.filter((worker) => worker.role === role).length;
     document.getElementById("summary").textContent =
-      [`${counted(running.length, "job")} running`, counted(of("builder"), "builder"), counted(of("measure"), "measure worker")].join(" · ");
+      [jobsText(running), counted(of("builder"), "builder"), counted(of("measure"), "measure worker")].join(" · ");
     chosen.job ??= (running.find((job) => !job.note) ?? jobs[0])?.job ?? null;
     drawJobs(jobs);
     const job = chosen.job && (await ask(`jobs/${chosen.job}`));

@@ -90,7 +90,7 @@ create index on tunefarm.tasks (tunefarm.family_of(text));
 create view tunefarm.job_summaries as
 select number as job, id::text, name, owner, priority, detached, target, device,
        case when forsaken and not detached then 'set_aside' else state end as state,
-       case when forsaken and detached then 'waiting for the farm to be up'
+       case when forsaken and detached then 'waiting for its farm, which is down or has new keys'
             when forsaken then 'its command has gone'
             else note end as note,
        budget_seconds, max_trials, spent_seconds, trials, failures,

@@ -28,7 +28,7 @@ def test_a_detached_job_waits_for_a_worker_and_outlives_the_farm(workspace, cnn)
     assert [device["workers"] for device in farm.json("devices")["devices"]] == [1]
     workers = workspace.json("workers", "--state", farm.state)["workers"]
     assert [(w["role"], w["key"]) for w in workers] == [("builder", ""), ("measure", "measure")]
-    farm.run("compile", cnn, *target, "--strict", "-o", "m.so")
+    farm.run("compile", cnn, "--strict", "-o", "m.so")  # For its winners' target, not the worker's.
     assert workspace.error_against_peer(cnn, "m.so") < 1e-5
 
     # SIGTERM in the middle of a job loses no lease, and the worker is gone at once.
@@ -48,6 +48,31 @@ def test_a_detached_job_waits_for_a_worker_and_outlives_the_farm(workspace, cnn)
     assert "there is no job 9" in farm.run("cancel", 9, status=2)
     farm.stop()
     assert len(workspace.json("jobs", "--state", farm.state)["jobs"]) == 2
+
+
+def test_a_job_that_nobody_has_in_hand_can_be_cancelled_and_is_queued_once(workspace, cnn):
+    farm = LastingFarm(workspace, "--measure", "none", builders=0)
+    target = ("--target", "x86-64-v2", "--threads", 1)
+    stopped = workspace.start("tune", cnn, *target, *farm.access())
+    wait_for(lambda: farm.json("jobs")["jobs"], "the job")
+    stopped.send_signal(signal.SIGSTOP)
+
+    def queued(*flags):
+        return farm.json("compile", cnn, *target, "-o", "m.so", "--queue-missing", *flags)["queued"]
+
+    assert queued() == queued("--budget", "5m") == 2
+    farm.run("cancel", 2)
+    assert queued() is None
+
+    wait_for(lambda: farm.api("jobs/1")["state"] == "set_aside", "the job to be set aside")
+    farm.run("keygen", "bob", key="admin")
+    assert "somebody else's" in farm.run("cancel", 1, key="bob", status=1)
+    assert farm.json("cancel", 1)["state"] == "cancelled"
+    stopped.send_signal(signal.SIGCONT)
+    assert "cancelled by client" in stopped.communicate()[1]
+
+    assert "the last admin key" in farm.run("revoke", "admin", key="admin", status=2)
+    assert "needs a unit" in farm.run("prune", "--older-than", 90, key="admin", status=2)
 
 
 def test_a_standby_takes_over_from_a_stopped_leader_which_then_stands_by(workspace, cnn):

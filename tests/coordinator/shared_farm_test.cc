@@ -97,6 +97,33 @@ TEST_F(SharedFarm, TwoJobsWithTheSameTasksShareTheirTrialsAndTheirWinners) {
   EXPECT_EQ(first.tasks(1).default_ms(), second.tasks(1).default_ms());
 }
 
+TEST_F(SharedFarm, ALowPriorityJobGetsItsShareOfBuildersThatAreShort) {
+  submit_own("ada", wire::Submit::HIGH);
+  submit_own("bob", wire::Submit::LOW);
+  while (stored_.trials.size() < 340) {
+    const wire::Lease builds = ask("builder");
+    pass(Seconds(0.03 * builds.items_size()));
+    say("builder", results_of(builds));
+    say("measure", results_of(ask("measure")));
+  }
+  EXPECT_NEAR(stored_.jobs.at(job_).standing.trials, 20, 8);
+}
+
+TEST_F(SharedFarm, AWorkerThatCannotSetATaskUpLeavesItToAnother) {
+  ask("measure-small");
+  submit(30);
+  for (int round = 0; round < 200; ++round) {
+    build_all();
+    for (const char* worker : {"measure", "measure-small"}) {
+      setup_fails_ = worker != std::string_view("measure");
+      say(worker, results_of(ask(worker)));
+    }
+    pass(Seconds(0.05));
+  }
+  EXPECT_EQ(poll().trials(), 30);
+  EXPECT_EQ(poll().tasks(1).note(), "");
+}
+
 TEST_F(SharedFarm, AJobOpensATaskThatACancelledOneWasOpening) {
   ask("measure");
   submit(10);

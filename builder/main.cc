@@ -3,6 +3,7 @@
 #include "compiler/schedule/lower.h"
 #include "protocol/features.h"
 #include "worker/worker.h"
+#include "compiler/codegen/clang.h"
 
 namespace tunefarm {
 namespace {
@@ -38,8 +39,11 @@ wire::Ready offer() {
   using namespace features;
   wire::Ready ready;
   ready.set_generator(kGeneratorVersion);
-  for (const char* feature : {kTasks, kSchedules, kCpuKernels, kGpuKernels}) {
+  for (const char* feature : {kTasks, kSchedules, kCpuKernels, kGpuKernels, kTensorize}) {
     ready.add_features(feature);
+  }
+  if (find_clang()) {
+    ready.add_features(kDeclarations);
   }
   return ready;
 }

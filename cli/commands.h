@@ -7,12 +7,15 @@ namespace tunefarm::cli {
 
 void tune(const Options& options);
 void compile(const Options& options);
+void explain(const Options& options);
 void tasks(const Options& options);
 void best(const Options& options);
 void run(const Options& options);
 void bench(const Options& options);
 void operators(const Options& options);
 void gpus(const Options& options);
+void doctor(const Options& options);
+void completion(const Options& options);
 void release(const Options& options);
 
 void jobs(const Options& options);

@@ -100,12 +100,13 @@ std::int64_t queue_missing(const Options& options, const Model& model,
 
 }  // namespace
 
-void compile(const Options& options) {
-  Model model(options);
+void compile(const Options& given) {
+  Model model(given);
+  const Options options = model.adapt(given);
   check_output_path(options);
   const Winners winners = model.adopt_stored_tuning(options);
   std::vector<Selection> selections = select_schedules(model, winners, options.device);
-  take_hand_schedules(options, model, winners.target, selections);
+  take_hand_schedules(model, winners.target, selections);
   const std::int64_t queued =
       options.queue_missing ? queue_missing(options, model, selections, winners.target) : 0;
   if (options.strict) {
@@ -114,6 +115,7 @@ void compile(const Options& options) {
   if (options.allow_nearest) {
     take_nearest(options, model, winners, selections);
   }
+  test_untried_intrinsics(options, model, winners.target, selections);
   write_library(options, model, selections, winners.target);
   if (options.json) {
     Json result = selections_json(model, selections, winners.target);
@@ -132,8 +134,9 @@ void compile(const Options& options) {
   print_line(library_summary(options, selections, winners.target));
 }
 
-void best(const Options& options) {
-  Model model(options);
+void best(const Options& given) {
+  Model model(given);
+  const Options options = model.adapt(given);
   const Winners winners = model.adopt_stored_tuning(options);
   const std::vector<Selection> selections = select_schedules(model, winners, options.device);
   if (options.json) {
@@ -165,7 +168,7 @@ void tasks(const Options& options) {
                fmt::format("{:.2f}", typical_flops(task.task) / 1e6), model.summary(task)});
   }
   if (options.json) {
-    print_json({{"extraction", kExtractionVersion}, {"tasks", listed}});
+    print_json({{"extraction", model.extraction.version}, {"tasks", listed}});
   } else {
     table.print();
   }

@@ -11,6 +11,7 @@
 #include "support/error.h"
 #include "support/host.h"
 #include "support/text.h"
+#include "protocol/features.h"
 
 namespace tunefarm::cli {
 namespace {
@@ -20,8 +21,8 @@ constexpr int kMostBuilders = 4;
 constexpr int kMostBuildersForGpu = 24;
 
 void require_local_cpu(const Options& options, const Target& target) {
-  const InstructionSet native = native_instruction_set();
-  if (target.instructions.level > native.level || target.threads > host::cores()) {
+  const InstructionSet native = richest_instruction_set();
+  if (!native.includes(target.instructions) || target.threads > host::cores()) {
     throw InputError(
         "this machine ({} with {}) cannot time code for {}\n"
         "  tune on one that can, or use 'tunefarm compile' for an untuned library",
@@ -92,7 +93,8 @@ Target target_with(const Options& options, const std::string& native, int cores)
   if (names_gpu(options.target) && options.threads > 0) {
     throw InputError("--threads is for a CPU, and the target is {}", printable(options.target));
   }
-  return target_named(options.target.empty() || options.target == kAnyGpu ? native : options.target,
+  const std::string name = options.target.empty() || options.target == kAnyGpu ? native : options.target;
+  return target_named(name == "native" && options.wants_vnni ? richest_instruction_set().name : name,
                       options.threads > 0 ? options.threads : std::min(cores, Target::kMaxThreads));
 }
 
@@ -106,10 +108,10 @@ std::map<std::string, Target> offers_of(const std::vector<wire::Device>& devices
                                         const Options& options) {
   std::map<std::string, Target> offers;
   for (const wire::Device& device : devices) {
-    const Target target = target_with(options, device.instruction_set(), device.cores());
+    const Target target = target_with(options, options.wants_vnni ? features::best_target(device) : device.instruction_set(), device.cores());
     const bool is_wanted_kind = target.gpu ? options.threads == 0 : options.target != kAnyGpu;
     if (is_wanted_kind && (options.device.empty() || options.device == device.name()) &&
-        can_run(device.instruction_set(), device.cores(), target)) {
+        can_run(features::best_target(device), device.cores(), target)) {
       offers.emplace(target.text(), target);
     }
   }

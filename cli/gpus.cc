@@ -62,7 +62,9 @@ bool is_emulator(const std::string& device) {
 }
 
 void use_emulator() {
-  const Path library = own_program().parent_path() / "libtunefarm-emulator.so";
+  const Path folder = own_program().parent_path();
+  const Path installed = folder.parent_path() / "lib/tunefarm/libtunefarm-emulator.so";
+  const Path library = std::filesystem::exists(installed) ? installed : folder / installed.filename();
   if (!std::filesystem::exists(library)) {
     throw Error("{} is missing: it is built only where CMake finds the CUDA Toolkit's cuda.h",
                 library.string());

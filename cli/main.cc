@@ -32,11 +32,15 @@ class CommandLine {
     add_tune();
     add_compile();
     add_run_and_bench();
+    add_explain();
     add_model(command("tasks", "List the tasks that a model is split into", tasks));
     add_schedules(add_farm(add_model(command("best", "Show each task's stored winner", best))));
     command("operators", "List the ONNX operators that tunefarm has", operators);
     command("gpus", "List this machine's GPUs, and the target for each", gpus);
     add_state(command("release", "Free a state folder that a dead host has claimed", release));
+    add_address(command("doctor", "Check this machine, and say how to fix what is wrong", doctor));
+    option(command("completion", "Print a script that completes commands and flags", completion),
+           "SHELL", options_.name, "", "bash, zsh or fish").check(CLI::IsMember({"bash", "zsh", "fish"}))->required();
     command("up", kUpDescription, nullptr);
     add_job_commands();
     add_key_commands();
@@ -99,11 +103,14 @@ class CommandLine {
   }
 
   CLI::App& add_model(CLI::App& to, bool required = true) {
-    option(to, "MODEL", options_.model, "", "An ONNX file").required(required);
+    option(to, "MODEL", options_.model, "", "An ONNX file or a task file").required(required);
+    option(to, "--intrinsic", options_.intrinsics, "FILE", "Declarations that schedules may use");
+    option(to, "--require-intrinsic", options_.required_intrinsic, "NAME",
+           "Keep the default and the search to schedules that use it");
     option(to, "--dim", options_.dimensions, "NAME=N",
            "Fix a symbolic dimension, or keep it open over a range, as in seq=1..512");
     option(to, "--target", options_.target, "NAME",
-           "native (default), x86-64-v2, -v3 (AVX2), -v4 (AVX-512), a CPU's name, cuda (this "
+           "native (default), x86-64-v2, -v3 (AVX2), -v4 (AVX-512), -v4+vnni, a CPU's name, cuda (this "
            "machine's GPU), or cuda:sm_75, _80, _86, _89 or _90");
     add_threads(to, "Threads to tune and compile for (default: the cores allowed)");
     return to;
@@ -133,9 +140,30 @@ class CommandLine {
   }
 
   CLI::Option& add_schedules(CLI::App& to) {
-    return *option(to, "--schedules", options_.schedules, "FILE",
-                   "Take winners from this export, and use no farm")
-                .excludes("--farm");
+    CLI::Option& file = option(to, "--schedules", options_.schedules, "FILE",
+                   "Take winners from this export, and use no farm");
+    option(to, "--allow-intrinsic", options_.allowed_intrinsics, "NAME@HASH",
+           "Use this declaration from the export").needs(&file);
+    return *file.excludes("--farm");
+  }
+
+  CLI::App& add_hand_schedules(CLI::App& to) {
+    option(to, "--hand-schedule", options_.hand_schedules, "[KEY=]FILE",
+           "A schedule of your own, for the task whose key starts so");
+    to.add_flag("--ignore-schedule", options_.ignore_schedule,
+                "Leave out the schedule in or beside a task file");
+    return to;
+  }
+
+  void add_constants(CLI::App& to) {
+    option(to, "--constant", options_.constants, "NAME=FILE.npy", "The values of a task file's constant");
+  }
+
+  void add_explain() {
+    CLI::App& to = add_hand_schedules(add_farm(add_model(
+        command("explain", "Show a task's loops after each step of its schedule", explain))));
+    add_schedules(to);
+    option(to, "--task", options_.task, "KEY", "How its key starts, if the model has several");
   }
 
   CLI::Option& add_output(CLI::App& to, const std::string& kind, const std::string& help) {
@@ -151,6 +179,7 @@ class CommandLine {
   void add_tune() {
     CLI::App& to = add_farm(
         add_model(command("tune", "Search for fast schedules, and store every trial", tune)));
+    add_constants(add_hand_schedules(to));
     add_output(to, "MODEL.so", "Also compile the tuned model to this library");
     option(to, "--budget", options_.budget, "TIME",
            "How long to tune, such as 90s or 5m (default: 60s, unless --trials is given)");
@@ -179,8 +208,7 @@ class CommandLine {
     add_schedules(to).excludes(queue);
     option(to, "--emit", options_.emit, "DIR",
            "Also write each task's text, schedule, loops, LLVM IR and assembly");
-    option(to, "--hand-schedule", options_.hand_schedules, "KEY=FILE",
-           "Compile the task whose key starts so with the schedule in this file");
+    add_constants(add_hand_schedules(to));
   }
 
   CLI::App& add_library(CLI::App& to, const std::string& input_help) {
@@ -229,7 +257,7 @@ class CommandLine {
         add_address(command("keygen", "Make a key, and have the farm admit it", keygen));
     option(maker, "NAME", options_.name, "", "Whose it is. Its jobs have this owner");
     option(maker, "--role", options_.role, "ROLE",
-           "client (default), read-only, builder, measure or admin");
+           "client (default), author (a client that may declare intrinsics), read-only, builder, measure or admin");
     add_output(maker, "PATH", "Where to write it (default: NAME.key, or the folder keys)");
     maker
         .add_flag("--new-farm", options_.new_farm,

@@ -6,13 +6,29 @@
 #include "cli/farm.h"
 #include "compiler/graph/extract.h"
 #include "compiler/graph/graph.h"
+#include "cli/source_file.h"
 
 namespace tunefarm::cli {
 
 /// The model that a command was given, split into tasks.
 struct Model {
+  struct Hand {
+    HandSchedule schedule;
+    SharedSourceFile file;
+  };
+
   /// Throws InputError.
   explicit Model(const Options& options);
+
+  /// `options`, with what the model adds to them.
+  Options adapt(Options options) const;
+
+  /// The one task whose key starts so. Throws InputError, about `subject`.
+  std::size_t task_starting(const std::string& key, std::string_view subject) const;
+
+  const Hand* hand_for(std::size_t task) const;
+  /// Nothing for one that came with an export.
+  const SourceFile* source_of(const Intrinsic& intrinsic) const;
 
   const std::vector<ExtractedTask>& tasks() const { return extraction.on_run.tasks; }
   std::vector<std::string> keys() const;
@@ -27,9 +43,17 @@ struct Model {
 
   Graph graph;
   Extraction extraction;
+  std::vector<Hand> hands;
 
  private:
+  void read_task_file(const Options& options);
+  SharedSourceFile add_file(const Path& path, bool takes_schedules);
+  void add_hand_schedule(const std::string& flag);
+  void allow_intrinsics(const Options& options);
+  void require_intrinsic(const std::string& name);
   std::optional<Extraction> older_extraction() const;
+
+  std::vector<SharedSourceFile> files_;
 };
 
 }  // namespace tunefarm::cli

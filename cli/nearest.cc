@@ -1,13 +1,12 @@
 #include "cli/nearest.h"
 
-#include "cli/gpus.h"
 #include "cli/output.h"
 #include "compiler/ir/text.h"
 #include "compiler/space/space.h"
-#include "coordinator/check.h"
 #include "coordinator/search/nearest.h"
 #include "support/text.h"
-#include "worker/child.h"
+#include "cli/checks.h"
+#include <ranges>
 
 namespace tunefarm::cli {
 namespace {
@@ -38,56 +37,13 @@ std::vector<wire::Winner> nearest_in_file(const Winners& winners, const wire::Ne
 /// Steps name sizes, so they seldom fit another task as they are. The decisions behind them do.
 std::string transferred(const wire::Winner& winner, const Task& task, const Target& target) {
   const Space space(task, target);
+  for (const Space& other : spaces_for(task, target) | std::views::drop(1)) {
+    if (other.parse(winner.decisions())) {  // It is the same intrinsic's.
+      return to_text(other.schedule(other.closest(winner.decisions())));
+    }
+  }
   return winner.decisions().empty() ? winner.schedule()
                                     : to_text(space.schedule(space.closest(winner.decisions())));
-}
-
-/// In the same confined children as a worker's. Throws InputError if this machine cannot.
-std::vector<std::string> check_here(const wire::Check& request, const Target& target) {
-  std::optional<Role::Gpu> gpu;
-  if (target.gpu) {
-    gpu = {gpus_for(*target.gpu, "").front(), "", ""};
-  } else if (target.instructions.level > native_instruction_set().level) {
-    throw InputError("this machine cannot run {}", target.name());
-  }
-  const auto program = [](const char* name, std::int64_t memory) {
-    return Command{.program = own_program().parent_path() / name, .memory_limit = memory};
-  };
-  constexpr std::int64_t kMemory = std::int64_t{4} << 30;
-  Child builder(program("tunefarm-builder", kMemory), wire::BUILD_FAILED, std::nullopt);
-  Child referee(program("tunefarm-measure", gpu ? 0 : kMemory), wire::CRASHED, gpu);
-  coordinator::Check check(request);
-  while (!check.verdicts().done()) {
-    for (const wire::Item& item : check.take_work()) {
-      check.add_result(
-          (item.has_build() ? builder : referee).perform(item, [] { return true; }).value());
-    }
-  }
-  const wire::Verdicts verdicts = check.verdicts();
-  return {verdicts.objections().begin(), verdicts.objections().end()};
-}
-
-struct Verdicts {
-  std::string where;
-  std::vector<std::string> objections;
-};
-
-Verdicts check_anywhere(const wire::Check& request, const Target& target, Client* farm) {
-  std::string why_not;
-  try {
-    if (farm != nullptr) {
-      return {"by a worker", farm->check(request)};
-    }
-  } catch (const Error& error) {
-    why_not = fmt::format("{}, and ", error.what());
-  }
-  try {
-    return {"here", check_here(request, target)};
-  } catch (const InputError& error) {
-    const std::string objection =
-        fmt::format("it cannot be checked, since {}{}", why_not, split_text(error.what(), "\n")[0]);
-    return {"", std::vector<std::string>(request.cases_size(), objection)};
-  }
 }
 
 }  // namespace

@@ -37,6 +37,13 @@ struct Options {
   Path schedules;
   Path emit;
   std::vector<std::string> hand_schedules;
+  bool ignore_schedule = false;
+  std::vector<std::string> constants;
+  std::vector<Path> intrinsics;
+  std::vector<std::string> allowed_intrinsics;
+  std::string required_intrinsic;
+  std::string task;
+  bool wants_vnni = false;  ///< No flag: the model has a use for it.
 
   std::vector<std::string> inputs;
   std::int64_t runs = 0;

@@ -22,7 +22,7 @@ struct Totals {
 };
 
 /// Shows progress on standard error: as one line that redraws itself on a terminal, and as a plain
-/// line every few seconds anywhere else.
+/// line every few seconds anywhere else. With TUNEFARM_PROGRESS=json, each is a JSON object.
 class StatusLine {
  public:
   explicit StatusLine(Clock::time_point started);

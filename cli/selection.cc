@@ -10,6 +10,8 @@
 #include "compiler/space/space.h"
 #include "support/host.h"
 #include "support/text.h"
+#include "cli/declarations.h"
+#include "compiler/ir/text.h"
 
 namespace tunefarm::cli {
 namespace {
@@ -37,6 +39,40 @@ Selection replay(const Task& task, const Target& target, const wire::Winner& win
   }
 }
 
+/// An export may have the same task tuned with declarations that the caller has not given.
+std::string declarations_note(Task task, const Winners& winners) {
+  for (const wire::Winner& winner : winners.all) {
+    if (!declares_intrinsics(winner.task())) {
+      continue;
+    }
+    const Task theirs = parse_task(winner.task());
+    task.intrinsics = theirs.intrinsics;
+    task.required = theirs.required;
+    if (key_of(task) == winner.key()) {
+      return fmt::format("; the file has a winner for{}{}",
+                         join(task.intrinsics, "", [](const auto& own) { return " --allow-intrinsic " + identity_of(*own); }),
+                         task.required.empty() ? "" : " --require-intrinsic " + task.required);
+    }
+  }
+  return "";
+}
+
+/// A task file's constants that have no values become inputs, which each run copies anew.
+void write_without_constants(Graph graph, Schedule schedule, const Target& target, const Path& path) {
+  for (Input& input : graph.program.inputs) {
+    if (input.constant && !graph.weights.contains(input.name)) {
+      input.constant = false;
+      print_note(fmt::format("'{0}' has no values, so the library takes it as an input, and packs it in every run\n  give --constant {0}=FILE.npy to build it in", input.name));
+    }
+  }
+  for (Step& step : schedule) {
+    if (const Pack* pack = std::get_if<Pack>(&step)) {
+      step = CacheRead(*pack);
+    }
+  }
+  write_library(graph, extract_tasks(graph.program, kNoExtraction), {schedule}, target, path);
+}
+
 /// The winners of `preferred` come first, and with a `device` no others count.
 Selection select(const ExtractedTask& task, const Winners& winners, const std::string& device,
                  const std::string& preferred) {
@@ -57,7 +93,7 @@ Selection select(const ExtractedTask& task, const Winners& winners, const std::s
   }
   Selection selection{{},
                       Source::fallback,
-                      others.empty() ? "not tuned yet" : "tuned only for " + join(others, ", ")};
+                      others.empty() ? "not tuned yet" + declarations_note(task.task, winners) : "tuned only for " + join(others, ", ")};
   if (chosen != nullptr) {
     selection = replay(task.task, winners.target, *chosen, preferred);
   }
@@ -87,26 +123,37 @@ std::vector<Selection> select_schedules(const Model& model, const Winners& winne
   return selections;
 }
 
-void take_hand_schedules(const Options& options, const Model& model, const Target& target,
-                         std::vector<Selection>& selections) {
-  constexpr std::int64_t kLongestSchedule = 1 << 20;
-  for (const std::string& flag : options.hand_schedules) {
-    const std::string key = flag.substr(0, flag.find('='));
-    const auto matches = [&](const ExtractedTask& task) { return task.key.starts_with(key); };
-    if (key == flag || std::ranges::count_if(model.tasks(), matches) != 1) {
-      throw InputError(
-          "--hand-schedule {}: give KEY=FILE, where KEY starts just one of the keys that 'tunefarm "
-          "tasks' lists",
-          printable(flag));
+void take_hand_schedules(const Model& model, const Target& target, std::vector<Selection>& selections) {
+  for (std::size_t task = 0; task < selections.size(); ++task) {
+    const Model::Hand* hand = model.hand_for(task);
+    Selection& selection = selections[task];
+    if (hand == nullptr || (hand->schedule.is_open() && selection.winner)) {
+      continue;
     }
-    const auto task = std::ranges::find_if(model.tasks(), matches);
-    const Path path = flag.substr(key.size() + 1);
-    const std::string text = read_file(path, kLongestSchedule);
-    selections[task - model.tasks().begin()] = about(path.string(), [&] {
-      Selection selection{parse_schedule(text), Source::hand, "from " + path.string()};
-      lower(make_plan(task->task, selection.schedule), target);
-      return selection;
-    });
+    const Schedule steps = hand->file->blame([&] { return hand->schedule.first_legal_steps(model.tasks()[task].task, target); });
+    if (selection.winner && to_text(steps) == to_text(selection.schedule)) {
+      continue;
+    }
+    const char* more = hand->schedule.is_open() ? ", with its open decisions untuned"
+                                                : (selection.winner ? ", in the place of a stored winner" : "");
+    selection = {steps, Source::hand, fmt::format("from {}{}", hand->file->path.string(), more)};
+  }
+}
+
+void test_untried_intrinsics(const Options& options, const Model& model, const Target& target,
+                             const std::vector<Selection>& selections) {
+  for (const auto& intrinsic : model.graph.program.intrinsics) {
+    const auto calls_it = [&](const Step& step) {
+      const auto* tile = std::get_if<Tensorize>(&step);
+      return tile != nullptr && tile->intrinsic == intrinsic->name;
+    };
+    if (std::ranges::any_of(selections, [&](const Selection& selection) {
+          return !selection.winner && std::ranges::any_of(selection.schedule, calls_it);
+        })) {
+      std::optional<Farm> farm;
+      test_declaration(model, intrinsic, target,
+                       options.farm.empty() ? nullptr : &farm.emplace(options, Farm::Use::lookups).client());
+    }
   }
 }
 
@@ -119,7 +166,12 @@ void write_library(const Options& options, const Model& model,
       write_listings(task.task, schedules.back(), target, options.emit / task.key);
     }
   }
-  write_library(model.graph, model.extraction, schedules, target, options.output);
+  const auto lacks_values = [&](const Input& input) { return input.constant && !model.graph.weights.contains(input.name); };
+  if (model.extraction.version == kNoExtraction && std::ranges::any_of(model.graph.program.inputs, lacks_values)) {
+    write_without_constants(model.graph, schedules[0], target, options.output);
+  } else {
+    write_library(model.graph, model.extraction, schedules, target, options.output);
+  }
 }
 
 std::string library_summary(const Options& options, const std::vector<Selection>& selections,

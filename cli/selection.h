@@ -28,10 +28,13 @@ struct Selection {
 std::vector<Selection> select_schedules(const Model& model, const Winners& winners,
                                         const std::string& device);
 
-/// Puts the schedules of --hand-schedule in their tasks' places. Throws InputError if one cannot be
-/// read, or does not fit `target`.
-void take_hand_schedules(const Options& options, const Model& model, const Target& target,
-                         std::vector<Selection>& selections);
+/// Puts the model's hand schedules in their tasks' places. One with open decisions gives way to a
+/// winner. Throws InputError if one does not fit `target`.
+void take_hand_schedules(const Model& model, const Target& target, std::vector<Selection>& selections);
+
+/// Tests the declared intrinsics that a schedule calls, unless it is a winner, which was checked.
+void test_untried_intrinsics(const Options& options, const Model& model, const Target& target,
+                             const std::vector<Selection>& selections);
 
 /// Compiles the model to `options.output`, and writes listings to `options.emit` if that is set.
 void write_library(const Options& options, const Model& model,

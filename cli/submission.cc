@@ -15,7 +15,16 @@ Seconds budget_of(const Options& options) {
 wire::Submit job_for(const Options& options, const Model& model, const Target& target) {
   wire::Submit job;
   job.set_name(printable(options.name.empty() ? options.model.filename().string() : options.name));
-  job.set_program(to_text(model.graph.program));
+  std::string program = to_text(model.graph.program);
+  for (std::size_t task = 0; task < model.tasks().size(); ++task) {
+    if (const Model::Hand* hand = model.hand_for(task)) {
+      hand->file->blame([&] { return hand->schedule.first_legal_steps(model.tasks()[task].task, target); });
+      HandSchedule keyed = hand->schedule;
+      keyed.task_key = model.tasks()[task].key;
+      program += keyed.text();
+    }
+  }
+  job.set_program(program);
   job.set_extraction(model.extraction.version);
   job.set_target(target.text());
   job.set_device(printable(options.device));

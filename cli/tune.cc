@@ -5,6 +5,8 @@
 #include "cli/task_json.h"
 #include "compiler/ir/sizes.h"
 #include "support/text.h"
+#include "cli/declarations.h"
+#include "compiler/ir/match.h"
 
 namespace tunefarm::cli {
 namespace {
@@ -17,6 +19,20 @@ struct Outcome {
   Winners winners;
 };
 
+wire::Submit tested_job(const Options& options, const Model& model, const Target& target, Farm& farm) {
+  wire::Submit job = job_for(options, model, target);
+  for (const auto& intrinsic : model.graph.program.intrinsics) {
+    const auto fits_task = [&](const ExtractedTask& task) { return fits(*intrinsic, task.task); };
+    if (intrinsic->runs_on(target)) {
+      test_declaration(model, intrinsic, target, farm.is_lasting() ? &farm.client() : nullptr);
+    }
+    if (!intrinsic->runs_on(target) || (model.hands.empty() && std::ranges::none_of(model.tasks(), fits_task))) {
+      print_note(fmt::format("the search cannot use {}: it fits no task on {}", intrinsic->name, target.name()));
+    }
+  }
+  return job;
+}
+
 Outcome run_job(const Options& options, const Model& model, Clock::time_point started,
                 Seconds budget) {
   Farm farm(options, Farm::Use::tuning);
@@ -25,7 +41,7 @@ Outcome run_job(const Options& options, const Model& model, Clock::time_point st
                          options.model.string(), target.text()));
   farm.client().devices();  // Waits for the farm to start, which comes out of the budget.
 
-  wire::Submit job = job_for(options, model, target);
+  wire::Submit job = tested_job(options, model, target, farm);
   if (budget.count() > 0) {  // However slow the start was, the job gets some of its time.
     const Seconds left = budget - (Clock::now() - started) - kTimeToStop;
     job.set_budget_seconds(std::max(left, budget / 4).count());
@@ -49,7 +65,7 @@ Outcome run_job(const Options& options, const Model& model, Clock::time_point st
 void detach(const Options& options, const Model& model) {
   Farm farm(options, Farm::Use::lasting);
   const Target target = farm.target();
-  const wire::JobStatus status = farm.client().detach_job(job_for(options, model, target));
+  const wire::JobStatus status = farm.client().detach_job(tested_job(options, model, target, farm));
   print_result(options,
                {{"job", status.number()},
                 {"target", target.name()},
@@ -93,6 +109,12 @@ void print_table(const Model& model, const wire::JobStatus& status, Seconds elap
   if (totals.best_time.count() > 0) {
     print_line("sum of the timed tasks: " + totals.text());
   }
+  for (const wire::TaskStatus& task : status.tasks()) {
+    if (task.hand_ms() > 0) {
+      print_line(fmt::format("the hand schedule of {} takes {} ms, {}", short_key(task.key()), time_text(Milliseconds(task.hand_ms())),
+                             task.hand_ms() == task.best_ms() ? "and is the winner" : fmt::format("{:.2f} times the winner's time", task.hand_ms() / task.best_ms())));
+    }
+  }
   if (is_emulator(status.device())) {
     print_line(fmt::format("this ran on the {}: {}", status.device(), kEmulatedTimes));
   }
@@ -105,6 +127,7 @@ Json result_json(const Model& model, const Outcome& outcome, Seconds elapsed) {
     tasks.push_back(task_json(model, task));
     tasks.back().update({{"default_ms", json_time(timed.default_ms())},
                          {"best_ms", json_time(timed.best_ms())},
+                         {"hand_ms", json_time(timed.hand_ms())},
                          {"trials", timed.trials()},
                          {"note", timed.note()}});
   }
@@ -122,10 +145,11 @@ Json result_json(const Model& model, const Outcome& outcome, Seconds elapsed) {
 
 }  // namespace
 
-void tune(const Options& options) {
+void tune(const Options& given) {
   const auto started = Clock::now();
-  const Seconds budget = budget_of(options);
-  const Model model(options);
+  const Seconds budget = budget_of(given);
+  const Model model(given);
+  const Options options = model.adapt(given);
   if (model.tasks().empty()) {
     throw InputError(
         "{}: all its outputs are empty, so there is nothing to tune\n  use 'tunefarm compile'",
@@ -153,7 +177,8 @@ void tune(const Options& options) {
   }
   const auto was_searched = [](const wire::TaskStatus& task) { return task.note().empty(); };
   if (outcome.status.exhausted() && std::ranges::any_of(outcome.status.tasks(), was_searched)) {
-    print_note("stopped early: the search has no promising schedule left to try");
+    print_note(model.hands.empty() ? "stopped early: the search has no promising schedule left to try"
+                                   : "stopped early: the hand schedule leaves nothing more to try; --ignore-schedule searches freely");
   }
   if (stop_signal() != 0) {
     print_note("interrupted; the trials so far are stored, and the same command goes on from them");
@@ -161,6 +186,7 @@ void tune(const Options& options) {
   Json result = result_json(model, outcome, elapsed);
   if (!options.output.empty()) {
     const auto selections = select_schedules(model, outcome.winners, outcome.status.device());
+    test_untried_intrinsics(options, model, outcome.winners.target, selections);
     write_library(options, model, selections, outcome.winners.target);
     print_note(library_summary(options, selections, outcome.winners.target));
     result["output"] = options.output.string();

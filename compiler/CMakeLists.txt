@@ -1,24 +1,29 @@
 tunefarm_library(ir
-  SOURCES ir/affine.cc ir/expr.cc ir/gpu.cc ir/interpreter.cc ir/loops.cc ir/parse.cc
-          ir/print.cc ir/range.cc ir/rows.cc ir/sizes.cc ir/target.cc ir/task.cc ir/tokens.cc
-          ir/type.cc ir/value.cc
+  SOURCES ir/affine.cc ir/bounds.cc ir/eager_selects.cc ir/expr.cc ir/gpu.cc ir/interpreter.cc
+          ir/intrinsic.cc ir/loops.cc ir/match.cc ir/parse_intrinsic.cc ir/parse_task.cc
+          ir/parser.cc ir/print.cc ir/range.cc ir/rows.cc ir/sizes.cc ir/target.cc ir/task.cc
+          ir/tokens.cc ir/type.cc ir/value.cc
   USES support)
+tunefarm_embed(ir intrinsics ir/intrinsics/x86.intrinsic ir/intrinsics/cuda.intrinsic)
 
 tunefarm_library(schedule
-  SOURCES schedule/build_loops.cc schedule/eager_selects.cc schedule/finish.cc schedule/flatten.cc
+  SOURCES schedule/build_loops.cc schedule/finish.cc schedule/flatten.cc schedule/hand.cc
           schedule/loop_primitives.cc schedule/loop_tree.cc schedule/lower.cc
           schedule/place_buffers.cc schedule/plan.cc schedule/prefetch.cc schedule/product.cc
-          schedule/regions.cc schedule/schedule.cc schedule/stage_primitives.cc schedule/tails.cc
+          schedule/regions.cc schedule/schedule.cc schedule/stage_primitives.cc schedule/storage.cc
+          schedule/tails.cc schedule/task_file.cc schedule/tile.cc schedule/tile_match.cc
           schedule/unroll.cc schedule/vectorize.cc
           schedule/gpu/align_edges.cc schedule/gpu/barriers.cc schedule/gpu/launches.cc
           schedule/gpu/pipeline.cc schedule/gpu/place_buffers.cc schedule/gpu/thread_layout.cc
   USES ir)
 
+tunefarm_library(clang SOURCES codegen/clang.cc USES ir)
 tunefarm_library(codegen
-  SOURCES codegen/arithmetic.cc codegen/expressions.cc codegen/functions.cc
+  SOURCES codegen/arithmetic.cc codegen/c_source.cc codegen/calls.cc
+          codegen/expressions.cc codegen/functions.cc
           codegen/gpu_expressions.cc codegen/launches.cc codegen/link.cc codegen/machine_code.cc
           codegen/real_functions.cc codegen/statements.cc
-  USES ir)
+  USES clang)
 target_link_libraries(codegen PRIVATE llvm)
 
 tunefarm_library(graph
@@ -43,11 +48,12 @@ target_link_libraries(onnx_import PRIVATE ${ONNX_PROTO_LIBRARY} protobuf::libpro
 target_compile_definitions(onnx_import PRIVATE ONNX_ML=1 ONNX_NAMESPACE=onnx)
 
 tunefarm_library(space
-  SOURCES space/anatomy.cc space/row_sketch.cc space/sketch.cc space/space.cc
+  SOURCES space/anatomy.cc space/intrinsic_sketch.cc space/routine_sketch.cc
+          space/row_sketch.cc space/sketch.cc space/space.cc
           space/step_writer.cc space/tiling_choices.cc space/tiling_cycles.cc space/tiling_steps.cc
           space/gpu/occupancy.cc space/gpu/product_sketch.cc space/gpu/product_tiling.cc
           space/gpu/sketches.cc space/gpu/spread.cc space/gpu/spread_sketch.cc space/gpu/strides.cc
-          space/gpu/team_sketch.cc
+          space/gpu/team_sketch.cc space/gpu/warp_sketch.cc
   USES schedule)
 
 tunefarm_library(driver

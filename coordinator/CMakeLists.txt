@@ -2,7 +2,7 @@
 tunefarm_library(coordinator
   SOURCES check.cc contest.cc coordinator.cc dispatcher.cc drift.cc gate.cc job.cc requests.cc
           roster.cc shares.cc ticket.cc timing.cc
-          search/nearest.cc search/search.cc search/task_search.cc
+          search/explorer.cc search/nearest.cc search/search.cc search/task_search.cc
   USES graph protocol space)
 
 tunefarm_library(dashboard SOURCES web/page.cc USES support)

@@ -4,6 +4,7 @@
 
 #include "coordinator/limits.h"
 #include "support/text.h"
+#include "compiler/ir/intrinsic.h"
 
 namespace tunefarm::coordinator {
 namespace {
@@ -15,9 +16,14 @@ struct Permission {
   std::vector<std::string_view> roles;
 };
 
+bool sends_code(const Envelope& request) {
+  return declares_intrinsics(request.submit().program()) ||
+         std::ranges::any_of(request.check().cases(), declares_intrinsics, &wire::Check::Case::task);
+}
+
 Permission permission_for(const Envelope& request) {
   using namespace roles;
-  const std::vector<std::string_view> readers{kAdmin, kClient, kReadOnly};
+  const std::vector<std::string_view> readers{kAdmin, kAuthor, kClient, kReadOnly};
   switch (request.body_case()) {
     case Envelope::kReady:
       return request.ready().has_device() ? Permission{"measure", {kMeasure}}
@@ -30,7 +36,8 @@ Permission permission_for(const Envelope& request) {
     case Envelope::kPoll:
     case Envelope::kDiscard:
     case Envelope::kCheck:
-      return {"run or cancel jobs", {kAdmin, kClient}};
+      return sends_code(request) ? Permission{"send declared intrinsics", {kAdmin, kAuthor}}
+                                 : Permission{"run or cancel jobs", {kAdmin, kClient, kAuthor}};
     case Envelope::kLookup:
     case Envelope::kListDevices:
     case Envelope::kBest:

@@ -101,6 +101,9 @@ void Job::record(const Attempt& attempt, const wire::Result& result, const std::
   Task& task = tasks_[candidate.task];
   task.trials += score && attempt.purpose != Purpose::final && !candidate.counted ? 1 : 0;
   observations_.push_back({candidate, score});
+  if (score && candidate.is_by_hand() && attempt.purpose != Purpose::restore) {
+    task.hand_scores[candidate.decisions] = *score;
+  }
   trials_.push_back(
       {.id = next_id_++,
        .job = record_.id,
@@ -282,6 +285,9 @@ void Job::report(db::Batch& batch, wire::JobStatus& status) {
     shown.set_best_ms(now.best_time.count());
     shown.set_trials(now.trials);
     shown.set_note(now.note);
+    if (!task.hand_scores.empty()) {
+      shown.set_hand_ms(now.default_time.count() * std::ranges::min(task.hand_scores | std::views::values));
+    }
     status.set_trials(status.trials() + now.trials);
     model_time += now.best_time * task.weight;
     if (const db::TaskProgress before = std::exchange(task.reported, now); before != now) {

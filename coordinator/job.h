@@ -57,6 +57,7 @@ class Job {
     double weight = 1;
     std::int64_t trials = 0;
     db::TaskProgress reported = {.position = -1};
+    std::map<std::string, double> hand_scores = {};  ///< The latest, by decisions.
   };
 
   void open_tasks();

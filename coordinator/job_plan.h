@@ -19,6 +19,8 @@ struct Candidate {
   std::string decisions;
   std::string schedule;
   bool counted = false;  ///< This job has timed it before.
+
+  bool is_by_hand() const { return decisions.starts_with("hand="); }
 };
 
 struct TaskPlan : db::JobTask {
@@ -26,11 +28,19 @@ struct TaskPlan : db::JobTask {
   std::optional<db::WinnerRecord> winner = {};
   std::int64_t trials = 0;                   ///< Timed by this job before it was last interrupted.
   std::optional<double> largest_flops = {};  ///< If it has symbolic sizes.
+  bool by_hand = false;                      ///< The job tries only a hand schedule's points.
+};
+
+/// What workers must know beyond the formats that every release has had.
+struct Needs {
+  bool newer_steps = false;
+  bool declarations = false;
 };
 
 struct JobPlan {
   std::vector<TaskPlan> tasks;
   std::int64_t weight_bytes = 0;
+  Needs needs = {};
 };
 
 /// A candidate's time over the default's; nothing if it failed.

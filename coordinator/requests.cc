@@ -6,6 +6,7 @@
 #include "coordinator/coordinator.h"
 #include "coordinator/limits.h"
 #include "support/text.h"
+#include "compiler/ir/intrinsic.h"
 
 namespace tunefarm::coordinator {
 namespace {
@@ -175,6 +176,10 @@ Envelope Coordinator::on_poll(std::int64_t job, bool cancel, const Caller& calle
 
 Envelope Coordinator::on_check(const wire::Check& request, const Caller& caller) {
   Demand demand{parse_target(request.target()), request.device(), kGeneratorVersion};
+  for (const wire::Check::Case& asked : request.cases()) {
+    demand.needs.declarations |= declares_intrinsics(asked.task());
+    demand.needs.newer_steps |= asked.schedule().find("tensorize") != std::string::npos;
+  }
   if (const ByRole workers = dispatcher_.roster().count_for(demand);
       workers.build == 0 || workers.measure == 0) {
     return refusal(wire::Refusal::FAILED,

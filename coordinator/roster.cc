@@ -35,7 +35,7 @@ void validate(const wire::Ready& ready) {
 
 std::string pool_name(const wire::Ready& ready) {
   const wire::Device& device = ready.device();
-  return fmt::format("{}\n{}\n{}\n{}\n{}", device.name(), device.instruction_set(), device.cores(),
+  return fmt::format("{}\n{}\n{}\n{}\n{}", device.name(), features::best_target(device), device.cores(),
                      ready.generator(), join(features::of(ready), "\n"));
 }
 
@@ -44,15 +44,17 @@ std::string pool_name(const wire::Ready& ready) {
 bool Roster::Pool::serves(const Demand& demand) const {
   const auto has = [&](const char* feature) { return contains(offer.features(), feature); };
   if (!has(features::kTasks) ||
-      !has(demand.target.gpu ? features::kGpuKernels : features::kCpuKernels)) {
+      !has(demand.target.gpu ? features::kGpuKernels : features::kCpuKernels) ||
+      (demand.needs.declarations && !has(features::kDeclarations))) {
     return false;
   }
   if (builds()) {
-    return offer.generator() == demand.generator && has(features::kSchedules);
+    return offer.generator() == demand.generator && has(features::kSchedules) &&
+ (!demand.needs.newer_steps || has(features::kTensorize));
   }
   const wire::Device& device = offer.device();
   return (demand.device.empty() || device.name() == demand.device) &&
-         can_run(device.instruction_set(), device.cores(), demand.target);
+         can_run(features::best_target(device), device.cores(), demand.target);
 }
 
 Roster::Worker& Roster::enlist(const Message& ready, Clock::time_point now) {

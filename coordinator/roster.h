@@ -9,6 +9,7 @@
 
 #include "compiler/ir/target.h"
 #include "coordinator/drift.h"
+#include "coordinator/job_plan.h"
 
 namespace tunefarm::coordinator {
 
@@ -17,6 +18,7 @@ struct Demand {
   Target target;
   std::string device;  ///< Empty while any will do.
   std::int64_t generator = 0;
+  Needs needs = {};
 };
 
 /// A count of builders or builds, and one of measure workers or measurements.

@@ -60,6 +60,7 @@ db::JobRecord Ticket::begin_opening(const std::string& device) {
 
 void Ticket::opened(Handle handle, const JobPlan& plan, Contests& contests) {
   phase_ = Phase::running;
+  demand_.needs = plan.needs;
   job_.emplace(handle, record_, plan, contests);
   status_.set_device(demand_.device);
   has_changed_ = true;

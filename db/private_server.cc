@@ -24,27 +24,6 @@ Path version_file(const Path& state) {
   return state / "postgres/data/PG_VERSION";
 }
 
-/// The folder of the server's programs: those of the data's own major version, if there is data.
-Path find_programs(const Path& state) {
-  const std::string wanted = join(split_text(read_if_present(version_file(state)), "\n"), "");
-  std::vector<Path> folders;
-  for (int major = 30; major >= 12; --major) {  // Debian keeps them off PATH.
-    if (wanted.empty() || wanted == std::to_string(major)) {
-      // A bundle has them under its own prefix.
-      for (const Path& prefix : {own_program().parent_path().parent_path(), Path("/usr")}) {
-        folders.push_back(prefix / fmt::format("lib/postgresql/{}/bin", major));
-      }
-    }
-  }
-  std::ranges::move(folders_on_path(), std::back_inserter(folders));
-  if (const std::optional<Path> initdb = find_program("initdb", folders)) {
-    return initdb->parent_path();
-  }
-  throw Error(
-      "PostgreSQL's server is not installed; on Debian, run: sudo apt-get install postgresql{}",
-      wanted.empty() ? "" : "-" + printable(wanted));
-}
-
 std::optional<Account> server_account(const Path& state) {
   if (::geteuid() != 0) {
     return std::nullopt;
@@ -81,6 +60,26 @@ std::string disk_hint(const Path& state) {
 }
 
 }  // namespace
+
+Path find_server_programs(const Path& state) {
+  const std::string wanted = join(split_text(read_if_present(version_file(state)), "\n"), "");
+  std::vector<Path> folders;
+  for (int major = 30; major >= 12; --major) {  // Debian keeps them off PATH.
+    if (wanted.empty() || wanted == std::to_string(major)) {
+      // A bundle has them under its own prefix.
+      for (const Path& prefix : {own_program().parent_path().parent_path(), Path("/usr")}) {
+        folders.push_back(prefix / fmt::format("lib/postgresql/{}/bin", major));
+      }
+    }
+  }
+  std::ranges::move(folders_on_path(), std::back_inserter(folders));
+  if (const std::optional<Path> initdb = find_program("initdb", folders)) {
+    return initdb->parent_path();
+  }
+  throw Error(
+      "PostgreSQL's server is not installed\n  on Debian, run: sudo apt-get install postgresql{}",
+      wanted.empty() ? "" : "-" + printable(wanted));
+}
 
 bool PrivateServer::exists(const Path& state) {
   // A folder that we may not look into counts, so that the caller learns why it cannot be used.
@@ -158,7 +157,7 @@ void PrivateServer::run_client(const std::string& program,
                                std::vector<std::string> arguments) const {
   arguments.insert(arguments.begin(), {"--dbname", url()});
   const Descriptor output = memory_file("");
-  Process client({find_programs(state_) / program, std::move(arguments), output.get()});
+  Process client({find_server_programs(state_) / program, std::move(arguments), output.get()});
   while (!client.ended(Seconds(1))) {
   }
   if (!client.succeeded()) {
@@ -168,7 +167,7 @@ void PrivateServer::run_client(const std::string& program,
 
 Command PrivateServer::command(const std::string& program, std::vector<std::string> arguments,
                                int output) const {
-  return {.program = find_programs(state_) / program,
+  return {.program = find_server_programs(state_) / program,
           .arguments = std::move(arguments),
           .output = output,
           .inherited = {folder_.get(), lock_.get()},

@@ -8,6 +8,10 @@
 
 namespace tunefarm::db {
 
+/// The folder of the server's programs: those of the data's own major version, if there is data.
+/// Throws Error if there is none.
+Path find_server_programs(const Path& state);
+
 /// The PostgreSQL server of a state folder, which listens only on a Unix socket inside it.
 ///
 /// Any number of commands may hold one of these for the same folder. Whichever has the folder's

@@ -233,9 +233,14 @@ class EntryParser {
       return {.flow = Flow::barrier};
     }
     Statement statement(opcode, std::move(operands));
-    Instruction instruction = statement.name() == "shfl"
-                                  ? decode_shuffle(statement)
-                                  : Instruction{.action = action_of(statement)};
+    Instruction instruction;
+    if (statement.name() == "shfl") {
+      instruction = decode_shuffle(statement);
+    } else if (statement.name() == "mma" || statement.name() == "ldmatrix") {
+      instruction = {.flow = Flow::gather, .action = decode_matrix(statement, entry_, level_), .members = constant(~Mask{0})};
+    } else {
+      instruction.action = action_of(statement);
+    }
     statement.finish();
     return instruction;
   }

@@ -72,4 +72,7 @@ std::optional<Action> decode_arithmetic(Statement& statement);
 std::optional<Action> decode_conversion(Statement& statement);
 std::optional<Action> decode_transfer(Statement& statement, Entry& entry, int level);
 
+/// For ldmatrix and mma, which wait for the whole warp.
+Action decode_matrix(Statement& statement, Entry& entry, int level);
+
 }  // namespace tunefarm::emulator

@@ -13,6 +13,7 @@ struct Recipe {
   double scale = 1;
   bool positive = false;
   Range integers{1, 7};
+  bool whole_range = false;  ///< Integers reach their type's ends, where routines saturate or wrap.
   std::optional<Range> indices = {};  ///< What it must keep to, if it serves as an index.
 };
 
@@ -69,7 +70,15 @@ Recipes recipes_for(const Task& task) {
       if (!inputs.empty()) {
         recipes[inputs.back()].scale = 1 / std::sqrt(terms);
       }
+      for (const std::string& input : inputs) {
+        recipes[input].whole_range |= !is_float(stage.body.type());
+      }
     }
+  }
+  for (const Input& input : task.inputs) {
+    Recipe& recipe = recipes[input.name];
+    recipe.whole_range = (recipe.whole_range || !task.intrinsics.empty()) && !recipe.indices &&
+                         !is_float(input.type) && input.type != Type::int64;
   }
   return recipes;
 }
@@ -90,6 +99,9 @@ void fill(const Buffer& buffer, Type type, const Recipe& recipe, std::uint64_t s
     const auto real = static_cast<float>(sign * recipe.scale * (0.5 + bits * 0x1p-32));
     if (type == Type::float32) {  // There are megabytes of these.
       std::memcpy(buffer.data() + position * sizeof real, &real, sizeof real);
+    } else if (recipe.whole_range) {
+      const std::uint32_t kind = next_random(state) % 8;
+      store_value(type, buffer.data(), position, {kind > 1 ? wrap(type, bits) : (kind == 0 ? lowest(type) : highest(type))});
     } else {
       const std::int64_t whole =
           is_float(type) ? 0

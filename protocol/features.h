@@ -14,7 +14,15 @@ inline constexpr const char* kSchedules = "schedule/1";
 inline constexpr const char* kCpuKernels = "cpu-kernel/1";
 inline constexpr const char* kGpuKernels = "gpu-kernel/1";
 
-/// A worker that lists none is older than the list, and has these four.
+/// The step `tensorize` with the built-in intrinsics, copies of another type, and narrow products.
+inline constexpr const char* kTensorize = "tensorize/1";
+inline constexpr const char* kDeclarations = "intrinsic/1";
+
+inline std::string best_target(const wire::Device& device) {
+  return device.instruction_set() + (device.vnni() ? "+vnni" : "");
+}
+
+/// A worker that lists none is older than the list, and has the first four.
 inline std::vector<std::string> of(const wire::Ready& worker) {
   if (worker.features().empty()) {
     return {kTasks, kSchedules, kCpuKernels, kGpuKernels};

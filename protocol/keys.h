@@ -12,10 +12,11 @@ namespace tunefarm {
 namespace roles {
 inline constexpr const char* kAdmin = "admin";
 inline constexpr const char* kClient = "client";
+inline constexpr const char* kAuthor = "author";  ///< A client that may declare intrinsics.
 inline constexpr const char* kReadOnly = "read-only";
 inline constexpr const char* kBuilder = "builder";
 inline constexpr const char* kMeasure = "measure";
-inline const std::vector<std::string> kAll{kAdmin, kClient, kReadOnly, kBuilder, kMeasure};
+inline const std::vector<std::string> kAll{kAdmin, kAuthor, kClient, kReadOnly, kBuilder, kMeasure};
 
 /// That of the farm's own key, which listens and never connects.
 inline constexpr const char* kCoordinator = "coordinator";

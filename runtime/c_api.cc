@@ -55,7 +55,7 @@ TunefarmStatus guarded(Work work) noexcept {
   }
 }
 
-void check_cpu(std::int64_t needed) {
+void check_cpu(std::int64_t needed, bool needs_vnni) {
   __builtin_cpu_init();
   const int level = 1 + (__builtin_cpu_supports("x86-64-v2") ? 1 : 0) +
                     (__builtin_cpu_supports("x86-64-v3") ? 1 : 0) +
@@ -65,6 +65,9 @@ void check_cpu(std::int64_t needed) {
     throw UnsupportedCpu("the model was compiled for x86-64-v" + std::to_string(needed) + " (" +
                          kMarks.at(needed) + "), but this CPU is x86-64-v" + std::to_string(level) +
                          "; compile it again with a --target that this CPU has");
+  }
+  if (needs_vnni && !__builtin_cpu_supports("avx512vnni")) {
+    throw UnsupportedCpu("the model was compiled for AVX-512 VNNI, which this CPU lacks; compile it again with --target x86-64-v4");
   }
 }
 
@@ -81,7 +84,7 @@ struct TunefarmModel {
       throw std::invalid_argument(
           "the model was compiled for the CPU; compile it with --target cuda");
     } else {
-      rt::check_cpu(program.cpu_level);
+      rt::check_cpu(program.cpu_level, program.needs_vnni);
       cpu.emplace(tunefarm_image, program,
                   threads == 0 ? static_cast<int>(program.threads) : threads);
     }

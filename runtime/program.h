@@ -87,6 +87,7 @@ struct Check {
 
 struct Program {
   std::int64_t cpu_level = 0;  ///< N of x86-64-vN.
+  bool needs_vnni = false;
   std::int64_t gpu_level = 0;  ///< N of sm_N, or 0 if it runs on the CPU.
   std::int64_t threads = 1;
   std::int64_t weight_bytes = 0;
@@ -103,7 +104,7 @@ struct Program {
   std::vector<cuda::Kernel> gpu_kernels;
 
   void fields(auto& visit) {
-    visit(cpu_level, gpu_level, threads, weight_bytes, kept_weight_bytes, loading_bytes,
+    visit(cpu_level, needs_vnni, gpu_level, threads, weight_bytes, kept_weight_bytes, loading_bytes,
           constant_bytes, arena_bytes, dimensions, inputs, outputs, checks, on_load, on_run,
           gpu_kernels);
   }

@@ -19,6 +19,7 @@ tunefarm_tests(compiler_tests
   SOURCES compiler/compiled.cc compiler/random_task.cc compiler/graph/graph_test.cc
           compiler/ir/ir_test.cc compiler/schedule/gpu_schedule_test.cc
           compiler/schedule/random_schedule_test.cc compiler/schedule/schedule_test.cc
+          compiler/schedule/tensorize_test.cc
           compiler/space/space_test.cc emulator/emulator_test.cc measure/circuit_test.cc
   USES driver emulated emulator)
 
@@ -52,7 +53,8 @@ foreach(fault opens_socket writes_file reads_file half_output dropped_term overr
 endforeach()
 
 # The fuzz preset links these with libFuzzer. Other builds only compile them.
-add_library(fuzz_targets OBJECT fuzz/fuzz_messages.cc fuzz/fuzz_npy.cc fuzz/fuzz_onnx.cc)
+add_library(fuzz_targets OBJECT fuzz/fuzz_messages.cc fuzz/fuzz_npy.cc fuzz/fuzz_onnx.cc
+  fuzz/fuzz_text.cc)
 add_dependencies(fuzz_targets generated_headers)
 target_compile_definitions(fuzz_targets PRIVATE ONNX_ML=1 ONNX_NAMESPACE=onnx)
 if(TUNEFARM_FUZZ)
@@ -60,6 +62,8 @@ if(TUNEFARM_FUZZ)
   target_link_libraries(fuzz_messages PRIVATE message_rig schedule_file -fsanitize=fuzzer)
   add_executable(fuzz_npy fuzz/fuzz_npy.cc ${PROJECT_SOURCE_DIR}/cli/npy.cc)
   target_link_libraries(fuzz_npy PRIVATE support -fsanitize=fuzzer)
+  add_executable(fuzz_text fuzz/fuzz_text.cc)
+  target_link_libraries(fuzz_text PRIVATE schedule -fsanitize=fuzzer)
   add_executable(fuzz_onnx fuzz/fuzz_onnx.cc)
   target_compile_definitions(fuzz_onnx PRIVATE ONNX_ML=1 ONNX_NAMESPACE=onnx)
   target_link_libraries(fuzz_onnx PRIVATE onnx_import space -fsanitize=fuzzer)

@@ -156,6 +156,10 @@ bool can_confine() {
   return ::seccomp_api_get() >= 3;
 }
 
+bool can_limit_files() {
+  return ::syscall(SYS_landlock_create_ruleset, nullptr, 0, LANDLOCK_CREATE_RULESET_VERSION) > 0;
+}
+
 bool is_sandbox_off() {
   const char* setting = std::getenv("TUNEFARM_SANDBOX");
   return setting != nullptr && std::string_view(setting) == "off";

@@ -12,6 +12,9 @@ enum class Sandbox {
 /// Whether this kernel has seccomp filters.
 bool can_confine();
 
+/// Whether it has Landlock too.
+bool can_limit_files();
+
 /// Whether TUNEFARM_SANDBOX is 'off'.
 bool is_sandbox_off();
 

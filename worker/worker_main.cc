@@ -6,6 +6,7 @@
 #include "support/settings.h"
 #include "worker/child.h"
 #include "worker/worker.h"
+#include "protocol/features.h"
 
 namespace tunefarm {
 namespace {
@@ -24,6 +25,13 @@ void be_child(const Role& usual, int argc, char** argv, const std::function<Role
     confine(role.sandbox);
   }
   serve_parent(Descriptor(kChannel), role);
+}
+
+/// Other people's own code is built and run only in the sandbox.
+wire::Ready without_declarations(wire::Ready offer) {
+  auto& listed = *offer.mutable_features();
+  listed.erase(std::remove(listed.begin(), listed.end(), features::kDeclarations), listed.end());
+  return offer;
 }
 
 void check_sandbox(const Address& farm) {
@@ -69,13 +77,16 @@ int worker_main(const Role& usual, int argc, char** argv,
   if (configure({usual.program(), usual.name, usual.description}, settings, argc, argv)) {
     options.farm.key_file = key;
     options.memory_mebibytes = whole_number("memory-limit", memory, 64, 1 << 24);
-    const Role role =
+    Role role =
         gpu.empty() ? usual : on_gpu(static_cast<int>(whole_number("gpu", gpu, 0, 1023)));
     if (role.gpu) {
       options.timing_lock += options.timing_lock.empty() ? "" : "." + role.gpu->bus_id;
       options.memory_mebibytes = 0;
     }
     check_sandbox(options.farm);
+    if (options.farm.uses_tcp() && is_sandbox_off()) {
+      role.offer = [offer = role.offer] { return without_declarations(offer()); };
+    }
     catch_stop_signals();
     serve_farm(role, options);
   }

@@ -234,7 +234,7 @@ Value* Expressions::emit_read(const Expr& expr) {
 }
 
 void Expressions::emit(const Fetch& fetch) {
-  Value* pointer = address(fetch.access.name(), fetch.access.type(), fetch.access[0]);
+  Value* pointer = address_of(fetch.access);
   // To be read, into the second-level cache, as data.
   builder_.CreateIntrinsic(
       llvm::Intrinsic::prefetch, {pointer->getType()},

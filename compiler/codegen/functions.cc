@@ -5,6 +5,7 @@
 #include "compiler/codegen/statements.h"
 #include "runtime/kernel_abi.h"
 #include "support/error.h"
+#include "compiler/codegen/c_source.h"
 
 namespace tunefarm::codegen {
 namespace {
@@ -113,6 +114,15 @@ class FunctionEmitter : Statements {
 
 void define_kernel(llvm::Module& module, const Kernel& kernel, const InstructionSet& instructions,
                    const std::string& symbol) {
+  std::set<const Intrinsic*> linked;
+  for (const Block* function : {&kernel.prepare, &kernel.run}) {
+    visit(*function, [&](const Statement& statement) {
+      const auto* call = std::get_if<Call>(&statement);
+      if (call && !call->intrinsic->source.empty() && linked.insert(call->intrinsic.get()).second) {
+        about("the intrinsic " + call->intrinsic->name, [&] { link_source(module, *call->intrinsic, instructions); });
+      }
+    });
+  }
   Builder builder(module.getContext());
   const Dialect dialect{.slow_masked_stores = instructions.level < 4};
   llvm::Constant* fields = llvm::ConstantStruct::getAnon({

@@ -36,7 +36,7 @@ constexpr std::string_view kStrengthReduction = "Loop Strength Reduction";
 
 constexpr Machine kX86{"x86_64-unknown-linux-gnu",
                        "",
-                       "function(sroa,early-cse,simplifycfg,loop-mssa(licm),early-cse)",
+                       "always-inline,function(sroa,early-cse,simplifycfg,loop-mssa(licm),early-cse)",
                        {kStrengthReduction}};
 
 /// PTX 7.8 is the oldest that has all our architectures. Only loads and stores take vectors.
@@ -85,9 +85,9 @@ class BackEndPasses : public llvm::legacy::PassManager {
 /// A module and the machine that it is for.
 class Unit {
  public:
-  Unit(const Machine& machine, std::string_view processor)
+  Unit(const Machine& machine, std::string_view processor, const char* features = nullptr)
       : kind_(machine),
-        machine_(back_end(machine).createTargetMachine(machine.triple, processor, machine.features,
+        machine_(back_end(machine).createTargetMachine(machine.triple, processor, features ? features : machine.features,
                                                        {}, llvm::Reloc::PIC_)),
         module_("tunefarm", context_) {
     module_.setTargetTriple(machine.triple);
@@ -95,7 +95,7 @@ class Unit {
   }
 
   Unit(const Kernel& kernel, const InstructionSet& instructions, const std::string& symbol)
-      : Unit(kX86, instructions.name) {
+      : Unit(kX86, fmt::format("x86-64-v{}", instructions.level), instructions.vnni ? "+avx512vnni" : "") {
     codegen::define_kernel(module_, kernel, instructions, symbol);
     const std::string bits = std::to_string(8 * instructions.vector_bytes);
     for (llvm::Function& function : module_) {

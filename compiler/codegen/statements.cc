@@ -1,6 +1,8 @@
 #include "compiler/codegen/statements.h"
+#include "compiler/codegen/calls.h"
 
 #include <llvm/IR/Module.h>
+#include <llvm/IR/IntrinsicsNVPTX.h>
 
 namespace tunefarm::codegen {
 
@@ -52,6 +54,17 @@ void Statements::emit_branch(Value* condition, const std::function<void()>& then
 void Statements::emit(const If& branch) {
   emit_branch(
       value_of(branch.condition), [&] { emit(branch.then); }, [&] { emit(branch.otherwise); });
+}
+
+void Statements::emit(const Call& call) {
+  if (!call.intrinsic->lanes.empty()) {
+    names_.variables[kLane] = builder_.CreateZExt(
+        builder_.CreateAnd(builder_.CreateIntrinsic(llvm::Intrinsic::nvvm_read_ptx_sreg_tid_x, {}, {}), Gpu::kWarp - 1),
+        builder_.getInt64Ty());
+    names_.ranges[kLane] = {0, Gpu::kWarp - 1};
+  }
+  Expressions emitter = expressions();
+  emit_call(call, builder_, emitter);
 }
 
 void Statements::emit(const Allocate& allocation) {

@@ -43,6 +43,7 @@ class Statements {
 
   void emit(const Store& store) { expressions().emit(store); }
   void emit(const Fetch& fetch) { expressions().emit(fetch); }
+  void emit(const Call& call);
   void emit(const If& branch);
   void emit(const Allocate& allocation);
   void emit(const For& loop);

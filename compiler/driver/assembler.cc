@@ -10,24 +10,6 @@
 namespace tunefarm {
 namespace {
 
-std::optional<Path> find_assembler() {
-  if (const char* chosen = std::getenv("TUNEFARM_PTXAS")) {
-    const bool is_path = Path(chosen).has_parent_path();
-    const auto found = find_program(chosen, is_path ? std::vector<Path>{"."} : folders_on_path());
-    if (*chosen != '\0' && !found) {
-      throw InputError("TUNEFARM_PTXAS names '{}', and there is no such program",
-                       printable(chosen));
-    }
-    return *chosen == '\0' ? std::nullopt : found;
-  }
-  std::vector<Path> folders = folders_on_path();
-  if (const char* home = std::getenv("CUDA_HOME")) {
-    folders.push_back(Path(home) / "bin");
-  }
-  folders.emplace_back("/usr/local/cuda/bin");
-  return find_program("ptxas", folders);
-}
-
 /// Reads what `ptxas --verbose` says. The lines about an entry follow the one that names it.
 std::map<std::string, Assembly::Entry> read_report(const std::string& report) {
   static const std::regex kFact(
@@ -48,6 +30,24 @@ std::map<std::string, Assembly::Entry> read_report(const std::string& report) {
 }
 
 }  // namespace
+
+std::optional<Path> find_assembler() {
+  if (const char* chosen = std::getenv("TUNEFARM_PTXAS")) {
+    const bool is_path = Path(chosen).has_parent_path();
+    const auto found = find_program(chosen, is_path ? std::vector<Path>{"."} : folders_on_path());
+    if (*chosen != '\0' && !found) {
+      throw InputError("TUNEFARM_PTXAS names '{}', and there is no such program",
+                       printable(chosen));
+    }
+    return *chosen == '\0' ? std::nullopt : found;
+  }
+  std::vector<Path> folders = folders_on_path();
+  if (const char* home = std::getenv("CUDA_HOME")) {
+    folders.push_back(Path(home) / "bin");
+  }
+  folders.emplace_back("/usr/local/cuda/bin");
+  return find_program("ptxas", folders);
+}
 
 std::optional<Assembly> assemble_ptx(const std::string& ptx, const Gpu& gpu) {
   const std::optional<Path> program = find_assembler();

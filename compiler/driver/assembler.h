@@ -6,6 +6,7 @@
 #include <string>
 
 #include "compiler/ir/gpu.h"
+#include "support/file.h"
 
 namespace tunefarm {
 
@@ -24,5 +25,8 @@ struct Assembly {
 /// Nothing if there is no `ptxas`. TUNEFARM_PTXAS names it, or is empty for none. Otherwise it is
 /// looked for on PATH, and then in CUDA_HOME and /usr/local/cuda. Throws Error if it fails.
 std::optional<Assembly> assemble_ptx(const std::string& ptx, const Gpu& gpu);
+
+/// Throws InputError if $TUNEFARM_PTXAS names a program that does not exist.
+std::optional<Path> find_assembler();
 
 }  // namespace tunefarm

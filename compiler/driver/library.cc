@@ -10,7 +10,6 @@
 #include "compiler/driver/program.h"
 #include "compiler/driver/splice.h"
 #include "compiler/ir/text.h"
-#include "compiler/schedule/gpu/passes.h"
 #include "compiler/schedule/lower.h"
 #include "compiler/space/space.h"
 #include "runtime/encoding.h"
@@ -113,13 +112,7 @@ void write_listings(const Task& task, const Schedule& schedule, const Target& ta
                                        : list_kernel(kernel, target.instructions, "kernel");
   write_file(stem.string() + ".task", to_text(task));
   write_file(stem.string() + ".schedule", to_text(schedule));
-  Kernel readable = build_loops(plan, target);
-  if (target.gpu) {
-    add_barriers(readable);
-  } else {
-    place_buffers(readable);
-  }
-  write_file(stem.string() + ".loops", to_text(readable));
+  write_file(stem.string() + ".loops", loops_text(plan, target));
   write_file(stem.string() + ".ll", listings.llvm_ir);
   write_file(stem.string() + (target.gpu ? ".ptx" : ".s"), listings.assembly);
 }

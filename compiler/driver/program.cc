@@ -60,15 +60,20 @@ class Layout {
            std::vector<NamedCall>& on_load) {
     const Kernel& kernel = kernels_[number];
     const std::string prepared =
-        kernel.prepared_bytes > 0 ? call.output + "." + reads_[number].packing : "";
-    bytes_[call.output] =
-        std::max(bytes_[call.output], most_bytes(kernel.buffers.back(), ranges_of(kernel.sizes)));
+        kernel.prepared_bytes > 0 ? call.outputs[0] + "." + reads_[number].packing : "";
+    for (std::size_t i = 0; i < call.outputs.size(); ++i) {
+      std::int64_t& bytes = bytes_[call.outputs[i]];
+      bytes = std::max(bytes, most_bytes(kernel.buffers[call.inputs.size() + i], ranges_of(kernel.sizes)));
+    }
     const auto named = [&](bool prepare, const std::vector<bool>& reads) {
       NamedCall made{static_cast<std::int64_t>(number), prepare, {}};
       for (std::size_t i = 0; i < call.inputs.size(); ++i) {
         made.buffers.push_back(reads[i] ? owner_of(call.inputs[i]) : "");
       }
-      made.buffers.insert(made.buffers.end(), {prepare ? "" : call.output, prepared});
+      for (const std::string& output : call.outputs) {
+        made.buffers.push_back(prepare ? "" : output);
+      }
+      made.buffers.push_back(prepared);
       return made;
     };
     if (!prepared.empty() && bytes_.emplace(prepared, kernel.prepared_bytes).second) {
@@ -231,6 +236,7 @@ LinkedProgram lay_out_program(const Graph& graph, const Extraction& extraction,
   }
   LinkedProgram linked = layout.finish(on_load, on_run);
   linked.program.cpu_level = target.instructions.level;
+  linked.program.needs_vnni = target.instructions.vnni;
   linked.program.gpu_level = target.gpu ? target.gpu->level : 0;
   linked.program.threads = target.threads;
   return linked;

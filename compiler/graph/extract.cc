@@ -12,6 +12,7 @@
 #include "compiler/ir/sizes.h"
 #include "compiler/ir/text.h"
 #include "support/text.h"
+#include "compiler/ir/match.h"
 
 namespace tunefarm {
 namespace {
@@ -31,7 +32,7 @@ bool uses_size(const Task& task, const std::string& size) {
 /// Turns groups into tasks whose names depend on nothing outside the group.
 class Extractor {
  public:
-  explicit Extractor(const Task& program) : program_(program), constants_(constants_of(program)) {
+  Extractor(const Task& program, const Task& offer) : program_(program), offer_(offer), constants_(constants_of(program)) {
     for (const Input& input : program.inputs) {
       tensors_.emplace(input.name, input);
     }
@@ -44,8 +45,11 @@ class Extractor {
   }
 
   void add(const FusedGroup& group, Phase& phase) {
-    TaskCall call{{}, {}, group.stages.back()->name};
-    const Task whole = canonical_task(group, call.inputs);
+    TaskCall call{{}, {}, {group.stages.back()->name}};
+    Task whole = canonical_task(group, call.inputs);
+    if (!group.constant) {
+      offer_intrinsics(whole);
+    }
     const std::vector<Task> bands = split_into_bands(whole);
     for (const Task& band : bands) {
       std::string key = key_of(band);
@@ -63,6 +67,14 @@ class Extractor {
   }
 
  private:
+  void offer_intrinsics(Task& task) const {
+    std::ranges::copy_if(offer_.intrinsics, std::back_inserter(task.intrinsics),
+                         [&](const auto& intrinsic) { return fits(*intrinsic, task); });
+    if (!offer_.required.empty() && fits(*intrinsic_named(offer_, offer_.required), task)) {
+      task.required = offer_.required;
+    }
+  }
+
   Task canonical_task(const FusedGroup& group, std::vector<std::string>& arguments) const {
     Task task{program_.sizes, {}, {}, {}};
     std::map<std::string, std::string> names;
@@ -96,6 +108,7 @@ class Extractor {
   }
 
   const Task& program_;
+  const Task& offer_;  ///< It has the intrinsics.
   std::set<std::string> constants_;
   std::map<std::string, Tensor> tensors_;
   std::map<const Phase*, std::map<std::string, std::size_t>> numbers_;
@@ -105,6 +118,13 @@ class Extractor {
 
 Extraction extract_tasks(Task program, std::int64_t version) {
   Extraction extraction{version};
+  if (version == kNoExtraction) {
+    TaskCall call{{0}, {}, program.outputs};
+    std::ranges::transform(program.inputs, std::back_inserter(call.inputs), &Input::name);
+    extraction.on_run = {{{program, key_of(program), 1, 1}}, {call}};
+    return extraction;
+  }
+  const Task offer{.sizes = {}, .inputs = {}, .stages = {}, .outputs = {}, .intrinsics = program.intrinsics, .required = program.required};
   program = choose_layouts(fold_scales(remove_unused(std::move(program))));
   if (version >= 2) {
     program = fold_views(std::move(program));
@@ -114,7 +134,7 @@ Extraction extract_tasks(Task program, std::int64_t version) {
   if (version >= 2) {
     groups = merge_groups(program, std::move(groups));
   }
-  Extractor extractor(program);
+  Extractor extractor(program, offer);
   for (const FusedGroup& group : groups) {
     extractor.add(group, group.constant ? extraction.on_load : extraction.on_run);
   }

@@ -12,6 +12,9 @@ namespace tunefarm {
 /// Version 2 adds `fold_views`, aliases and `merge_groups`.
 inline constexpr std::int64_t kExtractionVersion = 2;
 
+/// In a version's place: the program is one task, just as it is.
+inline constexpr std::int64_t kNoExtraction = 0;
+
 struct ExtractedTask {
   Task task;  ///< In canonical form: nothing in it tells which model it came from.
   std::string key;
@@ -26,7 +29,7 @@ struct ExtractedTask {
 struct TaskCall {
   std::vector<std::size_t> bands;  ///< Numbers of tasks that differ only in their ranges.
   std::vector<std::string> inputs;
-  std::string output;
+  std::vector<std::string> outputs;
 };
 
 /// Distinct tasks, and the calls of them in order.
@@ -43,7 +46,8 @@ struct Extraction {
 };
 
 /// Splits a model's valid program into tasks, by the rules of this or an older version. Tuning and
-/// compiling both call this, and so agree.
+/// compiling both call this, and so agree. Each task that a run calls gets those of the program's
+/// intrinsics that fit it.
 Extraction extract_tasks(Task program, std::int64_t version = kExtractionVersion);
 
 /// The bytes of constants that one run reads.

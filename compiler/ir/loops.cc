@@ -40,9 +40,16 @@ void print(const Block& block, int depth, std::string& text) {
       },
       [&](const Fetch& fetch) { line("fetch " + to_text(fetch.access)); },
       [&](const Sync& sync) { line(kSyncWords.at(static_cast<std::size_t>(sync.kind))); },
+      [&](const Call& call) {
+        line(fmt::format("{} {}({})", name_of(call.form), call.intrinsic->name,
+                         join(call.operands, ", ", [](const Call::Operand& operand) {
+                           return fmt::format("{} at {}", operand.name, to_text(operand.first));
+                         })));
+      },
       [&](const Allocate& allocation) {
-        line(fmt::format("{} {}: {}", kScopeWords.at(static_cast<std::size_t>(allocation.scope)),
-                         allocation.buffer.name, type_text(allocation.buffer)));
+        line(fmt::format("{} {}: {}, {}", kScopeWords.at(static_cast<std::size_t>(allocation.scope)),
+                         allocation.buffer.name, type_text(allocation.buffer),
+                         counted(allocation.bytes, "byte")));
         print(allocation.body, depth, text);
       }};
   for (const Statement& statement : block) {
@@ -67,7 +74,7 @@ std::vector<Block*> blocks_in(Statement& statement) {
   return std::visit(
       Overloaded{[](If& branch) { return Blocks{&branch.then, &branch.otherwise}; },
                  [](Store&) { return Blocks{}; }, [](Fetch&) { return Blocks{}; },
-                 [](Sync&) { return Blocks{}; }, [](auto& other) { return Blocks{&other.body}; }},
+                 [](Sync&) { return Blocks{}; }, [](Call&) { return Blocks{}; }, [](auto& other) { return Blocks{&other.body}; }},
       statement.node());
 }
 
@@ -79,6 +86,11 @@ void change_exprs(Statement& statement, const std::function<Expr(const Expr&)>& 
                         [&](If& branch) { branch.condition = change(branch.condition); },
                         [&](Fetch& fetch) { fetch.access = change(fetch.access); }, [](Sync&) {},
                         [&](Allocate& allocation) { change_all(allocation.origin); },
+                        [&](Call& call) {
+                          for (Call::Operand& operand : call.operands) {
+                            operand.first = change(operand.first);
+                          }
+                        },
                         [&](Store& store) {
                           change_all(store.indices);
                           store.value = change(store.value);
@@ -125,6 +137,10 @@ Accesses accesses_of(const Block& block) {
                                add(store.value);
                                add(store.mask.value_or(0));
                              },
+                             [&](const Call& call) {
+                               found.writes.insert(call.operands.back().first.name());
+                               std::ranges::for_each(call.operands, add, &Call::Operand::first);
+                             },
                              [](const auto&) {}};
   visit(block, [&](const Statement& statement) { std::visit(collector, statement.node()); });
   return found;
@@ -156,7 +172,7 @@ std::string to_text(const Block& block) {
 }
 
 std::string to_text(const Kernel& kernel) {
-  std::string text = "prepare:\n";
+  std::string text = kernel.prepare.empty() ? "" : "prepare:\n";
   print(kernel.prepare, 1, text);
   text += "run:\n";
   print(kernel.run, 1, text);

@@ -11,6 +11,7 @@
 #include <set>
 #include "compiler/ir/gpu.h"
 #include "compiler/ir/task.h"
+#include "compiler/ir/intrinsic.h"
 
 /// The loop IR: what a scheduled task lowers to, and what code generators read.
 namespace tunefarm {
@@ -80,6 +81,19 @@ struct Fetch {
   Expr access;
 };
 
+/// Runs one form of an intrinsic on tiles of buffers.
+struct Call {
+  struct Operand {
+    std::string name;           ///< In the declaration.
+    Expr first;                 ///< A read of the tile's first element.
+    std::vector<Expr> strides;  ///< In elements, for each of the operand's axes.
+  };
+
+  std::shared_ptr<const Intrinsic> intrinsic;
+  Intrinsic::Form form = Intrinsic::Form::compute;
+  std::vector<Operand> operands;  ///< The output is last. For a reset it is the only one.
+};
+
 /// Where a scratch buffer lives.
 enum class Scope : std::uint8_t {
   registers,  ///< Only ever indexed by constants, once loops are unrolled.
@@ -102,7 +116,7 @@ struct Allocate {
   std::int64_t copies = 1;  ///< Over 1, the loop around it is a pipeline that takes them in turn.
 };
 
-struct Statement : std::variant<For, If, Store, Fetch, Sync, Allocate> {
+struct Statement : std::variant<For, If, Store, Fetch, Sync, Call, Allocate> {
   using variant::variant;
   const variant& node() const { return *this; }
   variant& node() { return *this; }

@@ -5,6 +5,7 @@
 #include "support/error.h"
 #include "support/hash.h"
 #include "support/text.h"
+#include "compiler/ir/intrinsic.h"
 
 namespace tunefarm {
 namespace {
@@ -41,7 +42,9 @@ std::string axes_text(const std::vector<Axis>& axes) {
               [](const Axis& axis) { return axis.name + " < " + to_text(axis.extent); });
 }
 
-std::string stage_text(const Stage& stage) {
+}  // namespace
+
+std::string to_text(const Stage& stage) {
   std::string text = fmt::format("{}[{}] = ", stage.name, axes_text(stage.axes));
   if (stage.reduces()) {
     text += fmt::format("{}({}) ", syntax::find(syntax::kReducers, stage.reducer)->text,
@@ -49,8 +52,6 @@ std::string stage_text(const Stage& stage) {
   }
   return text + to_text(stage.body);
 }
-
-}  // namespace
 
 std::string to_text(const Expr& expr) {
   if (const syntax::Spelling* infix = syntax::find(syntax::kInfix, expr.op())) {
@@ -96,9 +97,11 @@ std::string to_text(const Task& task) {
                         type_text(input));
   }
   for (const Stage& stage : task.stages) {
-    text += stage_text(stage) + "\n";
+    text += to_text(stage) + "\n";
   }
-  return text + fmt::format("output {}\n", join(task.outputs, ", "));
+  text += fmt::format("output {}\n", join(task.outputs, ", "));
+  text += task.required.empty() ? "" : fmt::format("require {}\n", task.required);
+  return text + join(task.intrinsics, "", [](const auto& declared) { return to_text(*declared); });
 }
 
 std::string key_of(const Task& task) {

@@ -15,12 +15,13 @@ struct Level {
   std::string_view cpus;
 };
 
-constexpr std::array<Level, 3> kLevels{{
+constexpr std::array<Level, 4> kLevels{{
     {{"x86-64-v2", 2, 16, 16, 32 << 10, 256 << 10}, "nehalem westmere sandybridge ivybridge"},
     {{"x86-64-v3", 3, 32, 16, 32 << 10, 512 << 10},
      "avx2 haswell broadwell skylake alderlake znver1 znver2 znver3"},
     {{"x86-64-v4", 4, 64, 32, 32 << 10, 1024 << 10},
      "avx512 skylake-avx512 cascadelake icelake-server sapphirerapids znver4 znver5"},
+    {{kVnniTarget, 4, 64, 32, 32 << 10, 1024 << 10, true}, "vnni"},
 }};
 
 }  // namespace
@@ -61,6 +62,17 @@ InstructionSet native_instruction_set() {
   return kLevels[__builtin_cpu_supports("x86-64-v3") ? 1 : 0].instructions;
 }
 
+InstructionSet richest_instruction_set() {
+  const InstructionSet native = native_instruction_set();
+  return native.level == 4 && __builtin_cpu_supports("avx512vnni") ? kLevels[3].instructions
+                                                                   : native;
+}
+
+bool has_features(const Target& target, std::string_view least) {
+  return names_gpu(least) ? target.gpu && target.gpu->level >= gpu_named(least).level
+                          : !target.gpu && target.instructions.includes(instruction_set_named(least));
+}
+
 bool can_run(std::string_view instructions, int cores, const Target& target) {
   if (target.gpu) {
     return std::ranges::any_of(all_gpus(), [&](const Gpu& device) {
@@ -70,7 +82,7 @@ bool can_run(std::string_view instructions, int cores, const Target& target) {
   }
   return cores >= target.threads && std::ranges::any_of(kLevels, [&](const Level& level) {
            return level.instructions.name == instructions &&
-                  level.instructions.level >= target.instructions.level;
+                  level.instructions.includes(target.instructions);
          });
 }
 

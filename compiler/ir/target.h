@@ -19,6 +19,11 @@ struct InstructionSet {
   /// is the same wherever it is made.
   std::int64_t l1_bytes;
   std::int64_t l2_bytes;
+  bool vnni = false;  ///< AVX-512's integer dot products, which no level has.
+
+  bool includes(const InstructionSet& other) const {
+    return level >= other.level && (vnni || !other.vnni);
+  }
 };
 
 /// What code is built for.
@@ -44,6 +49,14 @@ InstructionSet instruction_set_named(std::string_view name);
 
 /// The best level that this machine runs.
 InstructionSet native_instruction_set();
+
+inline constexpr std::string_view kVnniTarget = "x86-64-v4+vnni";
+
+/// That level, with VNNI if this machine has it.
+InstructionSet richest_instruction_set();
+
+/// Whether code for `target` may use all that the target called `least` has.
+bool has_features(const Target& target, std::string_view least);
 
 /// Whether a device whose own target is called `instructions` has what it takes to time `target`.
 bool can_run(std::string_view instructions, int cores, const Target& target);

@@ -85,11 +85,20 @@ Expr Stage::at(const std::vector<Expr>& indices) const {
 }
 
 void validate(const Task& task) {
+  const auto check = [](const std::string& name, const auto& definition) {
+    try {
+      definition();
+    } catch (const InputError& error) {
+      throw DefinitionError(name, error);
+    }
+  };
   const Ranges sizes = ranges_of(task.sizes);
   for (const Size& size : task.sizes) {
     if (size.range.low < 1 || size.range.low > size.range.high ||
         sizes.size() != task.sizes.size()) {
-      throw InputError("size '{}' needs its own name and a range of positive values", size.name);
+      throw DefinitionError(
+          size.name,
+          InputError("size '{}' needs its own name and a range of positive values", size.name));
     }
   }
   std::map<std::string, Tensor> known;
@@ -99,10 +108,14 @@ void validate(const Task& task) {
       throw InputError("'{}' is defined twice", tensor.name);
     }
   };
-  std::ranges::for_each(task.inputs, define);
+  for (const Input& input : task.inputs) {
+    check(input.name, [&] { define(input); });
+  }
   for (const Stage& stage : task.stages) {
-    check_stage(stage, task, known);
-    define(stage.tensor());
+    check(stage.name, [&] {
+      check_stage(stage, task, known);
+      define(stage.tensor());
+    });
   }
   for (const Input& input : task.inputs) {
     known.erase(input.name);
@@ -113,7 +126,8 @@ void validate(const Task& task) {
     }
   }
   if (task.outputs.empty()) {
-    throw InputError("a task needs an output");
+    throw InputError("a task needs a line such as 'output {}'",
+                     task.stages.empty() ? "y" : task.stages.back().name);
   }
 }
 
@@ -256,7 +270,8 @@ double flops_of(const Task& task) {
   const std::set<std::string> constants = constants_of(task);
   double flops = 0;
   for (const Stage& stage : task.stages) {
-    double each = stage.reduces() ? 1 : 0;
+    const bool multiplies_integers = stage.body.op() == Op::mul && !is_float(stage.body.type());
+    double each = stage.reduces() ? (multiplies_integers ? 2 : 1) : 0;
     visit(stage.body, [&](const Expr& node) { each += is_arithmetic(node) ? 1 : 0; });
     if (!constants.contains(stage.name)) {
       flops += each * static_cast<double>(most_points(stage.all_axes(), sizes));

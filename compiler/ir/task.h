@@ -6,9 +6,11 @@
 #include <set>
 #include <string>
 #include <vector>
+#include <memory>
 
 #include "compiler/ir/expr.h"
 #include "compiler/ir/range.h"
+#include "support/error.h"
 
 namespace tunefarm {
 
@@ -57,12 +59,28 @@ struct Stage {
   Expr at(const std::vector<Expr>& indices) const;
 };
 
+struct Intrinsic;
+using Intrinsics = std::vector<std::shared_ptr<const Intrinsic>>;
+
 /// A pure function from input tensors to output tensors. Stages read inputs and earlier stages.
 struct Task {
   std::vector<Size> sizes;
   std::vector<Input> inputs;
   std::vector<Stage> stages;
   std::vector<std::string> outputs;  ///< Names of stages.
+  /// The declared ones that its schedules may use, by name. They are part of its text and so of its
+  /// key: only someone who has the same declarations can find a winner that uses them.
+  Intrinsics intrinsics = {};
+  std::string required = {};  ///< An intrinsic that the default and the search must use.
+};
+
+/// What is wrong with the definition of one size, input or stage.
+class DefinitionError : public InputError {
+ public:
+  DefinitionError(std::string defined, const InputError& error)
+      : InputError(error), name(std::move(defined)) {}
+
+  std::string name;
 };
 
 /// Throws InputError unless names are unique and defined, and types, ranks and extents fit.
@@ -102,7 +120,8 @@ std::int64_t most_elements(const std::vector<Expr>& shape, const Ranges& sizes);
 std::int64_t most_points(const std::vector<Axis>& axes, const Ranges& sizes);
 std::int64_t most_bytes(const Tensor& tensor, const Ranges& sizes);
 
-/// The floating-point operations in one run at the largest sizes. A multiply-add is two.
+/// The floating-point operations in one run at the largest sizes. A multiply-add is two, and that of
+/// a sum of integer products counts as well.
 double flops_of(const Task& task);
 
 }  // namespace tunefarm

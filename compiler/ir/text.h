@@ -20,6 +20,8 @@ namespace tunefarm {
 inline constexpr std::int64_t kTaskFormatVersion = 1;
 
 std::string to_text(const Expr& expr);
+std::string to_text(const Stage& stage);
+/// It ends with a section for each of the task's intrinsics.
 std::string to_text(const Task& task);
 
 /// "float32[m, 64]".

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 
 #include "support/basics.h"
 #include "support/error.h"
@@ -31,17 +32,65 @@ std::size_t word_length(std::string_view text) {
   return length;
 }
 
+std::string_view without_mark(std::string_view text) {
+  return text.substr(text.starts_with("\xef\xbb\xbf") ? 3 : 0);
+}
+
+/// Takes the first line off `text`.
+std::string_view take_line(std::string_view& text) {
+  const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
+  text.remove_prefix(line.size());
+  text.remove_prefix(std::min<std::size_t>(text.starts_with("\r\n") ? 2 : 1, text.size()));
+  return line;
+}
+
 }  // namespace
 
-Tokens::Tokens(std::string_view text, std::string_view format, std::int64_t newest_version)
-    : format_(format), rest_(text.substr(text.starts_with("\xef\xbb\xbf") ? 3 : 0)) {
-  end_line();
-  expect(format);
-  if (const std::int64_t version = integer(); version < 1 || version > newest_version) {
-    fail(fmt::format("this is version {}, but this tunefarm reads up to {}", version,
-                     newest_version));
+InputError TextError::in_file(std::string_view file, std::string_view text) const {
+  constexpr std::size_t kLongestQuote = 200;
+  text = without_mark(text);
+  std::string line;
+  for (std::int64_t number = 0; number < position.line; ++number) {
+    line = take_line(text);
+  }
+  std::ranges::replace(line, '\t', ' ');
+  const std::string quote =
+      trimmed(line).empty() || line.size() > kLongestQuote
+          ? ""
+          : fmt::format("\n  | {}\n  | {:>{}}", printable(line), '^', position.column);
+  const std::size_t end = std::min(reason.find('\n'), reason.size());
+  return InputError("{}:{}:{}: {}{}{}", file, position.line, position.column,
+                    reason.substr(0, end), quote, reason.substr(end));
+}
+
+Tokens::Tokens(std::string_view text, std::string_view format)
+    : format_(format), rest_(without_mark(text)) {
+  if (text.substr(0, 4).find('\0') != std::string_view::npos) {
+    fail_at({1, 1}, "this is not plain text; if it is UTF-16, save it as UTF-8");
   }
   end_line();
+}
+
+void Tokens::begin_section(std::string_view format, std::int64_t newest_version) {
+  format_ = format;
+  if (!accept(format)) {
+    expected(fmt::format("the line '{} {}'", format, newest_version));
+  }
+  const Position start = position();
+  if (const std::int64_t version = integer(); version < 1 || version > newest_version) {
+    fail_at(start, fmt::format("this is version {}, but this tunefarm reads up to {}", version,
+                               newest_version));
+  }
+  end_line();
+}
+
+bool Tokens::section_ends() const {
+  if (token_ != "task" && token_ != "schedule" && token_ != "intrinsic") {
+    return kind_ == Kind::text_end;
+  }
+  Tokens ahead = *this;  // A tensor may have such a name too.
+  ahead.advance();
+  return ahead.kind_ == Kind::number;
 }
 
 std::string Tokens::take() {
@@ -81,26 +130,52 @@ std::int64_t Tokens::integer() {
 }
 
 void Tokens::end_line() {
-  if (kind_ != Kind::line_end && kind_ != Kind::text_end) {
+  if (!line_ends()) {
     expected("the end of the line");
   }
+  continue_line();
+}
+
+void Tokens::continue_line() {
   while (kind_ == Kind::line_end) {
     advance();
   }
 }
 
-void Tokens::fail(std::string_view message) const {
-  throw InputError("{} line {}, column {}: {}", format_, line_, token_.data() - line_start_ + 1,
-                   message);
+std::string_view Tokens::verbatim_until(std::string_view last) {
+  if (!line_ends()) {
+    expected("the end of the line");
+  }
+  const Position start{line_, 1};
+  const char* first = rest_.data();
+  while (!rest_.empty()) {
+    const std::string_view line = take_line(rest_);
+    ++line_;
+    if (const std::string text = trimmed(line.substr(0, line.find('#'))); text == last) {
+      return {first, line.data()};
+    }
+  }
+  fail_at(start, fmt::format("no line '{}' closes this", last));
+}
+
+void Tokens::fail_at(Position position, std::string_view message) const {
+  throw TextError(format_, position, message);
 }
 
 void Tokens::expected(std::string_view what) const {
-  const bool at_end = kind_ == Kind::line_end || kind_ == Kind::text_end;
-  fail(fmt::format("expected {}, but {}", what,
-                   at_end ? "the line ends" : fmt::format("found '{}'", printable(token_))));
+  constexpr std::size_t kLongestQuote = 60;
+  const std::string found = fmt::format("found '{}'", printable(token_.substr(0, kLongestQuote)));
+  fail(fmt::format("expected {}, but {}", what, line_ends() ? "the line ends" : found));
 }
 
 void Tokens::advance() {
+  open_brackets_ += token_ == "(" || token_ == "[" ? 1 : (token_ == ")" || token_ == "]" ? -1 : 0);
+  do {
+    read_token();
+  } while (kind_ == Kind::line_end && open_brackets_ > 0);
+}
+
+void Tokens::read_token() {
   if (kind_ == Kind::line_end) {
     ++line_;
     line_start_ = rest_.data();
@@ -124,7 +199,10 @@ std::size_t Tokens::token_length() {
     return word_length(rest_);
   }
   kind_ = first == '\r' || first == '\n' ? Kind::line_end : Kind::symbol;
-  constexpr std::array<std::string_view, 6> kPairs{"\r\n", "<=", "==", "&&", "||", ".."};
+  if (const int bytes = std::countl_one(static_cast<unsigned char>(first)); bytes > 1) {
+    return bytes;  // A whole character of UTF-8, so that a message can show it.
+  }
+  constexpr std::array<std::string_view, 8> kPairs{"\r\n", "<=", ">=", "==", "!=", "&&", "||", ".."};
   return contains(kPairs, rest_.substr(0, 2)) ? 2 : 1;
 }
 

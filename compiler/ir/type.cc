@@ -51,6 +51,13 @@ std::int64_t lowest(Type type) {
   return is_unsigned(type) ? 0 : -highest(type) - 1;
 }
 
+bool holds(Type wide, Type narrow) {
+  if (is_float(wide) || is_float(narrow)) {
+    return wide == narrow || (wide == Type::float32 && narrow == Type::float16);
+  }
+  return lowest(wide) <= lowest(narrow) && highest(wide) >= highest(narrow);
+}
+
 std::int64_t wrap(Type type, std::int64_t value) {
   if (type == Type::int64) {
     return value;

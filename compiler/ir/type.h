@@ -28,6 +28,9 @@ constexpr bool is_unsigned(Type type) {
 std::int64_t lowest(Type type);
 std::int64_t highest(Type type);
 
+/// Whether every value of the type `narrow` is one of `wide` too.
+bool holds(Type wide, Type narrow);
+
 /// `value` wrapped into the range of an integer or boolean `type`.
 std::int64_t wrap(Type type, std::int64_t value);
 

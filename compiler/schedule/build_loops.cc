@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <bit>
 #include <ranges>
+#include <span>
 
 #include "compiler/ir/affine.h"
 #include "compiler/schedule/finish.h"
@@ -12,50 +13,19 @@
 #include "compiler/schedule/regions.h"
 #include "compiler/schedule/tails.h"
 #include "support/basics.h"
+#include "compiler/schedule/storage.h"
+#include "compiler/schedule/tile.h"
 
 namespace tunefarm {
 namespace {
 
 constexpr std::int64_t kMaxAccumulators = 4096;
 
-/// The lanes that a stage's private storage is rounded up to, if vectors run along its last axis.
-std::int64_t spare_lanes(const Stage& stage, const Nest& nest) {
-  if (!nest.computed_at || stage.axes.empty() || nest.loops.back().kind != LoopKind::vectorized) {
-    return 1;
-  }
-  const std::string axis = loop_name(stage.name, stage.axes.back().name);
-  const auto split = std::ranges::find(nest.splits, axis, &Split::loop);
-  const bool fits = nest.loops.back().name == inner_of(axis) && split->tail != Tail::pad &&
-                    std::has_single_bit<std::uint64_t>(split->factor) && split->factor <= 64;
-  return fits ? split->factor : 1;
-}
-
-/// Makes storage for `region` of `stage` around `body`. Its shape is in terms of sizes if that is
-/// all that it depends on, and is otherwise the constant that holds the region in every step.
 Block allocate(const Plan& plan, const Stage& stage, const Region& region, const Ranges& ranges,
                Block body, Scope scope = Scope::workspace) {
-  const Nest& nest = plan.nests.at(stage.name);
-  Allocate allocation{{stage.name, stage.body.type()}, {}, scope, std::move(body)};
-  for (std::size_t i = 0; i < region.axes.size(); ++i) {
-    Expr extent = region.axes[i].extent;
-    if (nest.computed_at) {
-      extent =
-          round_up(std::clamp<std::int64_t>(range_of(extent, ranges).high, 1, 2 * kMaxElements),
-                   i + 1 == region.axes.size() ? spare_lanes(stage, nest) : 1);
-    }
-    for (const Split& split : nest.splits) {
-      if (split.tail == Tail::pad && split.loop == loop_name(stage.name, stage.axes[i].name)) {
-        extent = (extent + (split.factor - 1)) / split.factor * split.factor;
-      }
-    }
-    const std::int64_t padding = i + 1 == region.axes.size() ? nest.row_padding : 0;
-    allocation.buffer.shape.push_back(simplify(extent + padding, ranges));
-    allocation.origin.push_back(region.axes[i].first);
-  }
-  if (most_elements(allocation.buffer.shape, ranges) > kMaxElements) {
-    throw ScheduleError("{} would be over the limit of {} elements", stage.name, kMaxElements);
-  }
-  allocation.bytes = most_bytes(allocation.buffer, ranges);
+  Allocate allocation = storage_for(plan, stage, region, ranges);
+  allocation.scope = scope;
+  allocation.body = std::move(body);
   return block_of(std::move(allocation));
 }
 
@@ -69,21 +39,28 @@ Block allocate(const Plan& plan, const Stage& stage, const Region& region, const
 ///       for tile loops:      accumulator += body
 ///     for tile loops:        stage = accumulator
 ///
-/// Thread loops count as tile loops, but each thread has accumulators of its own.
+/// Thread loops count as tile loops, but each thread has accumulators of its own. So do the loops
+/// that an intrinsic stands for, whose accumulators are laid out as its output.
 class NestBuilder {
  public:
-  NestBuilder(const Plan& plan, const Stage& stage, int& copies)
-      : plan_(plan), stage_(stage), nest_(plan.nests.at(stage.name)), copies_(copies) {
+  NestBuilder(const Plan& plan, const Stage& stage, const Target& target, int& copies)
+      : plan_(plan),
+        stage_(stage),
+        nest_(plan.nests.at(stage.name)),
+        target_(target),
+        copies_(copies),
+        intrinsic_from_(nest_.tensorized_from()) {
     const auto is_tile = [](const Loop& loop) {
       return loop.reduces || loop.kind == LoopKind::unrolled || loop.kind == LoopKind::vectorized ||
              loop.kind == LoopKind::threads;
     };
-    const auto tile = std::find_if_not(nest_.loops.rbegin(), nest_.loops.rend(), is_tile).base();
-    auto first = std::ranges::find(tile, nest_.loops.end(), true, &Loop::reduces);
-    if (first != nest_.loops.end() && first->kind == LoopKind::threads) {
-      first = std::ranges::find(nest_.loops, LoopKind::threads, &Loop::kind);
+    const auto own = std::span(nest_.loops).first(intrinsic_from_);
+    const auto tile = std::find_if_not(own.rbegin(), own.rend(), is_tile).base();
+    auto first = std::ranges::find(tile, own.end(), true, &Loop::reduces);
+    if (first != own.end() && first->kind == LoopKind::threads) {
+      first = std::ranges::find(own, LoopKind::threads, &Loop::kind);
     }
-    accumulate_from_ = first - nest_.loops.begin();
+    accumulate_from_ = stage.reduces() ? first - own.begin() : nest_.loops.size();
     for (const Loop& loop : nest_.loops | std::views::take(accumulate_from_)) {
       if (loop.reduces && (nest_.finishes || loop.kind == LoopKind::threads)) {
         throw ScheduleError(
@@ -137,6 +114,24 @@ class NestBuilder {
     if (position == accumulate_from_ && place.phase == Phase::direct) {
       return accumulation(position, place);
     }
+    return position == intrinsic_from_ ? call_intrinsic(place) : plain_loops(position, place);
+  }
+
+  Block call_intrinsic(const Place& place) {
+    const TileSite site{plan_, stage_, target_, place.regions, place.tree, threads_.variable()};
+    const auto plain = [&] { return plain_loops(intrinsic_from_, place); };
+    if (place.phase == Phase::direct) {
+      return compute_tile(site, plain);
+    }
+    if (place.phase == Phase::accumulate) {
+      return accumulate_tile(site, *tile_sums_, plain);
+    }
+    return place.phase == Phase::start
+               ? start_tile(site, *tile_sums_, is_first_round(place.tree), plain)
+               : plain();
+  }
+
+  Block plain_loops(std::size_t position, Place place) {
     const Loop& loop = nest_.loops[position];
     if (loop.kind == LoopKind::threads) {
       return thread_loop(position, std::move(place));
@@ -154,7 +149,10 @@ class NestBuilder {
     if (spare_lanes(stage_, nest_) > 1) {
       idle = IdleLanes::store_anything;
     }
-    return block_of(For{loop.name, extent, loop.kind, std::move(body), idle});
+    const LoopKind kind = position >= intrinsic_from_ && !evaluates_body(place.phase)
+                              ? tile_sums_->kind_of(nest_, position)
+                              : loop.kind;
+    return block_of(For{loop.name, extent, kind, std::move(body), idle});
   }
 
   Block body_of(std::size_t position, const Place& place) {
@@ -195,7 +193,7 @@ class NestBuilder {
     const Ranges& ranges = place.tree.ranges();
     Block body = loops_from(position + 1, place);
     for (const Stage* guest : guests) {
-      Block both = NestBuilder(plan_, *guest, copies_).build(place.regions, ranges);
+      Block both = NestBuilder(plan_, *guest, target_, copies_).build(place.regions, ranges);
       append(both, std::move(body));
       body = allocate(plan_, *guest, place.regions.at(guest->name), ranges, std::move(both));
       std::get<Allocate>(body[0]).copies = loop.buffers;
@@ -208,11 +206,19 @@ class NestBuilder {
   }
 
   auto tile_loops() const {
-    return nest_.loops | std::views::drop(accumulate_from_) |
+    return nest_.loops | std::views::take(intrinsic_from_) | std::views::drop(accumulate_from_) |
            std::views::filter([](const Loop& loop) {
              return loop.reduces ? loop.kind == LoopKind::vectorized
                                  : loop.kind != LoopKind::threads;
            });
+  }
+
+  std::vector<Expr> outer_slot() const {
+    std::vector<Expr> slot;
+    for (const Loop& loop : tile_loops()) {
+      slot.push_back(variable(loop.name));
+    }
+    return slot;
   }
 
   std::string accumulator_name() const { return stage_.name + ".accumulator"; }
@@ -224,6 +230,9 @@ class NestBuilder {
       const auto lanes = static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(most));
       allocation.buffer.shape.emplace_back(loop.kind == LoopKind::vectorized ? lanes : most);
       allocation.origin.emplace_back(0);
+    }
+    if (intrinsic_from_ < nest_.loops.size()) {
+      tile_sums_.emplace(nest_.loops[intrinsic_from_].tile->intrinsic, outer_slot(), allocation);
     }
     if (most_elements(allocation.buffer.shape, {}) > kMaxAccumulators) {
       throw ScheduleError("the unrolled and vectorized loops of {} need over {} accumulators",
@@ -238,9 +247,10 @@ class NestBuilder {
       return loops_from(position, place);
     };
     Block& body = allocation.body;
+    Block terms = in_phase(Phase::accumulate);  // First, since it settles an intrinsic's axes.
     body = threads_.reduce() ? threads_.clear(allocation.buffer, stage_.reducer)
                              : in_phase(Phase::start);
-    append(body, in_phase(Phase::accumulate));
+    append(body, std::move(terms));
     if (threads_.reduce()) {
       append(body, threads_.combine(allocation.buffer, stage_.reducer, place.reducing_lanes > 0));
     }
@@ -248,15 +258,20 @@ class NestBuilder {
     return block_of(std::move(allocation));
   }
 
-  /// What the element holds so far: nothing in the first round of the outer reduction loops.
-  Expr running_total(const Expr& element, const LoopTree& tree) const {
-    std::vector<Expr> first_round;
+  /// Of the reduction loops outside the accumulators.
+  Expr is_first_round(const LoopTree& tree) const {
+    std::vector<Expr> first;
     for (const Loop& loop : nest_.loops | std::views::take(accumulate_from_)) {
       if (loop.reduces) {
-        first_round.push_back(equal(tree.value(loop.name), 0));
+        first.push_back(equal(tree.value(loop.name), 0));
       }
     }
-    return select(all_of(first_round), identity_of(stage_.reducer, element.type()), element);
+    return all_of(first);
+  }
+
+  /// What the element holds so far.
+  Expr running_total(const Expr& element, const LoopTree& tree) const {
+    return select(is_first_round(tree), identity_of(stage_.reducer, element.type()), element);
   }
 
   /// The accumulator in a given lane.
@@ -292,10 +307,7 @@ class NestBuilder {
       point.push_back(region.axes[i].first +
                       tree.value(loop_name(stage_.name, stage_.axes[i].name)));
     }
-    std::vector<Expr> slot;
-    for (const Loop& loop : tile_loops()) {
-      slot.push_back(variable(loop.name));
-    }
+    std::vector<Expr> slot = tile_sums_ ? tile_sums_->element().operands() : outer_slot();
     const Expr element = read(stage_.name, stage_.body.type(), point);
     const Expr accumulator = read(accumulator_name(), stage_.body.type(), slot);
     const auto assign = [&](const Expr& target, const Expr& value) {
@@ -339,9 +351,12 @@ class NestBuilder {
   const Plan& plan_;
   const Stage& stage_;
   const Nest& nest_;
+  const Target& target_;
   int& copies_;
+  std::size_t intrinsic_from_;   ///< The first loop that an intrinsic stands for, or the depth.
   std::size_t accumulate_from_;  ///< The first loop inside the accumulators, or the nest's depth.
   ThreadLayout threads_;
+  std::optional<TileSums> tile_sums_;
 };
 
 /// The stages that can run once, ahead of every run: constants that need no output buffer.
@@ -376,7 +391,7 @@ Kernel build_loops(const Plan& plan, const Target& target) {
     }
     const bool is_prepared = prepared.contains(stage.name);
     Block& function = is_prepared ? kernel.prepare : kernel.run;
-    Block code = NestBuilder(plan, finisher_of(plan, stage), copies).build(regions, ranges);
+    Block code = NestBuilder(plan, finisher_of(plan, stage), target, copies).build(regions, ranges);
     if (target.gpu) {
       code = as_launch(stage.name, std::move(code));
     }
@@ -392,6 +407,7 @@ Kernel build_loops(const Plan& plan, const Target& target) {
       wrap(kernel.run, Scope::workspace);
     }
   }
+  check_calls(plan, kernel);
   return kernel;
 }
 

@@ -19,8 +19,9 @@ void require_unused(Plan& plan, const std::string& name) {
   if (loop.kind != LoopKind::serial) {
     throw ScheduleError("{} is already parallel, unrolled or vectorized", name);
   }
-  if (loop.prefetches) {
-    throw ScheduleError("{} prefetches; reshape the loop before that", name);
+  if (loop.prefetches || loop.tile) {
+    throw ScheduleError("{} {}; reshape the loop before that", name,
+                        loop.tile ? "is tensorized" : "prefetches");
   }
   for (const auto& [stage, nest] : plan.nests) {
     if (nest.computed_at == name) {
@@ -166,6 +167,11 @@ void edit(Plan& plan, const Pipeline& step) {
     throw ScheduleError("a pipeline has from 2 to {} buffers", kMostBuffers);
   }
   loop_named(plan, step.loop).buffers = step.buffers;
+}
+
+/// Whether the loops match shows only in lowering, where their extents are known.
+void edit(Plan& plan, const Tensorize& step) {
+  loop_named(plan, step.loop).tile = {step, intrinsic_named(plan.task, step.intrinsic)};
 }
 
 }  // namespace tunefarm

@@ -3,6 +3,16 @@
 
 namespace tunefarm {
 
+std::string loops_text(const Plan& plan, const Target& target) {
+  Kernel readable = build_loops(plan, target);
+  if (target.gpu) {
+    add_barriers(readable);
+  } else {
+    place_buffers(readable);
+  }
+  return to_text(readable);
+}
+
 Kernel lower(const Plan& plan, const Target& target) {
   Kernel kernel = build_loops(plan, target);
   flatten(kernel);

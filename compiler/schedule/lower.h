@@ -14,6 +14,9 @@ inline constexpr std::int64_t kGeneratorVersion = 3;
 /// or vectorized yet. Throws ScheduleError.
 Kernel build_loops(const Plan& plan, const Target& target = {});
 
+/// Those loops as text, with each buffer's scope and size, and a GPU's barriers.
+std::string loops_text(const Plan& plan, const Target& target);
+
 /// The plan as code generators take it: flat indices, explicit vectors and placed buffers.
 /// Throws ScheduleError for what shows only now, such as too long a loop to unroll, or more than a
 /// GPU holds. All CPUs get the same kernel.
@@ -32,6 +35,10 @@ enum class Slack : std::uint8_t { none, scratch };
 
 /// Replaces each vectorized loop by its body on vectors, whose lanes are a power of two.
 void vectorize(Kernel& kernel, Slack slack);
+
+/// How far past its end a CPU's scratch buffer may be read: the widest vector of floats, so that a
+/// tail needs no mask.
+inline constexpr std::int64_t kSlack = 256;
 
 /// Gives each scratch buffer its scope and its offset, and the kernel its memory needs.
 void place_buffers(Kernel& kernel);

@@ -10,8 +10,6 @@ constexpr std::int64_t kAlignment = 64;
 constexpr std::int64_t kMaxStackBuffer = 4 << 10;
 constexpr std::int64_t kMaxStack = 64 << 10;
 
-/// The widest vector of floats, so that a tail may read past the end of scratch without a mask.
-constexpr std::int64_t kSlack = 256;
 
 /// The bytes that the enclosing buffers take of each memory.
 struct InUse {

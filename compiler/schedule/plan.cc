@@ -1,11 +1,13 @@
 #include "compiler/schedule/plan.h"
 
 #include <algorithm>
+#include <span>
 
 #include "compiler/ir/affine.h"
 #include "compiler/schedule/finish.h"
 #include "compiler/schedule/primitives.h"
 #include "support/basics.h"
+#include "compiler/ir/bounds.h"
 
 namespace tunefarm {
 namespace {
@@ -33,6 +35,24 @@ void check_placement(const Plan& plan, const std::string& stage, const std::stri
   }
 }
 
+void check_tile(const Plan& plan, const Nest& nest) {
+  const auto tile = std::span(nest.loops).subspan(nest.tensorized_from());
+  for (const Loop& loop : tile) {
+    const auto is_guest = [&](const auto& other) { return other.second.computed_at == loop.name; };
+    if (loop.kind != LoopKind::serial || loop.prefetches || loop.buffers > 1 ||
+        (loop.tile && &loop != &tile[0]) || std::ranges::any_of(plan.nests, is_guest)) {
+      throw ScheduleError(
+          "{} stands for {} and the loops inside it, so {} must be a plain loop, with nothing "
+          "computed at it",
+          tile[0].tile->intrinsic->name, tile[0].name, loop.name);
+    }
+  }
+  const auto is_team = [](const Loop& loop) { return loop.reduces && is_on_gpu(loop.kind); };
+  if (!tile.empty() && std::ranges::any_of(nest.loops, is_team)) {
+    throw ScheduleError("{} is tensorized, so threads cannot share its reduction", tile[0].name);
+  }
+}
+
 void check_parallel_loops(const Plan& plan) {
   std::vector<std::string> parallel;
   for (const auto& [stage, nest] : plan.nests) {
@@ -55,6 +75,7 @@ void check_parallel_loops(const Plan& plan) {
 void check(const Plan& plan) {
   for (const auto& [stage, nest] : plan.nests) {
     check_vector_loop(nest);
+    check_tile(plan, nest);
     if (nest.computed_at) {
       check_placement(plan, stage, *nest.computed_at);
     }
@@ -73,11 +94,16 @@ std::size_t Nest::position(const std::string& loop) const {
   return found - loops.begin();
 }
 
+std::size_t Nest::tensorized_from() const {
+  return std::ranges::find_if(loops, [](const Loop& loop) { return loop.tile.has_value(); }) -
+         loops.begin();
+}
+
 Plan make_plan(Task task, const Schedule& schedule) {
   Plan plan{std::move(task), {}};
   for (Stage& stage : plan.task.stages) {
     stage.body = simplify(stage.body, ranges_of(plan.task.sizes, stage));
-    stage.body = with_eager_selects(plan.task, stage);
+    stage = with_eager_selects(plan.task, stage);
     plan.nests.emplace(stage.name, plain_nest(stage));
   }
   for (const Step& step : schedule) {
@@ -86,10 +112,14 @@ Plan make_plan(Task task, const Schedule& schedule) {
   return plan;
 }
 
+void edit_checked(Plan& plan, const Step& step) {
+  std::visit([&](const auto& primitive) { edit(plan, primitive); }, step);
+  check(plan);
+}
+
 Plan apply_step(Plan plan, const Step& step) {
   try {
-    std::visit([&](const auto& primitive) { edit(plan, primitive); }, step);
-    check(plan);
+    edit_checked(plan, step);
   } catch (const InputError& error) {
     throw ScheduleError("'{}': {}", to_text(step), error.what());
   }

@@ -10,12 +10,18 @@
 
 namespace tunefarm {
 
+struct Tensorized {
+  Tensorize step;
+  std::shared_ptr<const Intrinsic> intrinsic;
+};
+
 struct Loop {
   std::string name;
   bool reduces = false;
   LoopKind kind = LoopKind::serial;
   std::optional<std::string> prefetches = {};  ///< A tensor.
   std::int64_t buffers = 1;                    ///< Of each stage that is computed at it.
+  std::optional<Tensorized> tile = {};         ///< What stands for it and the loops inside it.
 };
 
 /// How one stage runs.
@@ -34,6 +40,8 @@ struct Nest {
 
   /// The position of `loop`, which must be one of `loops`.
   std::size_t position(const std::string& loop) const;
+  /// The position of the loop that has a tile, or else the number of loops.
+  std::size_t tensorized_from() const;
 };
 
 /// A task part of the way through a schedule. Primitives edit it, and lowering reads it.
@@ -47,6 +55,9 @@ Plan make_plan(Task task, const Schedule& schedule = {});
 
 /// Throws ScheduleError, naming the step.
 Plan apply_step(Plan plan, const Step& step);
+
+/// The same in place. Its InputError does not name the step, and leaves the plan of no use.
+void edit_checked(Plan& plan, const Step& step);
 
 /// One serial loop for each axis.
 Nest plain_nest(const Stage& stage);

@@ -15,6 +15,7 @@ void edit(Plan& plan, const Bind& step);
 void edit(Plan& plan, const Prefetch& step);
 void edit(Plan& plan, const Pipeline& step);
 
+void edit(Plan& plan, const Tensorize& step);
 void edit(Plan& plan, const Inline& step);
 void edit(Plan& plan, const ComputeAt& step);
 void edit(Plan& plan, const CacheRead& step);
@@ -37,9 +38,5 @@ void require_no_guests(const Plan& plan, const std::string& stage);
 /// Replaces every read of `tensor`, in every stage.
 void replace_reads_of(Plan& plan, const std::string& tensor,
                       const std::function<Expr(const Expr&)>& replacement);
-
-/// The stage's body, with each select made eager whose arms never read out of bounds. That spares
-/// it masks and branches.
-Expr with_eager_selects(const Task& task, const Stage& stage);
 
 }  // namespace tunefarm

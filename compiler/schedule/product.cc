@@ -136,17 +136,20 @@ void edit(Plan& plan, const Product& step) {
   const Axis part{"part", step.parts};
   const Axis share{"depth", simplify(depth.padded.extent / step.parts, ranges)};
   const Expr at = variable("part") * share.extent + variable("depth");
-  insert_before(plan, stage.name,
-                operand_stage(names.left, matrices->left, {batch, row, depth}, sizes));
-  insert_before(plan, stage.name,
-                operand_stage(names.right, matrices->right, {batch, depth, column}, sizes));
-  insert_before(plan, stage.name,
-                {names.sums,
-                 {part, batch.padded, row.padded, column.padded},
-                 read(names.left, type, {variable("batch"), variable("row"), at}) *
-                     read(names.right, type, {variable("batch"), at, variable("column")}),
-                 {share}});
-
+  const auto define = [&](const std::string& name, const Expr& factor,
+                          const std::vector<Flattened>& layout) {
+    const Expr& stored = step.narrow && factor.op() == Op::cast ? factor[0] : factor;
+    insert_before(plan, stage.name, operand_stage(name, stored, layout, sizes));
+    const Expr access = read(name, stored.type(), variables_of(find_stage(plan.task, name)->axes));
+    return cast(type, substitute(access, {{"depth", at}}));
+  };
+  const Expr left = define(names.left, matrices->left, {batch, row, depth});
+  const Expr right =
+      define(names.right, matrices->right,
+             step.narrow ? std::vector{batch, column, depth} : std::vector{batch, depth, column});
+  insert_before(
+      plan, stage.name,
+      {names.sums, {part, batch.padded, row.padded, column.padded}, left * right, {share}});
   Stage& rest = stage_named(plan, stage.name);
   rest.reduction_axes.assign(step.parts > 1 ? 1 : 0, part);
   rest.body = substitute(read(names.sums, type,

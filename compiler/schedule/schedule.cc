@@ -23,7 +23,8 @@ std::string layout_axis_text(const LayoutAxis& axis) {
 }
 
 std::string copy_text(std::string_view verb, const CacheRead& step) {
-  return fmt::format("{} {} in {} as {}{}{}", verb, step.tensor, step.reader, step.copy,
+  return fmt::format("{} {} in {} as {}{}{}{}", verb, step.tensor, step.reader, step.copy,
+                     step.type ? fmt::format(": {}", name_of(*step.type)) : "",
                      step.layout.empty() ? "" : " layout ",
                      join(step.layout, " ", layout_axis_text));
 }
@@ -47,11 +48,20 @@ Split parse_split(Tokens& tokens) {
       return split;
     }
   }
-  tokens.expected("a tail: peel, mask, pad or shift");
+  if (!tokens.line_ends()) {
+    tokens.expected("a tail: peel, mask, pad or shift");
+  }
+  return split;
 }
 
 CacheRead parse_copy(Tokens& tokens) {
   CacheRead step{tokens.name(), name_after(tokens, "in"), name_after(tokens, "as")};
+  if (tokens.accept(":")) {
+    if (step.type = type_named(tokens.peek()); !step.type) {
+      tokens.expected("a type such as int16");
+    }
+    tokens.take();
+  }
   if (!tokens.accept("layout")) {
     return step;
   }
@@ -66,7 +76,17 @@ CacheRead parse_copy(Tokens& tokens) {
   return step;
 }
 
-Step parse_step(Tokens& tokens) {
+Tensorize parse_tensorize(Tokens& tokens) {
+  Tensorize step{tokens.name(), name_after(tokens, "with")};
+  step.copy = tokens.accept("copy");
+  step.pad = !tokens.accept("peel") && tokens.accept("pad");
+  step.copy = step.copy || tokens.accept("copy");
+  return step;
+}
+
+}  // namespace
+
+Step read_step(Tokens& tokens) {
   if (tokens.accept("split")) {
     return parse_split(tokens);
   }
@@ -105,7 +125,7 @@ Step parse_step(Tokens& tokens) {
   }
   if (tokens.accept("product")) {
     return Product{tokens.name(), integer_after(tokens, "by"), tokens.integer(), tokens.integer(),
-                   integer_after(tokens, "parts")};
+                   integer_after(tokens, "parts"), tokens.accept("narrow")};
   }
   if (tokens.accept("finish")) {
     return Finish{tokens.name(), name_after(tokens, "in")};
@@ -116,12 +136,30 @@ Step parse_step(Tokens& tokens) {
   if (tokens.accept("pipeline")) {
     return Pipeline{tokens.name(), integer_after(tokens, "buffers")};
   }
+  if (tokens.accept("tensorize")) {
+    return parse_tensorize(tokens);
+  }
   tokens.expected(
       "split, fuse, reorder, parallel, unroll, vectorize, blocks, threads, inline, compute, "
-      "cache_read, pack, cache_write, prefetch, product, finish, pad_rows or pipeline");
+      "cache_read, pack, cache_write, prefetch, product, finish, pad_rows, pipeline or tensorize");
 }
 
-}  // namespace
+std::vector<std::string*> loops_in(Step& step) {
+  std::vector<std::string*> loops;
+  const Overloaded collector{[&](Fuse& fuse) { loops = {&fuse.outer, &fuse.inner}; },
+                             [&](Reorder& reorder) {
+                               for (std::string& loop : reorder.loops) {
+                                 loops.push_back(&loop);
+                               }
+                             },
+                             [&](auto& other) {
+                               if constexpr (requires { other.loop; }) {
+                                 loops = {&other.loop};
+                               }
+                             }};
+  std::visit(collector, step);
+  return loops;
+}
 
 std::string to_text(const Step& step) {
   const Overloaded printer{
@@ -140,8 +178,12 @@ std::string to_text(const Step& step) {
       [](const Pack& s) { return copy_text("pack", s); },
       [](const Prefetch& s) { return fmt::format("prefetch {} at {}", s.tensor, s.loop); },
       [](const Product& s) {
-        return fmt::format("product {} by {} {} {} parts {}", s.stage, s.rows, s.columns, s.depth,
-                           s.parts);
+        return fmt::format("product {} by {} {} {} parts {}{}", s.stage, s.rows, s.columns, s.depth,
+                           s.parts, s.narrow ? " narrow" : "");
+      },
+      [](const Tensorize& s) {
+        return fmt::format("tensorize {} with {}{}{}", s.loop, s.intrinsic, s.pad ? " pad" : "",
+                           s.copy ? " copy" : "");
       },
       [](const Finish& s) { return fmt::format("finish {} in {}", s.stage, s.reader); },
       [](const PadRows& s) { return fmt::format("pad_rows {} by {}", s.stage, s.elements); },
@@ -156,10 +198,11 @@ std::string to_text(const Schedule& schedule) {
 }
 
 Schedule parse_schedule(std::string_view text) {
-  Tokens tokens(text, "schedule", kScheduleFormatVersion);
+  Tokens tokens(text, "schedule");
+  tokens.begin_section("schedule", kScheduleFormatVersion);
   Schedule schedule;
   while (tokens.kind() != Tokens::Kind::text_end) {
-    schedule.push_back(parse_step(tokens));
+    schedule.push_back(read_step(tokens));
     tokens.end_line();
   }
   return schedule;

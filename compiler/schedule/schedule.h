@@ -8,6 +8,7 @@
 
 #include "compiler/ir/loops.h"
 #include "support/error.h"
+#include "compiler/ir/tokens.h"
 
 /// A schedule is a list of primitives. Each changes how a task runs, never what it computes.
 /// A loop is named by its stage and its axis, then by the splits that made it: `conv.oc.inner`.
@@ -100,12 +101,14 @@ struct LayoutAxis {
 };
 
 /// Makes `reader` read `tensor` through a new stage `copy`, whose axes are `a0`, `a1` and so on.
-/// An empty `layout` keeps the original's. The last block of an axis is filled up with zeros.
+/// An empty `layout` keeps the original's. The last block of an axis is filled up with zeros. The
+/// copy may have a wider `type`.
 struct CacheRead {
   std::string tensor;
   std::string reader;
   std::string copy;
   std::vector<LayoutAxis> layout = {};
+  std::optional<Type> type = {};
 };
 
 /// A CacheRead of a constant. The copy is made once, by the kernel's `prepare`.
@@ -138,6 +141,9 @@ struct Product {
   std::int64_t columns = 1;
   std::int64_t depth = 1;
   std::int64_t parts = 1;
+  /// As matrix units take them: the operands keep their types from before a cast, and the right one
+  /// is [batch, column, depth].
+  bool narrow = false;
 };
 
 /// The reduction `stage` is never stored: as each of its results is ready in a register, the
@@ -160,8 +166,20 @@ struct Pipeline {
   std::int64_t buffers = 2;
 };
 
+/// Puts a call of an intrinsic in the place of `loop` and the loops inside it, which may be in any
+/// order. A tile that is cut short runs as plain loops.
+///
+///   for i.outer < 256:                     for i.outer < 256:
+///     for i.inner < 64:  y = f(x)    ->      routine(y + 64 * i.outer, x + 64 * i.outer)
+struct Tensorize {
+  std::string loop;
+  std::string intrinsic;
+  bool pad = false;   ///< A short tile calls it too, on copies that zeros fill up.
+  bool copy = false;  ///< An operand that does not lie as declared is copied for each call.
+};
+
 using Step = std::variant<Split, Fuse, Reorder, Bind, Inline, ComputeAt, CacheRead, Pack,
-                          CacheWrite, Prefetch, Product, Finish, PadRows, Pipeline>;
+                          CacheWrite, Prefetch, Product, Finish, PadRows, Pipeline, Tensorize>;
 using Schedule = std::vector<Step>;
 
 std::string to_text(const Step& step);
@@ -169,5 +187,11 @@ std::string to_text(const Schedule& schedule);
 
 /// Throws InputError.
 Schedule parse_schedule(std::string_view text);
+
+/// Reads one step, up to the end of its line.
+Step read_step(Tokens& tokens);
+
+/// The loops that `step` names.
+std::vector<std::string*> loops_in(Step& step);
 
 }  // namespace tunefarm

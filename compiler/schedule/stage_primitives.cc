@@ -71,16 +71,23 @@ Stage copy_stage(const std::string& name, const Tensor& source,
   return copy;
 }
 
-Expr read_copy(const Expr& access, const std::string& copy, const std::vector<LayoutAxis>& layout) {
+/// `expr` with the copy, of `type`, read in the original's place. A cast of it starts from `type`.
+Expr through_copy(const Expr& expr, const CacheRead& step, const std::vector<LayoutAxis>& layout,
+                  Type type) {
+  const auto recur = [&](const Expr& inner) { return through_copy(inner, step, layout, type); };
+  const Expr& access = expr.op() == Op::cast ? expr[0] : expr;
+  if (access.op() != Op::read || access.name() != step.tensor) {
+    return expr.reads_memory() ? map_operands(expr, recur) : expr;
+  }
   std::vector<Expr> indices;
   for (const LayoutAxis& part : layout) {
-    const Expr& index = access[part.axis];
+    const Expr index = recur(access[part.axis]);
     indices.push_back(
         part.part == Part::whole
             ? index
             : binary(part.part == Part::block ? Op::div : Op::mod, index, part.block));
   }
-  return read(copy, access.type(), indices);
+  return cast(expr.type(), read(step.copy, type, indices));
 }
 
 }  // namespace
@@ -154,10 +161,15 @@ void edit(Plan& plan, const CacheRead& step) {
                         join(sources_of(reader), " "));
   }
   const std::vector<LayoutAxis> layout = full_layout(step, source->shape.size());
-  reader.body = replace_reads(reader.body, [&](const Expr& access) {
-    return access.name() == step.tensor ? read_copy(access, step.copy, layout) : access;
-  });
-  insert_before(plan, step.reader, copy_stage(step.copy, *source, layout, plan.task.sizes));
+  const Type type = step.type.value_or(source->type);
+  if (!holds(type, source->type)) {
+    throw ScheduleError("{} cannot hold every {} of {}", name_of(type), name_of(source->type),
+                        step.tensor);
+  }
+  reader.body = through_copy(reader.body, step, layout, type);
+  Stage copy = copy_stage(step.copy, *source, layout, plan.task.sizes);
+  copy.body = cast(type, copy.body);
+  insert_before(plan, step.reader, std::move(copy));
 }
 
 void edit(Plan& plan, const Pack& step) {

@@ -68,7 +68,7 @@ Sketch make_sketch(std::string subject, Design design) {
   const auto choices = shared->choices();
   const auto settle = [choices](Sketch::Picks picks) {
     typename Design::Settings settings;
-    for (std::size_t i = 0; i < picks.size(); ++i) {
+    for (std::size_t i = 0; i < choices.size(); ++i) {
       choices[i].options[picks[i]].apply(settings);
     }
     return settings;

@@ -4,10 +4,17 @@
 
 #include "support/basics.h"
 #include "support/text.h"
+#include "compiler/ir/match.h"
+#include "compiler/space/intrinsic_sketch.h"
+#include "support/hash.h"
 
 namespace tunefarm {
 
-Space::Space(const Task& task, const Target& target) : sketches_(sketches_for(task, target)) {
+Space::Space(const Task& task, const Target& target)
+    : Space(task.required.empty() ? Space(sketches_for(task, target))
+                                  : spaces_for(task, target).front()) {}
+
+Space::Space(Sketches sketches) : sketches_(std::move(sketches)) {
   for (std::size_t unit = 0; unit < sketches_.parts.size(); ++unit) {
     for (const Sketch::Decision& choice : sketches_.parts[unit].decisions) {
       decisions_.push_back({unit, choice});
@@ -123,7 +130,7 @@ std::optional<Point> Space::parse(const std::string& decisions) const {
     }
     point.push_back(option);
   }
-  return point;
+  return point.size() == labels.size() ? std::optional(point) : std::nullopt;
 }
 
 Point Space::closest(const std::string& decisions) const {
@@ -135,6 +142,38 @@ Point Space::closest(const std::string& decisions) const {
     }
   }
   return point;
+}
+
+std::vector<Space> spaces_for(const Task& task, const Target& target) {
+  if (!task.required.empty()) {
+    const auto required = intrinsic_named(task, task.required);
+    if (!required->runs_on(target)) {
+      throw InputError("{} is required, but it needs {}, and the target is {}", required->name,
+                       required->target.empty() ? "a CPU" : required->target, target.name());
+    }
+    return about(fmt::format("{} is required, but no schedule was found that uses it", required->name),
+                 [&] { return std::vector{Space(intrinsic_sketches(task, *required, target))}; });
+  }
+  std::vector<Space> spaces{Space(task, target)};
+  for (const auto& intrinsic : intrinsics_for(task)) {
+    try {
+      if (intrinsic->runs_on(target) && fits(*intrinsic, task)) {
+        spaces.emplace_back(intrinsic_sketches(task, *intrinsic, target));
+      }
+    } catch (const ScheduleError&) {  // NOLINT(bugprone-empty-catch): the other spaces remain.
+    }
+  }
+  return spaces;
+}
+
+Space hand_space(const Task& task, const HandSchedule& hand) {
+  Sketch sketch{"", {{"hand", {content_hash(hand.text()).substr(0, 8)}}},
+                [=](Sketch::Picks picks) { return hand.steps(task, picks.subspan(1)); },
+                [](Sketch::Picks) { return 1.0; }};
+  for (auto& [name, labels] : hand.decisions(task)) {
+    sketch.decisions.push_back({std::move(name), std::move(labels)});
+  }
+  return Space({{}, {std::move(sketch)}});
 }
 
 Schedule default_schedule(const Task& task, const Target& target) {

@@ -6,16 +6,20 @@
 
 #include "compiler/ir/target.h"
 #include "compiler/space/sketch.h"
+#include "compiler/schedule/hand.h"
 
 namespace tunefarm {
 
 /// For each decision of a space, the number of the option taken.
 using Point = std::vector<std::size_t>;
 
-/// The schedules worth trying for one task on one target. Every point of it is a legal schedule.
+/// The schedules worth trying for one task on one target. Every point of it is a legal schedule,
+/// unless a person had a hand in it.
 class Space {
  public:
+  /// That of the task's default.
   Space(const Task& task, const Target& target);
+  explicit Space(Sketches sketches);
 
   /// How many options each decision has.
   std::vector<std::size_t> shape() const;
@@ -31,7 +35,7 @@ class Space {
   /// "tile=6x2 row_blocks=4 ...", as trials store it.
   std::string describe(const Point& point) const;
 
-  /// Reads that back. Nothing if this space lacks one of the options.
+  /// Reads that back. Nothing if they are not just this space's decisions and options.
   std::optional<Point> parse(const std::string& decisions) const;
 
   /// The default, but with those of `decisions` that this space has. They may be another's.
@@ -53,6 +57,13 @@ class Space {
   Sketches sketches_;
   std::vector<Decision> decisions_;
 };
+
+/// All that the search looks through: the default's first, and then one for each intrinsic that
+/// fits. If the task requires an intrinsic there is only that one's, and InputError if it has none.
+std::vector<Space> spaces_for(const Task& task, const Target& target);
+
+/// The points that a hand schedule leaves open. `schedule` throws TextError for some illegal ones.
+Space hand_space(const Task& task, const HandSchedule& hand);
 
 /// What a task is compiled with until something is measured to be faster.
 Schedule default_schedule(const Task& task, const Target& target);

@@ -6,6 +6,7 @@
 #include "compiler/graph/extract.h"
 #include "compiler/ir/sizes.h"
 #include "compiler/ir/text.h"
+#include "compiler/schedule/task_file.h"
 
 namespace tunefarm::coordinator {
 namespace {
@@ -24,12 +25,17 @@ std::int64_t tensor_bytes(const Task& task) {
 }  // namespace
 
 Search::Search(const db::JobRecord& job, TaskSearches& shared) : job_(job.id) {
-  if (job.extraction < 1 || job.extraction > kExtractionVersion) {
+  if (job.extraction < kNoExtraction || job.extraction > kExtractionVersion) {
     throw InputError("the farm extracts tasks by versions 1 to {} of the rules, not {}; upgrade it",
                      kExtractionVersion, job.extraction);
   }
   const Target target = parse_target(job.setting.target);
-  const Phase phase = extract_tasks(parse_task(job.program), job.extraction).on_run;
+  TaskFile program = parse_task_file(job.program);
+  if (!program.task) {
+    throw InputError("the job's program has no task");
+  }
+  program.task->intrinsics = program.intrinsics;
+  const Phase phase = extract_tasks(std::move(*program.task), job.extraction).on_run;
   plan_.weight_bytes = weight_bytes(phase);
   for (const auto& [task, key, uses, weight] : phase.tasks) {
     if (!job.only.empty() && !contains(job.only, key)) {
@@ -48,7 +54,18 @@ Search::Search(const db::JobRecord& job, TaskSearches& shared) : job_(job.id) {
     if (!task.sizes.empty()) {
       plan_.tasks.back().largest_flops = flops_of(task);
     }
+    if (const auto hand = std::ranges::find(program.schedules, key, &HandSchedule::task_key);
+        hand != program.schedules.end()) {
+      by_hand_.try_emplace(searches_.size() - 1, task, *hand, seed);
+      plan_.tasks.back().by_hand = true;
+    }
+    plan_.needs.newer_steps |= proposer(searches_.size() - 1).has_newer_steps();
+    plan_.needs.declarations |= !task.intrinsics.empty();
   }
+}
+
+TaskSearch& Search::proposer(std::size_t task) {
+  return by_hand_.contains(task) ? by_hand_.at(task) : *searches_[task];
 }
 
 void Search::resume_task(std::size_t task, const std::vector<const db::TrialRecord*>& trials) {
@@ -64,7 +81,11 @@ void Search::resume_task(std::size_t task, const std::vector<const db::TrialReco
     if (may_be_luck && unlucky.insert(trial->schedule).second) {
       continue;
     }
-    searches_[task]->observe({{task, trial->decisions, trial->schedule}, trial->versus_default});
+    const Observation observation{{task, trial->decisions, trial->schedule}, trial->versus_default};
+    searches_[task]->observe(observation);
+    if (plan.by_hand && trial->job == job_ && observation.candidate.is_by_hand()) {  // Each job times it afresh.
+      by_hand_.at(task).observe(observation);
+    }
     const bool is_first = latest.insert_or_assign(trial->schedule, trial).second;
     // The final of a candidate that another job screened is not this job's trial.
     if (trial->job == job_ && trial->versus_default && (is_first || !trial->final)) {
@@ -83,7 +104,7 @@ void Search::resume_task(std::size_t task, const std::vector<const db::TrialReco
       to_beat = trial->versus_default.value_or(to_beat);
     }
   }
-  if (leader != nullptr && searches_[task].use_count() == 1) {
+  if (leader != nullptr && !plan.by_hand && searches_[task].use_count() == 1) {
     unconfirmed_.push_back(
         {task, leader->decisions, leader->schedule, timed_by_this_job.contains(leader->schedule)});
   }
@@ -108,9 +129,12 @@ JobPlan Search::resume(const db::History& history) {
 std::vector<Candidate> Search::propose(const SearchRequest& request) {
   for (const Observation& observation : request.observations) {
     searches_[observation.candidate.task]->observe(observation);
+    if (by_hand_.contains(observation.candidate.task) && observation.candidate.is_by_hand()) {
+      by_hand_.at(observation.candidate.task).observe(observation);
+    }
   }
   for (const Candidate& candidate : request.untried) {
-    if (!candidate.counted) {
+    if (!candidate.counted && !candidate.is_by_hand()) {
       searches_[candidate.task]->retry(candidate);
     }
   }
@@ -118,7 +142,7 @@ std::vector<Candidate> Search::propose(const SearchRequest& request) {
   std::multimap<double, std::size_t, std::greater<>> waiting;
   const auto enter = [&](std::size_t task) {
     waiting.emplace(
-        request.stakes[task].count() / static_cast<double>(searches_[task]->effort() + 1), task);
+        request.stakes[task].count() / static_cast<double>(proposer(task).effort() + 1), task);
   };
   for (std::size_t task = 0; task < request.stakes.size(); ++task) {
     if (request.stakes[task].count() > 0) {
@@ -133,7 +157,7 @@ std::vector<Candidate> Search::propose(const SearchRequest& request) {
   }
   while (std::ssize(candidates) < request.count && !waiting.empty()) {
     const std::size_t task = waiting.extract(waiting.begin()).mapped();
-    if (std::optional<Candidate> candidate = searches_[task]->next()) {
+    if (std::optional<Candidate> candidate = proposer(task).next()) {
       candidate->task = task;
       candidates.push_back(std::move(*candidate));
       enter(task);

@@ -27,11 +27,13 @@ class Search {
   std::vector<Candidate> propose(const SearchRequest& request);
 
  private:
+  TaskSearch& proposer(std::size_t task);
   void resume_task(std::size_t task, const std::vector<const db::TrialRecord*>& trials);
 
   std::int64_t job_;
   JobPlan plan_;
   std::vector<std::shared_ptr<TaskSearch>> searches_;
+  std::map<std::size_t, TaskSearch> by_hand_;  ///< These propose in the shared ones' place.
   std::vector<Candidate> unconfirmed_;  ///< Leaders that never got their final. They go first.
 };
 

@@ -1,24 +1,25 @@
 #pragma once
 
-#include <deque>
-#include <map>
 #include <optional>
-#include <random>
-#include <set>
-#include <string>
+#include <vector>
 
-#include "compiler/space/space.h"
-#include "coordinator/job_plan.h"
+#include "coordinator/search/explorer.h"
 
 namespace tunefarm::coordinator {
 
-/// Chooses one task's candidates: first the analytic favourites, and then coordinate descent from
-/// the fastest so far, mixed with samples from the whole space. It never proposes a schedule twice.
+/// Chooses one task's candidates from all its spaces, most often from the one with the fastest so
+/// far. It never proposes a schedule twice.
 class TaskSearch {
  public:
+  /// Throws InputError if the task requires an intrinsic that it cannot use.
   TaskSearch(const Task& task, const Target& target, std::uint64_t seed);
+  /// Of just the points that `hand` leaves open. It has no default.
+  TaskSearch(const Task& task, const HandSchedule& hand, std::uint64_t seed);
 
   const Candidate& default_candidate() const { return default_; }
+
+  /// Whether its schedules may call intrinsics, or are a person's.
+  bool has_newer_steps() const { return has_newer_steps_; }
 
   /// How many candidates have been proposed or observed.
   std::int64_t effort() const { return std::ssize(seen_); }
@@ -34,22 +35,11 @@ class TaskSearch {
   std::optional<Candidate> next();
 
  private:
-  Candidate candidate_at(const Point& point) const;
-  std::optional<Candidate> if_new(const Point& point);
-  std::optional<Candidate> next_favourite();
-  std::optional<Candidate> next_neighbour();
-  std::optional<Candidate> next_sample();
-
-  Space space_;
-  std::vector<std::size_t> shape_;
-  std::deque<Point> favourites_;
-  double most_cycles_ = 0;  ///< A point with a higher estimate is never tried.
+  std::vector<Explorer> explorers_;
   Candidate default_;
-  std::mt19937_64 random_;
+  bool has_newer_steps_ = true;
   std::vector<Candidate> retries_;
-  std::set<Point> visited_;
-  std::set<std::string> seen_;  ///< Hashes of schedules, since several points can give one.
-  std::map<Point, double> scores_;
+  Explorer::Seen seen_;
 };
 
 }  // namespace tunefarm::coordinator

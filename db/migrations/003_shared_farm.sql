@@ -13,7 +13,8 @@ create table tunefarm.keys (
   public_key text primary key,
   farm text not null,
   name text not null,
-  role text not null check (role in ('admin', 'client', 'read-only', 'builder', 'measure')),
+  role text not null
+    check (role in ('admin', 'author', 'client', 'read-only', 'builder', 'measure')),
   created_at timestamptz not null default now(),
   revoked_at timestamptz
 );

@@ -30,12 +30,22 @@ end
 """
 
 
+def write_texts(folder):
+    root = Path(__file__).parents[2]
+    files = [*root.glob("examples/*.task"), *root.glob("compiler/ir/intrinsics/*")]
+    for path in files:
+        (folder / path.name).write_text(path.read_text())
+    parts = ("int16_conv.task", "int16_conv_on_gemm16.schedule", "gemm16.intrinsic")
+    (folder / "gemm").write_text("".join((root / "examples" / part).read_text() for part in parts))
+
+
 def main():
-    folders = {name: Path(sys.argv[1]) / name for name in ("messages", "npy", "onnx")}
+    folders = {name: Path(sys.argv[1]) / name for name in ("messages", "npy", "onnx", "text")}
     for folder in folders.values():
         folder.mkdir(parents=True, exist_ok=True)
     (folders["messages"] / "export").write_text(EXPORT)
     (folders["messages"] / "lookup").write_text('{"target": "cuda:sm_80", "keys": ["a"]}')
+    write_texts(folders["text"])
     for number, kind in enumerate(["<f4", ">i8", "?", "<f2", "u1"]):
         array = np.ones([2, 3, 4][:number], kind, order="CF"[number % 2])
         with open(folders["npy"] / f"{number}.npy", "wb") as file:

@@ -16,6 +16,8 @@ bool accepts(Takes takes, Type type) {
       return type != Type::boolean;
     case Takes::bools:
       return type == Type::boolean;
+    case Takes::bytes:
+      return type == Type::int8 || type == Type::uint8;
     default:
       return true;
   }
@@ -38,7 +40,7 @@ const Operators& all_operators() {
 }
 
 std::string_view types_text(Takes takes) {
-  constexpr std::array<std::string_view, 5> kTexts{"floats", "numbers", "bool", "all", "all"};
+  constexpr std::array<std::string_view, 6> kTexts{"floats", "numbers", "bool", "all", "all", "int8, uint8"};
   return kTexts.at(static_cast<std::size_t>(takes));
 }
 

@@ -18,7 +18,7 @@ struct Outputs : std::vector<Operand> {
 
 /// The types that an operator takes as its first input. Only one that takes `anything` ever sees
 /// float16: the others compute in float32, and their first output is rounded back.
-enum class Takes : std::uint8_t { floats, numbers, bools, numbers_or_bools, anything };
+enum class Takes : std::uint8_t { floats, numbers, bools, numbers_or_bools, anything, bytes };
 
 struct Operator {
   Outputs (*import)(const Node& node);
@@ -59,6 +59,10 @@ Shape common_shape(const Node& node);
 
 /// The elements of `x`, in the same order, in `shape`.
 Operand reshaped(const Node& node, const Operand& x, const Shape& shape);
+
+/// Input `index`, of 8 bits, less the zero point that is two inputs further on. That may be a list
+/// along `axis`. The result is int16, unless there is nothing to take away.
+Operand centered(const Node& node, std::size_t index, std::int64_t axis);
 
 struct Reduction {
   std::string role;

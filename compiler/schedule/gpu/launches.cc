@@ -78,6 +78,11 @@ void set_scopes(Block& block, Scope scope) {
 void check_target(const Plan& plan, const Target& target) {
   for (const auto& [stage, nest] : plan.nests) {
     for (std::size_t position = 0; position < nest.loops.size(); ++position) {
+      if (const auto& tile = nest.loops[position].tile; tile && !tile->intrinsic->runs_on(target)) {
+        const std::string& least = tile->intrinsic->target;
+        throw ScheduleError("{} needs {}, and the target is {}", tile->intrinsic->name,
+                            least.empty() ? "a CPU" : least, target.name());
+      }
       if (target.gpu) {
         check_for_gpu(plan, nest, position);
       } else {

@@ -82,7 +82,7 @@ TEST(TaskText, ReadsTheSameHoweverItWasSaved) {
 
 TEST(TaskText, RefusesMistakesWithTheirCause) {
   const std::vector<std::pair<std::string, std::string>> cases{
-      {"y[i < 4] = x[i]", "line 2, column 14: 'x' is not defined"},
+      {"y[i < 4] = x[i]", "line 2, column 12: 'x' is not defined"},
       {"input x: float32[4]\ny[i < 4] = x[i] + 1", "must be float32, not int64"},
       {"input x: float32[4]\ny[i < 4] = x[i, i]\noutput y",
        "with 2 indices, but it is float32 with 1 axes"},

@@ -27,8 +27,8 @@ TEST(ScheduleText, KeepsTheSpellingOfVersion1) {
 
 TEST(ScheduleText, NamesThePlaceOfAMistake) {
   EXPECT_EQ(
-      complaint_of<InputError>([] { schedule_from("\nsplit a.i by 4\n"); }),
-      "schedule line 3, column 15: expected a tail: peel, mask, pad or shift, but the line ends");
+      complaint_of<InputError>([] { schedule_from("\nsplit a.i by 4 cut\n"); }),
+      "schedule line 3, column 16: expected a tail: peel, mask, pad or shift, but found 'cut'");
   EXPECT_THAT(complaint_of<InputError>([] { parse_schedule("schedule 2\n"); }),
               HasSubstr("this is version 2, but this tunefarm reads up to 1"));
 }

@@ -16,9 +16,8 @@ Shape batch_of(const Operand& operand) {
   return part(operand.shape, 0, operand.rank() - 2);
 }
 
-Outputs matmul(const Node& node) {
-  const Operand& a = node.input(0);
-  const Operand& b = node.input_like(1);
+/// The terms are computed in `type`.
+Operand multiply(const Node& node, const Operand& a, const Operand& b, Type type) {
   if (a.rank() == 0 || b.rank() == 0 || a.shape.back() != b.shape[batch_of(b).size()]) {
     refuse_operands(node, "the last axis of the first input must match the rows of the second",
                     "it multiplies [..., M, K] by [..., K, N]; one of them may need a Transpose");
@@ -44,7 +43,15 @@ Outputs matmul(const Node& node) {
     in_b.push_back(point.back());
   }
   return node.define(
-      {"matmul", axes, a.broadcast_at(in_a) * b.broadcast_at(in_b), {{"k", a.shape.back()}}});
+      {"matmul", axes, cast(type, a.broadcast_at(in_a)) * cast(type, b.broadcast_at(in_b)), {{"k", a.shape.back()}}});
+}
+
+Outputs matmul(const Node& node) {
+  return multiply(node, node.input(0), node.input_like(1), node.input(0).type);
+}
+
+Outputs matmul_integer(const Node& node) {
+  return multiply(node, centered(node, 0, node.input(0).rank() - 2), centered(node, 1, node.input(1).rank() - 1), Type::int32);
 }
 
 Expr scaled(const Expr& value, double factor) {
@@ -85,11 +92,35 @@ Outputs gemm(const Node& node) {
 
 }  // namespace
 
+Operand centered(const Node& node, std::size_t index, std::int64_t axis) {
+  const Operand& x = node.input(index);
+  if (x.type != Type::int8 && x.type != Type::uint8) {
+    throw InputError("its input {}, but it takes only int8 and uint8", node.describe(index));
+  }
+  if (!node.has_input(index + 2)) {
+    return x;
+  }
+  const Operand& zero = node.input_like(index + 2, index);
+  const bool is_one = node.product(zero.shape) == 1;
+  const bool is_list = zero.rank() == 1 && axis >= 0 && zero.shape[0] == x.shape[axis];
+  if (!is_one && !is_list && (zero.rank() != x.rank() || broadcast_shapes(x.shape, zero.shape) != x.shape)) {
+    throw InputError("its zero point {}, which does not fit: {}", node.describe(index + 2), node.describe(index));
+  }
+  if (zero.only_value == integer_literal(x.type, 0)) {
+    return x;
+  }
+  return node.define("center", x.shape, [&](const Point& point) {
+    const Expr offset = is_one ? zero.at(Point(zero.rank())) : (is_list ? zero.at({point[axis]}) : zero.broadcast_at(point));
+    return cast(Type::int16, x.at(point)) - converted(Type::int16, offset);
+  });
+}
+
 Operators product_operators() {
   return {
       {"Gemm",
        {gemm, 7, 3, Takes::numbers, "alpha beta transA transB", "Integers are not scaled."}},
       {"MatMul", {matmul, 1, 2, Takes::numbers}},
+      {"MatMulInteger", {matmul_integer, 10, 4, Takes::bytes}},
   };
 }
 

@@ -145,15 +145,15 @@ struct Sliding {
   Point source;
 };
 
-Operand convolve(const Node& node, const Operand& w, const Window& window, std::int64_t groups) {
-  const Operand& x = node.input(0);
+Operand convolve(const Node& node, const Operand& x, const Operand& w, const Window& window, std::int64_t groups) {
+  const Type type = is_float(x.type) ? x.type : Type::int32;
   const Operand source = padded(node, x, window, literal(x.type, 0));
   Sliding conv("conv", {x.shape[0], w.shape[0]}, window);
   conv.source[1] = conv.point[1] / (w.shape[0] / groups) * w.shape[1] + variable("kc");
   const Point in_w =
       joined({conv.point[1], variable("kc")}, variables_of(conv.stage.reduction_axes));
   conv.stage.reduction_axes.push_back({"kc", w.shape[1]});
-  conv.stage.body = source.at(conv.source) * w.at(in_w);
+  conv.stage.body = cast(type, source.at(conv.source)) * cast(type, w.at(in_w));
   return node.define(conv.stage);
 }
 
@@ -173,7 +173,7 @@ Operand with_bias(const Node& node, const Operand& sum) {
 Integers filter_taps(const Node& node, bool transposed) {
   const Operand& x = image_input(node);
   Integers w;
-  for (const Expr& extent : node.input_like(1).shape) {
+  for (const Expr& extent : (is_float(x.type) ? node.input_like(1) : node.input(1)).shape) {
     w.push_back(node.fixed(extent, "an extent of its weights"));
   }
   const std::int64_t groups = node.integer("group", 1);
@@ -193,9 +193,14 @@ Integers filter_taps(const Node& node, bool transposed) {
   return taps;
 }
 
+Outputs conv_integer(const Node& node) {
+  const Window window = window_of(node, filter_taps(node, false));
+  return convolve(node, centered(node, 0, -1), centered(node, 1, 0), window, node.integer("group", 1));
+}
+
 Outputs conv(const Node& node) {
   const Window window = window_of(node, filter_taps(node, false));
-  return with_bias(node, convolve(node, node.input(1), window, node.integer("group", 1)));
+  return with_bias(node, convolve(node, node.input(0), node.input(1), window, node.integer("group", 1)));
 }
 
 /// The window of a transposed convolution. Its `before` is cut off the result.
@@ -258,7 +263,7 @@ Outputs conv_transpose(const Node& node) {
     }
     return select(all_of(exists), w.at(source), literal(w.type, 0));
   });
-  const Operand sums = convolve(node, phased, window, groups);
+  const Operand sums = convolve(node, node.input(0), phased, window, groups);
   return with_bias(node, node.define("shuffle", shape, [&](const Point& p) {
     Point source = p;
     Point phase;
@@ -351,6 +356,7 @@ Operators window_operators() {
        {average_pool, 1, 1, floats,
         "auto_pad ceil_mode count_include_pad dilations kernel_shape pads strides"}},
       {"Conv", {conv, 1, 3, floats, "auto_pad dilations group kernel_shape pads strides"}},
+      {"ConvInteger", {conv_integer, 10, 4, bytes, "auto_pad dilations group kernel_shape pads strides"}},
       {"ConvTranspose",
        {conv_transpose, 1, 3, floats,
         "auto_pad dilations group kernel_shape output_padding output_shape pads strides",

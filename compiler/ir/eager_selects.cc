@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "compiler/schedule/primitives.h"
+#include "compiler/ir/bounds.h"
 
 namespace tunefarm {
 namespace {
@@ -40,8 +40,9 @@ class SelectMarker {
 
 }  // namespace
 
-Expr with_eager_selects(const Task& task, const Stage& stage) {
-  return SelectMarker(task, stage).mark(stage.body);
+Stage with_eager_selects(const Task& task, Stage stage) {
+  stage.body = SelectMarker(task, stage).mark(stage.body);
+  return stage;
 }
 
 }  // namespace tunefarm

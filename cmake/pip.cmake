@@ -1,0 +1,25 @@
+# For `pip install`, which cannot install system packages: says exactly which ones are missing, and
+# then chooses what the preset does.
+file(STRINGS ${CMAKE_CURRENT_LIST_DIR}/../scripts/packages.txt wanted REGEX "^(build|tune): ")
+list(TRANSFORM wanted REPLACE "^[a-z]+: " "")
+string(REPLACE " " ";" wanted "${wanted}")
+list(REMOVE_DUPLICATES wanted)
+find_program(DPKG_QUERY dpkg-query)
+foreach(package ${wanted})
+  if(DPKG_QUERY)
+    execute_process(COMMAND ${DPKG_QUERY} -W -f "\${db:Status-Status}" ${package}
+                    OUTPUT_VARIABLE status ERROR_QUIET)
+    if(NOT status STREQUAL installed)
+      string(APPEND missing " ${package}")
+    endif()
+  endif()
+endforeach()
+if(missing)
+  message(FATAL_ERROR "tunefarm needs system packages that this machine lacks. On Debian 12:\n"
+                      "  sudo apt-get install${missing}\n")
+endif()
+
+set(CMAKE_C_COMPILER clang-19)
+set(CMAKE_CXX_COMPILER clang++-19)
+set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${CMAKE_SOURCE_DIR} ccache)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG" CACHE STRING "")

@@ -1,0 +1,49 @@
+#include "compiler/schedule/storage.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "compiler/ir/affine.h"
+#include "support/basics.h"
+
+namespace tunefarm {
+
+std::int64_t spare_lanes(const Stage& stage, const Nest& nest) {
+  if (!nest.computed_at || stage.axes.empty() || nest.loops.back().kind != LoopKind::vectorized) {
+    return 1;
+  }
+  const std::string axis = loop_name(stage.name, stage.axes.back().name);
+  const auto split = std::ranges::find(nest.splits, axis, &Split::loop);
+  const bool fits = nest.loops.back().name == inner_of(axis) && split->tail != Tail::pad &&
+                    std::has_single_bit<std::uint64_t>(split->factor) && split->factor <= 64;
+  return fits ? split->factor : 1;
+}
+
+Allocate storage_for(const Plan& plan, const Stage& stage, const Region& region,
+ const Ranges& ranges) {
+  const Nest& nest = plan.nests.at(stage.name);
+  Allocate allocation{{stage.name, stage.body.type()}, {}, Scope::workspace, {}};
+  for (std::size_t i = 0; i < region.axes.size(); ++i) {
+    Expr extent = region.axes[i].extent;
+    if (nest.computed_at) {
+      extent =
+          round_up(std::clamp<std::int64_t>(range_of(extent, ranges).high, 1, 2 * kMaxElements),
+                   i + 1 == region.axes.size() ? spare_lanes(stage, nest) : 1);
+    }
+    for (const Split& split : nest.splits) {
+      if (split.tail == Tail::pad && split.loop == loop_name(stage.name, stage.axes[i].name)) {
+        extent = (extent + (split.factor - 1)) / split.factor * split.factor;
+      }
+    }
+    const std::int64_t padding = i + 1 == region.axes.size() ? nest.row_padding : 0;
+    allocation.buffer.shape.push_back(simplify(extent + padding, ranges));
+    allocation.origin.push_back(region.axes[i].first);
+  }
+  if (most_elements(allocation.buffer.shape, ranges) > kMaxElements) {
+    throw ScheduleError("{} would be over the limit of {} elements", stage.name, kMaxElements);
+  }
+  allocation.bytes = most_bytes(allocation.buffer, ranges);
+  return allocation;
+}
+
+}  // namespace tunefarm

@@ -1,0 +1,90 @@
+#include "compiler/space/intrinsic_sketch.h"
+
+#include <algorithm>
+
+#include "compiler/schedule/lower.h"
+#include "compiler/space/sketch.h"
+#include "compiler/space/space.h"
+#include "support/basics.h"
+
+namespace tunefarm {
+namespace {
+
+/// The one stage that reads `name`, if it does so point by point and nobody else needs it.
+const Stage* follower_of(const Task& task, const std::string& name) {
+  const std::vector<std::string> readers = readers_of(task)[name];
+  if (readers.size() != 1 || contains(task.outputs, name)) {
+    return nullptr;
+  }
+  const Stage* reader = find_stage(task, readers[0]);
+  return reads_pointwise(*reader, *find_stage(task, name)) ? reader : nullptr;
+}
+
+/// Makes one stage of the point-by-point ones after `reduction`, and returns it if the reduction
+/// can finish it.
+std::optional<std::string> gather_followers(Plan& plan, const std::string& reduction, Schedule& prelude) {
+  const Stage* reader = follower_of(plan.task, reduction);
+  while (reader != nullptr && follower_of(plan.task, reader->name) != nullptr) {
+    plan = apply_step(Plan(plan), prelude.emplace_back(Inline{reader->name}));
+    reader = follower_of(plan.task, reduction);
+  }
+  try {
+    if (reader != nullptr) {
+      const std::string name = reader->name;
+      plan = apply_step(Plan(plan), Finish{reduction, name});
+      return name;
+    }
+  } catch (const ScheduleError&) {  // NOLINT(bugprone-empty-catch): then it is stored whole.
+  }
+  return std::nullopt;
+}
+
+/// The other stages as a task, to which those in `taken` are inputs.
+Task without(Task task, const std::set<std::string>& taken) {
+  for (const Stage& stage : task.stages) {
+    if (taken.contains(stage.name)) {
+      task.inputs.push_back({stage.tensor()});
+      std::ranges::copy_if(sources_of(stage), std::back_inserter(task.outputs),
+                           [&](const std::string& name) { return !contains(task.outputs, name); });
+    }
+  }
+  std::erase_if(task.stages, [&](const Stage& stage) { return taken.contains(stage.name); });
+  std::erase_if(task.outputs, [&](const std::string& name) { return find_stage(task, name) == nullptr; });
+  return task;
+}
+
+}  // namespace
+
+Sketches intrinsic_sketches(const Task& task, const Intrinsic& intrinsic, const Target& target) {
+  Sketches sketches;
+  Plan plan = make_plan(task);
+  std::map<std::string, std::optional<std::string>> readers;
+  for (const Stage& original : task.stages) {
+    const Stage* stage = find_stage(plan.task, original.name);
+    if (stage != nullptr && !match(intrinsic, *stage).empty()) {
+      readers[original.name] =
+          original.reduces() ? gather_followers(plan, original.name, sketches.prelude) : std::nullopt;
+    }
+  }
+  if (readers.empty()) {
+    throw ScheduleError("no stage computes what it does");
+  }
+  std::set<std::string> taken;
+  for (const auto& [name, reader] : readers) {
+    const MappedStage mapped{plan.task, *find_stage(plan.task, name), reader};
+    sketches.parts.push_back(target.gpu ? warp_sketch(mapped, intrinsic, *target.gpu)
+                                        : routine_sketch(mapped, intrinsic, target));
+    sketches.parts.back().decisions.push_back({"intrinsic", {intrinsic.name}});
+    taken.insert({name, reader.value_or(name)});
+  }
+  if (const Task rest = without(plan.task, taken); !rest.stages.empty()) {
+    Sketches others = sketches_for(rest, target);
+    std::ranges::move(others.prelude, std::back_inserter(sketches.prelude));
+    std::ranges::move(others.parts, std::back_inserter(sketches.parts));
+  }
+  const Space space(sketches);
+  lower(make_plan(task, space.schedule(space.ranked().front())), target);
+  return sketches;
+}
+
+}  // namespace tunefarm

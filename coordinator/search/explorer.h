@@ -1,0 +1,55 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <optional>
+#include <random>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "compiler/space/space.h"
+#include "coordinator/job_plan.h"
+
+namespace tunefarm::coordinator {
+
+/// Chooses candidates from one space: first the analytic favourites, and then coordinate descent
+/// from the fastest so far, mixed with samples from the whole space.
+class Explorer {
+ public:
+  /// Hashes of schedules, since several points can give one.
+  using Seen = std::set<std::string>;
+
+  /// A point whose estimate is over `reach` times the best is never tried.
+  Explorer(Space space, double reach, std::uint64_t seed);
+
+  Candidate first() const { return candidate_at(favourites_.front()); }
+
+  /// Ignores one from another space.
+  void observe(const Observation& observation);
+
+  /// How many of its points have been proposed or observed, and the best score among them.
+  std::int64_t effort() const { return std::ssize(tried_); }
+  std::optional<double> best_score() const;
+
+  /// One that is not in `seen`, and is added to it. Nothing once it finds none that could be fast.
+  std::optional<Candidate> next(Seen& seen);
+
+ private:
+  Candidate candidate_at(const Point& point) const;
+  std::optional<Candidate> if_new(const Point& point, Seen& seen);
+  std::optional<Candidate> next_favourite(Seen& seen);
+  std::optional<Candidate> next_neighbour(Seen& seen);
+  std::optional<Candidate> next_sample(Seen& seen);
+
+  Space space_;
+  std::vector<std::size_t> shape_;
+  std::deque<Point> favourites_;
+  double most_cycles_ = 0;
+  std::mt19937_64 random_;
+  std::set<Point> visited_;
+  std::set<Point> tried_;
+  std::map<Point, double> scores_;
+};
+
+}  // namespace tunefarm::coordinator

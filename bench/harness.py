@@ -1,5 +1,7 @@
 """What the benchmarks share: running the programs, the peer, and timing by alternation."""
 
+import ctypes
+import functools
 import json
 import statistics
 import subprocess
@@ -124,3 +126,18 @@ def ratio_text(numerators: Sequence[float], denominators: Sequence[float]) -> st
     ratios = [a / b for a, b in zip(numerators, denominators, strict=True)]
     low, middle, high = statistics.quantiles(ratios)
     return f"{middle:.3f} ({low:.3f} to {high:.3f})"
+
+
+def print_shares_of_peak(
+    rivals: Mapping[str, Callable[[], object]], flops: float, target: str, rounds: int
+) -> None:
+    """Times one-thread rivals in turns with a loop of nothing but multiply-adds."""
+    loop = ctypes.CDLL(str(BUILD / "bench" / "libfma_peak.so")).fma_peak
+    loop.restype, loop.argtypes = ctypes.c_double, [ctypes.c_int, ctypes.c_int64]
+    peak = functools.partial(loop, int(target.removeprefix("x86-64-v")[0]), 2_000_000)
+    rates: dict[str, list[float]] = {}
+    for rival, times in alternate({"FMA peak": peak, **rivals}, rounds).items():
+        work = peak() if rival == "FMA peak" else flops
+        rates[rival] = [work / time / 1e6 for time in times]
+        share = ratio_text(rates[rival], rates["FMA peak"])
+        print(f"{rival:16} {statistics.median(rates[rival]):6.1f} GFLOP/s  {share} of the peak")

@@ -1,4 +1,4 @@
-"""Calls a compiled model through its C API, so that it shares a process with its peers."""
+"""Calls a compiled model through its C API, with no work left for Python in a timed call."""
 
 import ctypes as c
 from collections.abc import Callable, Sequence
@@ -8,34 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tunefarm.dlpack import KINDS, DataType, Tensor
+from tunefarm.model import TensorInfo
+
 Array = NDArray[Any]
-
-KINDS = "iuf..cb"  # NumPy's letter for each of DLPack's type codes.
-
-
-class DataType(c.Structure):
-    _fields_ = (("code", c.c_uint8), ("bits", c.c_uint8), ("lanes", c.c_uint16))
-
-
-class TensorInfo(c.Structure):
-    _fields_ = (
-        ("name", c.c_char_p),
-        ("dtype", DataType),
-        ("ndim", c.c_int32),
-        ("shape", c.POINTER(c.c_int64)),
-    )
-
-
-class Tensor(c.Structure):
-    _fields_ = (
-        ("data", c.c_void_p),
-        ("device", c.c_int32 * 2),
-        ("ndim", c.c_int32),
-        ("dtype", DataType),
-        ("shape", c.c_void_p),
-        ("strides", c.c_void_p),
-        ("byte_offset", c.c_uint64),
-    )
 
 
 def tensors(arrays: Sequence[Array]) -> tuple[c.Array[Tensor], c.c_size_t]:
@@ -79,7 +55,7 @@ class Library:
             shape = (c.c_int64 * info.ndim)()
             where = (*tensors(inputs), c.c_size_t(index), shape)
             self.check(self.api.tunefarm_output_shape(self.model, *where))
-            arrays.append(np.empty(shape[:], f"{KINDS[info.dtype.code]}{info.dtype.bits // 8}"))
+            arrays.append(np.empty(shape[:], info.dtype.numpy()))
         return arrays
 
     def bind(self, inputs: Sequence[Array], outputs: Sequence[Array]) -> Callable[[], None]:

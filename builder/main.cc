@@ -1,9 +1,9 @@
+#include "compiler/codegen/clang.h"
 #include "compiler/driver/artifact.h"
 #include "compiler/ir/text.h"
 #include "compiler/schedule/lower.h"
 #include "protocol/features.h"
 #include "worker/worker.h"
-#include "compiler/codegen/clang.h"
 
 namespace tunefarm {
 namespace {

@@ -2,10 +2,10 @@
 
 #include "cli/gpus.h"
 #include "coordinator/check.h"
+#include "support/error.h"
 #include "support/process.h"
 #include "support/text.h"
 #include "worker/child.h"
-#include "support/error.h"
 
 namespace tunefarm::cli {
 namespace {

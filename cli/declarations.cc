@@ -18,7 +18,11 @@ Task test_task(const std::shared_ptr<const Intrinsic>& intrinsic, std::int64_t r
   constexpr std::int64_t kSpareBytes = 64;
   const std::int64_t results = most_elements(intrinsic->output.shape, {});
   const std::int64_t tiles = std::clamp<std::int64_t>(1024 / results, 2, 32);
-  Task task{.sizes = {}, .inputs = {}, .stages = {intrinsic->stage}, .outputs = {intrinsic->stage.name}, .intrinsics = {intrinsic}};
+  Task task{.sizes = {},
+            .inputs = {},
+            .stages = {intrinsic->stage},
+            .outputs = {intrinsic->stage.name},
+            .intrinsics = {intrinsic}};
   for (const Intrinsic::Operand& operand : intrinsic->inputs) {
     std::vector<Expr>& shape = task.inputs.emplace_back(Input{operand}).shape;
     if (operand.strided && !shape.empty()) {
@@ -34,7 +38,8 @@ Task test_task(const std::shared_ptr<const Intrinsic>& intrinsic, std::int64_t r
   }
   stage.body = replace_reads(stage.body, [&](const Expr& access) {
     std::vector<Expr> indices = access.operands();
-    indices.insert(indices.begin(), stage.reduces() ? variable(kTile) * rounds + variable(kRound) : variable(kTile));
+    indices.insert(indices.begin(),
+                   stage.reduces() ? variable(kTile) * rounds + variable(kRound) : variable(kTile));
     return read(access.name(), access.type(), indices);
   });
   return task;
@@ -46,7 +51,8 @@ Schedule test_schedule(const Intrinsic& intrinsic, const Target& target) {
   const Loops lanes = loops_of(stage, intrinsic.lanes);
   const Loops own = loops_of(stage, intrinsic.stage.all_axes());
   StepWriter writer;
-  writer.reorder(tile + lanes + (intrinsic.stage.reduces() ? Loops{loop_name(stage, kRound)} : Loops()) + own);
+  writer.reorder(tile + lanes +
+                 (intrinsic.stage.reduces() ? Loops{loop_name(stage, kRound)} : Loops()) + own);
   for (const Intrinsic::Operand& operand : intrinsic.inputs) {
     if (operand.scope != Intrinsic::Scope::anywhere || operand.alignment > 1) {
       writer.take(CacheRead{operand.name, stage, operand.name + "_test"});
@@ -64,8 +70,9 @@ void compile_as_written(const Intrinsic& intrinsic, const SourceFile& file, cons
   std::string name = file.path.string();
   std::ranges::replace_if(name, [](char c) { return c == '"' || c == '\\' || c == '\n'; }, '_');
   about(fmt::format("{}: the intrinsic {}", file.path.string(), intrinsic.name), [&] {
-    compile_c(fmt::format("#line {} \"{}\"\n{}", intrinsic.source_line, name, intrinsic.written_source),
-              target.instructions);
+    compile_c(
+        fmt::format("#line {} \"{}\"\n{}", intrinsic.source_line, name, intrinsic.written_source),
+        target.instructions);
   });
 }
 
@@ -101,10 +108,12 @@ void test_declaration(const Model& model, const std::shared_ptr<const Intrinsic>
     }
     const std::string complaint =
         verdicts.where.empty()
-            ? fmt::format("{} must be tested before it is used\n  {}", intrinsic->name, verdicts.objections[i])
-            : fmt::format("{} fails the test of its {} against its own description\n  {}", intrinsic->name,
-                          forms[i], verdicts.objections[i]);
-    throw file != nullptr ? TextError("intrinsic", intrinsic->position, complaint).in_file(file->path.string(), file->text)
+            ? fmt::format("{} must be tested before it is used\n  {}", intrinsic->name,
+                          verdicts.objections[i])
+            : fmt::format("{} fails the test of its {} against its own description\n  {}",
+                          intrinsic->name, forms[i], verdicts.objections[i]);
+    throw file != nullptr ? TextError("intrinsic", intrinsic->position, complaint)
+                                .in_file(file->path.string(), file->text)
                           : InputError("{}", complaint);
   }
 }

@@ -37,8 +37,10 @@ Finding check_programs(const Options& /*options*/) {
     const Descriptor output = memory_file("");
     Process program({folder / name, {"--version"}, output.get()});
     program.ended(Seconds(20));
-    if (const std::string said = trimmed(read_if_present(output.path())); said != "tunefarm " TUNEFARM_VERSION) {
-      throw Error("{} is not of this release: {}\ninstall all of tunefarm again", name, printable(said));
+    if (const std::string said = trimmed(read_if_present(output.path()));
+        said != "tunefarm " TUNEFARM_VERSION) {
+      throw Error("{} is not of this release: {}\ninstall all of tunefarm again", name,
+                  printable(said));
     }
   }
   return {fmt::format("release {}, in {}", TUNEFARM_VERSION, folder.string())};
@@ -57,7 +59,8 @@ Finding check_state(const Options& options) {
     existing = existing.parent_path();
   }
   if (!fs::is_directory(existing) || ::access(existing.c_str(), W_OK) != 0) {
-    throw Error("{} is no folder that you can write to\nchoose another with --state", existing.string());
+    throw Error("{} is no folder that you can write to\nchoose another with --state",
+                existing.string());
   }
   const std::uintmax_t free = fs::space(existing).available;
   return {fmt::format("{}, with {} MiB free", state.string(), free >> 20),
@@ -67,10 +70,12 @@ Finding check_state(const Options& options) {
 Finding check_processor(const Options& /*options*/) {
   double load = 0;
   ::getloadavg(&load, 1);
-  const std::string text = fmt::format("{}: {} with {}", host::processor(), richest_instruction_set().name,
-                                       counted(host::cores(), "core"));
+  const std::string text =
+      fmt::format("{}: {} with {}", host::processor(), richest_instruction_set().name,
+                  counted(host::cores(), "core"));
   if (load > 0.5 * static_cast<double>(::sysconf(_SC_NPROCESSORS_ONLN))) {
-    return {fmt::format("{}, under a load of {:.1f}", text, load), "tune when it is quiet, since other work blurs timings"};
+    return {fmt::format("{}, under a load of {:.1f}", text, load),
+            "tune when it is quiet, since other work blurs timings"};
   }
   return {text};
 }
@@ -83,7 +88,8 @@ Finding check_sandbox(const Options& /*options*/) {
     return {"this kernel has no seccomp filters", "use one with them before you work for others"};
   }
   return can_limit_files() ? Finding{"seccomp and Landlock"}
-                           : Finding{"seccomp, but no Landlock", "give workers a user of their own, or enable Landlock"};
+                           : Finding{"seccomp, but no Landlock",
+                                     "give workers a user of their own, or enable Landlock"};
 }
 
 Finding check_kernel(const Options& /*options*/) {
@@ -94,8 +100,11 @@ Finding check_kernel(const Options& /*options*/) {
   sum.set_task("task 1\ninput x: float32[8, 64]\ny[i < 8] = sum(k < 64) x[i, k]\noutput y\n");
   sum.set_schedule("schedule 1\nvectorize y.k\n");
   sum.set_default_schedule(sum.schedule());
-  if (const std::string objection = check_anywhere(request, target, nullptr).objections.at(0); !objection.empty()) {
-    throw Error("{}\nif it works with TUNEFARM_SANDBOX=off, this system needs more than the sandbox allows", objection);
+  if (const std::string objection = check_anywhere(request, target, nullptr).objections.at(0);
+      !objection.empty()) {
+    throw Error(
+        "{}\nif it works with TUNEFARM_SANDBOX=off, this system needs more than the sandbox allows",
+        objection);
   }
   return {"one was built, run and checked"};
 }
@@ -116,14 +125,16 @@ Finding check_gpu(const Options& /*options*/) {
   const std::string text = join(devices, ", ", [](const runtime::cuda::Device& device) {
     return fmt::format("{} ({}, {})", device.name, architecture_of(device).name(), device.driver);
   });
-  return find_assembler() ? Finding{text}
-                          : Finding{text + ", but no ptxas", "install the CUDA Toolkit, or set TUNEFARM_PTXAS"};
+  return find_assembler()
+             ? Finding{text}
+             : Finding{text + ", but no ptxas", "install the CUDA Toolkit, or set TUNEFARM_PTXAS"};
 }
 
 Finding check_farm(const Options& options) {
   const std::vector<wire::Device> devices = Farm(options, Farm::Use::lasting).client().devices();
-  return {fmt::format("{} answers, and has {}", options.farm, counted(std::ssize(devices), "device")),
-          devices.empty() ? "start a tunefarm-measure for it" : ""};
+  return {
+      fmt::format("{} answers, and has {}", options.farm, counted(std::ssize(devices), "device")),
+      devices.empty() ? "start a tunefarm-measure for it" : ""};
 }
 
 }  // namespace
@@ -151,10 +162,12 @@ void doctor(const Options& options) {
       finding = {message.substr(0, end), trimmed(message.substr(end))};
       ++failures;
     }
-    results.push_back({{"name", name}, {"status", status}, {"finding", finding.text}, {"fix", finding.fix}});
+    results.push_back(
+        {{"name", name}, {"status", status}, {"finding", finding.text}, {"fix", finding.fix}});
     if (!options.json) {
-      print_line(fmt::format("{:8} {:10} {}{}", status, name, finding.text,
-                             finding.fix.empty() ? "" : fmt::format("\n{:20}-> {}", "", finding.fix)));
+      print_line(
+          fmt::format("{:8} {:10} {}{}", status, name, finding.text,
+                      finding.fix.empty() ? "" : fmt::format("\n{:20}-> {}", "", finding.fix)));
     }
   }
   if (options.json) {

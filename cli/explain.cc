@@ -34,8 +34,9 @@ void print_steps(const Json& steps) {
     const Json& step = steps[number];
     print_line(number == 0 ? "\n# as it is written"
                            : fmt::format("\n# {}. {}", number, step["step"].get<std::string>()));
-    print_line(step["loops"].is_null() ? "there are no loops yet: " + step["note"].get<std::string>()
-                                       : trimmed(step["loops"].get<std::string>()));
+    print_line(step["loops"].is_null()
+                   ? "there are no loops yet: " + step["note"].get<std::string>()
+                   : trimmed(step["loops"].get<std::string>()));
   }
 }
 
@@ -52,7 +53,8 @@ void explain(const Options& given) {
     take_hand_schedules(model, winners.target, selections);
   } catch (const InputError&) {  // The nests before the fault are what it takes to mend it.
     if (const Model::Hand* hand = model.hand_for(number); hand != nullptr && !options.json) {
-      print_steps(steps_json(task.task, hand->schedule.steps_before_fault(task.task), winners.target));
+      print_steps(
+          steps_json(task.task, hand->schedule.steps_before_fault(task.task), winners.target));
       finish_output();
     }
     throw;
@@ -61,13 +63,15 @@ void explain(const Options& given) {
   const Json steps = steps_json(task.task, selection.schedule, winners.target);
   if (options.json) {
     Json result = task_json(model, task);
-    result.update({{"target", winners.target.name()}, {"threads", winners.target.threads},
-                   {"source", name_of(selection.source)}, {"steps", steps}});
+    result.update({{"target", winners.target.name()},
+                   {"threads", winners.target.threads},
+                   {"source", name_of(selection.source)},
+                   {"steps", steps}});
     print_json(result);
     return;
   }
-  print_line(fmt::format("# {} {}\n# the {} schedule for {}", short_key(task.key), model.summary(task),
-                         name_of(selection.source), winners.target.text()));
+  print_line(fmt::format("# {} {}\n# the {} schedule for {}", short_key(task.key),
+                         model.summary(task), name_of(selection.source), winners.target.text()));
   print_steps(steps);
 }
 

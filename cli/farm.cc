@@ -8,10 +8,10 @@
 #include "cli/schedule_file.h"
 #include "cli/up.h"
 #include "db/host_claim.h"
+#include "protocol/features.h"
 #include "support/error.h"
 #include "support/host.h"
 #include "support/text.h"
-#include "protocol/features.h"
 
 namespace tunefarm::cli {
 namespace {
@@ -93,9 +93,11 @@ Target target_with(const Options& options, const std::string& native, int cores)
   if (names_gpu(options.target) && options.threads > 0) {
     throw InputError("--threads is for a CPU, and the target is {}", printable(options.target));
   }
-  const std::string name = options.target.empty() || options.target == kAnyGpu ? native : options.target;
-  return target_named(name == "native" && options.wants_vnni ? richest_instruction_set().name : name,
-                      options.threads > 0 ? options.threads : std::min(cores, Target::kMaxThreads));
+  const std::string name =
+      options.target.empty() || options.target == kAnyGpu ? native : options.target;
+  return target_named(
+      name == "native" && options.wants_vnni ? richest_instruction_set().name : name,
+      options.threads > 0 ? options.threads : std::min(cores, Target::kMaxThreads));
 }
 
 bool is_target_given(const Options& options) {
@@ -108,7 +110,9 @@ std::map<std::string, Target> offers_of(const std::vector<wire::Device>& devices
                                         const Options& options) {
   std::map<std::string, Target> offers;
   for (const wire::Device& device : devices) {
-    const Target target = target_with(options, options.wants_vnni ? features::best_target(device) : device.instruction_set(), device.cores());
+    const Target target = target_with(
+        options, options.wants_vnni ? features::best_target(device) : device.instruction_set(),
+        device.cores());
     const bool is_wanted_kind = target.gpu ? options.threads == 0 : options.target != kAnyGpu;
     if (is_wanted_kind && (options.device.empty() || options.device == device.name()) &&
         can_run(features::best_target(device), device.cores(), target)) {

@@ -64,7 +64,8 @@ bool is_emulator(const std::string& device) {
 void use_emulator() {
   const Path folder = own_program().parent_path();
   const Path installed = folder.parent_path() / "lib/tunefarm/libtunefarm-emulator.so";
-  const Path library = std::filesystem::exists(installed) ? installed : folder / installed.filename();
+  const Path library =
+      std::filesystem::exists(installed) ? installed : folder / installed.filename();
   if (!std::filesystem::exists(library)) {
     throw Error("{} is missing: it is built only where CMake finds the CUDA Toolkit's cuda.h",
                 library.string());

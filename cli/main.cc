@@ -40,7 +40,9 @@ class CommandLine {
     add_state(command("release", "Free a state folder that a dead host has claimed", release));
     add_address(command("doctor", "Check this machine, and say how to fix what is wrong", doctor));
     option(command("completion", "Print a script that completes commands and flags", completion),
-           "SHELL", options_.name, "", "bash, zsh or fish").check(CLI::IsMember({"bash", "zsh", "fish"}))->required();
+           "SHELL", options_.name, "", "bash, zsh or fish")
+        .check(CLI::IsMember({"bash", "zsh", "fish"}))
+        ->required();
     command("up", kUpDescription, nullptr);
     add_job_commands();
     add_key_commands();
@@ -110,7 +112,8 @@ class CommandLine {
     option(to, "--dim", options_.dimensions, "NAME=N",
            "Fix a symbolic dimension, or keep it open over a range, as in seq=1..512");
     option(to, "--target", options_.target, "NAME",
-           "native (default), x86-64-v2, -v3 (AVX2), -v4 (AVX-512), -v4+vnni, a CPU's name, cuda (this "
+           "native (default), x86-64-v2, -v3 (AVX2), -v4 (AVX-512), -v4+vnni, a CPU's name, cuda "
+           "(this "
            "machine's GPU), or cuda:sm_75, _80, _86, _89 or _90");
     add_threads(to, "Threads to tune and compile for (default: the cores allowed)");
     return to;
@@ -141,9 +144,10 @@ class CommandLine {
 
   CLI::Option& add_schedules(CLI::App& to) {
     CLI::Option& file = option(to, "--schedules", options_.schedules, "FILE",
-                   "Take winners from this export, and use no farm");
+                               "Take winners from this export, and use no farm");
     option(to, "--allow-intrinsic", options_.allowed_intrinsics, "NAME@HASH",
-           "Use this declaration from the export").needs(&file);
+           "Use this declaration from the export")
+        .needs(&file);
     return *file.excludes("--farm");
   }
 
@@ -156,7 +160,8 @@ class CommandLine {
   }
 
   void add_constants(CLI::App& to) {
-    option(to, "--constant", options_.constants, "NAME=FILE.npy", "The values of a task file's constant");
+    option(to, "--constant", options_.constants, "NAME=FILE.npy",
+           "The values of a task file's constant");
   }
 
   void add_explain() {
@@ -257,7 +262,8 @@ class CommandLine {
         add_address(command("keygen", "Make a key, and have the farm admit it", keygen));
     option(maker, "NAME", options_.name, "", "Whose it is. Its jobs have this owner");
     option(maker, "--role", options_.role, "ROLE",
-           "client (default), author (a client that may declare intrinsics), read-only, builder, measure or admin");
+           "client (default), author (a client that may declare intrinsics), read-only, builder, "
+           "measure or admin");
     add_output(maker, "PATH", "Where to write it (default: NAME.key, or the folder keys)");
     maker
         .add_flag("--new-farm", options_.new_farm,

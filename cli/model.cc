@@ -2,13 +2,13 @@
 
 #include <set>
 
-#include "compiler/graph/onnx/import.h"
-#include "compiler/ir/sizes.h"
-#include "support/error.h"
 #include "cli/schedule_file.h"
 #include "cli/task_model.h"
+#include "compiler/graph/onnx/import.h"
 #include "compiler/ir/match.h"
+#include "compiler/ir/sizes.h"
 #include "compiler/ir/text.h"
+#include "support/error.h"
 #include "support/text.h"
 
 namespace tunefarm::cli {
@@ -80,13 +80,15 @@ Model::Model(const Options& options) {
 void Model::read_task_file(const Options& options) {
   const SourceFile first(options.model);
   if (!first.sections.task) {
-    throw InputError("{}: it has no task\n  give it with --hand-schedule or --intrinsic", options.model.string());
+    throw InputError("{}: it has no task\n  give it with --hand-schedule or --intrinsic",
+                     options.model.string());
   }
   graph = task_as_model(first, options);
   const bool takes_schedules = !options.ignore_schedule && options.hand_schedules.empty();
   add_file(options.model, takes_schedules);
   const Path beside = Path(options.model).replace_extension(".schedule");
-  if (first.sections.schedules.empty() && beside != options.model && std::filesystem::exists(beside)) {
+  if (first.sections.schedules.empty() && beside != options.model &&
+      std::filesystem::exists(beside)) {
     add_file(beside, takes_schedules);
   }
 }
@@ -132,7 +134,8 @@ void Model::allow_intrinsics(const Options& options) {
       }
     }
     if (!offered.contains(wanted)) {
-      throw InputError("--allow-intrinsic {}: {} has {}", printable(wanted), options.schedules.string(),
+      throw InputError("--allow-intrinsic {}: {} has {}", printable(wanted),
+                       options.schedules.string(),
                        offered.empty() ? "no declarations" : "only " + join(offered, ", "));
     }
   }
@@ -164,8 +167,9 @@ Options Model::adapt(Options options) const {
 std::size_t Model::task_starting(const std::string& key, std::string_view subject) const {
   const auto matches = [&](const ExtractedTask& task) { return task.key.starts_with(key); };
   if (std::ranges::count_if(tasks(), matches) != 1) {
-    throw InputError("{}: give {}, where KEY starts just one of the keys that 'tunefarm tasks' lists",
-                     subject, subject == "--task" ? "--task KEY" : "KEY=FILE");
+    throw InputError(
+        "{}: give {}, where KEY starts just one of the keys that 'tunefarm tasks' lists", subject,
+        subject == "--task" ? "--task KEY" : "KEY=FILE");
   }
   return std::ranges::find_if(tasks(), matches) - tasks().begin();
 }
@@ -173,7 +177,8 @@ std::size_t Model::task_starting(const std::string& key, std::string_view subjec
 const Model::Hand* Model::hand_for(std::size_t task) const {
   const Hand* found = nullptr;
   for (const Hand& hand : hands) {
-    if (task_starting(hand.schedule.task_key, "--hand-schedule " + hand.file->path.string()) != task) {
+    if (task_starting(hand.schedule.task_key, "--hand-schedule " + hand.file->path.string()) !=
+        task) {
       continue;
     }
     if (found != nullptr && found->file == hand.file) {
@@ -202,8 +207,9 @@ std::string Model::summary(const ExtractedTask& task) const {
 
 std::optional<Extraction> Model::older_extraction() const {
   // Version 1 of the rules was never used with symbolic sizes.
-  return graph.program.sizes.empty() && extraction.version != kNoExtraction ? std::optional(extract_tasks(graph.program, 1))
-                                     : std::nullopt;
+  return graph.program.sizes.empty() && extraction.version != kNoExtraction
+             ? std::optional(extract_tasks(graph.program, 1))
+             : std::nullopt;
 }
 
 std::vector<std::string> Model::keys_of_every_version() const {

@@ -4,9 +4,9 @@
 #include <vector>
 
 #include "cli/farm.h"
+#include "cli/source_file.h"
 #include "compiler/graph/extract.h"
 #include "compiler/graph/graph.h"
-#include "cli/source_file.h"
 
 namespace tunefarm::cli {
 

@@ -1,12 +1,12 @@
 #include "cli/nearest.h"
 
+#include <ranges>
+#include "cli/checks.h"
 #include "cli/output.h"
 #include "compiler/ir/text.h"
 #include "compiler/space/space.h"
 #include "coordinator/search/nearest.h"
 #include "support/text.h"
-#include "cli/checks.h"
-#include <ranges>
 
 namespace tunefarm::cli {
 namespace {

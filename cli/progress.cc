@@ -7,10 +7,10 @@
 #include <cstdlib>
 
 #include "cli/gpus.h"
+#include "cli/json.h"
 #include "cli/output.h"
 #include "support/error.h"
 #include "support/text.h"
-#include "cli/json.h"
 
 namespace tunefarm::cli {
 namespace {
@@ -69,7 +69,8 @@ StatusLine::~StatusLine() {
 
 void StatusLine::show(double share_done, const std::string& text) {
   constexpr int kWidth = 20;
-  if (const char* format = std::getenv("TUNEFARM_PROGRESS"); format && std::string_view(format) == "json") {
+  if (const char* format = std::getenv("TUNEFARM_PROGRESS");
+      format && std::string_view(format) == "json") {
     print_note(Json{{"share", std::min(share_done, 1.0)}, {"text", printable(text)}}.dump());
   } else if (on_terminal_) {
     const std::string bar(static_cast<std::size_t>(kWidth * std::min(share_done, 1.0)), '=');

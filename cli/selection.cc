@@ -3,15 +3,15 @@
 #include <array>
 #include <set>
 
+#include "cli/declarations.h"
 #include "cli/gpus.h"
 #include "cli/output.h"
 #include "compiler/driver/library.h"
+#include "compiler/ir/text.h"
 #include "compiler/schedule/lower.h"
 #include "compiler/space/space.h"
 #include "support/host.h"
 #include "support/text.h"
-#include "cli/declarations.h"
-#include "compiler/ir/text.h"
 
 namespace tunefarm::cli {
 namespace {
@@ -49,20 +49,26 @@ std::string declarations_note(Task task, const Winners& winners) {
     task.intrinsics = theirs.intrinsics;
     task.required = theirs.required;
     if (key_of(task) == winner.key()) {
-      return fmt::format("; the file has a winner for{}{}",
-                         join(task.intrinsics, "", [](const auto& own) { return " --allow-intrinsic " + identity_of(*own); }),
-                         task.required.empty() ? "" : " --require-intrinsic " + task.required);
+      return fmt::format(
+          "; the file has a winner for{}{}",
+          join(task.intrinsics, "",
+               [](const auto& own) { return " --allow-intrinsic " + identity_of(*own); }),
+          task.required.empty() ? "" : " --require-intrinsic " + task.required);
     }
   }
   return "";
 }
 
 /// A task file's constants that have no values become inputs, which each run copies anew.
-void write_without_constants(Graph graph, Schedule schedule, const Target& target, const Path& path) {
+void write_without_constants(Graph graph, Schedule schedule, const Target& target,
+                             const Path& path) {
   for (Input& input : graph.program.inputs) {
     if (input.constant && !graph.weights.contains(input.name)) {
       input.constant = false;
-      print_note(fmt::format("'{0}' has no values, so the library takes it as an input, and packs it in every run\n  give --constant {0}=FILE.npy to build it in", input.name));
+      print_note(
+          fmt::format("'{0}' has no values, so the library takes it as an input, and packs it in "
+                      "every run\n  give --constant {0}=FILE.npy to build it in",
+                      input.name));
     }
   }
   for (Step& step : schedule) {
@@ -93,7 +99,8 @@ Selection select(const ExtractedTask& task, const Winners& winners, const std::s
   }
   Selection selection{{},
                       Source::fallback,
-                      others.empty() ? "not tuned yet" + declarations_note(task.task, winners) : "tuned only for " + join(others, ", ")};
+                      others.empty() ? "not tuned yet" + declarations_note(task.task, winners)
+                                     : "tuned only for " + join(others, ", ")};
   if (chosen != nullptr) {
     selection = replay(task.task, winners.target, *chosen, preferred);
   }
@@ -123,19 +130,22 @@ std::vector<Selection> select_schedules(const Model& model, const Winners& winne
   return selections;
 }
 
-void take_hand_schedules(const Model& model, const Target& target, std::vector<Selection>& selections) {
+void take_hand_schedules(const Model& model, const Target& target,
+                         std::vector<Selection>& selections) {
   for (std::size_t task = 0; task < selections.size(); ++task) {
     const Model::Hand* hand = model.hand_for(task);
     Selection& selection = selections[task];
     if (hand == nullptr || (hand->schedule.is_open() && selection.winner)) {
       continue;
     }
-    const Schedule steps = hand->file->blame([&] { return hand->schedule.first_legal_steps(model.tasks()[task].task, target); });
+    const Schedule steps = hand->file->blame(
+        [&] { return hand->schedule.first_legal_steps(model.tasks()[task].task, target); });
     if (selection.winner && to_text(steps) == to_text(selection.schedule)) {
       continue;
     }
-    const char* more = hand->schedule.is_open() ? ", with its open decisions untuned"
-                                                : (selection.winner ? ", in the place of a stored winner" : "");
+    const char* more = hand->schedule.is_open()
+                           ? ", with its open decisions untuned"
+                           : (selection.winner ? ", in the place of a stored winner" : "");
     selection = {steps, Source::hand, fmt::format("from {}{}", hand->file->path.string(), more)};
   }
 }
@@ -151,8 +161,9 @@ void test_untried_intrinsics(const Options& options, const Model& model, const T
           return !selection.winner && std::ranges::any_of(selection.schedule, calls_it);
         })) {
       std::optional<Farm> farm;
-      test_declaration(model, intrinsic, target,
-                       options.farm.empty() ? nullptr : &farm.emplace(options, Farm::Use::lookups).client());
+      test_declaration(
+          model, intrinsic, target,
+          options.farm.empty() ? nullptr : &farm.emplace(options, Farm::Use::lookups).client());
     }
   }
 }
@@ -166,8 +177,11 @@ void write_library(const Options& options, const Model& model,
       write_listings(task.task, schedules.back(), target, options.emit / task.key);
     }
   }
-  const auto lacks_values = [&](const Input& input) { return input.constant && !model.graph.weights.contains(input.name); };
-  if (model.extraction.version == kNoExtraction && std::ranges::any_of(model.graph.program.inputs, lacks_values)) {
+  const auto lacks_values = [&](const Input& input) {
+    return input.constant && !model.graph.weights.contains(input.name);
+  };
+  if (model.extraction.version == kNoExtraction &&
+      std::ranges::any_of(model.graph.program.inputs, lacks_values)) {
     write_without_constants(model.graph, schedules[0], target, options.output);
   } else {
     write_library(model.graph, model.extraction, schedules, target, options.output);

@@ -30,7 +30,8 @@ std::vector<Selection> select_schedules(const Model& model, const Winners& winne
 
 /// Puts the model's hand schedules in their tasks' places. One with open decisions gives way to a
 /// winner. Throws InputError if one does not fit `target`.
-void take_hand_schedules(const Model& model, const Target& target, std::vector<Selection>& selections);
+void take_hand_schedules(const Model& model, const Target& target,
+                         std::vector<Selection>& selections);
 
 /// Tests the declared intrinsics that a schedule calls, unless it is a winner, which was checked.
 void test_untried_intrinsics(const Options& options, const Model& model, const Target& target,

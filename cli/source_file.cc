@@ -7,7 +7,9 @@
 namespace tunefarm::cli {
 
 SourceFile::SourceFile(const Path& file)
-    : path(file), text(read_file(file, 1 << 20)), sections(blame([&] { return parse_task_file(text); })) {}
+    : path(file),
+      text(read_file(file, 1 << 20)),
+      sections(blame([&] { return parse_task_file(text); })) {}
 
 bool is_source(const Path& file) {
   const std::array kWords{"task", "schedule", "intrinsic"};

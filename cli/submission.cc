@@ -18,7 +18,8 @@ wire::Submit job_for(const Options& options, const Model& model, const Target& t
   std::string program = to_text(model.graph.program);
   for (std::size_t task = 0; task < model.tasks().size(); ++task) {
     if (const Model::Hand* hand = model.hand_for(task)) {
-      hand->file->blame([&] { return hand->schedule.first_legal_steps(model.tasks()[task].task, target); });
+      hand->file->blame(
+          [&] { return hand->schedule.first_legal_steps(model.tasks()[task].task, target); });
       HandSchedule keyed = hand->schedule;
       keyed.task_key = model.tasks()[task].key;
       program += keyed.text();

@@ -7,14 +7,16 @@
 #include "compiler/ir/affine.h"
 #include "compiler/ir/bounds.h"
 #include "compiler/ir/text.h"
-#include "support/text.h"
 #include "support/basics.h"
+#include "support/text.h"
 
 namespace tunefarm::cli {
 namespace {
 
 void fix_size(Task& task, const std::string& size, std::int64_t value) {
-  const auto fix = [&](Expr& extent) { extent = simplify(substitute(extent, {{size, value}}), {}); };
+  const auto fix = [&](Expr& extent) {
+    extent = simplify(substitute(extent, {{size, value}}), {});
+  };
   std::erase_if(task.sizes, [&](const Size& own) { return own.name == size; });
   for (Input& input : task.inputs) {
     std::ranges::for_each(input.shape, fix);
@@ -55,13 +57,17 @@ void check_interface(const Task& task, const Places& places) {
     throw TextError("task", places.definitions.at(name), fmt::format("'{}' {}", name, reason));
   };
   for (const Size& size : task.sizes) {
-    const auto gives_it = [&](const Input& input) { return contains(input.shape, variable(size.name)); };
+    const auto gives_it = [&](const Input& input) {
+      return contains(input.shape, variable(size.name));
+    };
     if (std::ranges::none_of(task.inputs, gives_it)) {
       refuse(size.name, "must be an extent of an input, so that each run can tell it");
     }
   }
   for (const Input& input : task.inputs) {
-    if (input.constant && !std::ranges::all_of(input.shape, [](const Expr& e) { return range_of(e, {}).low == range_of(e, {}).high; })) {
+    if (input.constant && !std::ranges::all_of(input.shape, [](const Expr& e) {
+          return range_of(e, {}).low == range_of(e, {}).high;
+        })) {
       refuse(input.name, "is a constant, so its shape must be fixed; make it an input");
     }
   }
@@ -76,12 +82,17 @@ void check_interface(const Task& task, const Places& places) {
 std::string weights_in(const Path& path, const Input& input) {
   const std::string file = read_file(path, most_bytes(input, {}) + (1 << 20));
   Array array = about(path.string(), [&] { return parse_npy(file); });
-  const int code = input.type == Type::boolean ? 6 : (is_float(input.type) ? 2 : (is_unsigned(input.type) ? 1 : 0));
-  const auto agrees = [](std::int64_t given, const Expr& extent) { return given == range_of(extent, {}).low; };
+  const int code = input.type == Type::boolean
+                       ? 6
+                       : (is_float(input.type) ? 2 : (is_unsigned(input.type) ? 1 : 0));
+  const auto agrees = [](std::int64_t given, const Expr& extent) {
+    return given == range_of(extent, {}).low;
+  };
   if (array.type.code != code || array.type.bits != 8 * bytes_of(input.type) ||
       !std::ranges::equal(array.shape, input.shape, agrees)) {
-    throw InputError("{} must hold {} for '{}', but it has {}-bit elements in the shape {}", path.string(),
-                     type_text(input), input.name, array.type.bits, bracketed(array.shape));
+    throw InputError("{} must hold {} for '{}', but it has {}-bit elements in the shape {}",
+                     path.string(), type_text(input), input.name, array.type.bits,
+                     bracketed(array.shape));
   }
   return std::move(array.bytes);
 }
@@ -94,8 +105,9 @@ Graph task_as_model(const SourceFile& file, const Options& options) {
   const Places& places = file.sections.places;
   file.blame([&] {
     if (const std::optional<StrayRead> stray = find_stray_read(task)) {
-      throw TextError("task", places.reads.at({stray->stage, stray->access}),
-                      stray->reason + "\n  guard it with select, or clamp the index with min and max");
+      throw TextError(
+          "task", places.reads.at({stray->stage, stray->access}),
+          stray->reason + "\n  guard it with select, or clamp the index with min and max");
     }
     narrow_sizes(task, parse_dimensions(options.dimensions));
     check_interface(task, places);

@@ -1,12 +1,12 @@
+#include "cli/declarations.h"
 #include "cli/gpus.h"
 #include "cli/progress.h"
 #include "cli/selection.h"
 #include "cli/submission.h"
 #include "cli/task_json.h"
+#include "compiler/ir/match.h"
 #include "compiler/ir/sizes.h"
 #include "support/text.h"
-#include "cli/declarations.h"
-#include "compiler/ir/match.h"
 
 namespace tunefarm::cli {
 namespace {
@@ -19,15 +19,18 @@ struct Outcome {
   Winners winners;
 };
 
-wire::Submit tested_job(const Options& options, const Model& model, const Target& target, Farm& farm) {
+wire::Submit tested_job(const Options& options, const Model& model, const Target& target,
+                        Farm& farm) {
   wire::Submit job = job_for(options, model, target);
   for (const auto& intrinsic : model.graph.program.intrinsics) {
     const auto fits_task = [&](const ExtractedTask& task) { return fits(*intrinsic, task.task); };
     if (intrinsic->runs_on(target)) {
       test_declaration(model, intrinsic, target, farm.is_lasting() ? &farm.client() : nullptr);
     }
-    if (!intrinsic->runs_on(target) || (model.hands.empty() && std::ranges::none_of(model.tasks(), fits_task))) {
-      print_note(fmt::format("the search cannot use {}: it fits no task on {}", intrinsic->name, target.name()));
+    if (!intrinsic->runs_on(target) ||
+        (model.hands.empty() && std::ranges::none_of(model.tasks(), fits_task))) {
+      print_note(fmt::format("the search cannot use {}: it fits no task on {}", intrinsic->name,
+                             target.name()));
     }
   }
   return job;
@@ -111,8 +114,12 @@ void print_table(const Model& model, const wire::JobStatus& status, Seconds elap
   }
   for (const wire::TaskStatus& task : status.tasks()) {
     if (task.hand_ms() > 0) {
-      print_line(fmt::format("the hand schedule of {} takes {} ms, {}", short_key(task.key()), time_text(Milliseconds(task.hand_ms())),
-                             task.hand_ms() == task.best_ms() ? "and is the winner" : fmt::format("{:.2f} times the winner's time", task.hand_ms() / task.best_ms())));
+      print_line(fmt::format(
+          "the hand schedule of {} takes {} ms, {}", short_key(task.key()),
+          time_text(Milliseconds(task.hand_ms())),
+          task.hand_ms() == task.best_ms()
+              ? "and is the winner"
+              : fmt::format("{:.2f} times the winner's time", task.hand_ms() / task.best_ms())));
     }
   }
   if (is_emulator(status.device())) {
@@ -177,8 +184,10 @@ void tune(const Options& given) {
   }
   const auto was_searched = [](const wire::TaskStatus& task) { return task.note().empty(); };
   if (outcome.status.exhausted() && std::ranges::any_of(outcome.status.tasks(), was_searched)) {
-    print_note(model.hands.empty() ? "stopped early: the search has no promising schedule left to try"
-                                   : "stopped early: the hand schedule leaves nothing more to try; --ignore-schedule searches freely");
+    print_note(model.hands.empty()
+                   ? "stopped early: the search has no promising schedule left to try"
+                   : "stopped early: the hand schedule leaves nothing more to try; "
+                     "--ignore-schedule searches freely");
   }
   if (stop_signal() != 0) {
     print_note("interrupted; the trials so far are stored, and the same command goes on from them");

@@ -213,7 +213,8 @@ std::string Coordinator::obstacle(const Demand& demand) const {
   }
   const ByRole workers = dispatcher_.roster().count_for(demand);
   if (demand.needs.declarations && (workers.measure == 0 || workers.build == 0)) {
-    return "waiting for workers that take declared intrinsics, which needs the sandbox, and clang-19 on a builder";
+    return "waiting for workers that take declared intrinsics, which needs the sandbox, and "
+           "clang-19 on a builder";
   }
   if (workers.measure == 0) {
     return fmt::format("waiting for a measure worker that runs {}{}", demand.target.text(),

@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "compiler/ir/intrinsic.h"
 #include "coordinator/limits.h"
 #include "support/text.h"
-#include "compiler/ir/intrinsic.h"
 
 namespace tunefarm::coordinator {
 namespace {
@@ -18,7 +18,8 @@ struct Permission {
 
 bool sends_code(const Envelope& request) {
   return declares_intrinsics(request.submit().program()) ||
-         std::ranges::any_of(request.check().cases(), declares_intrinsics, &wire::Check::Case::task);
+         std::ranges::any_of(request.check().cases(), declares_intrinsics,
+                             &wire::Check::Case::task);
 }
 
 Permission permission_for(const Envelope& request) {

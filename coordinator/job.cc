@@ -286,7 +286,8 @@ void Job::report(db::Batch& batch, wire::JobStatus& status) {
     shown.set_trials(now.trials);
     shown.set_note(now.note);
     if (!task.hand_scores.empty()) {
-      shown.set_hand_ms(now.default_time.count() * std::ranges::min(task.hand_scores | std::views::values));
+      shown.set_hand_ms(now.default_time.count() *
+                        std::ranges::min(task.hand_scores | std::views::values));
     }
     status.set_trials(status.trials() + now.trials);
     model_time += now.best_time * task.weight;

@@ -2,11 +2,11 @@
 
 #include <ranges>
 
+#include "compiler/ir/intrinsic.h"
 #include "compiler/schedule/lower.h"
 #include "coordinator/coordinator.h"
 #include "coordinator/limits.h"
 #include "support/text.h"
-#include "compiler/ir/intrinsic.h"
 
 namespace tunefarm::coordinator {
 namespace {

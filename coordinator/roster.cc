@@ -35,8 +35,8 @@ void validate(const wire::Ready& ready) {
 
 std::string pool_name(const wire::Ready& ready) {
   const wire::Device& device = ready.device();
-  return fmt::format("{}\n{}\n{}\n{}\n{}", device.name(), features::best_target(device), device.cores(),
-                     ready.generator(), join(features::of(ready), "\n"));
+  return fmt::format("{}\n{}\n{}\n{}\n{}", device.name(), features::best_target(device),
+                     device.cores(), ready.generator(), join(features::of(ready), "\n"));
 }
 
 }  // namespace
@@ -50,7 +50,7 @@ bool Roster::Pool::serves(const Demand& demand) const {
   }
   if (builds()) {
     return offer.generator() == demand.generator && has(features::kSchedules) &&
- (!demand.needs.newer_steps || has(features::kTensorize));
+           (!demand.needs.newer_steps || has(features::kTensorize));
   }
   const wire::Device& device = offer.device();
   return (demand.device.empty() || device.name() == demand.device) &&

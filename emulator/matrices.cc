@@ -18,8 +18,8 @@ void require_whole_warp(Mask mask) {
   }
 }
 
-/// Each matrix has eight rows of 16 bytes, whose addresses eight lanes give. Four neighbouring lanes
-/// get the four words of a row.
+/// Each matrix has eight rows of 16 bytes, whose addresses eight lanes give. Four neighbouring
+/// lanes get the four words of a row.
 Action load_matrices(Statement& statement, Entry& entry) {
   statement.require("m8n8");
   const std::size_t count = statement.accept("x4") ? 4 : (statement.accept("x2") ? 2 : 1);
@@ -60,17 +60,20 @@ double from_half(Bits bits) {
   return (bits >> 15 & 1) != 0 ? -size : size;
 }
 
-/// The rows of A or the columns of B, each 32 bytes deep. Line `n` lies in the lanes from 4 * (n % 8)
-/// on. Its first and second 16 bytes are in different registers, as are A's upper and lower rows.
-std::vector<double> gather_lines(const Warp& warp, const std::vector<Register>& registers, Type type) {
+/// The rows of A or the columns of B, each 32 bytes deep. Line `n` lies in the lanes from 4 * (n %
+/// 8) on. Its first and second 16 bytes are in different registers, as are A's upper and lower
+/// rows.
+std::vector<double> gather_lines(const Warp& warp, const std::vector<Register>& registers,
+                                 Type type) {
   const std::size_t groups = registers.size() / 2;
   std::vector<double> values;
   for (std::size_t line = 0; line < 8 * groups; ++line) {
     for (std::size_t byte = 0; byte < 32; byte += type.bytes()) {
       const Lanes& lanes = warp.registers[registers[byte / 16 * groups + line / 8]];
       const Bits bits = lanes[4 * (line % 8) + byte % 16 / 4] >> (8 * (byte % 4));
-      values.push_back(type.is_real() ? from_half(bits)
-                                      : static_cast<double>(static_cast<std::int64_t>(type.extend(bits))));
+      values.push_back(type.is_real()
+                           ? from_half(bits)
+                           : static_cast<double>(static_cast<std::int64_t>(type.extend(bits))));
     }
   }
   return values;
@@ -109,7 +112,8 @@ Action multiply_matrices(Statement& statement) {
       std::array<Bits, 4> results{};
       for (std::size_t i = 0; i < results.size(); ++i) {
         const double* row = &a[(lane / 4 + 8 * (i / 2)) * depth];
-        const double sum = std::inner_product(row, row + depth, &b[(2 * (lane % 4) + i % 2) * depth], 0.0);
+        const double sum =
+            std::inner_product(row, row + depth, &b[(2 * (lane % 4) + i % 2) * depth], 0.0);
         const Bits before = warp.registers[operands[3].registers[i]][lane];
         results[i] = is_real ? as_bits(static_cast<float>(as_real<float>(before) + sum))
                              : before + static_cast<std::int64_t>(sum);

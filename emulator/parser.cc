@@ -237,7 +237,9 @@ class EntryParser {
     if (statement.name() == "shfl") {
       instruction = decode_shuffle(statement);
     } else if (statement.name() == "mma" || statement.name() == "ldmatrix") {
-      instruction = {.flow = Flow::gather, .action = decode_matrix(statement, entry_, level_), .members = constant(~Mask{0})};
+      instruction = {.flow = Flow::gather,
+                     .action = decode_matrix(statement, entry_, level_),
+                     .members = constant(~Mask{0})};
     } else {
       instruction.action = action_of(statement);
     }

@@ -101,7 +101,8 @@ void fill(const Buffer& buffer, Type type, const Recipe& recipe, std::uint64_t s
       std::memcpy(buffer.data() + position * sizeof real, &real, sizeof real);
     } else if (recipe.whole_range) {
       const std::uint32_t kind = next_random(state) % 8;
-      store_value(type, buffer.data(), position, {kind > 1 ? wrap(type, bits) : (kind == 0 ? lowest(type) : highest(type))});
+      store_value(type, buffer.data(), position,
+                  {kind > 1 ? wrap(type, bits) : (kind == 0 ? lowest(type) : highest(type))});
     } else {
       const std::int64_t whole =
           is_float(type) ? 0

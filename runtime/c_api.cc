@@ -67,7 +67,9 @@ void check_cpu(std::int64_t needed, bool needs_vnni) {
                          "; compile it again with a --target that this CPU has");
   }
   if (needs_vnni && !__builtin_cpu_supports("avx512vnni")) {
-    throw UnsupportedCpu("the model was compiled for AVX-512 VNNI, which this CPU lacks; compile it again with --target x86-64-v4");
+    throw UnsupportedCpu(
+        "the model was compiled for AVX-512 VNNI, which this CPU lacks; compile it again with "
+        "--target x86-64-v4");
   }
 }
 

@@ -20,6 +20,7 @@ ROOT = Path(__file__).resolve().parents[1]
 # With this set to libcuda.so.1, the tests of libraries run on a real GPU.
 os.environ.setdefault("TUNEFARM_CUDA_DRIVER", str(BUILD / "bin/libtunefarm-emulator.so"))
 os.environ.setdefault("TUNEFARM_BIN", str(BUILD / "bin"))
+os.environ["PYTHONPATH"] = str(ROOT / "python")
 
 on_each_target = pytest.mark.usefixtures("each_target")
 

@@ -1,12 +1,12 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "protocol/features.h"
 #include "support/error.h"
 #include "support/log.h"
 #include "support/settings.h"
 #include "worker/child.h"
 #include "worker/worker.h"
-#include "protocol/features.h"
 
 namespace tunefarm {
 namespace {
@@ -77,8 +77,7 @@ int worker_main(const Role& usual, int argc, char** argv,
   if (configure({usual.program(), usual.name, usual.description}, settings, argc, argv)) {
     options.farm.key_file = key;
     options.memory_mebibytes = whole_number("memory-limit", memory, 64, 1 << 24);
-    Role role =
-        gpu.empty() ? usual : on_gpu(static_cast<int>(whole_number("gpu", gpu, 0, 1023)));
+    Role role = gpu.empty() ? usual : on_gpu(static_cast<int>(whole_number("gpu", gpu, 0, 1023)));
     if (role.gpu) {
       options.timing_lock += options.timing_lock.empty() ? "" : "." + role.gpu->bus_id;
       options.memory_mebibytes = 0;

@@ -69,7 +69,8 @@ void check_symbols(const llvm::Module& source) {
       throw InputError("its C may have no constructor, resolver or thread-local variable");
     }
     if (global.isDeclaration() && !name.starts_with("llvm.")) {
-      throw InputError("its C uses '{}', and does not define it; no library is linked", printable(name));
+      throw InputError("its C uses '{}', and does not define it; no library is linked",
+                       printable(name));
     }
   }
 }
@@ -105,9 +106,11 @@ std::string function_name(const Intrinsic& intrinsic, const std::string& functio
   return fmt::format("intrinsic.{}.{}", intrinsic.name, function);
 }
 
-void link_source(llvm::Module& module, const Intrinsic& intrinsic, const InstructionSet& instructions) {
+void link_source(llvm::Module& module, const Intrinsic& intrinsic,
+                 const InstructionSet& instructions) {
   const std::string bitcode = compile_c(
-      fmt::format("#line 1 \"{}\"\n{}{}", intrinsic.name, intrinsic.source, kMemoryFunctions), instructions);
+      fmt::format("#line 1 \"{}\"\n{}{}", intrinsic.name, intrinsic.source, kMemoryFunctions),
+      instructions);
   auto parsed = llvm::parseBitcodeFile({bitcode, intrinsic.name}, module.getContext());
   if (!parsed) {
     throw Error("cannot read clang's output, which must be of version 19 or older: {}",

@@ -15,6 +15,7 @@ std::string function_name(const Intrinsic& intrinsic, const std::string& functio
 
 /// Compiles the intrinsic's source with clang, which can read only its own headers, and adds it to
 /// `module`. Throws InputError if that fails, or if the source needs anything from outside itself.
-void link_source(llvm::Module& module, const Intrinsic& intrinsic, const InstructionSet& instructions);
+void link_source(llvm::Module& module, const Intrinsic& intrinsic,
+                 const InstructionSet& instructions);
 
 }  // namespace tunefarm::codegen

@@ -27,8 +27,10 @@ std::int64_t bits_of(const llvm::Type* type) {
 /// One of the endings that tell an overloaded LLVM intrinsic's types, such as v8f32 or p3.
 llvm::Type* type_in_name(Builder& builder, const std::string& word) {
   const std::size_t kind = word.find_first_of("ifp");
-  const std::int64_t lanes = word[0] == 'v' ? parse_integer(word.substr(1, kind - 1)).value_or(0) : 1;
-  const std::int64_t number = kind < word.size() ? parse_integer(word.substr(kind + 1)).value_or(-1) : -1;
+  const std::int64_t lanes =
+      word[0] == 'v' ? parse_integer(word.substr(1, kind - 1)).value_or(0) : 1;
+  const std::int64_t number =
+      kind < word.size() ? parse_integer(word.substr(kind + 1)).value_or(-1) : -1;
   llvm::Type* element = nullptr;
   if (number >= 0 && number <= 64 && lanes >= 1 && lanes <= Intrinsic::kMaxElements) {
     if (word[kind] == 'p') {
@@ -65,7 +67,8 @@ llvm::Function* llvm_intrinsic(Builder& builder, const std::string& name) {
   }
   if (overloads != types.size()) {
     throw InputError("the name of {} must end in {}, as llvm.fma.v8f32 does",
-                     table::getBaseName(id).str(), counted(static_cast<std::int64_t>(overloads), "type"));
+                     table::getBaseName(id).str(),
+                     counted(static_cast<std::int64_t>(overloads), "type"));
   }
   return table::getDeclaration(builder.GetInsertBlock()->getModule(), id, types);
 }
@@ -85,8 +88,9 @@ class CallEmitter {
     Value* output = dense_address(intrinsic_.output);
     std::int64_t bits = 0;
     for (Value* field : fields_of(result)) {
-      builder_.CreateAlignedStore(field, builder_.CreateConstGEP1_64(builder_.getInt8Ty(), output, bits / 8),
-                                  llvm::Align(bytes_of(intrinsic_.output.type)));
+      builder_.CreateAlignedStore(
+          field, builder_.CreateConstGEP1_64(builder_.getInt8Ty(), output, bits / 8),
+          llvm::Align(bytes_of(intrinsic_.output.type)));
       bits += bits_of(field->getType());
     }
     if (bits != 8 * most_bytes(intrinsic_.output, {})) {
@@ -117,7 +121,8 @@ class CallEmitter {
     llvm::Type* element = value_type(builder_, operand.first.type(), 1);
     for (std::size_t axis = 0; axis < indices.size(); ++axis) {
       const Expr index = substitute(indices[axis], {{"lane", variable(kLane)}});
-      pointer = builder_.CreateGEP(element, pointer, expressions_.emit(index * operand.strides[axis]));
+      pointer =
+          builder_.CreateGEP(element, pointer, expressions_.emit(index * operand.strides[axis]));
     }
     return pointer;
   }
@@ -133,8 +138,8 @@ class CallEmitter {
   Value* fitted(Value* value, llvm::Type* wanted, const Term& term) {
     const std::int64_t bits = bits_of(value->getType());
     if (bits == 0 || bits_of(wanted) == 0 || bits_of(wanted) % bits != 0) {
-      throw InputError("'{}' gives {} bits, which do not fill a parameter of type {}", term.name, bits,
-                       text_of(wanted));
+      throw InputError("'{}' gives {} bits, which do not fill a parameter of type {}", term.name,
+                       bits, text_of(wanted));
     }
     if (bits < bits_of(wanted)) {
       value = builder_.CreateVectorSplat(bits_of(wanted) / bits,
@@ -152,14 +157,17 @@ class CallEmitter {
       return;
     }
     Value* start = term.indices.empty() ? dense_address(operand) : address(term.name, term.indices);
-    const std::int64_t all = 8 * (term.indices.empty() ? most_bytes(operand, {}) : bytes_of(operand.type));
+    const std::int64_t all =
+        8 * (term.indices.empty() ? most_bytes(operand, {}) : bytes_of(operand.type));
     for (std::int64_t done = 0; done < all;) {
       wanted = parameter(type, arguments.size());
-      const bool is_whole = bits_of(wanted) > 0 && bits_of(wanted) % 8 == 0 && bits_of(wanted) <= all - done;
+      const bool is_whole =
+          bits_of(wanted) > 0 && bits_of(wanted) % 8 == 0 && bits_of(wanted) <= all - done;
       llvm::Type* piece = is_whole ? wanted : builder_.getIntNTy(all - done);
       Value* pointer = builder_.CreateConstGEP1_64(builder_.getInt8Ty(), start, done / 8);
       arguments.push_back(
-          fitted(builder_.CreateAlignedLoad(piece, pointer, llvm::Align(bytes_of(operand.type))), wanted, term));
+          fitted(builder_.CreateAlignedLoad(piece, pointer, llvm::Align(bytes_of(operand.type))),
+                 wanted, term));
       done += bits_of(piece);
     }
   }
@@ -187,15 +195,16 @@ class CallEmitter {
       Value* stride = expressions_.emit(placed(term.name).strides.at(term.number));
       arguments.push_back(builder_.CreateSExtOrTrunc(stride, wanted));
     } else {
-      throw InputError("argument {} is a number, and its parameter is {}", arguments.size() + 1, text_of(wanted));
+      throw InputError("argument {} is a number, and its parameter is {}", arguments.size() + 1,
+                       text_of(wanted));
     }
   }
 
   Value* emit_call(const Term& term) {
-    llvm::Function* callee =
-        term.name.starts_with("llvm.")
-            ? llvm_intrinsic(builder_, term.name)
-            : builder_.GetInsertBlock()->getModule()->getFunction(function_name(intrinsic_, term.name));
+    llvm::Function* callee = term.name.starts_with("llvm.")
+                                 ? llvm_intrinsic(builder_, term.name)
+                                 : builder_.GetInsertBlock()->getModule()->getFunction(
+                                       function_name(intrinsic_, term.name));
     if (callee == nullptr) {
       throw InputError("its source defines no function {}, or one that is static", term.name);
     }
@@ -223,7 +232,8 @@ class CallEmitter {
 }  // namespace
 
 void emit_call(const Call& call, Builder& builder, Expressions& expressions) {
-  about("the intrinsic " + call.intrinsic->name, [&] { CallEmitter(call, builder, expressions).emit(); });
+  about("the intrinsic " + call.intrinsic->name,
+        [&] { CallEmitter(call, builder, expressions).emit(); });
 }
 
 }  // namespace tunefarm::codegen

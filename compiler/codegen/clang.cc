@@ -68,11 +68,12 @@ std::string compile_c(const std::string& source, const InstructionSet& instructi
   const Descriptor bitcode = memory_file("");
   std::vector<std::string> arguments = split_text(
       "--no-default-config -x c -std=gnu17 -O2 -fPIC -ffreestanding -nostdlibinc -fwrapv "
-      "-fno-stack-protector -fno-temp-file -fno-crash-diagnostics -Werror=date-time -emit-llvm -c", " ");
+      "-fno-stack-protector -fno-temp-file -fno-crash-diagnostics -Werror=date-time -emit-llvm -c",
+      " ");
   arguments.insert(arguments.end(),
                    {fmt::format("-march=x86-64-v{}", instructions.level),
-                    instructions.vnni ? "-mavx512vnni" : "-mno-avx512vnni", "-Xclang", "-ivfsoverlay",
-                    "-Xclang", files.path(), input.path(), "-o", bitcode.path()});
+                    instructions.vnni ? "-mavx512vnni" : "-mno-avx512vnni", "-Xclang",
+                    "-ivfsoverlay", "-Xclang", files.path(), input.path(), "-o", bitcode.path()});
   run_clang(arguments, {input.get(), files.get(), bitcode.get()});
   if (remembered.size() == kMostRemembered) {
     remembered.clear();

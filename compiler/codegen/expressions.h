@@ -37,7 +37,9 @@ class Expressions {
   llvm::Value* emit(const Expr& expr);
   void emit(const Store& store);
   void emit(const Fetch& fetch);
-  llvm::Value* address_of(const Expr& access) { return address(access.name(), access.type(), access[0]); }
+  llvm::Value* address_of(const Expr& access) {
+    return address(access.name(), access.type(), access[0]);
+  }
 
  private:
   llvm::Value* emit_node(const Expr& expr);

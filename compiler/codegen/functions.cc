@@ -2,10 +2,10 @@
 
 #include <llvm/IR/Module.h>
 
+#include "compiler/codegen/c_source.h"
 #include "compiler/codegen/statements.h"
 #include "runtime/kernel_abi.h"
 #include "support/error.h"
-#include "compiler/codegen/c_source.h"
 
 namespace tunefarm::codegen {
 namespace {
@@ -119,7 +119,8 @@ void define_kernel(llvm::Module& module, const Kernel& kernel, const Instruction
     visit(*function, [&](const Statement& statement) {
       const auto* call = std::get_if<Call>(&statement);
       if (call && !call->intrinsic->source.empty() && linked.insert(call->intrinsic.get()).second) {
-        about("the intrinsic " + call->intrinsic->name, [&] { link_source(module, *call->intrinsic, instructions); });
+        about("the intrinsic " + call->intrinsic->name,
+              [&] { link_source(module, *call->intrinsic, instructions); });
       }
     });
   }

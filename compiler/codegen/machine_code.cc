@@ -34,10 +34,11 @@ struct Machine {
 /// It takes two fifths of the time, to save a shift or two in each unrolled tile.
 constexpr std::string_view kStrengthReduction = "Loop Strength Reduction";
 
-constexpr Machine kX86{"x86_64-unknown-linux-gnu",
-                       "",
-                       "always-inline,function(sroa,early-cse,simplifycfg,loop-mssa(licm),early-cse)",
-                       {kStrengthReduction}};
+constexpr Machine kX86{
+    "x86_64-unknown-linux-gnu",
+    "",
+    "always-inline,function(sroa,early-cse,simplifycfg,loop-mssa(licm),early-cse)",
+    {kStrengthReduction}};
 
 /// PTX 7.8 is the oldest that has all our architectures. Only loads and stores take vectors.
 /// Sinking would move each sum into the guard of its store, and keep a whole tile's operands alive.
@@ -87,15 +88,17 @@ class Unit {
  public:
   Unit(const Machine& machine, std::string_view processor, const char* features = nullptr)
       : kind_(machine),
-        machine_(back_end(machine).createTargetMachine(machine.triple, processor, features ? features : machine.features,
-                                                       {}, llvm::Reloc::PIC_)),
+        machine_(back_end(machine).createTargetMachine(machine.triple, processor,
+                                                       features ? features : machine.features, {},
+                                                       llvm::Reloc::PIC_)),
         module_("tunefarm", context_) {
     module_.setTargetTriple(machine.triple);
     module_.setDataLayout(machine_->createDataLayout());
   }
 
   Unit(const Kernel& kernel, const InstructionSet& instructions, const std::string& symbol)
-      : Unit(kX86, fmt::format("x86-64-v{}", instructions.level), instructions.vnni ? "+avx512vnni" : "") {
+      : Unit(kX86, fmt::format("x86-64-v{}", instructions.level),
+             instructions.vnni ? "+avx512vnni" : "") {
     codegen::define_kernel(module_, kernel, instructions, symbol);
     const std::string bits = std::to_string(8 * instructions.vector_bytes);
     for (llvm::Function& function : module_) {

@@ -1,8 +1,8 @@
 #include "compiler/codegen/statements.h"
 #include "compiler/codegen/calls.h"
 
-#include <llvm/IR/Module.h>
 #include <llvm/IR/IntrinsicsNVPTX.h>
+#include <llvm/IR/Module.h>
 
 namespace tunefarm::codegen {
 
@@ -59,7 +59,9 @@ void Statements::emit(const If& branch) {
 void Statements::emit(const Call& call) {
   if (!call.intrinsic->lanes.empty()) {
     names_.variables[kLane] = builder_.CreateZExt(
-        builder_.CreateAnd(builder_.CreateIntrinsic(llvm::Intrinsic::nvvm_read_ptx_sreg_tid_x, {}, {}), Gpu::kWarp - 1),
+        builder_.CreateAnd(
+            builder_.CreateIntrinsic(llvm::Intrinsic::nvvm_read_ptx_sreg_tid_x, {}, {}),
+            Gpu::kWarp - 1),
         builder_.getInt64Ty());
     names_.ranges[kLane] = {0, Gpu::kWarp - 1};
   }

@@ -63,7 +63,8 @@ class Layout {
         kernel.prepared_bytes > 0 ? call.outputs[0] + "." + reads_[number].packing : "";
     for (std::size_t i = 0; i < call.outputs.size(); ++i) {
       std::int64_t& bytes = bytes_[call.outputs[i]];
-      bytes = std::max(bytes, most_bytes(kernel.buffers[call.inputs.size() + i], ranges_of(kernel.sizes)));
+      bytes = std::max(bytes,
+                       most_bytes(kernel.buffers[call.inputs.size() + i], ranges_of(kernel.sizes)));
     }
     const auto named = [&](bool prepare, const std::vector<bool>& reads) {
       NamedCall made{static_cast<std::int64_t>(number), prepare, {}};

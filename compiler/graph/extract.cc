@@ -9,10 +9,10 @@
 #include "compiler/graph/fusion.h"
 #include "compiler/graph/rewrites.h"
 #include "compiler/ir/affine.h"
+#include "compiler/ir/match.h"
 #include "compiler/ir/sizes.h"
 #include "compiler/ir/text.h"
 #include "support/text.h"
-#include "compiler/ir/match.h"
 
 namespace tunefarm {
 namespace {
@@ -32,7 +32,8 @@ bool uses_size(const Task& task, const std::string& size) {
 /// Turns groups into tasks whose names depend on nothing outside the group.
 class Extractor {
  public:
-  Extractor(const Task& program, const Task& offer) : program_(program), offer_(offer), constants_(constants_of(program)) {
+  Extractor(const Task& program, const Task& offer)
+      : program_(program), offer_(offer), constants_(constants_of(program)) {
     for (const Input& input : program.inputs) {
       tensors_.emplace(input.name, input);
     }
@@ -124,7 +125,12 @@ Extraction extract_tasks(Task program, std::int64_t version) {
     extraction.on_run = {{{program, key_of(program), 1, 1}}, {call}};
     return extraction;
   }
-  const Task offer{.sizes = {}, .inputs = {}, .stages = {}, .outputs = {}, .intrinsics = program.intrinsics, .required = program.required};
+  const Task offer{.sizes = {},
+                   .inputs = {},
+                   .stages = {},
+                   .outputs = {},
+                   .intrinsics = program.intrinsics,
+                   .required = program.required};
   program = choose_layouts(fold_scales(remove_unused(std::move(program))));
   if (version >= 2) {
     program = fold_views(std::move(program));

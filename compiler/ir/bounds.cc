@@ -50,12 +50,13 @@ class Prover {
   /// Puts a variable in the place of each part that index arithmetic cannot see into.
   Expr without_data(const Expr& expr) {
     constexpr std::int64_t kFar = std::int64_t{1} << 40;
-    const bool is_opaque =
-        expr.op() == Op::read || expr.op() == Op::cast || (expr.op() == Op::select && expr.reads_memory());
+    const bool is_opaque = expr.op() == Op::read || expr.op() == Op::cast ||
+                           (expr.op() == Op::select && expr.reads_memory());
     if (!is_opaque || expr.type() != Type::int64) {
       return is_opaque ? expr : map_operands(expr, [&](const Expr& e) { return without_data(e); });
     }
-    const Type type = expr.op() == Op::cast && !is_float(expr[0].type()) ? expr[0].type() : expr.type();
+    const Type type =
+        expr.op() == Op::cast && !is_float(expr[0].type()) ? expr[0].type() : expr.type();
     box_[to_text(expr)] = {std::max(lowest(type), -kFar), std::min(highest(type), kFar)};
     return variable(to_text(expr));
   }
@@ -89,10 +90,11 @@ class Prover {
     if (variables_.empty()) {
       return fmt::format("reads index {} of an axis of {}", to_text(index), to_text(extent_));
     }
-    const std::string& cut = *std::ranges::max_element(variables_, {}, [&](const std::string& name) {
-      const std::int64_t width = box.at(name).high - box.at(name).low;
-      return std::pair(width > 0 && std::ranges::count(sizes_, name, &Size::name) > 0, width);
-    });
+    const std::string& cut =
+        *std::ranges::max_element(variables_, {}, [&](const std::string& name) {
+          const std::int64_t width = box.at(name).high - box.at(name).low;
+          return std::pair(width > 0 && std::ranges::count(sizes_, name, &Size::name) > 0, width);
+        });
     const Range whole = box.at(cut);
     if (whole.low == whole.high) {
       return fmt::format("can read index {} of an axis of {}, where {}", to_text(index),

@@ -7,8 +7,8 @@
 
 #include "compiler/ir/parser.h"
 #include "compiler/ir/text.h"
-#include "support/text.h"
 #include "support/hash.h"
+#include "support/text.h"
 
 namespace tunefarm {
 namespace {
@@ -44,7 +44,8 @@ std::string indented(const std::string& source) {
   constexpr std::int64_t kDeepest = 16;
   std::int64_t depth = 0;
   return join(split_text(source, "\n"), "", [&](const std::string& line) {
-    const std::int64_t own = std::clamp<std::int64_t>(depth - (line[0] == '}' ? 1 : 0), 0, kDeepest);
+    const std::int64_t own =
+        std::clamp<std::int64_t>(depth - (line[0] == '}' ? 1 : 0), 0, kDeepest);
     depth += std::ranges::count(line, '{') - std::ranges::count(line, '}');
     return std::string(2 * own + 2, ' ') + line + "\n";
   });
@@ -67,7 +68,8 @@ std::string_view name_of(Intrinsic::Form form) {
 }
 
 std::string to_text(const Intrinsic& intrinsic) {
-  std::string text = fmt::format("intrinsic {}\nname {}\n", kIntrinsicFormatVersion, intrinsic.name);
+  std::string text =
+      fmt::format("intrinsic {}\nname {}\n", kIntrinsicFormatVersion, intrinsic.name);
   if (!intrinsic.target.empty()) {
     text += fmt::format("target {}\n", intrinsic.target);
   }
@@ -131,8 +133,9 @@ std::shared_ptr<const Intrinsic> intrinsic_named(const Task& task, const std::st
   const Intrinsics known = intrinsics_for(task);
   const auto found = std::ranges::find(known, name, name_in);
   if (found == known.end()) {
-    throw InputError("there is no intrinsic {}; these are known: {}\n  declare others with --intrinsic",
-                     printable(name), join(known, ", ", name_in));
+    throw InputError(
+        "there is no intrinsic {}; these are known: {}\n  declare others with --intrinsic",
+        printable(name), join(known, ", ", name_in));
   }
   return *found;
 }

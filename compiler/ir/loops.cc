@@ -47,7 +47,8 @@ void print(const Block& block, int depth, std::string& text) {
                          })));
       },
       [&](const Allocate& allocation) {
-        line(fmt::format("{} {}: {}, {}", kScopeWords.at(static_cast<std::size_t>(allocation.scope)),
+        line(fmt::format("{} {}: {}, {}",
+                         kScopeWords.at(static_cast<std::size_t>(allocation.scope)),
                          allocation.buffer.name, type_text(allocation.buffer),
                          counted(allocation.bytes, "byte")));
         print(allocation.body, depth, text);
@@ -71,11 +72,11 @@ void append(Block& block, Block more) {
 
 std::vector<Block*> blocks_in(Statement& statement) {
   using Blocks = std::vector<Block*>;
-  return std::visit(
-      Overloaded{[](If& branch) { return Blocks{&branch.then, &branch.otherwise}; },
-                 [](Store&) { return Blocks{}; }, [](Fetch&) { return Blocks{}; },
-                 [](Sync&) { return Blocks{}; }, [](Call&) { return Blocks{}; }, [](auto& other) { return Blocks{&other.body}; }},
-      statement.node());
+  return std::visit(Overloaded{[](If& branch) { return Blocks{&branch.then, &branch.otherwise}; },
+                               [](Store&) { return Blocks{}; }, [](Fetch&) { return Blocks{}; },
+                               [](Sync&) { return Blocks{}; }, [](Call&) { return Blocks{}; },
+                               [](auto& other) { return Blocks{&other.body}; }},
+                    statement.node());
 }
 
 void change_exprs(Statement& statement, const std::function<Expr(const Expr&)>& change) {

@@ -10,8 +10,8 @@
 
 #include <set>
 #include "compiler/ir/gpu.h"
-#include "compiler/ir/task.h"
 #include "compiler/ir/intrinsic.h"
+#include "compiler/ir/task.h"
 
 /// The loop IR: what a scheduled task lowers to, and what code generators read.
 namespace tunefarm {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <ranges>
 
-#include "support/basics.h"
 #include "compiler/ir/bounds.h"
+#include "support/basics.h"
 
 namespace tunefarm {
 namespace {

@@ -158,8 +158,9 @@ class IntrinsicReader : Parser {
     }
     if (defined.all_axes().empty() || defined.all_axes().size() > Intrinsic::kMaxAxes ||
         !is_fixed(extents_of(defined.reduction_axes))) {
-      tokens_.fail_at(position, fmt::format("an intrinsic has from 1 to {} axes, and up to {} terms",
-                                            Intrinsic::kMaxAxes, Intrinsic::kMaxElements));
+      tokens_.fail_at(position,
+                      fmt::format("an intrinsic has from 1 to {} axes, and up to {} terms",
+                                  Intrinsic::kMaxAxes, Intrinsic::kMaxElements));
     }
     for (Operand& input : intrinsic_.inputs) {
       input.indices = indices_of(input, task.stages[0]);
@@ -249,9 +250,11 @@ class IntrinsicReader : Parser {
       const Range range = range_of(index, {{"lane", {0, Gpu::kWarp - 1}}});
       return range.low >= 0 && range.high < extent.integer() && !index.reads_memory() &&
              (!intrinsic_.lanes.empty() || !uses_variable(index, "lane")) &&
-             std::ranges::none_of(intrinsic_.lanes, [&](const Axis& axis) {
-               return axis.name != "lane" && uses_variable(index, axis.name);
-             });
+             std::ranges::none_of(
+                 intrinsic_.lanes,
+                 [&](const Axis& axis) {
+                   return axis.name != "lane" && uses_variable(index, axis.name);
+                 });
     };
     if (!std::ranges::equal(found.indices, operand.shape, is_within)) {
       tokens_.fail_at(position, "this must be an element of the operand, whatever a warp's 'lane'");

@@ -225,7 +225,8 @@ Expr Parser::named_operand() {
   const std::string name = plain_name();
   if (tokens_.accept("(")) {
     if (syntax::find(syntax::kReducers, name) != nullptr) {
-      tokens_.fail_at(position, "a reduction comes right after the '='; give it a stage of its own");
+      tokens_.fail_at(position,
+                      "a reduction comes right after the '='; give it a stage of its own");
     }
     const std::vector<Expr> arguments = expressions(")");
     return checked(position, [&] { return call(name, arguments); });
@@ -244,9 +245,8 @@ Expr Parser::named_operand() {
   }
   const std::vector<Expr> indices = expressions("]");
   if (indices.size() != tensor->second.shape.size()) {
-    tokens_.fail_at(position, fmt::format("'{}' is {}, so it takes {} indices, not {}", name,
-                                          type_text(tensor->second), tensor->second.shape.size(),
-                                          indices.size()));
+    tokens_.fail_at(position, fmt::format("'{}' is {}, so it takes one index for each axis, not {}",
+                                          name, type_text(tensor->second), indices.size()));
   }
   Expr access = checked(position, [&] { return read(name, tensor->second.type, indices); });
   places.reads.emplace(std::pair(stage_, access), position);

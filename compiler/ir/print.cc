@@ -1,11 +1,11 @@
 #include <cmath>
 
+#include "compiler/ir/intrinsic.h"
 #include "compiler/ir/syntax.h"
 #include "compiler/ir/text.h"
 #include "support/error.h"
 #include "support/hash.h"
 #include "support/text.h"
-#include "compiler/ir/intrinsic.h"
 
 namespace tunefarm {
 namespace {

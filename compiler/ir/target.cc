@@ -69,8 +69,9 @@ InstructionSet richest_instruction_set() {
 }
 
 bool has_features(const Target& target, std::string_view least) {
-  return names_gpu(least) ? target.gpu && target.gpu->level >= gpu_named(least).level
-                          : !target.gpu && target.instructions.includes(instruction_set_named(least));
+  return names_gpu(least)
+             ? target.gpu && target.gpu->level >= gpu_named(least).level
+             : !target.gpu && target.instructions.includes(instruction_set_named(least));
 }
 
 bool can_run(std::string_view instructions, int cores, const Target& target) {

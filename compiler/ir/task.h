@@ -2,11 +2,11 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
 #include <vector>
-#include <memory>
 
 #include "compiler/ir/expr.h"
 #include "compiler/ir/range.h"
@@ -120,8 +120,8 @@ std::int64_t most_elements(const std::vector<Expr>& shape, const Ranges& sizes);
 std::int64_t most_points(const std::vector<Axis>& axes, const Ranges& sizes);
 std::int64_t most_bytes(const Tensor& tensor, const Ranges& sizes);
 
-/// The floating-point operations in one run at the largest sizes. A multiply-add is two, and that of
-/// a sum of integer products counts as well.
+/// The floating-point operations in one run at the largest sizes. A multiply-add is two, and that
+/// of a sum of integer products counts as well.
 double flops_of(const Task& task);
 
 }  // namespace tunefarm

@@ -59,8 +59,8 @@ InputError TextError::in_file(std::string_view file, std::string_view text) cons
           ? ""
           : fmt::format("\n  | {}\n  | {:>{}}", printable(line), '^', position.column);
   const std::size_t end = std::min(reason.find('\n'), reason.size());
-  return InputError("{}:{}:{}: {}{}{}", file, position.line, position.column,
-                    reason.substr(0, end), quote, reason.substr(end));
+  return InputError("{}:{}:{}: {}{}{}", file, position.line, position.column, reason.substr(0, end),
+                    quote, reason.substr(end));
 }
 
 Tokens::Tokens(std::string_view text, std::string_view format)
@@ -202,7 +202,8 @@ std::size_t Tokens::token_length() {
   if (const int bytes = std::countl_one(static_cast<unsigned char>(first)); bytes > 1) {
     return bytes;  // A whole character of UTF-8, so that a message can show it.
   }
-  constexpr std::array<std::string_view, 8> kPairs{"\r\n", "<=", ">=", "==", "!=", "&&", "||", ".."};
+  constexpr std::array<std::string_view, 8> kPairs{
+      "\r\n", "<=", ">=", "==", "!=", "&&", "||", ".."};
   return contains(kPairs, rest_.substr(0, 2)) ? 2 : 1;
 }
 

@@ -11,10 +11,10 @@
 #include "compiler/schedule/lower.h"
 #include "compiler/schedule/prefetch.h"
 #include "compiler/schedule/regions.h"
-#include "compiler/schedule/tails.h"
-#include "support/basics.h"
 #include "compiler/schedule/storage.h"
+#include "compiler/schedule/tails.h"
 #include "compiler/schedule/tile.h"
+#include "support/basics.h"
 
 namespace tunefarm {
 namespace {

@@ -6,8 +6,8 @@
 #include <ranges>
 
 #include "compiler/schedule/lower.h"
-#include "support/text.h"
 #include "support/basics.h"
+#include "support/text.h"
 
 namespace tunefarm {
 namespace {
@@ -69,7 +69,8 @@ std::string full_name(const Plan& plan, const std::string& loop) {
 /// Why the first `count` steps cannot be lowered, if they cannot.
 std::optional<std::string> objection_to(const Task& task, const Schedule& steps, std::size_t count,
                                         const Target& target) try {
-  lower(make_plan(task, {steps.begin(), steps.begin() + static_cast<std::ptrdiff_t>(count)}), target);
+  lower(make_plan(task, {steps.begin(), steps.begin() + static_cast<std::ptrdiff_t>(count)}),
+        target);
   return std::nullopt;
 } catch (const InputError& error) {
   return error.what();
@@ -80,7 +81,8 @@ std::optional<std::string> objection_to(const Task& task, const Schedule& steps,
 HandSchedule::HandSchedule(Tokens& tokens) {
   tokens.begin_section("schedule", kScheduleFormatVersion);
   if (tokens.accept("for")) {
-    if (tokens.line_ends() || tokens.peek().find_first_not_of("0123456789abcdef") != std::string::npos) {
+    if (tokens.line_ends() ||
+        tokens.peek().find_first_not_of("0123456789abcdef") != std::string::npos) {
       tokens.expected("the start of a task's key");
     }
     task_key = tokens.take();
@@ -88,8 +90,8 @@ HandSchedule::HandSchedule(Tokens& tokens) {
   }
   for (; !tokens.section_ends(); tokens.end_line()) {
     if (lines_.size() >= kMostLines || open_.size() > kMostDecisions) {
-      tokens.fail(fmt::format("a schedule may have up to {} steps and {} open decisions", kMostLines,
-                              kMostDecisions));
+      tokens.fail(fmt::format("a schedule may have up to {} steps and {} open decisions",
+                              kMostLines, kMostDecisions));
     }
     if (tokens.accept("let")) {
       read_let(tokens);
@@ -120,7 +122,8 @@ HandSchedule::Open HandSchedule::read_options(Tokens& tokens, std::string name) 
     tokens.expected("'?', or choices such as {4, 8}");
   }
   for (open.options.emplace_back(); !tokens.accept("}");) {
-    if (tokens.line_ends() || tokens.peek() == "{" || tokens.peek() == "?" || tokens.peek() == "$") {
+    if (tokens.line_ends() || tokens.peek() == "{" || tokens.peek() == "?" ||
+        tokens.peek() == "$") {
       tokens.expected("'}'");
     }
     if (open.options.size() > kMostOptions) {
@@ -203,7 +206,8 @@ Step HandSchedule::parse(const Words& words) {
     return step;
   } catch (const TextError& error) {
     const auto before = std::string_view(text).substr(0, error.position.column - 1);
-    Position position = words[std::min<std::size_t>(std::ranges::count(before, ' '), words.size() - 1)].position;
+    Position position =
+        words[std::min<std::size_t>(std::ranges::count(before, ' '), words.size() - 1)].position;
     position.column += before.size() == text.size() ? std::ssize(words.back().text) : 0;
     throw TextError("schedule", position, error.reason);
   }
@@ -227,8 +231,9 @@ std::vector<HandSchedule::Written> HandSchedule::settle(const Task& task, Picks 
   for (const Words& line : lines_) {
     Words words;
     for (const Word& word : line) {
-      const Words option =
-          word.decision ? options_of(open_[*word.decision], task).at(picks[*word.decision]) : Words{word};
+      const Words option = word.decision
+                               ? options_of(open_[*word.decision], task).at(picks[*word.decision])
+                               : Words{word};
       for (const Word& own : option) {
         words.push_back({own.text, word.position});
       }
@@ -284,7 +289,8 @@ Schedule HandSchedule::checked_steps(const Task& task, Picks picks, const Target
   while (blamed > 0 && objection_to(task, schedule, blamed, target) == objection) {
     --blamed;
   }
-  throw TextError("schedule", position_of(settle(task, picks)[blamed].words, *objection), *objection);
+  throw TextError("schedule", position_of(settle(task, picks)[blamed].words, *objection),
+                  *objection);
 }
 
 Schedule HandSchedule::first_legal_steps(const Task& task, const Target& target) const {
@@ -294,7 +300,8 @@ Schedule HandSchedule::first_legal_steps(const Task& task, const Target& target)
   std::minstd_rand random;  // Unseeded, since the same file must give the same library.
   for (int round = 0; round < kTries && is_open(); ++round) {
     try {
-      if (Schedule schedule = steps(task, picks); !objection_to(task, schedule, schedule.size(), target)) {
+      if (Schedule schedule = steps(task, picks);
+          !objection_to(task, schedule, schedule.size(), target)) {
         return schedule;
       }
     } catch (const TextError&) {  // NOLINT(bugprone-empty-catch): other picks may do.

@@ -10,7 +10,6 @@ constexpr std::int64_t kAlignment = 64;
 constexpr std::int64_t kMaxStackBuffer = 4 << 10;
 constexpr std::int64_t kMaxStack = 64 << 10;
 
-
 /// The bytes that the enclosing buffers take of each memory.
 struct InUse {
   std::int64_t thread = 0;

@@ -4,10 +4,10 @@
 #include <span>
 
 #include "compiler/ir/affine.h"
+#include "compiler/ir/bounds.h"
 #include "compiler/schedule/finish.h"
 #include "compiler/schedule/primitives.h"
 #include "support/basics.h"
-#include "compiler/ir/bounds.h"
 
 namespace tunefarm {
 namespace {

@@ -124,8 +124,8 @@ Step read_step(Tokens& tokens) {
     return Prefetch{tokens.name(), name_after(tokens, "at")};
   }
   if (tokens.accept("product")) {
-    return Product{tokens.name(), integer_after(tokens, "by"), tokens.integer(), tokens.integer(),
-                   integer_after(tokens, "parts"), tokens.accept("narrow")};
+    return Product{tokens.name(),    integer_after(tokens, "by"),    tokens.integer(),
+                   tokens.integer(), integer_after(tokens, "parts"), tokens.accept("narrow")};
   }
   if (tokens.accept("finish")) {
     return Finish{tokens.name(), name_after(tokens, "in")};

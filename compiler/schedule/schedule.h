@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "compiler/ir/loops.h"
-#include "support/error.h"
 #include "compiler/ir/tokens.h"
+#include "support/error.h"
 
 /// A schedule is a list of primitives. Each changes how a task runs, never what it computes.
 /// A loop is named by its stage and its axis, then by the splits that made it: `conv.oc.inner`.

@@ -20,7 +20,7 @@ std::int64_t spare_lanes(const Stage& stage, const Nest& nest) {
 }
 
 Allocate storage_for(const Plan& plan, const Stage& stage, const Region& region,
- const Ranges& ranges) {
+                     const Ranges& ranges) {
   const Nest& nest = plan.nests.at(stage.name);
   Allocate allocation{{stage.name, stage.body.type()}, {}, Scope::workspace, {}};
   for (std::size_t i = 0; i < region.axes.size(); ++i) {

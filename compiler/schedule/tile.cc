@@ -22,8 +22,9 @@ LoopKind register_loop(const Intrinsic& intrinsic, const Operand& operand, const
   constexpr std::int64_t kMostLanes = 64;
   constexpr std::int64_t kMostUnrolled = 256;
   const std::int64_t steps = axis.extent.integer();
-  if (is_innermost && !names_gpu(intrinsic.target) && operand.indices.back() == variable(axis.name) &&
-      steps <= kMostLanes && std::has_single_bit<std::uint64_t>(steps)) {
+  if (is_innermost && !names_gpu(intrinsic.target) &&
+      operand.indices.back() == variable(axis.name) && steps <= kMostLanes &&
+      std::has_single_bit<std::uint64_t>(steps)) {
     return LoopKind::vectorized;
   }
   return most_elements(operand.shape, {}) <= kMostUnrolled ? LoopKind::unrolled : LoopKind::serial;
@@ -52,7 +53,9 @@ bool vanishes(const Intrinsic& intrinsic, const Expr& term, const std::string& a
 /// Whether one call of the `compute` form gives a tile's final values.
 bool computes_in_place(const TileSite& site) {
   const Nest& nest = site.tree.nest();
-  const auto adds_rounds = [&](const Loop& loop) { return loop.reduces && site.tree.most(loop.name) > 1; };
+  const auto adds_rounds = [&](const Loop& loop) {
+    return loop.reduces && site.tree.most(loop.name) > 1;
+  };
   return site.intrinsic().forms.contains(Form::compute) &&
          std::ranges::none_of(nest.loops | std::views::take(nest.tensorized_from()), adds_rounds);
 }
@@ -91,8 +94,8 @@ class Caller {
       throw ScheduleError("{} takes only whole tiles, and {} can be short; pad it with 'product'",
                           intrinsic_.name, step_.loop);
     }
-    Block rest = step_.pad && can_pad() ? guarded(match_.at_origin(all_of(edges_)), call(edges_))
-                                        : plain();
+    Block rest =
+        step_.pad && can_pad() ? guarded(match_.at_origin(all_of(edges_)), call(edges_)) : plain();
     return is_whole.constant() ? rest : block_of(If{is_whole, call({}), std::move(rest)});
   }
 
@@ -174,8 +177,9 @@ class Caller {
       }
       for (std::size_t number = 0; number <= intrinsic_.inputs.size(); ++number) {
         const std::vector<Expr> own = edges_of(operand(number), edges_);
-        if (!own.empty() && (!can_copy(operand(number)) || (!varies_along(operand(number), axis.name) &&
-                                                           std::ranges::any_of(own, cuts_it)))) {
+        if (!own.empty() &&
+            (!can_copy(operand(number)) ||
+             (!varies_along(operand(number), axis.name) && std::ranges::any_of(own, cuts_it)))) {
           return false;
         }
       }
@@ -189,8 +193,9 @@ class Caller {
     const Task& task = site_.plan.task;
     const std::string& buffer = placed.first.name();
     const auto cuts_sum = [&](const Expr& edge) {
-      return std::ranges::any_of(moving_axes(intrinsic_),
-                                 [&](const Axis& axis) { return reduces(axis) && cuts(edge, axis); });
+      return std::ranges::any_of(moving_axes(intrinsic_), [&](const Axis& axis) {
+        return reduces(axis) && cuts(edge, axis);
+      });
     };
     return !site_.target.gpu && !wanted.strided && most_bytes(wanted, {}) <= kSlack &&
            find_stage(task, buffer) != nullptr && !contains(task.outputs, buffer) &&
@@ -200,15 +205,17 @@ class Caller {
   /// `target = source` for each element of the operand. Code for edges is kept small.
   Block for_each(const Operand& wanted, const Expr& target, const Expr& source, const Expr& guard,
                  bool at_edge) const {
-    Block block = guarded(guard, block_of(Store{target.name(), simplify(target, match_.ranges).operands(),
-                                                simplify(source, match_.ranges)}));
+    Block block =
+        guarded(guard, block_of(Store{target.name(), simplify(target, match_.ranges).operands(),
+                                      simplify(source, match_.ranges)}));
     std::vector<Axis> axes = moving_axes(intrinsic_);
     std::erase_if(axes, [&](const Axis& axis) { return !varies_along(wanted, axis.name); });
     std::ranges::stable_partition(
         axes, [&](const Axis& axis) { return !uses_variable(wanted.indices.back(), axis.name); });
     for (const Axis& axis : axes | std::views::reverse) {
-      const LoopKind kind =
-          at_edge ? LoopKind::serial : register_loop(intrinsic_, wanted, axis, &axis == &axes.back());
+      const LoopKind kind = at_edge
+                                ? LoopKind::serial
+                                : register_loop(intrinsic_, wanted, axis, &axis == &axes.back());
       block = block_of(For{match_.axes.at(axis.name).name(), axis.extent, kind, std::move(block)});
     }
     return block;
@@ -224,9 +231,14 @@ class Caller {
 
   /// Gives the call a new buffer for the operand, and returns the element of it.
   Expr add_copy(Draft& draft, const Operand& wanted) const {
-    const Tensor buffer{loop_name(site_.stage.name, wanted.name) + ".tile", wanted.type, wanted.shape};
-    const Allocate& storage = draft.copies.emplace_back(
-        Allocate{buffer, std::vector<Expr>(buffer.shape.size()), Scope::registers, {}, most_bytes(buffer, {})});
+    const Tensor buffer{loop_name(site_.stage.name, wanted.name) + ".tile", wanted.type,
+                        wanted.shape};
+    const Allocate& storage =
+        draft.copies.emplace_back(Allocate{buffer,
+                                           std::vector<Expr>(buffer.shape.size()),
+                                           Scope::registers,
+                                           {},
+                                           most_bytes(buffer, {})});
     Expr element = read(buffer.name, buffer.type, match_.indices_of(wanted));
     InPlace placed = place_operand(site_, match_, wanted, element, &storage);
     if (const auto* objection = std::get_if<std::string>(&placed)) {
@@ -272,8 +284,8 @@ class Caller {
     } else {
       const Expr total = value(intrinsic_.inputs.size());
       const Expr part = add_copy(draft, intrinsic_.output);
-      draft.after = for_each(intrinsic_.output, total, binary(intrinsic_.stage.reducer, total, part),
-                             all_of({}), false);
+      draft.after = for_each(intrinsic_.output, total,
+                             binary(intrinsic_.stage.reducer, total, part), all_of({}), false);
     }
     Block block = std::move(draft.before);
     block.emplace_back(std::move(draft.call));
@@ -310,15 +322,17 @@ void check_warps(Block& block, const std::string& thread, bool is_split) {
     bool parts = false;
     if (std::holds_alternative<If>(statement) || std::holds_alternative<For>(statement)) {
       change_exprs(statement, [&](const Expr& expr) {
-        const Expr in_warp = substitute(expr, {{thread, variable(".warp") * Gpu::kWarp + variable(".lane")}});
+        const Expr in_warp =
+            substitute(expr, {{thread, variable(".warp") * Gpu::kWarp + variable(".lane")}});
         parts |= uses_variable(simplify(in_warp, {{".lane", {0, Gpu::kWarp - 1}}}), ".lane");
         return expr;
       });
     }
     for (Block* inner : blocks_in(statement)) {
-      check_warps(*inner,
-                  is_loop(statement, LoopKind::threads) ? std::get<For>(statement).variable : thread,
-                  is_split || parts);
+      check_warps(
+          *inner,
+          is_loop(statement, LoopKind::threads) ? std::get<For>(statement).variable : thread,
+          is_split || parts);
     }
   }
 }
@@ -344,7 +358,8 @@ Expr TileSums::element(const Bindings& loops) const {
 }
 
 LoopKind TileSums::kind_of(const Nest& nest, std::size_t position) const {
-  const bool is_innermost = std::ranges::all_of(nest.loops | std::views::drop(position + 1), &Loop::reduces);
+  const bool is_innermost =
+      std::ranges::all_of(nest.loops | std::views::drop(position + 1), &Loop::reduces);
   for (const Axis& axis : intrinsic_->stage.axes) {
     if (axes.contains(axis.name) && axes.at(axis.name).name() == nest.loops[position].name) {
       return register_loop(*intrinsic_, intrinsic_->output, axis, is_innermost);
@@ -383,7 +398,8 @@ Block start_tile(const TileSite& site, const TileSums& sums, const Expr& is_firs
       std::vector<Expr> indices = first.operands();
       const Expr step = variable(site.loop().name + ".clear");
       indices.back() = indices.back() + step;
-      block.emplace_back(For{step.name(), most_elements(intrinsic.output.shape, {}), LoopKind::serial,
+      block.emplace_back(For{step.name(), most_elements(intrinsic.output.shape, {}),
+                             LoopKind::serial,
                              block_of(Store{first.name(), indices, literal(first.type(), 0)})});
     }
     append(block, plain());
@@ -393,7 +409,8 @@ Block start_tile(const TileSite& site, const TileSums& sums, const Expr& is_firs
   for (auto extent = intrinsic.output.shape.begin(); extent != intrinsic.output.shape.end();) {
     strides.emplace_back(most_elements({++extent, intrinsic.output.shape.end()}, {}));
   }
-  Block block = block_of(Call{site.loop().tile->intrinsic, Form::reset, {{intrinsic.output.name, first, strides}}});
+  Block block = block_of(
+      Call{site.loop().tile->intrinsic, Form::reset, {{intrinsic.output.name, first, strides}}});
   append(block, guarded(simplify(select(is_first_round, less(0, 0), all_of({})), ranges), plain()));
   return block;
 }
@@ -417,10 +434,12 @@ void check_calls(const Plan& plan, const Kernel& kernel) {
     }
     if (!is_called) {
       throw ScheduleError(
-          "no tile from {} inward has all the steps of {}, which takes {}\n  split by those, or end "
+          "no tile from {} inward has all the steps of {}, which takes {}\n  split by those, or "
+          "end "
           "the step with 'pad'",
           loop.name, loop.tile->intrinsic->name,
-          join(moving_axes(*loop.tile->intrinsic), " x ", [](const Axis& axis) { return std::to_string(axis.extent.integer()); }));
+          join(moving_axes(*loop.tile->intrinsic), " x ",
+               [](const Axis& axis) { return std::to_string(axis.extent.integer()); }));
     }
   }
 }

@@ -19,7 +19,8 @@ using PlainLoops = std::function<Block()>;
 class TileSums {
  public:
   /// `allocation` has the axes for `slot` so far, and gets the output's.
-  TileSums(std::shared_ptr<const Intrinsic> intrinsic, std::vector<Expr> slot, Allocate& allocation);
+  TileSums(std::shared_ptr<const Intrinsic> intrinsic, std::vector<Expr> slot,
+           Allocate& allocation);
 
   /// In terms of the loops. The first `accumulate_tile` settles which those are.
   Expr element() const { return element(axes); }
@@ -44,7 +45,8 @@ Block start_tile(const TileSite& site, const TileSums& sums, const Expr& is_firs
                  const PlainLoops& plain);
 Block accumulate_tile(const TileSite& site, TileSums& sums, const PlainLoops& plain);
 
-/// Throws ScheduleError if a tensorized stage never calls its intrinsic, or only part of a warp may.
+/// Throws ScheduleError if a tensorized stage never calls its intrinsic, or only part of a warp
+/// may.
 void check_calls(const Plan& plan, const Kernel& kernel);
 
 }  // namespace tunefarm

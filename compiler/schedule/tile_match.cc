@@ -7,8 +7,8 @@
 #include "compiler/ir/affine.h"
 #include "compiler/ir/text.h"
 #include "compiler/schedule/storage.h"
-#include "support/text.h"
 #include "support/basics.h"
+#include "support/text.h"
 
 namespace tunefarm {
 namespace {
@@ -28,7 +28,8 @@ std::string lane_name(const Axis& lane) {
 Stage loops_as_axes(const TileSite& site, std::size_t position) {
   Stage tile{site.stage.name, {}, {}, {}, site.stage.reducer};
   for (const Loop& loop : std::span(site.tree.nest().loops).subspan(position)) {
-    (loop.reduces ? tile.reduction_axes : tile.axes).push_back({loop.name, site.tree.most(loop.name)});
+    (loop.reduces ? tile.reduction_axes : tile.axes)
+        .push_back({loop.name, site.tree.most(loop.name)});
   }
   const auto is_unit = [](const Axis& axis) { return axis.extent == 1; };
   const Stage& wanted = site.intrinsic().stage;
@@ -138,7 +139,8 @@ Bindings axes_in_tile(const TileSite& site, const LoopTree& tree, Ranges& ranges
   const std::vector<Span>& spans = site.regions.at(site.stage.name).axes;
   for (const Axis& axis : site.stage.all_axes()) {
     const Expr first = values.size() < spans.size() ? spans[values.size()].first : 0;
-    values[axis.name] = substitute(first + tree.value(loop_name(site.stage.name, axis.name)), thread);
+    values[axis.name] =
+        substitute(first + tree.value(loop_name(site.stage.name, axis.name)), thread);
   }
   return values;
 }
@@ -199,8 +201,11 @@ class Surveyor {
   }
 
   bool is_aligned() const {
-    const std::int64_t elements = std::max<std::int64_t>(operand_.alignment / bytes_of(operand_.type), 1);
-    const auto divides = [&](const Expr& count) { return alignment_of(count, elements) == elements; };
+    const std::int64_t elements =
+        std::max<std::int64_t>(operand_.alignment / bytes_of(operand_.type), 1);
+    const auto divides = [&](const Expr& count) {
+      return alignment_of(count, elements) == elements;
+    };
     return divides(start) && (!operand_.strided || strides.size() < 2 ||
                               std::all_of(strides.begin(), strides.end() - 1, divides));
   }
@@ -221,7 +226,8 @@ class Surveyor {
       const auto moves = [&](const Expr& index) { return uses_variable(index, loop.name()); };
       if (operand_.strided && axis + 1 < indices_.size() && moves(indices_[axis]) &&
           std::ranges::count_if(indices_, moves) == 1) {
-        const auto stride = exact_quotient(step(actual_, loop), step(indices_[axis], loop), match_.ranges);
+        const auto stride =
+            exact_quotient(step(actual_, loop), step(indices_[axis], loop), match_.ranges);
         if (stride && !match_.moves(*stride) && !stride->reads_memory()) {
           return *stride;
         }
@@ -265,7 +271,8 @@ std::vector<TileMatch> match_tile(const TileSite& site) {
   const Intrinsic& intrinsic = site.intrinsic();
   if (match_bodies(intrinsic, site.stage).empty()) {
     throw ScheduleError("{} does not compute what {} does\n  expected: {}\n  found:    {}",
-                        site.stage.name, intrinsic.name, to_text(intrinsic.stage), to_text(site.stage));
+                        site.stage.name, intrinsic.name, to_text(intrinsic.stage),
+                        to_text(site.stage));
   }
   Stage tile = loops_as_axes(site, site.tree.nest().tensorized_from());
   if (!has_shape_of(tile, intrinsic.stage)) {
@@ -276,7 +283,8 @@ std::vector<TileMatch> match_tile(const TileSite& site) {
   common.ranges = tree.ranges();
   const Bindings values = axes_in_tile(site, tree, common.ranges);
   tile.body = substitute(site.stage.body, values);
-  common.element = substitute(read(tile.name, tile.body.type(), variables_of(site.stage.axes)), values);
+  common.element =
+      substitute(read(tile.name, tile.body.type(), variables_of(site.stage.axes)), values);
 
   std::vector<TileMatch> matches;
   for (Match& found : match(intrinsic, tile)) {
@@ -320,7 +328,8 @@ InPlace place_operand(const TileSite& site, const TileMatch& match, const Operan
   const bool is_own = storage != nullptr || (find_stage(task, access.name()) != nullptr &&
                                              !contains(task.outputs, access.name()));
   if (operand.scope == Intrinsic::Scope::scratch && !is_own) {
-    return refusal(fmt::format("lies in the caller's buffer, and '{}' needs scratch", operand.name));
+    return refusal(
+        fmt::format("lies in the caller's buffer, and '{}' needs scratch", operand.name));
   }
   if (operand.scope == Intrinsic::Scope::shared && !is_in_shared_memory(site.plan, access.name())) {
     return refusal(fmt::format("is not in shared memory, which '{}' needs", operand.name));
@@ -329,7 +338,8 @@ InPlace place_operand(const TileSite& site, const TileMatch& match, const Operan
   if (const auto objection = survey.objection()) {
     return refusal(*objection);
   }
-  const bool may_be_aligned = is_own || site.target.gpu || operand.alignment <= bytes_of(operand.type);
+  const bool may_be_aligned =
+      is_own || site.target.gpu || operand.alignment <= bytes_of(operand.type);
   if (!may_be_aligned || !survey.is_aligned()) {
     return refusal(fmt::format("is not sure to be aligned to {} bytes, which '{}' needs",
                                operand.alignment, operand.name));

@@ -47,7 +47,7 @@ using InPlace = std::variant<Call::Operand, std::string>;
 /// For `value` as the intrinsic's `operand`. It reads `storage` if that is given, and otherwise one
 /// of the plan's tensors, if it is a read at all.
 InPlace place_operand(const TileSite& site, const TileMatch& match,
-                        const Intrinsic::Operand& operand, const Expr& value,
-                        const Allocate* storage = nullptr);
+                      const Intrinsic::Operand& operand, const Expr& value,
+                      const Allocate* storage = nullptr);
 
 }  // namespace tunefarm

@@ -22,7 +22,8 @@ const Stage* follower_of(const Task& task, const std::string& name) {
 
 /// Makes one stage of the point-by-point ones after `reduction`, and returns it if the reduction
 /// can finish it.
-std::optional<std::string> gather_followers(Plan& plan, const std::string& reduction, Schedule& prelude) {
+std::optional<std::string> gather_followers(Plan& plan, const std::string& reduction,
+                                            Schedule& prelude) {
   const Stage* reader = follower_of(plan.task, reduction);
   while (reader != nullptr && follower_of(plan.task, reader->name) != nullptr) {
     plan = apply_step(Plan(plan), prelude.emplace_back(Inline{reader->name}));
@@ -49,7 +50,8 @@ Task without(Task task, const std::set<std::string>& taken) {
     }
   }
   std::erase_if(task.stages, [&](const Stage& stage) { return taken.contains(stage.name); });
-  std::erase_if(task.outputs, [&](const std::string& name) { return find_stage(task, name) == nullptr; });
+  std::erase_if(task.outputs,
+                [&](const std::string& name) { return find_stage(task, name) == nullptr; });
   return task;
 }
 
@@ -62,8 +64,9 @@ Sketches intrinsic_sketches(const Task& task, const Intrinsic& intrinsic, const 
   for (const Stage& original : task.stages) {
     const Stage* stage = find_stage(plan.task, original.name);
     if (stage != nullptr && !match(intrinsic, *stage).empty()) {
-      readers[original.name] =
-          original.reduces() ? gather_followers(plan, original.name, sketches.prelude) : std::nullopt;
+      readers[original.name] = original.reduces()
+                                   ? gather_followers(plan, original.name, sketches.prelude)
+                                   : std::nullopt;
     }
   }
   if (readers.empty()) {

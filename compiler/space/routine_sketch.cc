@@ -40,7 +40,8 @@ std::optional<std::string> axis_along(const Match& match, const Expr& index) {
 /// The layout of a copy of `access` in which each tile of `operand` is dense. The tile's first axis
 /// may slide, as an image's width does under a window, and then stays whole.
 std::optional<std::vector<LayoutAxis>> dense_layout(const Stage& stage, const Match& match,
-                                                    const Intrinsic::Operand& operand, const Expr& access) {
+                                                    const Intrinsic::Operand& operand,
+                                                    const Expr& access) {
   std::vector<LayoutAxis> blocks;
   std::vector<LayoutAxis> tile;
   for (std::size_t own = 0; own < operand.shape.size(); ++own) {
@@ -70,7 +71,8 @@ std::optional<std::vector<LayoutAxis>> dense_layout(const Stage& stage, const Ma
     const auto own = std::ranges::find(tile, index, &LayoutAxis::axis);
     if (own == tile.end()) {
       blocks.push_back({index});
-    } else if (own->part == Part::within && std::ranges::count(blocks, index, &LayoutAxis::axis) == 0) {
+    } else if (own->part == Part::within &&
+               std::ranges::count(blocks, index, &LayoutAxis::axis) == 0) {
       blocks.push_back({index, Part::block, own->block});
     }
   }
@@ -96,7 +98,8 @@ class RoutineSketch {
     for (Match& found : match(intrinsic_, stage_)) {
       mappings_.push_back(study(std::move(found)));
     }
-    std::ranges::stable_sort(mappings_, {}, [&](const Mapping& mapping) { return cycles(mapping, {}); });
+    std::ranges::stable_sort(mappings_, {},
+                             [&](const Mapping& mapping) { return cycles(mapping, {}); });
     mappings_.resize(std::min(mappings_.size(), kMostMappings));
   }
 
@@ -110,7 +113,8 @@ class RoutineSketch {
     for (const std::int64_t vectors : {1, 2, 3, 4}) {
       for (std::int64_t rows = 1; rows <= kMostRows; ++rows) {
         const std::int64_t needed = (rows + 1) * vectors * vectors_in(intrinsic_.output) + 2;
-        if (rows * vectors == 1 || (stage_.reduces() && needed <= registers && 3 * needed > 2 * registers)) {
+        if (rows * vectors == 1 ||
+            (stage_.reduces() && needed <= registers && 3 * needed > 2 * registers)) {
           tiles.options.push_back({fmt::format("{}x{}", rows, vectors), [=](Choices& all) {
                                      all.rows = rows;
                                      all.vectors = vectors;
@@ -129,7 +133,9 @@ class RoutineSketch {
     return all;
   }
 
-  double cycles(const Choices& choices) const { return cycles(mappings_.at(choices.mapping), choices); }
+  double cycles(const Choices& choices) const {
+    return cycles(mappings_.at(choices.mapping), choices);
+  }
 
   Schedule steps(const Choices& choices) const {
     const Mapping& mapping = mappings_.at(choices.mapping);
@@ -152,8 +158,9 @@ class RoutineSketch {
       nests.depth = nests.depth + halves.outer;
       nests.tile = nests.tile + halves.inner;
     }
-    const Halves depth = choices.unroll > 1 ? writer.split_last(nests.depth, choices.unroll, Tail::peel)
-                                            : Halves{nests.depth, {}};
+    const Halves depth = choices.unroll > 1
+                             ? writer.split_last(nests.depth, choices.unroll, Tail::peel)
+                             : Halves{nests.depth, {}};
     const Loops unrolled = depth.inner + nests.rows + nests.vectors;
     writer.reorder(nests.outer + nests.innermost + depth.outer + unrolled + nests.tile);
     writer.bind(unrolled, LoopKind::unrolled);
@@ -205,11 +212,13 @@ class RoutineSketch {
     const Expr& value = mapping.inputs[number];
     const Expr& access = value.op() == Op::cast ? value[0] : value;
     const auto is_same = [&](const Expr& other) { return other.name() == access.name(); };
-    const bool is_plain = flattened_.empty() && access.op() == Op::read && holds(operand.type, access.type()) &&
-                          reads_in(access).size() == 1 && std::ranges::count_if(reads_in(stage_.body), is_same) == 1;
+    const bool is_plain = flattened_.empty() && access.op() == Op::read &&
+                          holds(operand.type, access.type()) && reads_in(access).size() == 1 &&
+                          std::ranges::count_if(reads_in(stage_.body), is_same) == 1;
     const auto layout = is_plain ? dense_layout(stage_, mapping, operand, access) : std::nullopt;
     if (!layout) {
-      mapping.cycles += flattened_.empty() ? static_cast<double>(most_elements(operand.shape, {})) : 0;
+      mapping.cycles +=
+          flattened_.empty() ? static_cast<double>(most_elements(operand.shape, {})) : 0;
       return std::nullopt;
     }
     CacheRead copy{access.name(), stage_.name, fmt::format("{}_{}", stage_.name, operand.name)};
@@ -228,7 +237,8 @@ class RoutineSketch {
     for (const Axis& axis : moving_axes(intrinsic_)) {
       const std::string& own = mapping.axes.at(axis.name).name();
       mapping.steps[own] = axis.extent.integer();
-      mapping.columns = std::ranges::count(stage_.axes, own, &Axis::name) > 0 ? own : mapping.columns;
+      mapping.columns =
+          std::ranges::count(stage_.axes, own, &Axis::name) > 0 ? own : mapping.columns;
     }
     for (std::size_t number = 0; number < mapping.inputs.size(); ++number) {
       mapping.copies.push_back(copy_for(mapping, number));
@@ -264,7 +274,8 @@ class RoutineSketch {
     };
     const double rows = mean(mapping.rows, choices.rows);
     const double vectors = mean(mapping.columns, choices.vectors);
-    const double step = std::max(rows * vectors / 2 + (rows + vectors) / 8, kLatency) / (rows * vectors);
+    const double step =
+        std::max(rows * vectors / 2 + (rows + vectors) / 8, kLatency) / (rows * vectors);
     const bool scatters = !stage_.axes.empty() && mapping.columns != stage_.axes.back().name;
     return calls * (step + mapping.cycles) + (scatters ? 2 * results : 0);
   }
@@ -277,8 +288,11 @@ class RoutineSketch {
     if (axes.empty() || is_constant) {
       return;
     }
-    const auto steps = [&](const Axis& axis) { return range_of(axis.extent, typical_ranges(task_)).high; };
-    const auto shared = std::ranges::find_if(axes, [&](const Axis& axis) { return steps(axis) >= 8; });
+    const auto steps = [&](const Axis& axis) {
+      return range_of(axis.extent, typical_ranges(task_)).high;
+    };
+    const auto shared =
+        std::ranges::find_if(axes, [&](const Axis& axis) { return steps(axis) >= 8; });
     if (shared < axes.end() - 1) {
       writer.bind({loops[shared - axes.begin()]}, LoopKind::parallel);
     }
@@ -294,9 +308,11 @@ class RoutineSketch {
                     const std::string& axis, Nests& nests) const {
     const bool is_rows = axis == mapping.rows;
     const std::int64_t own = mapping.steps.contains(axis) ? mapping.steps.at(axis) : 1;
-    const std::int64_t group = is_rows ? choices.rows : (axis == mapping.columns ? choices.vectors : 1);
+    const std::int64_t group =
+        is_rows ? choices.rows : (axis == mapping.columns ? choices.vectors : 1);
     const std::string loop = loop_name(stage_.name, axis);
-    Halves halves = own * group > 1 ? writer.split(loop, own * group, Tail::peel) : Halves{{loop}, {}};
+    Halves halves =
+        own * group > 1 ? writer.split(loop, own * group, Tail::peel) : Halves{{loop}, {}};
     const std::string& fastest = choices.inner == Direction::rows ? mapping.rows : mapping.columns;
     (axis == fastest ? nests.innermost : nests.outer).push_back(halves.outer[0]);
     nests.steps[halves.outer[0]] = ceil_div(extents_.at(axis), own * group);

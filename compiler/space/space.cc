@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "support/basics.h"
-#include "support/text.h"
 #include "compiler/ir/match.h"
 #include "compiler/space/intrinsic_sketch.h"
+#include "support/basics.h"
 #include "support/hash.h"
+#include "support/text.h"
 
 namespace tunefarm {
 
@@ -151,8 +151,9 @@ std::vector<Space> spaces_for(const Task& task, const Target& target) {
       throw InputError("{} is required, but it needs {}, and the target is {}", required->name,
                        required->target.empty() ? "a CPU" : required->target, target.name());
     }
-    return about(fmt::format("{} is required, but no schedule was found that uses it", required->name),
-                 [&] { return std::vector{Space(intrinsic_sketches(task, *required, target))}; });
+    return about(
+        fmt::format("{} is required, but no schedule was found that uses it", required->name),
+        [&] { return std::vector{Space(intrinsic_sketches(task, *required, target))}; });
   }
   std::vector<Space> spaces{Space(task, target)};
   for (const auto& intrinsic : intrinsics_for(task)) {
@@ -167,7 +168,8 @@ std::vector<Space> spaces_for(const Task& task, const Target& target) {
 }
 
 Space hand_space(const Task& task, const HandSchedule& hand) {
-  Sketch sketch{"", {{"hand", {content_hash(hand.text()).substr(0, 8)}}},
+  Sketch sketch{"",
+                {{"hand", {content_hash(hand.text()).substr(0, 8)}}},
                 [=](Sketch::Picks picks) { return hand.steps(task, picks.subspan(1)); },
                 [](Sketch::Picks) { return 1.0; }};
   for (auto& [name, labels] : hand.decisions(task)) {

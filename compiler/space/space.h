@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "compiler/ir/target.h"
-#include "compiler/space/sketch.h"
 #include "compiler/schedule/hand.h"
+#include "compiler/space/sketch.h"
 
 namespace tunefarm {
 

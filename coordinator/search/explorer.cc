@@ -36,7 +36,8 @@ void Explorer::observe(const Observation& observation) {
 }
 
 std::optional<double> Explorer::best_score() const {
-  return scores_.empty() ? std::nullopt : std::optional(std::ranges::min(scores_ | std::views::values));
+  return scores_.empty() ? std::nullopt
+                         : std::optional(std::ranges::min(scores_ | std::views::values));
 }
 
 std::optional<Candidate> Explorer::if_new(const Point& point, Seen& seen) try {

@@ -83,7 +83,8 @@ void Search::resume_task(std::size_t task, const std::vector<const db::TrialReco
     }
     const Observation observation{{task, trial->decisions, trial->schedule}, trial->versus_default};
     searches_[task]->observe(observation);
-    if (plan.by_hand && trial->job == job_ && observation.candidate.is_by_hand()) {  // Each job times it afresh.
+    if (plan.by_hand && trial->job == job_ &&
+        observation.candidate.is_by_hand()) {  // Each job times it afresh.
       by_hand_.at(task).observe(observation);
     }
     const bool is_first = latest.insert_or_assign(trial->schedule, trial).second;
@@ -141,8 +142,8 @@ std::vector<Candidate> Search::propose(const SearchRequest& request) {
   // Each trial goes to the task with the most time at stake for each trial that it has had.
   std::multimap<double, std::size_t, std::greater<>> waiting;
   const auto enter = [&](std::size_t task) {
-    waiting.emplace(
-        request.stakes[task].count() / static_cast<double>(proposer(task).effort() + 1), task);
+    waiting.emplace(request.stakes[task].count() / static_cast<double>(proposer(task).effort() + 1),
+                    task);
   };
   for (std::size_t task = 0; task < request.stakes.size(); ++task) {
     if (request.stakes[task].count() > 0) {

@@ -40,7 +40,8 @@ const Operators& all_operators() {
 }
 
 std::string_view types_text(Takes takes) {
-  constexpr std::array<std::string_view, 6> kTexts{"floats", "numbers", "bool", "all", "all", "int8, uint8"};
+  constexpr std::array<std::string_view, 6> kTexts{"floats", "numbers", "bool",
+                                                   "all",    "all",     "int8, uint8"};
   return kTexts.at(static_cast<std::size_t>(takes));
 }
 

@@ -47,7 +47,9 @@ class WarpSketch {
     call_depth_ = intrinsic.stage.reduction_axes[0].extent.integer();
     const Task exact = make_plan(mapped.task, {Product{stage_, 1, 1, 1, 1, true}}).task;
     const Stage& sums = *find_stage(exact, names_.sums);
-    const auto typical = [&](const Axis& axis) { return most_points({axis}, typical_ranges(exact)); };
+    const auto typical = [&](const Axis& axis) {
+      return most_points({axis}, typical_ranges(exact));
+    };
     batches_ = typical(sums.axes[1]);
     rows_ = typical(sums.axes[2]);
     columns_ = typical(sums.axes[3]);
@@ -55,7 +57,8 @@ class WarpSketch {
     element_bytes_ = bytes_of(intrinsic.inputs.at(0).type);
     const Stage& left = *find_stage(exact, names_.left);
     is_left_plain_ = left.body.op() == Op::read && !constants_of(exact).contains(left.name) &&
-                     !left.body.operands().empty() && left.body.operands().back() == variable("depth");
+                     !left.body.operands().empty() &&
+                     left.body.operands().back() == variable("depth");
   }
 
   static std::vector<Choice<WarpTiling>> choices() {
@@ -70,17 +73,21 @@ class WarpSketch {
   double cycles(const WarpTiling& wanted) const {
     constexpr double kCyclesOfCall = 4;
     const WarpTiling tiling = fitted(wanted);
-    const std::int64_t blocks = batches_ * ceil_div(rows_, tiling.rows()) * ceil_div(columns_, tiling.columns());
+    const std::int64_t blocks =
+        batches_ * ceil_div(rows_, tiling.rows()) * ceil_div(columns_, tiling.columns());
     const double rounds = real(ceil_div(depth_, depth_of(tiling)));
     const double calls = real(tiling.row_calls * tiling.column_calls);
     const double loads = real(4 * tiling.row_calls + 2 * tiling.column_calls);
-    const double bytes = real((tiling.rows() + tiling.columns()) * depth_of(tiling) * element_bytes_);
+    const double bytes =
+        real((tiling.rows() + tiling.columns()) * depth_of(tiling) * element_bytes_);
     const double work = rounds * (real(tiling.depth_calls * tiling.threads() / Gpu::kWarp) *
-                                      std::max(calls * kCyclesOfCall, loads) + bytes / 32);
-    return launch_cycles({blocks, tiling.threads(), 32 + 4 * tiling.row_calls * tiling.column_calls,
-                          shared_bytes(tiling), work, work + rounds * kMemoryLatency / real(tiling.buffers),
-                          real((rows_ + columns_) * depth_ * batches_ * element_bytes_)},
-                         gpu_);
+                                      std::max(calls * kCyclesOfCall, loads) +
+                                  bytes / 32);
+    return launch_cycles(
+        {blocks, tiling.threads(), 32 + 4 * tiling.row_calls * tiling.column_calls,
+         shared_bytes(tiling), work, work + rounds * kMemoryLatency / real(tiling.buffers),
+         real((rows_ + columns_) * depth_ * batches_ * element_bytes_)},
+        gpu_);
   }
 
   Schedule steps(const WarpTiling& wanted) const {
@@ -88,14 +95,17 @@ class WarpSketch {
     StepWriter writer;
     writer.take(Product{stage_, tiling.rows(), tiling.columns(), depth_of(tiling), 1, true});
     const auto loop = [&](const char* axis) { return loop_name(names_.sums, axis); };
-    const Side rows = split_side(writer, loop("row"), tiling.rows(), tiling.row_calls, kCallRows, 8);
-    const Side columns = split_side(writer, loop("column"), tiling.columns(), tiling.column_calls, kCallColumns, 2);
+    const Side rows =
+        split_side(writer, loop("row"), tiling.rows(), tiling.row_calls, kCallRows, 8);
+    const Side columns =
+        split_side(writer, loop("column"), tiling.columns(), tiling.column_calls, kCallColumns, 2);
     const Halves rounds = writer.split(loop("depth"), depth_of(tiling), Tail::mask);
     const Halves depth = writer.split_last(rounds.inner, call_depth_, Tail::mask);
     const Loops blocks = Loops{loop("part"), loop("batch")} + rows.blocks + columns.blocks;
     const Loops threads = rows.warps + columns.warps + rows.call.inner + columns.call.outer;
     const Loops calls = depth.outer + rows.calls + columns.calls;
-    writer.reorder(blocks + rounds.outer + threads + calls + rows.call.outer + columns.call.inner + depth.inner);
+    writer.reorder(blocks + rounds.outer + threads + calls + rows.call.outer + columns.call.inner +
+                   depth.inner);
     writer.bind(writer.fuse(blocks, "block"), LoopKind::blocks);
     writer.bind(threads, LoopKind::threads);
     writer.bind(calls, LoopKind::unrolled);
@@ -150,13 +160,16 @@ class WarpSketch {
     if (name == names_.left && is_left_plain_ && depth_ % depth_of(tiling) == 0) {
       writer.take(Inline{name});
     } else {
-      spread_elements(writer, {loop_name(name, "batch"), loop_name(name, across), loop_name(name, "depth")}, {});
+      spread_elements(writer,
+                      {loop_name(name, "batch"), loop_name(name, across), loop_name(name, "depth")},
+                      {});
     }
     const std::int64_t lanes = Gpu::kVectorBytes / element_bytes_;
     writer.take(ComputeAt{copy, round});
     writer.take(PadRows{copy, lanes});
     const Halves vectors = writer.split(loop_name(copy, "a2"), lanes, Tail::mask);
-    const Halves lines = writer.split(loop_name(copy, "a1"), tiling.threads() * lanes / depth_of(tiling), Tail::mask);
+    const Halves lines = writer.split(loop_name(copy, "a1"),
+                                      tiling.threads() * lanes / depth_of(tiling), Tail::mask);
     writer.reorder(lines.inner + vectors.outer + lines.outer + vectors.inner);
     writer.bind(lines.inner + vectors.outer, LoopKind::threads);
     writer.bind(lines.outer, LoopKind::unrolled);

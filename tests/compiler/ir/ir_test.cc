@@ -83,10 +83,10 @@ TEST(TaskText, ReadsTheSameHoweverItWasSaved) {
 TEST(TaskText, RefusesMistakesWithTheirCause) {
   const std::vector<std::pair<std::string, std::string>> cases{
       {"y[i < 4] = x[i]", "line 2, column 12: 'x' is not defined"},
-      {"input x: float32[4]\ny[i < 4] = x[i] + 1", "must be float32, not int64"},
+      {"input x: float32[4]\ny[i < 4] = x[i] + i", "must be float32, not int64"},
       {"input x: float32[4]\ny[i < 4] = x[i, i]\noutput y",
-       "with 2 indices, but it is float32 with 1 axes"},
-      {"y[i < 4] = j\noutput y", "'y' uses 'j', which is no axis or size"},
+       "'x' is float32[4], so it takes one index for each axis, not 2"},
+      {"y[i < 4] = j\noutput y", "line 2, column 12: 'j' is no axis or size"},
       {"y[i < 0] = i\noutput y", "not always a positive integer"},
       {"y[i < 9999999, j < 9999999] = i\noutput y", "over the limit"},
       {"y[] = 1\ny[] = 2\noutput y", "'y' is defined twice"},

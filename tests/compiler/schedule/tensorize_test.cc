@@ -79,7 +79,8 @@ TEST(Tensorize, IsRightWithEveryKindOfTailAndInAnyOrder) {
 }
 
 TEST(Tensorize, SeesThroughAFuseAndASplitOfScratchThatIsComputedInPieces) {
-  const Task task = task_from("input x: float32[6, 20]\ny[i < 6, j < 20] = x[i, j] * 3\noutput y" + kRoutines);
+  const Task task =
+      task_from("input x: float32[6, 20]\ny[i < 6, j < 20] = x[i, j] * 3\noutput y" + kRoutines);
   EXPECT_TRUE(matches_interpreter(task, schedule_from(R"(
     cache_read x in y as copy
     fuse copy.a0 copy.a1 as e
@@ -90,21 +91,30 @@ TEST(Tensorize, SeesThroughAFuseAndASplitOfScratchThatIsComputedInPieces) {
 }
 
 TEST(Tensorize, PadsAMaximumWithItsIdentity) {
-  const Task task = task_from("input x: int32[5, 7]\ny[i < 5] = maximum(k < 7) x[i, k] / -1 - 9\noutput y" + kRoutines);
-  EXPECT_TRUE(matches_interpreter(task, schedule_from("split y.k by 4\ntensorize y.k.inner with top pad copy")));
+  const Task task = task_from(
+      "input x: int32[5, 7]\ny[i < 5] = maximum(k < 7) x[i, k] / -1 - 9\noutput y" + kRoutines);
+  EXPECT_TRUE(matches_interpreter(
+      task, schedule_from("split y.k by 4\ntensorize y.k.inner with top pad copy")));
 }
 
 TEST(Tensorize, RefusesWithWhatItExpectedAndWhatItFound) {
   const std::string flip = "input x: float32[16, 16]\ny[i < 16, j < 16] = x[j, i] * 3\noutput y";
-  const std::string tiles = "split y.i by 4\nsplit y.j by 8\nsplit y.k by 2\nreorder y.i.outer y.j.outer y.k.outer y.i.inner y.j.inner y.k.inner\n";
+  const std::string tiles =
+      "split y.i by 4\nsplit y.j by 8\nsplit y.k by 2\nreorder y.i.outer y.j.outer y.k.outer "
+      "y.i.inner y.j.inner y.k.inner\n";
   EXPECT_THAT(refusal(flip, "split y.j by 8\ntensorize y.j.inner with scale"),
               HasSubstr("has a stride of 16 along y.j.inner, and 'a' needs 1"));
-  EXPECT_THAT(refusal(flip, "fuse y.i y.j as e\nsplit y.e by 2\nreorder y.e.inner y.e.outer\nsplit y.e.outer by 8\ntensorize y.e.outer.inner with scale"),
+  EXPECT_THAT(refusal(flip,
+                      "fuse y.i y.j as e\nsplit y.e by 2\nreorder y.e.inner y.e.outer\nsplit "
+                      "y.e.outer by 8\ntensorize y.e.outer.inner with scale"),
               HasSubstr("along y.e.outer.inner"));
-  EXPECT_THAT(refusal(flip, "split y.i by 4\nreorder y.j y.i.inner\ntensorize y.i.inner with scale"),
-              HasSubstr("no tile from y.i.inner inward has all the steps of scale"));
-  EXPECT_THAT(refusal(flip, "tensorize y.j with gemm"), HasSubstr("y does not compute what gemm does"));
-  EXPECT_THAT(refusal(flip, "tensorize y.j with gem"), HasSubstr("these are known: gemm, scale, top, vnni_int8"));
+  EXPECT_THAT(
+      refusal(flip, "split y.i by 4\nreorder y.j y.i.inner\ntensorize y.i.inner with scale"),
+      HasSubstr("no tile from y.i.inner inward has all the steps of scale"));
+  EXPECT_THAT(refusal(flip, "tensorize y.j with gemm"),
+              HasSubstr("y does not compute what gemm does"));
+  EXPECT_THAT(refusal(flip, "tensorize y.j with gem"),
+              HasSubstr("these are known: gemm, scale, top, vnni_int8"));
   EXPECT_THAT(refusal(flip, "tensorize y.j with mma_int8"), HasSubstr("mma_int8 needs cuda:sm_80"));
   EXPECT_THAT(refusal(kProduct, tiles + "tensorize y.k.outer with gemm"),
               testing::AllOf(HasSubstr("for i < 4           reduce y.k.outer < 5"),
@@ -113,7 +123,8 @@ TEST(Tensorize, RefusesWithWhatItExpectedAndWhatItFound) {
               HasSubstr("y.j.inner must be a plain loop"));
 }
 
-void expect_right_points(const std::string& text, const std::string& intrinsic, const Target& target,
+void expect_right_points(const std::string& text, const std::string& intrinsic,
+                         const Target& target,
                          const std::vector<std::vector<std::int64_t>>& sizes = {{}}) {
   Task task = task_from(text + kRoutines);
   task.required = intrinsic;
@@ -124,11 +135,12 @@ void expect_right_points(const std::string& text, const std::string& intrinsic, 
     const Schedule schedule = space.schedule(point);
     EXPECT_THAT(to_text(schedule), HasSubstr("with " + intrinsic));
     EXPECT_TRUE(matches_interpreter(task, schedule, sizes, target)) << to_text(schedule);
-    std::ranges::transform(space.shape(), point.begin(), [&](std::size_t count) { return random() % count; });
+    std::ranges::transform(space.shape(), point.begin(),
+                           [&](std::size_t count) { return random() % count; });
   }
 }
 
-std::string convolution(const char* left, const char* right, bool channels_last) {
+std::string convolution(Type left, Type right, bool channels_last) {
   const auto image = [&](const char* channel, const char* row, const char* column) {
     return channels_last ? fmt::format("{}, {}, {}", row, column, channel)
                          : fmt::format("{}, {}, {}", channel, row, column);
@@ -136,15 +148,19 @@ std::string convolution(const char* left, const char* right, bool channels_last)
   return fmt::format(
       "input x: {}[{}]\nconstant w: {}[19, 7, 3, 3]\n"
       "y[{}] = sum(c < 7, u < 3, v < 3) int32(x[{}]) * int32(w[o, c, u, v])\noutput y",
-      left, image("7", "6", "31"), right, image("o < 19", "r < 4", "s < 29"), image("c", "r + u", "s + v"));
+      name_of(left), image("7", "6", "31"), name_of(right), image("o < 19", "r < 4", "s < 29"),
+      image("c", "r + u", "s + v"));
 }
 
 TEST(IntrinsicSketch, MapsAnyDeclarationThatFits) {
   const Target cpu{native_instruction_set(), 2};
   expect_right_points(kProduct, "gemm", cpu, kRows);
-  expect_right_points("input x: float32[7, 9]\ny[i < 7, j < 9] = x[i, j] * 3\noutput y", "scale", cpu);
-  expect_right_points("input x: float32[7, 9]\ny[i < 9, j < 7] = 3 * exp(x[j, i])\noutput y", "scale", cpu);
-  expect_right_points("input x: int32[7, 9]\ny[j < 9] = maximum(i < 7) x[i, j]\noutput y", "top", cpu);
+  expect_right_points("input x: float32[7, 9]\ny[i < 7, j < 9] = x[i, j] * 3\noutput y", "scale",
+                      cpu);
+  expect_right_points("input x: float32[7, 9]\ny[i < 9, j < 7] = 3 * exp(x[j, i])\noutput y",
+                      "scale", cpu);
+  expect_right_points("input x: int32[7, 9]\ny[j < 9] = maximum(i < 7) x[i, j]\noutput y", "top",
+                      cpu);
 }
 
 /// On whichever of them this machine runs. The others must at least be built.
@@ -156,15 +172,19 @@ TEST(BuiltInIntrinsics, MatchTheInterpreterOnIntegerConvolutions) {
       continue;
     }
     for (const bool channels_last : {false, true}) {
-      const std::string left(name_of(channels_last && is_wide ? Type::uint8 : intrinsic->inputs[0].type));
-      const std::string text = convolution(left.c_str(), is_wide ? "int16" : "int8", channels_last);
+      // A warp's left operand is the one without the result's last axis: here, the weights.
+      const Type image = intrinsic->inputs[target.gpu ? 1 : 0].type;
+      const std::string text =
+          convolution(channels_last && is_wide ? Type::uint8 : image,
+                      intrinsic->inputs[target.gpu ? 0 : 1].type, channels_last);
       if (target.gpu ? !channels_last : richest_instruction_set().includes(target.instructions)) {
         expect_right_points(text, intrinsic->name, target);
       } else if (!target.gpu) {
         Task task = task_from(text + "\nrequire " + intrinsic->name);
         const Kernel kernel = lower(make_plan(task, default_schedule(task, target)), target);
         EXPECT_THAT(list_kernel(kernel, target.instructions, "k").assembly,
-                    HasSubstr(!target.instructions.vnni ? "vpmaddwd" : (is_wide ? "vpdpwssd" : "vpdpbusd")));
+                    HasSubstr(!target.instructions.vnni ? "vpmaddwd"
+                                                        : (is_wide ? "vpdpwssd" : "vpdpbusd")));
       }
     }
   }
@@ -201,20 +221,24 @@ TEST(TaskFile, RoundTripsAndReadsTheSameHoweverItIsSaved) {
 }
 
 TEST(TaskFile, TakesNamedNumbersAndTheComparisonsThatTheCanonicalTextLacks) {
-  EXPECT_EQ(to_text(task_from("size n = 4\ninput x: int16[n + 1]\ny[i < n] =\n select(x[i] >= 2 && i != 0,\n -x[i], 0)\noutput y")),
-            "task 1\ninput x: int16[5]\ny[i < 4] = select(int16(2) <= x[i] && i == 0 == false, x[i] * int16(-1), int16(0))\noutput y\n");
+  EXPECT_EQ(to_text(task_from("size n = 4\ninput x: int16[n + 1]\ny[i < n] =\n select(x[i] >= 2 && "
+                              "i != 0,\n -x[i], 0)\noutput y")),
+            "task 1\ninput x: int16[5]\ny[i < 4] = select(int16(2) <= x[i] && i == 0 == false, "
+            "x[i] * int16(-1), int16(0))\noutput y\n");
 }
 
 TEST(TaskFile, FindsTheReadsThatCanStray) {
   const auto verdict = [](const std::string& body) {
-    const auto found = find_stray_read(task_from(
-        "size m = 1..300\ninput x: float32[m]\ninput at: int64[m]\ninput byte: uint8[m]\n"
-        "input table: float32[256]\ny[i < m] = " + body + "\noutput y"));
+    const auto found = find_stray_read(
+        task_from("size m = 1..300\ninput x: float32[m]\ninput at: int64[m]\ninput byte: uint8[m]\n"
+                  "input table: float32[256]\ny[i < m] = " +
+                  body + "\noutput y"));
     return found ? found->reason : "none";
   };
-  for (const char* safe : {"x[m - 1 - i]", "x[i / 2]", "x[(i + 1) % m]", "select(i + 1 < m, x[i + 1], 0)",
-                           "select(i == 0, 0, x[i - 1])", "x[min(max(at[i], 0), m - 1)]", "table[int64(byte[i])]",
-                           "select(0 <= at[i] && at[i] < 256, table[at[i]], 0)"}) {
+  for (const char* safe :
+       {"x[m - 1 - i]", "x[i / 2]", "x[(i + 1) % m]", "select(i + 1 < m, x[i + 1], 0)",
+        "select(i == 0, 0, x[i - 1])", "x[min(max(at[i], 0), m - 1)]", "table[int64(byte[i])]",
+        "select(0 <= at[i] && at[i] < 256, table[at[i]], 0)"}) {
     EXPECT_EQ(verdict(safe), "none") << safe;
   }
   EXPECT_EQ(verdict("x[i + 1]"), "x[i + 1] can read index 1 of an axis of 1, where i = 0, m = 1");

@@ -42,8 +42,10 @@ Operand multiply(const Node& node, const Operand& a, const Operand& b, Type type
   if (b.rank() > 1) {
     in_b.push_back(point.back());
   }
-  return node.define(
-      {"matmul", axes, cast(type, a.broadcast_at(in_a)) * cast(type, b.broadcast_at(in_b)), {{"k", a.shape.back()}}});
+  return node.define({"matmul",
+                      axes,
+                      cast(type, a.broadcast_at(in_a)) * cast(type, b.broadcast_at(in_b)),
+                      {{"k", a.shape.back()}}});
 }
 
 Outputs matmul(const Node& node) {
@@ -51,7 +53,8 @@ Outputs matmul(const Node& node) {
 }
 
 Outputs matmul_integer(const Node& node) {
-  return multiply(node, centered(node, 0, node.input(0).rank() - 2), centered(node, 1, node.input(1).rank() - 1), Type::int32);
+  return multiply(node, centered(node, 0, node.input(0).rank() - 2),
+                  centered(node, 1, node.input(1).rank() - 1), Type::int32);
 }
 
 Expr scaled(const Expr& value, double factor) {
@@ -103,14 +106,17 @@ Operand centered(const Node& node, std::size_t index, std::int64_t axis) {
   const Operand& zero = node.input_like(index + 2, index);
   const bool is_one = node.product(zero.shape) == 1;
   const bool is_list = zero.rank() == 1 && axis >= 0 && zero.shape[0] == x.shape[axis];
-  if (!is_one && !is_list && (zero.rank() != x.rank() || broadcast_shapes(x.shape, zero.shape) != x.shape)) {
-    throw InputError("its zero point {}, which does not fit: {}", node.describe(index + 2), node.describe(index));
+  if (!is_one && !is_list &&
+      (zero.rank() != x.rank() || broadcast_shapes(x.shape, zero.shape) != x.shape)) {
+    throw InputError("its zero point {}, which does not fit: {}", node.describe(index + 2),
+                     node.describe(index));
   }
   if (zero.only_value == integer_literal(x.type, 0)) {
     return x;
   }
   return node.define("center", x.shape, [&](const Point& point) {
-    const Expr offset = is_one ? zero.at(Point(zero.rank())) : (is_list ? zero.at({point[axis]}) : zero.broadcast_at(point));
+    const Expr offset = is_one ? zero.at(Point(zero.rank()))
+                               : (is_list ? zero.at({point[axis]}) : zero.broadcast_at(point));
     return cast(Type::int16, x.at(point)) - converted(Type::int16, offset);
   });
 }

@@ -145,7 +145,8 @@ struct Sliding {
   Point source;
 };
 
-Operand convolve(const Node& node, const Operand& x, const Operand& w, const Window& window, std::int64_t groups) {
+Operand convolve(const Node& node, const Operand& x, const Operand& w, const Window& window,
+                 std::int64_t groups) {
   const Type type = is_float(x.type) ? x.type : Type::int32;
   const Operand source = padded(node, x, window, literal(x.type, 0));
   Sliding conv("conv", {x.shape[0], w.shape[0]}, window);
@@ -195,12 +196,14 @@ Integers filter_taps(const Node& node, bool transposed) {
 
 Outputs conv_integer(const Node& node) {
   const Window window = window_of(node, filter_taps(node, false));
-  return convolve(node, centered(node, 0, -1), centered(node, 1, 0), window, node.integer("group", 1));
+  return convolve(node, centered(node, 0, -1), centered(node, 1, 0), window,
+                  node.integer("group", 1));
 }
 
 Outputs conv(const Node& node) {
   const Window window = window_of(node, filter_taps(node, false));
-  return with_bias(node, convolve(node, node.input(0), node.input(1), window, node.integer("group", 1)));
+  return with_bias(node,
+                   convolve(node, node.input(0), node.input(1), window, node.integer("group", 1)));
 }
 
 /// The window of a transposed convolution. Its `before` is cut off the result.
@@ -356,7 +359,8 @@ Operators window_operators() {
        {average_pool, 1, 1, floats,
         "auto_pad ceil_mode count_include_pad dilations kernel_shape pads strides"}},
       {"Conv", {conv, 1, 3, floats, "auto_pad dilations group kernel_shape pads strides"}},
-      {"ConvInteger", {conv_integer, 10, 4, bytes, "auto_pad dilations group kernel_shape pads strides"}},
+      {"ConvInteger",
+       {conv_integer, 10, 4, bytes, "auto_pad dilations group kernel_shape pads strides"}},
       {"ConvTranspose",
        {conv_transpose, 1, 3, floats,
         "auto_pad dilations group kernel_shape output_padding output_shape pads strides",

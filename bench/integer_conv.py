@@ -39,7 +39,13 @@ def compare(folder: Path, budget: str, threads: int, *, channels_last: bool) -> 
         task.write_text(task_text(kind, channels_last=channels_last))
         constants = {"w": w.astype(kind)}
         job = tunefarm.tune(
-            task, path, budget=budget, constants=constants, threads=threads, state=folder / "state", progress=False
+            task,
+            path,
+            budget=budget,
+            constants=constants,
+            threads=threads,
+            state=folder / "state",
+            progress=False,
         )
         library, inputs = Library(path), [laid_out(x).astype(kind)]
         outputs = library.run(inputs)

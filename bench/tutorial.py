@@ -31,12 +31,16 @@ def main() -> None:
         for schedule in save_files(Path(name)):
             if "{" in schedule.read_text():
                 job = tunefarm.tune(task, trials=37, hand_schedule=schedule, threads=1, state=state)
-                print(f"the default: {job.tasks[0].default_ms} ms; by hand: {job.tasks[0].hand_ms} ms")
+                print(
+                    f"the default: {job.tasks[0].default_ms} ms; by hand: {job.tasks[0].hand_ms} ms"
+                )
             library = schedule.with_suffix(".so")
             compiled = tunefarm.compile(
                 task, library, hand_schedule=schedule, constants={"b": b}, threads=1, state=state
             )
-            rivals[f"{schedule.stem} ({compiled.tasks[0].source})"] = Library(library).bind([a], outputs)
+            rivals[f"{schedule.stem} ({compiled.tasks[0].source})"] = Library(library).bind(
+                [a], outputs
+            )
     print_shares_of_peak(rivals, compiled.tasks[0].flops, compiled.target, rounds=20)
 
 

@@ -37,7 +37,9 @@ def main() -> None:
             "reorder relu_scratch.j relu_scratch.i\nfuse relu_scratch.j relu_scratch.i as element"
         )
         try:
-            tunefarm.compile(with_mistake(TASK, folder, fuse, by_columns), folder / "no.so", state=state)
+            tunefarm.compile(
+                with_mistake(TASK, folder, fuse, by_columns), folder / "no.so", state=state
+            )
         except tunefarm.InputError as error:
             print(f"\nWith the loops fused the other way round:\n\n{error}")
 

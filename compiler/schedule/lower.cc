@@ -8,7 +8,7 @@ std::string loops_text(const Plan& plan, const Target& target) {
   if (target.gpu) {
     add_barriers(readable);
   } else {
-    place_buffers(readable);
+    place_buffers(readable, Slack::none);
   }
   return to_text(readable);
 }
@@ -25,7 +25,7 @@ Kernel lower(const Plan& plan, const Target& target) {
     add_barriers(kernel);
   } else {
     vectorize(kernel, Slack::scratch);
-    place_buffers(kernel);
+    place_buffers(kernel, Slack::scratch);
   }
   return kernel;
 }

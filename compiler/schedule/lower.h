@@ -41,6 +41,6 @@ void vectorize(Kernel& kernel, Slack slack);
 inline constexpr std::int64_t kSlack = 256;
 
 /// Gives each scratch buffer its scope and its offset, and the kernel its memory needs.
-void place_buffers(Kernel& kernel);
+void place_buffers(Kernel& kernel, Slack slack);
 
 }  // namespace tunefarm

@@ -20,7 +20,8 @@ struct InUse {
 
 class Placer {
  public:
-  explicit Placer(Kernel& kernel) : kernel_(kernel) {}
+  Placer(Kernel& kernel, Slack slack)
+      : kernel_(kernel), slack_(slack == Slack::scratch ? kSlack : 0) {}
 
   void place(Block& block, const InUse& outside) {
     for (Statement& statement : block) {
@@ -42,7 +43,7 @@ class Placer {
       allocation.scope = scope;
       allocation.offset = top;
       top += round_up(allocation.bytes, kAlignment);
-      most = std::max(most, top + kSlack);
+      most = std::max(most, top + slack_);
     };
     if (allocation.scope == Scope::registers) {
       return;
@@ -51,7 +52,7 @@ class Placer {
       take(Scope::prepared, used.prepared, kernel_.prepared_bytes);
     } else if (allocation.bytes <= std::min(kMaxStackBuffer, kMaxStack - stack_)) {
       allocation.scope = Scope::stack;
-      allocation.bytes += kSlack;
+      allocation.bytes += slack_;
       stack_ += allocation.bytes;
     } else if (used.in_parallel) {
       take(Scope::thread, used.thread, kernel_.thread_bytes);
@@ -61,14 +62,15 @@ class Placer {
   }
 
   Kernel& kernel_;
+  std::int64_t slack_;
   std::int64_t stack_ = 0;
 };
 
 }  // namespace
 
-void place_buffers(Kernel& kernel) {
-  Placer(kernel).place(kernel.prepare, {});
-  Placer(kernel).place(kernel.run, {});
+void place_buffers(Kernel& kernel, Slack slack) {
+  Placer(kernel, slack).place(kernel.prepare, {});
+  Placer(kernel, slack).place(kernel.run, {});
 }
 
 }  // namespace tunefarm

@@ -35,18 +35,8 @@ void check_placement(const Plan& plan, const std::string& stage, const std::stri
   }
 }
 
-void check_tile(const Plan& plan, const Nest& nest) {
+void check_tile(const Nest& nest) {
   const auto tile = std::span(nest.loops).subspan(nest.tensorized_from());
-  for (const Loop& loop : tile) {
-    const auto is_guest = [&](const auto& other) { return other.second.computed_at == loop.name; };
-    if (loop.kind != LoopKind::serial || loop.prefetches || loop.buffers > 1 ||
-        (loop.tile && &loop != &tile[0]) || std::ranges::any_of(plan.nests, is_guest)) {
-      throw ScheduleError(
-          "{} stands for {} and the loops inside it, so {} must be a plain loop, with nothing "
-          "computed at it",
-          tile[0].tile->intrinsic->name, tile[0].name, loop.name);
-    }
-  }
   const auto is_team = [](const Loop& loop) { return loop.reduces && is_on_gpu(loop.kind); };
   if (!tile.empty() && std::ranges::any_of(nest.loops, is_team)) {
     throw ScheduleError("{} is tensorized, so threads cannot share its reduction", tile[0].name);
@@ -75,7 +65,7 @@ void check_parallel_loops(const Plan& plan) {
 void check(const Plan& plan) {
   for (const auto& [stage, nest] : plan.nests) {
     check_vector_loop(nest);
-    check_tile(plan, nest);
+    check_tile(nest);
     if (nest.computed_at) {
       check_placement(plan, stage, *nest.computed_at);
     }

@@ -94,6 +94,20 @@ std::string side_by_side(const std::vector<std::string>& left,
                       intrinsic.name, side_by_side(expected, found), advice);
 }
 
+void require_plain_loops(const TileSite& site) {
+  const Nest& nest = site.tree.nest();
+  for (const Loop& loop : std::span(nest.loops).subspan(nest.tensorized_from())) {
+    const auto is_guest = [&](const auto& other) { return other.second.computed_at == loop.name; };
+    if (loop.kind != LoopKind::serial || loop.prefetches || loop.buffers > 1 ||
+        (loop.tile && &loop != &site.loop()) || std::ranges::any_of(site.plan.nests, is_guest)) {
+      throw ScheduleError(
+          "{} stands for {} and the loops inside it, so {} must be a plain loop, with nothing "
+          "computed at it",
+          site.intrinsic().name, site.loop().name, loop.name);
+    }
+  }
+}
+
 /// Opens the tile's loops, with room for whichever axis each stands for. Adds what bounds them.
 LoopTree open_tile(const TileSite& site, const Stage& tile, std::vector<Expr>& inside) {
   LoopTree tree = site.tree;
@@ -278,6 +292,7 @@ std::vector<TileMatch> match_tile(const TileSite& site) {
   if (!has_shape_of(tile, intrinsic.stage)) {
     refuse_loops(site);
   }
+  require_plain_loops(site);
   TileMatch common;
   const LoopTree tree = open_tile(site, tile, common.inside);
   common.ranges = tree.ranges();

@@ -6,6 +6,7 @@ namespace {
 
 constexpr std::int64_t kMaxSteps = 256;
 constexpr std::int64_t kMaxStatements = 32768;
+constexpr std::int64_t kMaxBuffers = 2048;  ///< LLVM walks the whole function for each.
 
 class Unroller {
  public:
@@ -23,6 +24,9 @@ class Unroller {
   Block rewrite(Statement statement) {
     if (++statements_ > kMaxStatements) {
       throw ScheduleError("unrolling makes over {} statements", kMaxStatements);
+    }
+    if (std::holds_alternative<Allocate>(statement) && ++buffers_ > kMaxBuffers) {
+      throw ScheduleError("unrolling makes over {} buffers", kMaxBuffers);
     }
     change_exprs(statement, [&](const Expr& expr) { return simplify(expr, ranges_); });
     if (auto* branch = std::get_if<If>(&statement); branch && branch->condition.constant()) {
@@ -59,6 +63,7 @@ class Unroller {
 
   Ranges ranges_;
   std::int64_t statements_ = 0;
+  std::int64_t buffers_ = 0;
 };
 
 }  // namespace

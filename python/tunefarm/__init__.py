@@ -1,9 +1,9 @@
 """Tunes ONNX models and task files for a CPU or GPU, and runs the compiled libraries.
 
-    import tunefarm
+import tunefarm
 
-    tunefarm.tune("model.onnx", "model.so")
-    (scores,) = tunefarm.load("model.so").run(None, {"image": image})
+tunefarm.tune("model.onnx", "model.so")
+(scores,) = tunefarm.load("model.so").run(None, {"image": image})
 """
 
 from tunefarm.errors import Error, InputError

@@ -14,7 +14,7 @@ def main() -> None:
         program = find_program(name if name.startswith("tunefarm") else "tunefarm")
     except Error as error:
         sys.exit(f"error: {error}")
-    os.execv(program, [program, *sys.argv[1:]])
+    os.execv(program, [str(program), *sys.argv[1:]])
 
 
 if __name__ == "__main__":

@@ -77,6 +77,10 @@ def view_of(value: Any, *, writable: bool = False) -> tuple[Tensor, object]:
         value = np.from_dlpack(value)
     array = np.asarray(value)
     dense = np.require(array, array.dtype.newbyteorder("="), ["C", "A"])
-    if writable and not (array is value and np.shares_memory(dense, array) == (array.size > 0) and array.flags.writeable):
+    if writable and not (
+        array is value
+        and np.shares_memory(dense, array) == (array.size > 0)
+        and array.flags.writeable
+    ):
         raise InputError("it must be a dense array that can be written")
     return view_of_array(dense)

@@ -67,7 +67,9 @@ def open_library(path: Path) -> c.CDLL:
 class Model:
     """A loaded library. Any number of threads may run it at once, and none holds the GIL."""
 
-    def __init__(self, path: str | os.PathLike[str], *, threads: int = 0, gpu: int | None = None) -> None:
+    def __init__(
+        self, path: str | os.PathLike[str], *, threads: int = 0, gpu: int | None = None
+    ) -> None:
         self._api = api = open_library(Path(path).resolve())
         self._version = api.tunefarm_api_version()
         self._handle = c.c_void_p()
@@ -165,7 +167,9 @@ def tensors(
         value = values[port.name]
         try:
             is_plain = isinstance(value, list | int | float) and not writable
-            views[index], owner = view_of(np.array(value, port.dtype) if is_plain else value, writable=writable)
+            views[index], owner = view_of(
+                np.array(value, port.dtype) if is_plain else value, writable=writable
+            )
         except (ValueError, BufferError) as error:
             raise InputError(f"{port.name!r}: {error}") from None
         owners.append(owner)

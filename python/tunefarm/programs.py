@@ -24,7 +24,9 @@ def missing_packages(program: Path) -> list[str]:
     if "not found" not in found.stdout + found.stderr:
         return []
     lines = (OWN / "share/tunefarm/packages.txt").read_text().splitlines()
-    return [name for line in lines if line.startswith(("run:", "tune:")) for name in line.split()[1:]]
+    return [
+        name for line in lines if line.startswith(("run:", "tune:")) for name in line.split()[1:]
+    ]
 
 
 def find_program(name: str = "tunefarm") -> Path:
@@ -46,8 +48,10 @@ def find_program(name: str = "tunefarm") -> Path:
     raise Error(f"there is no {name} on PATH; install it, or set TUNEFARM_BIN to its folder")
 
 
-def run(arguments: Sequence[str], on_progress: Callable[[Any], None], on_note: Callable[[str], None]) -> Any:
-    """Returns the command's JSON. After Ctrl-C it lets the command store what it has, and raises."""
+def run(
+    arguments: Sequence[str], on_progress: Callable[[Any], None], on_note: Callable[[str], None]
+) -> Any:
+    """Returns the command's JSON. Ctrl-C lets the command store what it has, and then raises."""
     complaint: list[str] = []
     with (
         tempfile.TemporaryFile() as output,
@@ -75,7 +79,9 @@ def run(arguments: Sequence[str], on_progress: Callable[[Any], None], on_note: C
             stop(process)
             raise
         if process.returncode != 0:
-            message = "".join(complaint).rstrip() or f"tunefarm ended with status {process.returncode}"
+            message = (
+                "".join(complaint).rstrip() or f"tunefarm ended with status {process.returncode}"
+            )
             raise (InputError if process.returncode == 2 else Error)(message)
         output.seek(0)
         return json.load(output)

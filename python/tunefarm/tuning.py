@@ -1,4 +1,4 @@
-"""tune, compile and lookup. Each runs the command of the same job, and has its flags as keywords."""
+"""tune, compile and lookup. Each runs a command, and has its flags as keywords."""
 
 import dataclasses
 import os
@@ -125,7 +125,10 @@ def compile(
 
 
 def lookup(
-    model: PathLike | ModelProto, *, schedules: PathLike | None = None, **options: Unpack[LookupOptions]
+    model: PathLike | ModelProto,
+    *,
+    schedules: PathLike | None = None,
+    **options: Unpack[LookupOptions],
 ) -> list[Task]:
     """Each task's stored winner, or its default."""
     found = command("best", model, {"schedules": schedules}, options, LookupOptions)
@@ -193,7 +196,9 @@ def command(
             return programs.run(
                 arguments,
                 lambda fields: show(Progress(fields["share"], fields["text"])),
-                lambda text: display.note(text.replace(f"{folder}/", "")) if progress is True else None,
+                lambda text: (
+                    display.note(text.replace(f"{folder}/", "")) if progress is True else None
+                ),
             )
         finally:
             display.close()

@@ -28,7 +28,7 @@ def test_bash_completes_commands_and_flags(workspace):
     def offers(*words):
         script = f"""{workspace.run("completion", "bash")}
             COMP_WORDS=("$@") COMP_CWORD=$(($# - 1))
-            $(complete -p tunefarm | sed 's/.*-F \\([^ ]*\\).*/\\1/') "$1" "${{@: -1}}" "${{@: -2:1}}"
+            $(complete -p tunefarm | sed 's/.*-F \\([^ ]*\\).*/\\1/')
             echo "${{COMPREPLY[@]}}"
         """
         return workspace.run("-c", script, "bash", TUNEFARM, *words, program="bash").split()

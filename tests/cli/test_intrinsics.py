@@ -64,7 +64,9 @@ def test_a_bad_declaration_is_refused_before_it_is_used(workspace, old, new, cau
 def test_c_needs_a_key_that_allows_it_and_enters_only_the_libraries_of_who_asks(workspace):
     def has_routine(*flags):
         result = workspace.json("compile", "plain.task", "-o", "m.so", *flags)
-        return result["tasks"][0], b"tunefarm_relu64_calls" in (workspace.folder / "m.so").read_bytes()
+        return result["tasks"][0], b"tunefarm_relu64_calls" in (
+            workspace.folder / "m.so"
+        ).read_bytes()
 
     (workspace.folder / "plain.task").write_text(RELU[: RELU.index("schedule 1")])
     (workspace.folder / "relu.intrinsic").write_text(RELU[RELU.index("intrinsic 1") :])
@@ -74,7 +76,11 @@ def test_c_needs_a_key_that_allows_it_and_enters_only_the_libraries_of_who_asks(
     farm.run("keygen", "ada", "--role", "author", key="admin")
     assert farm.json("tune", "plain.task", *declared, "--trials", 3, key="ada")["failures"] == 0
 
-    for flags, expected in ((declared, ("tuned", True)), (declared[:2], ("default", False)), ((), ("default", False))):
+    for flags, expected in (
+        (declared, ("tuned", True)),
+        (declared[:2], ("default", False)),
+        ((), ("default", False)),
+    ):
         task, found = has_routine(*farm.access(), *flags)
         assert (task["source"], found) == expected
 
@@ -94,8 +100,17 @@ def test_a_float16_product_assembles_to_tensor_core_instructions_and_is_right(wo
     random = np.random.default_rng(0)
     b = random.integers(-8, 8, (192, 100)).astype(np.float16)
     np.save(workspace.folder / "b.npy", b)
-    flags = ("--target", "cuda:sm_80", "--require-intrinsic", "mma_float16", "--constant", "b=b.npy")
-    workspace.run("compile", ROOT / "examples/half_product.task", "-o", "m.so", "--emit", "out", *flags)
+    flags = (
+        "--target",
+        "cuda:sm_80",
+        "--require-intrinsic",
+        "mma_float16",
+        "--constant",
+        "b=b.npy",
+    )
+    workspace.run(
+        "compile", ROOT / "examples/half_product.task", "-o", "m.so", "--emit", "out", *flags
+    )
     [ptx] = (workspace.folder / "out").glob("*.ptx")
     workspace.run("-arch=sm_80", ptx, "-o", "m.cubin", program="ptxas")
     machine_code = workspace.run("-c", "m.cubin", program="nvdisasm")
@@ -110,7 +125,9 @@ def test_a_float16_product_assembles_to_tensor_core_instructions_and_is_right(wo
 @pytest.mark.parametrize("operator", ["ConvInteger", "MatMulInteger"])
 def test_the_search_maps_an_integer_model_onto_the_processors_own_instructions(workspace, operator):
     random = np.random.default_rng(0)
-    shapes = ([1, 32, 14, 14], [48, 32, 3, 3]) if operator == "ConvInteger" else ([60, 256], [256, 96])
+    shapes = (
+        ([1, 32, 14, 14], [48, 32, 3, 3]) if operator == "ConvInteger" else ([60, 256], [256, 96])
+    )
     kind = np.uint8 if operator == "ConvInteger" else np.int8
     net = Net({})
     x = net.input("x", shapes[0], np.uint8)
@@ -122,4 +139,6 @@ def test_the_search_maps_an_integer_model_onto_the_processors_own_instructions(w
         assert "tensorize" in workspace.run("best", model, "--threads", 1, "--json")
     feeds = {"x": random.integers(0, 256, shapes[0], np.uint8)}
     [expected] = Peer(model).session.run(None, feeds)
-    np.testing.assert_array_equal(Library(workspace.folder / "m.so").run([feeds["x"]])[0], expected, strict=True)
+    np.testing.assert_array_equal(
+        Library(workspace.folder / "m.so").run([feeds["x"]])[0], expected, strict=True
+    )

@@ -43,7 +43,9 @@ def test_a_task_file_compiles_to_a_library_for_all_its_sizes(workspace):
         x = random.standard_normal((rows, 48), np.float32)
         expected = np.where(np.arange(70) >= np.arange(rows)[:, None], x @ w, -1)
         for name, inputs in (("built_in.so", [x]), ("input.so", [x, w])):
-            np.testing.assert_allclose(Library(workspace.folder / name).run(inputs)[0], expected, atol=1e-4)
+            np.testing.assert_allclose(
+                Library(workspace.folder / name).run(inputs)[0], expected, atol=1e-4
+            )
     np.save(workspace.folder / "w.npy", w.T)
     refusal = workspace.run("compile", task, "-o", "no.so", "--constant", "w=w.npy", status=2)
     assert "must hold float32[48, 70] for 'w'" in refusal
@@ -51,7 +53,9 @@ def test_a_task_file_compiles_to_a_library_for_all_its_sizes(workspace):
 
 def test_every_command_that_takes_a_model_takes_a_task_file_however_it_is_saved(workspace):
     task = write(workspace, "p.task", PRODUCT)
-    saved = write(workspace, "saved.txt", "\ufeff" + PRODUCT.replace(" ", "\t").replace("\n", "\r\n\r\n"))
+    saved = write(
+        workspace, "saved.txt", "\ufeff" + PRODUCT.replace(" ", "\t").replace("\n", "\r\n\r\n")
+    )
     [listed] = workspace.json("tasks", task)["tasks"]
     assert workspace.json("tasks", write(workspace, "printed", listed["text"]))["tasks"] == [listed]
     assert workspace.json("tune", task, "--trials", 4)["failures"] == 0
@@ -67,7 +71,10 @@ def test_a_hand_schedule_wins_only_if_it_is_faster(workspace):
     write(workspace, "p.schedule", "schedule 1\nreorder k j i\n")
     [slow] = workspace.json("tune", task, "--threads", 1)["tasks"]
     assert slow["hand_ms"] > slow["best_ms"] == slow["default_ms"]
-    assert "reorder y.k y.j y.i" not in workspace.json("best", task, "--threads", 1)["tasks"][0]["schedule"]
+    assert (
+        "reorder y.k y.j y.i"
+        not in workspace.json("best", task, "--threads", 1)["tasks"][0]["schedule"]
+    )
 
     # The default reads across the rows, lane by lane.
     text = "task 1\ninput x: float32[64, 4096]\ny[i < 64] = sum(k < 4096) x[i, k] * 2\noutput y\n"
@@ -76,7 +83,9 @@ def test_a_hand_schedule_wins_only_if_it_is_faster(workspace):
     workspace.run("tune", task, "--threads", 1)
     workspace.run("export", task, "-o", "winners.txt")
     exported = (workspace.folder / "winners.txt").read_text()
-    exported = re.sub(r"(    \| schedule 1\n)(    \| .*\n)+", r"\1    | reorder y.k y.i\n", exported)
+    exported = re.sub(
+        r"(    \| schedule 1\n)(    \| .*\n)+", r"\1    | reorder y.k y.i\n", exported
+    )
     workspace.run("import", write(workspace, "winners.txt", exported), "--state", "b")
     write(workspace, "q.task", text + "schedule 1\nsplit k by 16\nvectorize k.inner\n")
     [fast] = workspace.json("tune", task, "--threads", 1, "--state", "b")["tasks"]
@@ -109,7 +118,7 @@ def test_explain_shows_the_loops_after_each_step_with_the_buffers(workspace):
         ("output y", "output y\nschedule 1\nsplit i by 4\nparallel k", "8:10", "y.k"),
         ("output y", "output y\nschedule 1\n  unroll q", "7:10", "the loops are: y.i y.j y.k"),
         ("output y", "output y\nschedule 1\nvectorize i\nunroll k", "7:11", "y.i"),
-        ("task 1", "task 2", "1:6", "newer"),
+        ("task 1", "task 2", "1:6", "reads up to 1"),
     ],
 )
 def test_a_mistake_is_shown_where_it_is(workspace, old, new, place, cause):
@@ -132,4 +141,6 @@ def test_the_tutorial(workspace):
         flags = ("--constant", "b=b.npy", "--hand-schedule", schedule, "--threads", 1)
         if not library.exists():
             workspace.run("compile", "product.task", *flags, "-o", library)
-        np.testing.assert_allclose(Library(library).run([a])[0], a @ np.load(workspace.folder / "b.npy"), 1e-4)
+        np.testing.assert_allclose(
+            Library(library).run([a])[0], a @ np.load(workspace.folder / "b.npy"), 1e-4
+        )

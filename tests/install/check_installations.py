@@ -46,14 +46,18 @@ def shell(workspace, script, *, set_up=""):
     """
     environment = {"PATH": "/usr/sbin:/usr/bin", "XDG_STATE_HOME": workspace.state.parent}
     command = ["unshare", "--mount", "bash", "-ec", prologue + script]
-    done = subprocess.run(command, cwd=workspace.folder, env=environment, capture_output=True, text=True, check=False)
+    done = subprocess.run(
+        command, cwd=workspace.folder, env=environment, capture_output=True, text=True, check=False
+    )
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
 
 def pip_install(workspace, requirement):
     subprocess.run([sys.executable, "-m", "venv", workspace.folder / "venv"], check=True)
-    subprocess.run([workspace.folder / "venv/bin/pip", "install", "--quiet", requirement], check=True)
+    subprocess.run(
+        [workspace.folder / "venv/bin/pip", "install", "--quiet", requirement], check=True
+    )
 
 
 def test_the_debian_packages(workspace, peer):
@@ -82,7 +86,9 @@ def test_the_debian_packages(workspace, peer):
 
 def test_a_measure_host_needs_neither_llvm_nor_postgresql():
     [package] = PACKAGES.glob("tunefarm-measure_*.deb")
-    needs = subprocess.check_output(["dpkg-deb", "--field", package, "Depends", "Recommends"], text=True)
+    needs = subprocess.check_output(
+        ["dpkg-deb", "--field", package, "Depends", "Recommends"], text=True
+    )
     assert "libzmq" in needs
     assert not any(word in needs for word in ("llvm", "clang", "libpq", "postgres", "tunefarm"))
 

@@ -38,11 +38,15 @@ def test_it_tunes_looks_up_compiles_and_runs_like_a_session(workspace, cnn):
     found = tunefarm.lookup(cnn, **options)
     assert [(task.key, task.source) for task in found] == [(t.key, "tuned") for t in job.tasks]
 
-    model = tunefarm.load(tunefarm.compile(cnn, workspace.folder / "m.so", strict=True, **options).output)
+    model = tunefarm.load(
+        tunefarm.compile(cnn, workspace.folder / "m.so", strict=True, **options).output
+    )
     peer = Peer(cnn)
     assert error_of(model.run(None, peer.feeds), peer.run()) < 1e-5
     for ours, theirs in zip(
-        model.get_inputs() + model.get_outputs(), peer.session.get_inputs() + peer.session.get_outputs(), strict=True
+        model.get_inputs() + model.get_outputs(),
+        peer.session.get_inputs() + peer.session.get_outputs(),
+        strict=True,
     ):
         assert (ours.name, ours.shape, ours.type) == (theirs.name, theirs.shape, theirs.type)
 
@@ -88,13 +92,20 @@ def test_mistakes_raise_exceptions_that_name_the_cause(workspace, cnn):
 
 def test_a_run_lets_other_threads_go_on(workspace):
     task = workspace.folder / "slow.task"
-    task.write_text("task 1\ninput x: float32[1]\ny[] = sum(i < 4096, j < 4096) sin(x[0] + float32(i + j))\noutput y")
-    model = tunefarm.load(tunefarm.compile(task, task.with_suffix(".so"), state=workspace.state, threads=1).output)
+    task.write_text(
+        "task 1\ninput x: float32[1]\n"
+        "y[] = sum(i < 4096, j < 4096) sin(x[0] + float32(i + j))\noutput y"
+    )
+    model = tunefarm.load(
+        tunefarm.compile(task, task.with_suffix(".so"), state=workspace.state, threads=1).output
+    )
     out, interval = {"y": np.zeros((), np.float32)}, sys.getswitchinterval()
     sys.setswitchinterval(1000)  # So this thread runs only when the other gives the lock up.
     try:
         feeds = {"x": np.ones(1, np.float32)}
-        runner = threading.Thread(target=lambda: [model.run(None, feeds, out=out) for _ in range(3)])
+        runner = threading.Thread(
+            target=lambda: [model.run(None, feeds, out=out) for _ in range(3)]
+        )
         runner.start()
         was_running = runner.is_alive()
         runner.join()
@@ -128,6 +139,9 @@ import tunefarm
 print(tunefarm.load("m.so").run(None, {"x": [[1, 2, 3]]})[0].tolist())
 print(sorted({name.split(".")[0] for name in set(sys.modules) - before} - sys.stdlib_module_names))
 """
-    environment = {"PYTHONPATH": workspace.environment["PYTHONPATH"], "PYTHONDONTWRITEBYTECODE": "1"}
+    environment = {
+        "PYTHONPATH": workspace.environment["PYTHONPATH"],
+        "PYTHONDONTWRITEBYTECODE": "1",
+    }
     out = workspace.run("-c", script, program=sys.executable, env=environment)
     assert out.splitlines() == ["[[2.0, 4.0, 6.0]]", "['numpy', 'tunefarm']"]

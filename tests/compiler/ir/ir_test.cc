@@ -83,14 +83,14 @@ TEST(TaskText, ReadsTheSameHoweverItWasSaved) {
 TEST(TaskText, RefusesMistakesWithTheirCause) {
   const std::vector<std::pair<std::string, std::string>> cases{
       {"y[i < 4] = x[i]", "line 2, column 12: 'x' is not defined"},
-      {"input x: float32[4]\ny[i < 4] = x[i] + i", "must be float32, not int64"},
+      {"input x: float32[4]\ny[i < 4] = x[i] + i", "the operands are float32 and int64"},
       {"input x: float32[4]\ny[i < 4] = x[i, i]\noutput y",
        "'x' is float32[4], so it takes one index for each axis, not 2"},
       {"y[i < 4] = j\noutput y", "line 2, column 12: 'j' is no axis or size"},
       {"y[i < 0] = i\noutput y", "not always a positive integer"},
       {"y[i < 9999999, j < 9999999] = i\noutput y", "over the limit"},
       {"y[] = 1\ny[] = 2\noutput y", "'y' is defined twice"},
-      {"y[] = 1", "a task needs an output"},
+      {"y[] = 1", "a task needs a line such as 'output y'"},
       {"y[] = " + std::string(100000, '('), "nested too deeply"},
   };
   for (const auto& [text, cause] : cases) {

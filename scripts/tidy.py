@@ -22,7 +22,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "tunefarm-tidy"
 TIDY = "clang-tidy-19"
-BATCH = 8
+BATCH = 16
 
 
 def output_of(*command: str) -> str:
@@ -65,7 +65,7 @@ class Source:
             r"^(?:struct|class|enum class|enum) (\w+)|^(?!using \w+::)\w[^(={\n]*?(\w+) ?[(={]"
         )
         names = {kind or other for kind, other in re.findall(defined, private, re.M)}
-        return names | set(re.findall(r"^int (main)\(", text, re.M))
+        return names | set(re.findall(r'^(?:extern "C" )?int (\w+)\(', text, re.M))
 
 
 def batches_of(sources: list[Source]) -> list[list[Source]]:

@@ -147,12 +147,12 @@ std::string_view Tokens::verbatim_until(std::string_view last) {
     expected("the end of the line");
   }
   const Position start{line_, 1};
-  const char* first = rest_.data();
+  const std::string_view all = rest_;
   while (!rest_.empty()) {
     const std::string_view line = take_line(rest_);
     ++line_;
     if (const std::string text = trimmed(line.substr(0, line.find('#'))); text == last) {
-      return {first, line.data()};
+      return all.substr(0, line.data() - all.data());
     }
   }
   fail_at(start, fmt::format("no line '{}' closes this", last));

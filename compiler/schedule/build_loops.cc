@@ -107,7 +107,7 @@ class NestBuilder {
     return phase == Phase::direct || phase == Phase::accumulate;
   }
 
-  Block loops_from(std::size_t position, Place place) {
+  Block loops_from(std::size_t position, const Place& place) {
     if (position == nest_.loops.size()) {
       return statements(place);
     }
@@ -137,7 +137,7 @@ class NestBuilder {
       return thread_loop(position, std::move(place));
     }
     if (loop.reduces && !evaluates_body(place.phase)) {
-      return loops_from(position + 1, std::move(place));
+      return loops_from(position + 1, place);
     }
     const Expr extent = place.tree.extent(loop.name);
     place.tree.open(loop.name, extent);
@@ -187,7 +187,7 @@ class NestBuilder {
     }
     const Loop& loop = nest_.loops[position];
     if ((guests.empty() && !loop.prefetches) || !evaluates_body(place.phase)) {
-      return loops_from(position + 1, std::move(place));
+      return loops_from(position + 1, place);
     }
     place.regions = narrow_regions(plan_, stage_, place.tree, position, place.regions);
     const Ranges& ranges = place.tree.ranges();

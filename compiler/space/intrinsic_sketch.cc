@@ -31,7 +31,7 @@ std::optional<std::string> gather_followers(Plan& plan, const std::string& reduc
   }
   try {
     if (reader != nullptr) {
-      const std::string name = reader->name;
+      std::string name = reader->name;
       plan = apply_step(Plan(plan), Finish{reduction, name});
       return name;
     }

@@ -21,8 +21,9 @@ def test_the_patch_embedding_example(workspace):
     errors = re.findall(r"compiled untuned, and differs from ONNX Runtime by (\S+)", out)
     assert [float(error) < 1e-5 for error in errors] == [True] * 5
     assert (
-        "patch_embedding.schedule: conv needs 632832 bytes of shared memory a block, and"
-        " cuda:sm_86 has at most 101376:\n  filters: 589824 bytes\n  pixels: 43008 bytes\n"
+        "patch_embedding.schedule:14:1: conv needs 632832 bytes of shared memory a block, and"
+        " cuda:sm_86 has at most 101376:\n  | compute filters at conv.h\n  | ^\n"
+        "  filters: 589824 bytes\n  pixels: 43008 bytes\n"
     ) in out
 
 
@@ -116,7 +117,7 @@ def test_a_hand_schedule_is_used_and_its_faults_are_named(workspace):
     np.testing.assert_array_equal(Library(workspace.folder / "m.so").run([x])[0], x.clip(0))
 
     file.write_text("schedule 1\nthread it\n")
-    assert "my.schedule: " in workspace.run("compile", model, *flags, status=2)
+    assert "my.schedule:2:1: " in workspace.run("compile", model, *flags, status=2)
     assert "give KEY=FILE" in workspace.run(
         "compile", model, *flags[:3], "--hand-schedule=zz=f", status=2
     )

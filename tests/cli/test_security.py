@@ -38,7 +38,7 @@ def test_no_key_a_revoked_key_and_a_wrong_role_are_each_refused(workspace, cnn):
 
     public = farm.log.read_text() + farm.greeting + str(command_lines) + str(keys)
     files = list(workspace.folder.rglob("*.key"))
-    assert len(files) == 8
+    assert len(files) == 9
     for file in files:
         assert re.search(r"secret (\w{64})", file.read_text())[1] not in public
         assert file.stat().st_mode & 0o777 == 0o600

@@ -36,15 +36,15 @@ std::string GraphBuilder::text(const Shape& shape) const {
 }
 
 void GraphBuilder::check_limits(const Shape& shape) const {
-  constexpr std::int64_t kMostOperations = 200;
+  constexpr std::int64_t kLongestExtent = 200;
   if (shape.size() > kMaxRank) {
     throw InputError("a tensor of {} axes is over the limit of {}", shape.size(), kMaxRank);
   }
   Shape filled = shape;  // The strides of an empty tensor must not overflow either.
   std::ranges::replace(filled, Expr(0), Expr(1));
   for (const Expr& extent : filled) {
-    if (extent.nodes() > kMostOperations) {
-      throw InputError("a size is a formula of over {} operations", kMostOperations);
+    if (extent.nodes() > kLongestExtent) {
+      throw InputError("a size is a formula of over {} operations", kLongestExtent);
     }
     if (range_of(extent, sizes_).low < 1) {
       throw InputError("the shape {} {}", text(shape),

@@ -95,6 +95,15 @@ void LoadedModel::run(const std::vector<DLTensor>& inputs,
   check(run_(model_.get(), inputs.data(), inputs.size(), outputs.data(), outputs.size()));
 }
 
+void LoadedModel::profile(const std::vector<DLTensor>& inputs, const std::vector<DLTensor>& outputs,
+                          TunefarmObserver observer, void* user) const {
+  if (TUNEFARM_FIND(library_, tunefarm_api_version)() < 4) {
+    throw InputError("this library is too old for --profile; compile it again");
+  }
+  check(TUNEFARM_FIND(library_, tunefarm_profile)(model_.get(), inputs.data(), inputs.size(),
+                                                  outputs.data(), outputs.size(), observer, user));
+}
+
 void LoadedModel::check(TunefarmStatus status) const {
   if (status == TUNEFARM_OK) {
     return;

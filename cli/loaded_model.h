@@ -34,6 +34,10 @@ class LoadedModel {
   /// Throws InputError if a tensor has the wrong shape or type.
   void run(const std::vector<DLTensor>& inputs, const std::vector<DLTensor>& outputs) const;
 
+  /// The same, and tells `observer` of each task.
+  void profile(const std::vector<DLTensor>& inputs, const std::vector<DLTensor>& outputs,
+               TunefarmObserver observer, void* user) const;
+
  private:
   void check(TunefarmStatus status) const;
 

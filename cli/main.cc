@@ -109,6 +109,8 @@ class CommandLine {
     option(to, "--intrinsic", options_.intrinsics, "FILE", "Declarations that schedules may use");
     option(to, "--require-intrinsic", options_.required_intrinsic, "NAME",
            "Keep the default and the search to schedules that use it");
+    to.add_flag("--no-winograd", options_.no_winograd,
+                "Compute convolutions term by term, as the model writes them");
     option(to, "--dim", options_.dimensions, "NAME=N",
            "Fix a symbolic dimension, or keep it open over a range, as in seq=1..512");
     option(to, "--target", options_.target, "NAME",
@@ -235,6 +237,8 @@ class CommandLine {
                                   "Inputs not given are seeded");
     option(timer, "--dim", options_.dimensions, "NAME=N",
            "A size for seeded inputs (default: the largest)");
+    timer.add_flag("--profile", options_.profile,
+                   "Also time each task, against what the machine can do at best");
     option(timer, "--runs", options_.runs, "N", "How many runs to time (default: a second's worth)")
         .check(whole_number(1, 100'000'000));
   }

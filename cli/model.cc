@@ -72,6 +72,7 @@ Model::Model(const Options& options) {
   allow_intrinsics(options);
   std::ranges::for_each(options.hand_schedules, [&](const auto& flag) { add_hand_schedule(flag); });
   require_intrinsic(options.required_intrinsic);
+  graph.program.forbids_winograd |= options.no_winograd;
   extraction = about(options.model.string(), [&] {
     return extract_tasks(graph.program, is_task ? kNoExtraction : kExtractionVersion);
   });

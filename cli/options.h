@@ -38,6 +38,8 @@ struct Options {
   Path emit;
   std::vector<std::string> hand_schedules;
   bool ignore_schedule = false;
+  bool no_winograd = false;
+  bool profile = false;
   std::vector<std::string> constants;
   std::vector<Path> intrinsics;
   std::vector<std::string> allowed_intrinsics;

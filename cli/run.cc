@@ -9,6 +9,7 @@
 #include "cli/gpus.h"
 #include "cli/json.h"
 #include "cli/loaded_model.h"
+#include "cli/profile.h"
 #include "compiler/graph/onnx/dimensions.h"
 #include "compiler/ir/value.h"
 #include "support/error.h"
@@ -139,6 +140,17 @@ class Session {
     return Clock::now() - started;
   }
 
+  Json profile(std::int64_t runs) const {
+    Profile profile;
+    const auto add = [](void* own, const TunefarmTaskTime* call) {
+      static_cast<Profile*>(own)->add(*call);
+    };
+    for (std::int64_t run = 0; run < runs; ++run) {
+      model_.profile(input_views_, output_views_, add, &profile);
+    }
+    return profile.tasks(runs, model_.threads());
+  }
+
  private:
   std::vector<std::int64_t> input_shape(std::size_t input) const {
     std::vector<std::int64_t> shape;
@@ -200,6 +212,8 @@ void bench(const Options& options) {
     total += times.emplace_back(session.run());
   }
   const auto [fastest, slowest] = std::ranges::minmax(times);
+  const Json tasks =
+      options.profile ? session.profile(std::min<std::int64_t>(std::ssize(times), 1000)) : Json();
   if (options.json) {
     print_json({{"median_ms", median(times).count()},
                 {"min_ms", fastest.count()},
@@ -207,8 +221,12 @@ void bench(const Options& options) {
                 {"runs", times.size()},
                 {"threads", session.model().threads()},
                 {"gpu", gpu.empty() ? Json() : Json(gpu)},
-                {"sizes", session.sizes()}});
+                {"sizes", session.sizes()},
+                {"tasks", tasks}});
   } else {
+    if (options.profile) {
+      Profile::print(tasks);
+    }
     const std::string sizes = join(session.sizes(), "", [](const auto& size) {
       return fmt::format(", {}={}", size.first, size.second);
     });

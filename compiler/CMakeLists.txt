@@ -2,7 +2,7 @@ tunefarm_library(ir
   SOURCES ir/affine.cc ir/bounds.cc ir/eager_selects.cc ir/expr.cc ir/gpu.cc ir/interpreter.cc
           ir/intrinsic.cc ir/loops.cc ir/match.cc ir/parse_intrinsic.cc ir/parse_task.cc
           ir/parser.cc ir/print.cc ir/range.cc ir/rows.cc ir/sizes.cc ir/target.cc ir/task.cc
-          ir/tokens.cc ir/type.cc ir/value.cc
+          ir/tokens.cc ir/type.cc ir/value.cc ir/window.cc
   USES support)
 tunefarm_embed(ir intrinsics ir/intrinsics/x86.intrinsic ir/intrinsics/cuda.intrinsic)
 
@@ -12,7 +12,7 @@ tunefarm_library(schedule
           schedule/place_buffers.cc schedule/plan.cc schedule/prefetch.cc schedule/product.cc
           schedule/regions.cc schedule/schedule.cc schedule/stage_primitives.cc schedule/storage.cc
           schedule/tails.cc schedule/task_file.cc schedule/tile.cc schedule/tile_match.cc
-          schedule/unroll.cc schedule/vectorize.cc
+          schedule/unroll.cc schedule/vectorize.cc schedule/winograd.cc
           schedule/gpu/align_edges.cc schedule/gpu/barriers.cc schedule/gpu/launches.cc
           schedule/gpu/pipeline.cc schedule/gpu/place_buffers.cc schedule/gpu/thread_layout.cc
   USES ir)
@@ -51,6 +51,7 @@ tunefarm_library(space
   SOURCES space/anatomy.cc space/intrinsic_sketch.cc space/routine_sketch.cc
           space/row_sketch.cc space/sketch.cc space/space.cc
           space/step_writer.cc space/tiling_choices.cc space/tiling_cycles.cc space/tiling_steps.cc
+          space/winograd_sketch.cc
           space/gpu/occupancy.cc space/gpu/product_sketch.cc space/gpu/product_tiling.cc
           space/gpu/sketches.cc space/gpu/spread.cc space/gpu/spread_sketch.cc space/gpu/strides.cc
           space/gpu/team_sketch.cc space/gpu/warp_sketch.cc

@@ -1,6 +1,10 @@
 #include "measure/peak.h"
 
-#include "support/basics.h"
+#include <bit>
+#include <cstring>
+
+#include "runtime/pages.h"
+#include "runtime/thread_pool.h"
 
 namespace tunefarm::measure {
 
@@ -38,6 +42,30 @@ double peak_gflops(int level) {
     best = std::max(best, flops / (Seconds(Clock::now() - started).count() * 1e9 + 1));
   }
   return best;
+}
+
+Seconds Bandwidth::time_to_read(std::int64_t bytes, std::int64_t footprint) {
+  constexpr std::int64_t kStep = 16 << 10;
+  constexpr std::int64_t kLine = 64;
+  const auto size = static_cast<std::int64_t>(
+      std::bit_floor<std::uint64_t>(std::clamp<std::int64_t>(footprint, 8 * kStep, 512 << 20)));
+  const auto [known, is_new] = byte_times_.try_emplace(size, Seconds(1));
+  if (is_new) {
+    const runtime::Pages memory(size);
+    std::memset(memory.begin(), 1, size);
+    runtime::ThreadPool pool(threads_);
+    const auto touch = [](void* start, std::int64_t step, std::int64_t /*thread*/) {
+      for (std::int64_t at = step * kStep; at < (step + 1) * kStep; at += kLine) {
+        static_cast<void>(static_cast<const volatile char*>(start)[at] != 0);
+      }
+    };
+    for (int round = 0; round < 8; ++round) {
+      const auto started = Clock::now();
+      pool.run(touch, memory.begin(), size / kStep);
+      known->second = std::min(known->second, Seconds(Clock::now() - started) / size);
+    }
+  }
+  return bytes * known->second;
 }
 
 }  // namespace tunefarm::measure

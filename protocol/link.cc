@@ -27,7 +27,7 @@ std::shared_ptr<zmq::context_t> shared_context() {
   return context;
 }
 
-struct Route {
+struct OpenLine {
   Endpoint endpoint;
   Descriptor folder = {};
   zmq::socket_t socket = {};
@@ -59,13 +59,13 @@ struct Link::State {
   Address address;
   KeyFile key;
   std::shared_ptr<zmq::context_t> context = shared_context();
-  std::deque<Route> lines = {};
+  std::deque<OpenLine> lines = {};
   bool handshake_fails = false;
 
   /// Nobody can guess it, and it outlasts a connection, so a lease does too.
   std::string identity = fmt::format("{:x}.{:x}", random_id(), random_id());
 
-  void connect(Route& line) const {
+  void connect(OpenLine& line) const {
     line.socket = transport::open_socket(*context, zmq::socket_type::dealer, line.endpoint);
     line.socket.set(zmq::sockopt::immediate, true);  // Or stale messages would arrive later.
     line.socket.set(zmq::sockopt::reconnect_ivl, 20);
@@ -92,13 +92,13 @@ struct Link::State {
   }
 
   /// A monitor that has lost its reader would block ZeroMQ's own thread.
-  static void hang_up(Route& line) {
+  static void hang_up(OpenLine& line) {
     if (line.events) {
       ::zmq_socket_monitor(line.socket.handle(), nullptr, 0);
     }
   }
 
-  void watch_handshakes(Route& line) {
+  void watch_handshakes(OpenLine& line) {
     const std::vector<zmq::message_t> frames = transport::receive_frames(line.events);
     if (frames.empty()) {
       return;
@@ -117,7 +117,7 @@ struct Link::State {
   }
 
   std::optional<wire::Envelope> take() {
-    for (Route& line : lines) {
+    for (OpenLine& line : lines) {
       const std::vector<zmq::message_t> frames = transport::receive_frames(line.socket);
       if (wire::Envelope envelope;
           frames.size() == 1 &&
@@ -136,7 +136,7 @@ Link::Link(const Address& address)
     : state_(std::make_unique<State>(
           State{address, address.uses_tcp() ? key_for(address) : KeyFile()})) {
   for (const Endpoint& endpoint : transport::parse_endpoints(address.endpoints)) {
-    state_->connect(state_->lines.emplace_back(Route{endpoint}));
+    state_->connect(state_->lines.emplace_back(OpenLine{endpoint}));
   }
 }
 
@@ -146,14 +146,14 @@ Link::~Link() {
 
 bool Link::send(wire::Envelope envelope) {
   const std::string bytes = transport::serialize(std::move(envelope));
-  return std::ranges::count_if(state_->lines, [&](Route& line) {
+  return std::ranges::count_if(state_->lines, [&](OpenLine& line) {
            return transport::send_frames(line.socket, {bytes});
          }) > 0;
 }
 
 std::optional<wire::Envelope> Link::receive(Seconds timeout) {
   std::vector<zmq::pollitem_t> sources;
-  for (Route& line : state_->lines) {
+  for (OpenLine& line : state_->lines) {
     sources.push_back(transport::readable(line.socket));
   }
   transport::wait_for(std::move(sources), timeout);

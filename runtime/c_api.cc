@@ -134,7 +134,10 @@ struct TunefarmModel {
   }
 
   void execute(const std::vector<rt::Bytes>& tensors, const rt::Sizes& sizes,
-               std::optional<void*> stream) {
+               std::optional<void*> stream, const rt::Observer& observer) {
+    if (gpu && observer) {
+      throw std::invalid_argument("only a model on the CPU can be profiled");
+    }
     if (gpu) {
       gpu->run(tensors, sizes, stream);
       return;
@@ -144,11 +147,12 @@ struct TunefarmModel {
     }
     std::vector<void*> data(tensors.size());
     std::ranges::transform(tensors, data.begin(), &rt::Bytes::begin);
-    cpu->run(std::span(data).first(inputs.size()), std::span(data).subspan(inputs.size()), sizes);
+    cpu->run(std::span(data).first(inputs.size()), std::span(data).subspan(inputs.size()), sizes,
+             observer);
   }
 
   void run(std::span<const DLTensor> given_inputs, std::span<const DLTensor> given_outputs,
-           std::optional<void*> stream) {
+           std::optional<void*> stream, const rt::Observer& observer) {
     if (given_inputs.size() != inputs.size() || given_outputs.size() != outputs.size()) {
       throw std::invalid_argument("the model takes " + std::to_string(inputs.size()) +
                                   " inputs and " + std::to_string(outputs.size()) +
@@ -161,7 +165,7 @@ struct TunefarmModel {
     for (std::int64_t& index : bad_indices) {
       tensors.push_back({reinterpret_cast<char*>(&index), reinterpret_cast<char*>(&index + 1)});
     }
-    execute(tensors, sizes, stream);
+    execute(tensors, sizes, stream, observer);
     for (std::size_t i = 0; i < bad_indices.size(); ++i) {
       if (bad_indices[i] != std::numeric_limits<std::int64_t>::min()) {
         throw std::invalid_argument(program.checks[i].subject + " holds the index " +
@@ -197,12 +201,13 @@ TunefarmStatus load(int32_t threads, std::optional<int> gpu, TunefarmModel** mod
 }
 
 TunefarmStatus run(TunefarmModel* model, const DLTensor* inputs, size_t input_count,
-                   const DLTensor* outputs, size_t output_count, std::optional<void*> stream) {
+                   const DLTensor* outputs, size_t output_count, std::optional<void*> stream,
+                   const rt::Observer& observer = {}) {
   return rt::guarded([&] {
     if (model == nullptr || (inputs == nullptr && input_count > 0) || outputs == nullptr) {
       throw std::invalid_argument("the model, its inputs and its outputs must not be NULL");
     }
-    model->run({inputs, input_count}, {outputs, output_count}, stream);
+    model->run({inputs, input_count}, {outputs, output_count}, stream, observer);
   });
 }
 
@@ -284,4 +289,18 @@ TunefarmStatus tunefarm_run_on_stream(TunefarmModel* model, const DLTensor* inpu
                                       size_t input_count, const DLTensor* outputs,
                                       size_t output_count, void* stream) {
   return run(model, inputs, input_count, outputs, output_count, stream);
+}
+
+TunefarmStatus tunefarm_profile(TunefarmModel* model, const DLTensor* inputs, size_t input_count,
+                                const DLTensor* outputs, size_t output_count,
+                                TunefarmObserver observer, void* user) {
+  const auto tell = [=](const rt::TaskText& task, std::span<const std::int64_t> sizes,
+                        double seconds) {
+    const TunefarmTaskTime time{task.key.c_str(), task.text.c_str(), sizes.data(), sizes.size(),
+                                seconds};
+    if (observer != nullptr) {
+      observer(user, &time);
+    }
+  };
+  return run(model, inputs, input_count, outputs, output_count, std::nullopt, tell);
 }

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <chrono>
 #include <list>
 #include <memory>
 #include <mutex>
@@ -68,7 +69,7 @@ Executor::Lanes& Executor::lanes() {
 }
 
 void Executor::run(std::span<void* const> inputs, std::span<void* const> outputs,
-                   std::span<const std::int64_t> sizes) {
+                   std::span<const std::int64_t> sizes, const Observer& observer) {
   Lanes& all = lanes();
   std::list<Lane> mine;
   if (const std::scoped_lock lock(all.mutex); !all.idle.empty()) {
@@ -78,8 +79,10 @@ void Executor::run(std::span<void* const> inputs, std::span<void* const> outputs
     mine.emplace_back(threads_, program_.arena_bytes + workspace_bytes(program_.on_run));
   }
   std::byte* memory = mine.front().memory.begin();
-  execute(program_.on_run, {inputs, outputs, sizes, memory, memory + program_.arena_bytes,
-                            mine.front().pool.context()});
+  execute(
+      program_.on_run,
+      {inputs, outputs, sizes, memory, memory + program_.arena_bytes, mine.front().pool.context()},
+      observer);
   const std::scoped_lock lock(all.mutex);
   all.idle.splice(all.idle.begin(), mine);
 }
@@ -111,7 +114,9 @@ void* Executor::address(const Location& location, const Frame& frame) const {
   return nullptr;
 }
 
-void Executor::execute(const std::vector<Call>& calls, const Frame& frame) const {
+void Executor::execute(const std::vector<Call>& calls, const Frame& frame,
+                       const Observer& observer) const {
+  using Clock = std::chrono::steady_clock;
   std::vector<void*> buffers;
   std::vector<std::int64_t> sizes;
   for (const Call& call : calls) {
@@ -124,8 +129,13 @@ void Executor::execute(const std::vector<Call>& calls, const Frame& frame) const
     }
     const abi::Kernel& kernel = *image_.kernels[call.kernel];
     const abi::Function function = call.prepare ? kernel.prepare : kernel.run;
+    const Clock::time_point started = observer ? Clock::now() : Clock::time_point();
     if (const int status = function(buffers.data(), sizes.data(), frame.workspace, frame.context)) {
       throw std::runtime_error("a kernel failed with status " + std::to_string(status));
+    }
+    if (observer) {
+      observer(program_.tasks[call.kernel], sizes,
+               std::chrono::duration<double>(Clock::now() - started).count());
     }
   }
 }

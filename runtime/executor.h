@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstddef>
+#include <functional>
 #include <span>
 
 #include "runtime/kernel_abi.h"
@@ -18,6 +19,9 @@ struct Image {
   const abi::Kernel* const* kernels;
 };
 
+/// Is told a task, its sizes, and the seconds that a call of it took.
+using Observer = std::function<void(const TaskText&, std::span<const std::int64_t>, double)>;
+
 /// A model loaded on the CPU. It checks nothing: the C API does that.
 class Executor {
  public:
@@ -32,7 +36,7 @@ class Executor {
   /// `outputs` ends with a place for each check. Thread-safe, and safe in the child of a fork.
   /// Throws std::exception.
   void run(std::span<void* const> inputs, std::span<void* const> outputs,
-           std::span<const std::int64_t> sizes);
+           std::span<const std::int64_t> sizes, const Observer& observer);
 
  private:
   struct Lane;
@@ -42,7 +46,8 @@ class Executor {
   Lanes& lanes();
   std::int64_t workspace_bytes(const std::vector<Call>& calls) const;
   void* address(const Location& location, const Frame& frame) const;
-  void execute(const std::vector<Call>& calls, const Frame& frame) const;
+  void execute(const std::vector<Call>& calls, const Frame& frame,
+               const Observer& observer = {}) const;
 
   Image image_;
   const Program& program_;

@@ -85,6 +85,14 @@ struct Check {
   void fields(auto& visit) { visit(subject, limit); }
 };
 
+/// What a kernel computes, for profiles.
+struct TaskText {
+  std::string key;
+  std::string text;
+
+  void fields(auto& visit) { visit(key, text); }
+};
+
 struct Program {
   std::int64_t cpu_level = 0;  ///< N of x86-64-vN.
   bool needs_vnni = false;
@@ -101,11 +109,12 @@ struct Program {
   std::vector<Check> checks;
   std::vector<Call> on_load;
   std::vector<Call> on_run;
+  std::vector<TaskText> tasks;  ///< Of the kernels that runs call, which come first.
   std::vector<cuda::Kernel> gpu_kernels;
 
   void fields(auto& visit) {
     visit(cpu_level, needs_vnni, gpu_level, threads, weight_bytes, kept_weight_bytes, loading_bytes,
-          constant_bytes, arena_bytes, dimensions, inputs, outputs, checks, on_load, on_run,
+          constant_bytes, arena_bytes, dimensions, inputs, outputs, checks, on_load, on_run, tasks,
           gpu_kernels);
   }
 };

@@ -236,6 +236,11 @@ LinkedProgram lay_out_program(const Graph& graph, const Extraction& extraction,
     }
   }
   LinkedProgram linked = layout.finish(on_load, on_run);
+  for (const ExtractedTask& extracted : extraction.on_run.tasks) {
+    const Task& task = extracted.task;
+    linked.program.tasks.push_back(
+        {extracted.key, to_text(Task{task.sizes, task.inputs, task.stages, task.outputs})});
+  }
   linked.program.cpu_level = target.instructions.level;
   linked.program.needs_vnni = target.instructions.vnni;
   linked.program.gpu_level = target.gpu ? target.gpu->level : 0;

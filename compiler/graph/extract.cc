@@ -12,6 +12,7 @@
 #include "compiler/ir/match.h"
 #include "compiler/ir/sizes.h"
 #include "compiler/ir/text.h"
+#include "compiler/ir/window.h"
 #include "support/text.h"
 
 namespace tunefarm {
@@ -49,7 +50,7 @@ class Extractor {
     TaskCall call{{}, {}, {group.stages.back()->name}};
     Task whole = canonical_task(group, call.inputs);
     if (!group.constant) {
-      offer_intrinsics(whole);
+      apply_offer(whole);
     }
     const std::vector<Task> bands = split_into_bands(whole);
     for (const Task& band : bands) {
@@ -68,12 +69,16 @@ class Extractor {
   }
 
  private:
-  void offer_intrinsics(Task& task) const {
+  void apply_offer(Task& task) const {
     std::ranges::copy_if(offer_.intrinsics, std::back_inserter(task.intrinsics),
                          [&](const auto& intrinsic) { return fits(*intrinsic, task); });
     if (!offer_.required.empty() && fits(*intrinsic_named(offer_, offer_.required), task)) {
       task.required = offer_.required;
     }
+    task.forbids_winograd =
+        offer_.forbids_winograd && std::ranges::any_of(task.stages, [&](const Stage& stage) {
+          return sliding_window_of(task, stage).has_value();
+        });
   }
 
   Task canonical_task(const FusedGroup& group, std::vector<std::string>& arguments) const {
@@ -109,7 +114,7 @@ class Extractor {
   }
 
   const Task& program_;
-  const Task& offer_;  ///< It has the intrinsics.
+  const Task& offer_;  ///< It says which intrinsics and methods schedules may use.
   std::set<std::string> constants_;
   std::map<std::string, Tensor> tensors_;
   std::map<const Phase*, std::map<std::string, std::size_t>> numbers_;
@@ -130,7 +135,8 @@ Extraction extract_tasks(Task program, std::int64_t version) {
                    .stages = {},
                    .outputs = {},
                    .intrinsics = program.intrinsics,
-                   .required = program.required};
+                   .required = program.required,
+                   .forbids_winograd = program.forbids_winograd};
   program = choose_layouts(fold_scales(remove_unused(std::move(program))));
   if (version >= 2) {
     program = fold_views(std::move(program));

@@ -208,7 +208,7 @@ class IntrinsicReader : Parser {
         tokens_.take();
         const Position position = tokens_.position();
         forms[form] = term(form, 0);
-if (forms[form].kind != Term::Kind::call) {
+        if (forms[form].kind != Term::Kind::call) {
           tokens_.fail_at(position, "expected a call, such as routine(c, a, b)");
         }
         tokens_.end_line();

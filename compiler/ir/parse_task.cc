@@ -51,8 +51,11 @@ class TaskReader : public Parser {
     } else if (tokens_.accept("require")) {
       places.requirement = tokens_.position();
       task_.required = plain_name();
+    } else if (tokens_.accept("forbid")) {
+      tokens_.expect("winograd");
+      task_.forbids_winograd = true;
     } else {
-      tokens_.expected("size, input, constant, output, require, or a stage as in 'y[i < 8] = ...'");
+      tokens_.expected("size, input, constant, output, or a stage as in 'y[i < 8] = ...'");
     }
   }
 

@@ -72,6 +72,7 @@ struct Task {
   /// key: only someone who has the same declarations can find a winner that uses them.
   Intrinsics intrinsics = {};
   std::string required = {};  ///< An intrinsic that the default and the search must use.
+  bool forbids_winograd = false;
 };
 
 /// What is wrong with the definition of one size, input or stage.

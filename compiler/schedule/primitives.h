@@ -24,6 +24,7 @@ void edit(Plan& plan, const CacheWrite& step);
 void edit(Plan& plan, const PadRows& step);
 
 void edit(Plan& plan, const Product& step);
+void edit(Plan& plan, const Winograd& step);
 void edit(Plan& plan, const Finish& step);
 
 /// These two list what does exist when `name` does not.
@@ -34,6 +35,9 @@ void insert_before(Plan& plan, const std::string& successor, Stage stage);
 
 /// Refuses a stage at one of whose loops another is computed.
 void require_no_guests(const Plan& plan, const std::string& stage);
+
+/// Refuses a stage whose loops could not be replaced by new ones.
+void require_plain_nest(const Plan& plan, const std::string& stage);
 
 /// Replaces every read of `tensor`, in every stage.
 void replace_reads_of(Plan& plan, const std::string& tensor,

@@ -116,10 +116,7 @@ void edit(Plan& plan, const Product& step) {
     throw ScheduleError("{} is no sum of products in which one factor alone has the last axis",
                         stage.name);
   }
-  if (!nest.splits.empty() || !nest.fuses.empty() || nest.computed_at || nest.finishes) {
-    throw ScheduleError("{} gets new loops, so this must come before its other steps", stage.name);
-  }
-  require_no_guests(plan, stage.name);
+  require_plain_nest(plan, stage.name);
   const auto [least, most] = std::minmax({step.rows, step.columns, step.depth, step.parts});
   if (least < 1 || most > kMaxTile) {
     throw ScheduleError("the tile's sizes and the parts must be from 1 to {}", kMaxTile);

@@ -127,6 +127,9 @@ Step read_step(Tokens& tokens) {
     return Product{tokens.name(),    integer_after(tokens, "by"),    tokens.integer(),
                    tokens.integer(), integer_after(tokens, "parts"), tokens.accept("narrow")};
   }
+  if (tokens.accept("winograd")) {
+    return Winograd{tokens.name(), integer_after(tokens, "by")};
+  }
   if (tokens.accept("finish")) {
     return Finish{tokens.name(), name_after(tokens, "in")};
   }
@@ -141,7 +144,8 @@ Step read_step(Tokens& tokens) {
   }
   tokens.expected(
       "split, fuse, reorder, parallel, unroll, vectorize, blocks, threads, inline, compute, "
-      "cache_read, pack, cache_write, prefetch, product, finish, pad_rows, pipeline or tensorize");
+      "cache_read, pack, cache_write, prefetch, product, winograd, finish, pad_rows, pipeline or "
+      "tensorize");
 }
 
 std::vector<std::string*> loops_in(Step& step) {
@@ -185,6 +189,7 @@ std::string to_text(const Step& step) {
         return fmt::format("tensorize {} with {}{}{}", s.loop, s.intrinsic, s.pad ? " pad" : "",
                            s.copy ? " copy" : "");
       },
+      [](const Winograd& s) { return fmt::format("winograd {} by {}", s.stage, s.size); },
       [](const Finish& s) { return fmt::format("finish {} in {}", s.stage, s.reader); },
       [](const PadRows& s) { return fmt::format("pad_rows {} by {}", s.stage, s.elements); },
       [](const Pipeline& s) { return fmt::format("pipeline {} buffers {}", s.loop, s.buffers); },

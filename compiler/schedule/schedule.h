@@ -146,6 +146,23 @@ struct Product {
   bool narrow = false;
 };
 
+/// Rewrites a 3 x 3 convolution of stride 1 by Winograd's method, which takes (size + 2)^2
+/// multiplications for a tile of size x size results. It alone changes the terms that are added,
+/// and so rounds differently. With `a` and `b` running down and across a tile:
+///
+///   <stage>_filters[a, b, channel, filter]    the filters, transformed
+///   <stage>_patches[a, b, tile, channel]      the image, in tiles that overlap
+///   <stage>_spread[a, b, tile, channel]       those, transformed down
+///   <stage>_tiles[a, b, tile, channel]        and across
+///   <stage>_sums[a, b, tile, filter]          = sum(channel) tiles * filters
+///   <stage>_gathered[a, b, tile, filter]      those, transformed back down
+///
+/// `stage` is left to transform back across.
+struct Winograd {
+  std::string stage;
+  std::int64_t size = 2;
+};
+
 /// The reduction `stage` is never stored: as each of its results is ready in a register, the
 /// element of `reader` that needs it is computed. The reader's own loops go unused.
 struct Finish {
@@ -178,8 +195,9 @@ struct Tensorize {
   bool copy = false;  ///< An operand that does not lie as declared is copied for each call.
 };
 
-using Step = std::variant<Split, Fuse, Reorder, Bind, Inline, ComputeAt, CacheRead, Pack,
-                          CacheWrite, Prefetch, Product, Finish, PadRows, Pipeline, Tensorize>;
+using Step =
+    std::variant<Split, Fuse, Reorder, Bind, Inline, ComputeAt, CacheRead, Pack, CacheWrite,
+                 Prefetch, Product, Finish, PadRows, Pipeline, Tensorize, Winograd>;
 using Schedule = std::vector<Step>;
 
 std::string to_text(const Step& step);

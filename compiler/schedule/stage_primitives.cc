@@ -119,6 +119,14 @@ void require_no_guests(const Plan& plan, const std::string& stage) {
   }
 }
 
+void require_plain_nest(const Plan& plan, const std::string& stage) {
+  const Nest& nest = plan.nests.at(stage);
+  if (!nest.splits.empty() || !nest.fuses.empty() || nest.computed_at || nest.finishes) {
+    throw ScheduleError("{} gets new loops, so this must come before its other steps", stage);
+  }
+  require_no_guests(plan, stage);
+}
+
 void replace_reads_of(Plan& plan, const std::string& tensor,
                       const std::function<Expr(const Expr&)>& replacement) {
   for (Stage& reader : plan.task.stages) {

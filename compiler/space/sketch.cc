@@ -5,6 +5,7 @@
 #include "compiler/ir/rows.h"
 #include "compiler/space/gpu/sketches.h"
 #include "compiler/space/tiling.h"
+#include "compiler/space/winograd_sketch.h"
 
 namespace tunefarm {
 namespace {
@@ -35,6 +36,23 @@ Sketches sketches_for(const Task& task, const Target& target) {
     sketches.parts.push_back(make_sketch(unit.root.name, TilingSketch{unit, target}));
   }
   return sketches;
+}
+
+std::optional<Sketches> winograd_sketches(const Task& task, std::int64_t size,
+                                          const Target& target) {
+  if (target.gpu || task.forbids_winograd) {
+    return std::nullopt;
+  }
+  Anatomy anatomy = dissect(task);
+  Sketches sketches{std::move(anatomy.prelude), {}};
+  bool suits = false;
+  for (const Unit& unit : anatomy.units) {
+    std::optional<Sketch> own = winograd_sketch(anatomy.task, unit, size, target);
+    suits |= own.has_value();
+    sketches.parts.push_back(own ? std::move(*own)
+                                 : make_sketch(unit.root.name, TilingSketch{unit, target}));
+  }
+  return suits ? std::optional(std::move(sketches)) : std::nullopt;
 }
 
 std::optional<std::size_t> row_axes_of(const Task& task) {

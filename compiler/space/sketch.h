@@ -10,6 +10,11 @@ namespace tunefarm {
 /// Together they schedule every stage. It takes any valid task.
 Sketches sketches_for(const Task& task, const Target& target);
 
+/// The same with Winograd's method, in tiles of that size, for each convolution that it suits.
+/// Nothing if there is none.
+std::optional<Sketches> winograd_sketches(const Task& task, std::int64_t size,
+                                          const Target& target);
+
 /// For a task that works row by row: each row goes through all the stages while it is in the cache,
 /// and vectors run along it, in reductions too.
 ///

@@ -156,6 +156,11 @@ std::vector<Space> spaces_for(const Task& task, const Target& target) {
         [&] { return std::vector{Space(intrinsic_sketches(task, *required, target))}; });
   }
   std::vector<Space> spaces{Space(task, target)};
+  for (const std::int64_t size : {4, 2}) {
+    if (std::optional<Sketches> sketches = winograd_sketches(task, size, target)) {
+      spaces.emplace_back(std::move(*sketches));
+    }
+  }
   for (const auto& intrinsic : intrinsics_for(task)) {
     try {
       if (intrinsic->runs_on(target) && fits(*intrinsic, task)) {

@@ -58,8 +58,9 @@ class Space {
   std::vector<Decision> decisions_;
 };
 
-/// All that the search looks through: the default's first, and then one for each intrinsic that
-/// fits. If the task requires an intrinsic there is only that one's, and InputError if it has none.
+/// All that the search looks through: the default's first, and then those of Winograd's method and
+/// of each intrinsic that fits. If the task requires an intrinsic there is only that one's, and
+/// InputError if it has none.
 std::vector<Space> spaces_for(const Task& task, const Target& target);
 
 /// The points that a hand schedule leaves open. `schedule` throws TextError for some illegal ones.

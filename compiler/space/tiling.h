@@ -53,6 +53,9 @@ std::vector<std::int64_t> block_counts(std::int64_t pieces);
 /// How many results of `type` one vector holds.
 std::int64_t lanes_for(Type type, const Target& target);
 
+/// The tiles that fit the registers, without those that leave most of them idle.
+Choice<Tiling> register_tiles(const Unit& unit, const Target& target);
+
 /// The decisions worth making for `unit`. The first is the register tile.
 std::vector<Choice<Tiling>> tiling_choices(const Unit& unit, const Target& target);
 

@@ -18,37 +18,6 @@ std::int64_t row_count(const Unit& unit, std::int64_t SizedAxis::* size = &Sized
                                std::multiplies(), std::mem_fn(size));
 }
 
-/// The tiles that fit the registers, without those that leave most of them idle.
-Choice<Tiling> register_tiles(const Unit& unit, const Target& target) {
-  constexpr std::int64_t kMostRows = 14;  // Each row may need an address register.
-  const std::int64_t registers = unit.reduction ? target.instructions.vector_registers : 6;
-  const std::int64_t most_rows =
-      unit.reduction ? std::min(row_count(unit, &SizedAxis::most), kMostRows) : 1;
-  const std::int64_t most_vectors = ceil_div(unit.columns->most, lanes_of(unit, target));
-  std::vector<std::pair<std::int64_t, std::int64_t>> fitting;
-  std::int64_t largest = 1;
-  for (const std::int64_t vectors : {1, 2, 3, 4, 6, 8}) {
-    for (std::int64_t rows = 1; rows <= most_rows && vectors <= most_vectors; ++rows) {
-      const std::int64_t operands = 1 + (rows > 1 && unit.panel ? vectors : 1);
-      if (rows * vectors + operands <= registers) {
-        fitting.emplace_back(rows, vectors);
-        largest = std::max(largest, rows * vectors);
-      }
-    }
-  }
-  Choice<Tiling> choice{"tile", {}};
-  for (const auto& [rows, vectors] : fitting) {
-    if (rows * vectors * (unit.broadcasts ? 2 : 4) >= largest) {
-      choice.options.push_back(
-          {fmt::format("{}x{}", rows, vectors), [rows, vectors](Tiling& tiling) {
-             tiling.rows = rows;
-             tiling.vectors = vectors;
-           }});
-    }
-  }
-  return choice;
-}
-
 void add_depth_choices(const Unit& unit, std::vector<Choice<Tiling>>& choices) {
   const SizedAxis& innermost = unit.depth.back();
   const bool fixed =
@@ -83,6 +52,36 @@ Numbers block_counts(std::int64_t pieces) {
 
 std::int64_t lanes_for(Type type, const Target& target) {
   return target.instructions.vector_bytes / std::max<std::int64_t>(bytes_of(type), 4);
+}
+
+Choice<Tiling> register_tiles(const Unit& unit, const Target& target) {
+  constexpr std::int64_t kMostRows = 14;  // Each row may need an address register.
+  const std::int64_t registers = unit.reduction ? target.instructions.vector_registers : 6;
+  const std::int64_t most_rows =
+      unit.reduction ? std::min(row_count(unit, &SizedAxis::most), kMostRows) : 1;
+  const std::int64_t most_vectors = ceil_div(unit.columns->most, lanes_of(unit, target));
+  std::vector<std::pair<std::int64_t, std::int64_t>> fitting;
+  std::int64_t largest = 1;
+  for (const std::int64_t vectors : {1, 2, 3, 4, 6, 8}) {
+    for (std::int64_t rows = 1; rows <= most_rows && vectors <= most_vectors; ++rows) {
+      const std::int64_t operands = 1 + (rows > 1 && unit.panel ? vectors : 1);
+      if (rows * vectors + operands <= registers) {
+        fitting.emplace_back(rows, vectors);
+        largest = std::max(largest, rows * vectors);
+      }
+    }
+  }
+  Choice<Tiling> choice{"tile", {}};
+  for (const auto& [rows, vectors] : fitting) {
+    if (rows * vectors * (unit.broadcasts ? 2 : 4) >= largest) {
+      choice.options.push_back(
+          {fmt::format("{}x{}", rows, vectors), [rows, vectors](Tiling& tiling) {
+             tiling.rows = rows;
+             tiling.vectors = vectors;
+           }});
+    }
+  }
+  return choice;
 }
 
 std::vector<Choice<Tiling>> tiling_choices(const Unit& unit, const Target& target) {

@@ -37,6 +37,7 @@ class LookupOptions(TypedDict, total=False):
     key: PathLike
     intrinsics: Sequence[PathLike]
     require_intrinsic: str
+    no_winograd: bool
 
 
 class BuildOptions(LookupOptions, total=False):

@@ -13,7 +13,7 @@ extern "C" {
 #endif
 
 /* Later versions only add to this API. */
-#define TUNEFARM_API_VERSION 3
+#define TUNEFARM_API_VERSION 4
 
 typedef enum TunefarmStatus {
   TUNEFARM_OK = 0,
@@ -92,6 +92,22 @@ TunefarmStatus tunefarm_run(TunefarmModel* model, const DLTensor* inputs, size_t
 TunefarmStatus tunefarm_run_on_stream(TunefarmModel* model, const DLTensor* inputs,
                                       size_t input_count, const DLTensor* outputs,
                                       size_t output_count, void* stream);
+
+/* One call of a task's kernel. It lasts until its observer returns. Since version 4. */
+typedef struct TunefarmTaskTime {
+  const char* key;
+  const char* text;
+  const int64_t* sizes; /* The values of the text's sizes. */
+  size_t size_count;
+  double seconds;
+} TunefarmTaskTime;
+
+typedef void (*TunefarmObserver)(void* user, const TunefarmTaskTime* time);
+
+/* tunefarm_run for a model on the CPU, which calls `observer` after each task. Since version 4. */
+TunefarmStatus tunefarm_profile(TunefarmModel* model, const DLTensor* inputs, size_t input_count,
+                                const DLTensor* outputs, size_t output_count,
+                                TunefarmObserver observer, void* user);
 
 #ifdef __cplusplus
 }

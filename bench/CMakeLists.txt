@@ -1,4 +1,5 @@
-add_library(fma_peak MODULE EXCLUDE_FROM_ALL fma_peak.cc ${PROJECT_SOURCE_DIR}/measure/peak.cc)
+add_library(fma_peak MODULE EXCLUDE_FROM_ALL fma_peak.cc)
+target_link_libraries(fma_peak PRIVATE measure)
 
 add_executable(farm_load EXCLUDE_FROM_ALL farm_load.cc)
 target_link_libraries(farm_load PRIVATE coordinator_service)

@@ -247,10 +247,14 @@ void Coordinator::drive(Handle job, Ticket& ticket) {
   if (ticket.phase() != Phase::running) {
     return;
   }
+  if (ticket.raise_demand(dispatcher_.roster())) {
+    dispatcher_.change_demand(job, demand);
+  }
   Job& running = *ticket.job();
   const std::int64_t rivals = dispatcher_.rivals_on(demand.device);
   if (auto request = running.take_search_request(
           ticket.spent(), dispatcher_.roster().count_for(demand).measure, rivals)) {
+    request->allows_newer_steps = demand.needs.newer_steps;
     effects_.search(job, std::move(*request));
   }
   for (wire::Item& item : running.take_work(ticket.spent(), rivals)) {

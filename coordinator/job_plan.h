@@ -34,6 +34,7 @@ struct TaskPlan : db::JobTask {
 /// What workers must know beyond the formats that every release has had.
 struct Needs {
   bool newer_steps = false;
+  bool newer_tasks = false;
   bool declarations = false;
 };
 
@@ -41,6 +42,7 @@ struct JobPlan {
   std::vector<TaskPlan> tasks;
   std::int64_t weight_bytes = 0;
   Needs needs = {};
+  bool wants_newer_steps = false;  ///< It can do without, until there is a builder for them.
 };
 
 /// A candidate's time over the default's; nothing if it failed.
@@ -54,6 +56,7 @@ struct SearchRequest {
   std::vector<Milliseconds> stakes = {};  ///< Each task's time in the model; 0 to leave it alone.
   std::int64_t count = 0;
   std::vector<Candidate> untried = {};  ///< In a job's last request: what others may still try.
+  bool allows_newer_steps = true;
 };
 
 }  // namespace tunefarm::coordinator

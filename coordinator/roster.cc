@@ -45,6 +45,7 @@ bool Roster::Pool::serves(const Demand& demand) const {
   const auto has = [&](const char* feature) { return contains(offer.features(), feature); };
   if (!has(features::kTasks) ||
       !has(demand.target.gpu ? features::kGpuKernels : features::kCpuKernels) ||
+      (demand.needs.newer_tasks && !has(features::kTensorize)) ||
       (demand.needs.declarations && !has(features::kDeclarations))) {
     return false;
   }

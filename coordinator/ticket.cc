@@ -61,9 +61,18 @@ db::JobRecord Ticket::begin_opening(const std::string& device) {
 void Ticket::opened(Handle handle, const JobPlan& plan, Contests& contests) {
   phase_ = Phase::running;
   demand_.needs = plan.needs;
+  wants_newer_steps_ = plan.wants_newer_steps;
   job_.emplace(handle, record_, plan, contests);
   status_.set_device(demand_.device);
   has_changed_ = true;
+}
+
+bool Ticket::raise_demand(const Roster& roster) {
+  if (!wants_newer_steps_ || demand_.needs.newer_steps) {
+    return false;
+  }
+  demand_.needs.newer_steps = true;
+  return demand_.needs.newer_steps = roster.count_for(demand_).build > 0;
 }
 
 void Ticket::end(End how, const std::string& note, const wire::Envelope& why) {

@@ -31,6 +31,11 @@ class Ticket {
   Phase phase() const { return phase_; }
   const db::JobRecord& record() const { return record_; }
   const Demand& demand() const { return demand_; }
+
+  /// Asks for the newer builders that the search would like, once there is one. Returns whether
+  /// that changed the demand.
+  bool raise_demand(const Roster& roster);
+
   std::int64_t number() const { return status_.number(); }
   Seconds spent() const { return spent_; }
 
@@ -73,6 +78,7 @@ class Ticket {
  private:
   db::JobRecord record_;
   Demand demand_;
+  bool wants_newer_steps_ = false;
   Phase phase_ = Phase::admitting;
   Clock::time_point heard_;
   Seconds spent_{0};

@@ -18,6 +18,7 @@ wire::Ready offer(const std::string& device, const std::string& target, int core
   ready.set_peak_gflops(peak_gflops);
   ready.mutable_device()->set_vnni(!names_gpu(target) && richest_instruction_set().vnni);
   ready.add_features(features::kTasks);
+  ready.add_features(features::kTensorize);
   ready.add_features(features::kDeclarations);
   ready.add_features(names_gpu(target) ? features::kGpuKernels : features::kCpuKernels);
   return ready;

@@ -14,8 +14,8 @@ inline constexpr const char* kSchedules = "schedule/1";
 inline constexpr const char* kCpuKernels = "cpu-kernel/1";
 inline constexpr const char* kGpuKernels = "gpu-kernel/1";
 
-/// The steps `winograd`, and `tensorize` with the built-in intrinsics; copies of another type; and
-/// narrow products.
+/// The steps `winograd`, and `tensorize` with the built-in intrinsics; copies of another type;
+/// narrow products; and a task's `require` and `forbid`.
 inline constexpr const char* kTensorize = "tensorize/1";
 inline constexpr const char* kDeclarations = "intrinsic/1";
 

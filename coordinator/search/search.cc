@@ -22,6 +22,11 @@ std::int64_t tensor_bytes(const Task& task) {
   return bytes;
 }
 
+bool has_newer_steps(const std::string& schedule) {
+  return schedule.find("\nwinograd ") != std::string::npos ||
+         schedule.find("\ntensorize ") != std::string::npos;
+}
+
 }  // namespace
 
 Search::Search(const db::JobRecord& job, TaskSearches& shared) : job_(job.id) {
@@ -59,7 +64,9 @@ Search::Search(const db::JobRecord& job, TaskSearches& shared) : job_(job.id) {
       by_hand_.try_emplace(searches_.size() - 1, task, *hand, seed);
       plan_.tasks.back().by_hand = true;
     }
-    plan_.needs.newer_steps |= proposer(searches_.size() - 1).has_newer_steps();
+    plan_.wants_newer_steps |= searches_.back()->has_other_spaces();
+    plan_.needs.newer_steps |= plan_.tasks.back().by_hand;
+    plan_.needs.newer_tasks |= !task.required.empty() || task.forbids_winograd;
     plan_.needs.declarations |= !task.intrinsics.empty();
   }
 }
@@ -121,6 +128,7 @@ JobPlan Search::resume(const db::History& history) {
     if (const auto winner = std::ranges::find(history.winners, key, &db::WinnerRecord::task);
         winner != history.winners.end()) {
       plan_.tasks[task].winner = *winner;
+      plan_.needs.newer_steps |= has_newer_steps(winner->schedule);
     }
     resume_task(task, trials[key]);
   }
@@ -152,13 +160,14 @@ std::vector<Candidate> Search::propose(const SearchRequest& request) {
   }
   std::vector<Candidate> candidates;
   for (; std::ssize(candidates) < request.count && !unconfirmed_.empty(); unconfirmed_.pop_back()) {
-    if (request.stakes[unconfirmed_.back().task].count() > 0) {
+    if (request.stakes[unconfirmed_.back().task].count() > 0 &&
+        (request.allows_newer_steps || !has_newer_steps(unconfirmed_.back().schedule))) {
       candidates.push_back(unconfirmed_.back());
     }
   }
   while (std::ssize(candidates) < request.count && !waiting.empty()) {
     const std::size_t task = waiting.extract(waiting.begin()).mapped();
-    if (std::optional<Candidate> candidate = proposer(task).next()) {
+    if (std::optional<Candidate> candidate = proposer(task).next(request.allows_newer_steps)) {
       candidate->task = task;
       candidates.push_back(std::move(*candidate));
       enter(task);

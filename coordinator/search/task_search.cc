@@ -18,7 +18,6 @@ TaskSearch::TaskSearch(const Task& task, const Target& target, std::uint64_t see
     const bool is_fitted = !target.gpu && explorers_.empty() && task.required.empty();
     explorers_.emplace_back(std::move(space), is_fitted ? kReach : kUnfittedReach, seed);
   }
-  has_newer_steps_ = explorers_.size() > 1 || !task.required.empty();
   default_ = explorers_.front().first();
   observe({default_, 1.0});
 }
@@ -33,7 +32,7 @@ void TaskSearch::observe(const Observation& observation) {
   }
 }
 
-std::optional<Candidate> TaskSearch::next() {
+std::optional<Candidate> TaskSearch::next(bool in_other_spaces) {
   if (!retries_.empty()) {
     Candidate candidate = std::move(retries_.back());
     retries_.pop_back();
@@ -41,7 +40,7 @@ std::optional<Candidate> TaskSearch::next() {
   }
   // A space whose best is twice as slow as another's gets a sixteenth of its trials.
   std::multimap<double, Explorer*> by_turn;
-  for (Explorer& explorer : explorers_) {
+  for (Explorer& explorer : std::span(explorers_).first(in_other_spaces ? explorers_.size() : 1)) {
     const double slowness = std::pow(explorer.best_score().value_or(1), 4);
     by_turn.emplace(static_cast<double>(explorer.effort()) * slowness, &explorer);
   }

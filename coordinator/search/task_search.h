@@ -18,8 +18,8 @@ class TaskSearch {
 
   const Candidate& default_candidate() const { return default_; }
 
-  /// Whether its schedules may call intrinsics, or are a person's.
-  bool has_newer_steps() const { return has_newer_steps_; }
+  /// Whether it has spaces besides its first. Their steps need newer builders.
+  bool has_other_spaces() const { return explorers_.size() > 1; }
 
   /// How many candidates have been proposed or observed.
   std::int64_t effort() const { return std::ssize(seen_); }
@@ -32,12 +32,11 @@ class TaskSearch {
 
   /// Its `task` is left to the caller. Nothing once it finds no untried schedule that could be
   /// fast.
-  std::optional<Candidate> next();
+  std::optional<Candidate> next(bool in_other_spaces);
 
  private:
   std::vector<Explorer> explorers_;
   Candidate default_;
-  bool has_newer_steps_ = true;
   std::vector<Candidate> retries_;
   Explorer::Seen seen_;
 };

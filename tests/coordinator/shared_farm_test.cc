@@ -196,6 +196,35 @@ TEST_F(SharedFarm, AWorkerGetsOnlyWorkThatItSaysItSupports) {
   EXPECT_NE(ask("builder from before features").id(), 0);
 }
 
+TEST_F(SharedFarm, AJobSearchesWithoutTheStepsThatNoBuilderKnowsYet) {
+  program_ = R"(task 1
+    input x: float32[10, 10, 32]
+    constant w: float32[32, 32, 3, 3]
+    y[i < 8, j < 8, c < 32] = sum(u < 3, v < 3, k < 32) x[i + u, j + v, k] * w[c, k, u, v]
+    output y)";
+  bool met_winograd = false;
+  relative_time_ = [&](const wire::Measure& order) {
+    met_winograd |= order.candidate().find("winograd") != std::string::npos;
+    return 1.1;
+  };
+  ask("measure");
+  submit(10);
+  EXPECT_EQ(work().trials(), 10);
+  EXPECT_FALSE(met_winograd);
+
+  features_ = {features::kTasks, features::kSchedules, features::kCpuKernels, features::kTensorize};
+  ask("builder of today");
+  ++job_;
+  submit(10);
+  for (int round = 0; round < 50 && !met_winograd; ++round) {
+    EXPECT_EQ(ask("builder").id(), 0);
+    for (const Peer worker : {"builder of today", "measure"}) {
+      say(worker, results_of(ask(worker)));
+    }
+  }
+  EXPECT_TRUE(met_winograd);
+}
+
 TEST_F(SharedFarm, EachRoleMayDoItsOwnAndNoMore) {
   std::map<std::string, wire::Envelope> requests{{"build", ready("builder")},
                                                  {"measure", ready("")}};

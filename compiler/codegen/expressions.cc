@@ -22,6 +22,12 @@ void collect_terms(const Expr& sum, bool negated, std::vector<Expr>& terms) {
   }
 }
 
+/// Of a vector of floats, whose address is safe to work out even where it is not read.
+bool is_dense_read(const Expr& expr) {
+  return expr.op() == Op::read && expr.type() == Type::float32 && expr[0].op() == Op::ramp &&
+         expr[0][1].constant() == 1 && !expr[0].reads_memory();
+}
+
 /// How many lanes a store writes, if they are the first ones.
 std::optional<Expr> leading_lanes(const Store& store) {
   const bool leads = store.mask && store.mask->op() == Op::less &&
@@ -103,6 +109,14 @@ Value* Expressions::emit_select(const Expr& expr) {
       !(expr[1].reads_memory() || expr[2].reads_memory())) {
     Value* chosen = emit(expr[1]);
     return builder_.CreateSelect(condition, chosen, emit(expr[2]));
+  }
+  // A padded vector needs none. That keeps a tile in one block, whose equal loads are shared.
+  if (dialect_.fast_masked_loads && is_dense_read(expr[1]) && !expr[2].reads_memory()) {
+    const Expr& access = expr[1];
+    Value* pointer = address(access.name(), access.type(), access[0]);
+    Value* mask = builder_.CreateVectorSplat(expr.lanes(), condition);
+    return builder_.CreateMaskedLoad(stored_type(access.type(), expr.lanes()), pointer,
+                                     alignment(access.type(), access[0]), mask, emit(expr[2]));
   }
   const auto new_block = [&](const char* name) {
     return llvm::BasicBlock::Create(builder_.getContext(), name,

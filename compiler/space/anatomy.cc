@@ -137,6 +137,13 @@ void study_operands(const Task& task, Unit& unit) {
       return stride_of(task, streamed[0], worker.reduction_axes[axis.position], ranges).value_or(0);
     });
   }
+  if (!streamed.empty() && !unit.rows.empty() && !unit.depth.empty()) {
+    const SizedAxis& window = unit.depth.back();
+    const auto row = stride_of(task, streamed[0], worker.axes[unit.rows.back().position], ranges);
+    const auto tap = stride_of(task, streamed[0], worker.reduction_axes[window.position], ranges);
+    const bool overlaps = row > 0 && tap > 0 && *row % *tap == 0 && *row / *tap < window.extent;
+    unit.slide = overlaps ? *row / *tap : 0;
+  }
 }
 
 }  // namespace

@@ -45,6 +45,10 @@ struct Unit {
   /// convolution. In a stencil, such as a pooling or a depthwise convolution, they are not.
   bool broadcasts = false;
 
+  /// If the innermost depth axis is a window that slides along the last row axis, the step from one
+  /// row's window to the next. Then rows read some of the same elements. Otherwise 0.
+  std::int64_t slide = 0;
+
   std::int64_t streamed_bytes = 0;  ///< Of all that it reads except the panel.
 };
 

@@ -50,17 +50,37 @@ class CostModel {
  private:
   static double real(std::int64_t count) { return static_cast<double>(count); }
 
+  /// Whether the rows of a tile share loads, as their windows overlap within the unrolled steps.
+  bool shares() const {
+    return unit_.slide > 0 && unit_.slide < geometry_.unroll &&
+           !(geometry_.flat && unit_.rows.size() > 1);
+  }
+
+  double unshared() const { return shares() ? real(unit_.slide) / real(geometry_.unroll) : 1; }
+
+  /// The loads and stores in each step for the shared values that find no register.
+  double spills(double rows, double vectors) const {
+    const double held =
+        unit_.broadcasts ? vectors + rows * real(unit_.slide) : 2 * real(geometry_.unroll);
+    const double excess = rows * vectors + held - real(target_.instructions.vector_registers);
+    return shares() && excess > 0 ? 4 * excess : 0;
+  }
+
   /// One step of the depth for a tile of this shape.
   double step(double rows, double vectors) const {
     const double sums = rows * vectors;
-    double loads = (unit_.broadcasts ? rows : sums) + (unit_.panel ? vectors : 0);
+    double loads = (unit_.broadcasts ? rows : sums) * unshared() + (unit_.panel ? vectors : 0) +
+                   spills(rows, vectors);
     if (unit_.panel && !unit_.panel->constant && tiling_.panel == Placement::inlined) {
       const bool is_near =
           real(unit_.panel->bytes) / real(unit_.batches) <= real(target_.instructions.l2_bytes) / 4;
       loads += vectors * (unit_.panel->contiguous ? (is_near ? 0 : 1) : 2 * real(geometry_.lanes));
     }
     if (tiling_.feeders == Placement::inlined) {
-      loads += 4 * rows * (unit_.broadcasts ? 1 : vectors);  // The tests for padding.
+      // The tests for padding. A vector's is a mask, where the processor has those.
+      const bool masks = !unit_.broadcasts && target_.instructions.level >= 3;
+      loads +=
+          masks ? 2 + (geometry_.flat ? 2 * rows : 0) : 4 * rows * (unit_.broadcasts ? 1 : vectors);
     }
     constexpr double kAddressRegisters = 9;
     if (geometry_.flat && unit_.rows.size() > 1) {

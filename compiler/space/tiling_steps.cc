@@ -96,10 +96,12 @@ class Tiler : StepWriter {
   }
 
   /// Puts `outer` around a tile, and makes the tile straight-line vector code.
-  void finish_tile(const Loops& outer, const Loops& unrolled, const std::string& columns) {
+  void finish_tile(const Loops& outer, const Loops& unrolled, const std::string& columns,
+                   const Loops& for_each_vector = {}) {
     const Halves vectors = split(columns, geometry_.lanes, Tail::mask);
-    reorder(outer + unrolled + vectors.outer + vectors.inner);
-    bind(unrolled + vectors.outer, LoopKind::unrolled);
+    const Loops tile = unrolled + vectors.outer + for_each_vector;
+    reorder(outer + tile + vectors.inner);
+    bind(tile, LoopKind::unrolled);
     bind(vectors.inner, LoopKind::vectorized);
   }
 
@@ -133,8 +135,14 @@ class Tiler : StepWriter {
       const Matrix tile = matrix_of(*unit_.reduction);
       const Halves depth = split_last(depth_loops(), geometry_.unroll, Tail::peel);
       const auto last_row = tile.rows.end() - (tile.rows.empty() ? 0 : 1);
-      finish_tile(tile.batch + Loops(tile.rows.begin(), last_row) + depth.outer,
-                  depth.inner + Loops(last_row, tile.rows.end()), tile.columns);
+      const Loops outer = tile.batch + Loops(tile.rows.begin(), last_row) + depth.outer;
+      const Loops row(last_row, tile.rows.end());
+      if (unit_.slide > 0 && !unit_.broadcasts) {
+        // One vector's window slides down the rows, so that each load is soon done with.
+        finish_tile(outer, {}, tile.columns, row + depth.inner);
+      } else {
+        finish_tile(outer, depth.inner + row, tile.columns);
+      }
     }
     return block;
   }

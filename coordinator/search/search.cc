@@ -112,9 +112,17 @@ void Search::resume_task(std::size_t task, const std::vector<const db::TrialReco
       to_beat = trial->versus_default.value_or(to_beat);
     }
   }
-  if (leader != nullptr && !plan.by_hand && searches_[task].use_count() == 1) {
+  if (plan.by_hand || searches_[task].use_count() > 1) {
+    return;
+  }
+  if (leader != nullptr) {
     unconfirmed_.push_back(
         {task, leader->decisions, leader->schedule, timed_by_this_job.contains(leader->schedule)});
+  }
+  // A winner from an earlier release has met only that one's default.
+  if (plan.winner && !trials.empty() && plan.winner->schedule != plan.default_schedule &&
+      !latest.contains(plan.default_schedule)) {
+    unconfirmed_.push_back({task, plan.default_decisions, plan.default_schedule});
   }
 }
 

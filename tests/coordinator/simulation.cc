@@ -433,7 +433,10 @@ class History : Effects {
       ensure(job.standing.trials == timed && job.standing.failures == failed,
              "a job counts each of its trials once");
       ensure(job.record.max_trials == 0 || timed <= job.record.max_trials, "a job keeps its limit");
-      ++tally_["jobs " + job.standing.state];
+      // A late copy of a request can reopen a job just as its coordinator dies. With no client, it
+      // is then shown as set aside.
+      const bool is_forsaken = job.standing.state == "running" && !job.record.detached;
+      ++tally_["jobs " + (is_forsaken ? "set_aside" : job.standing.state)];
     }
     for (const db::WinnerRecord& winner : database_.winners) {
       const bool is_default = winner.best_time == winner.default_time;

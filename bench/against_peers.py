@@ -1,0 +1,102 @@
+"""Times models untuned, and tuned from an empty database, in turns with ONNX Runtime and OpenVINO."""
+
+import argparse
+import statistics
+import tempfile
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+
+from bench import models
+from bench.harness import Peer, alternate, error_of, ratio_text, save_inputs, tunefarm
+from bench.library import Library
+from bench.resident import resident_mib
+
+SIX = ["resnet18", "resnet50", "mobilenet_v2", "vit_tiny", "minilm", "bert_base"]
+TOKENS = ["batch=1", "seq=128"]
+
+
+def openvino_for(model: Path, peer: Peer, threads: int) -> Callable[[], object]:
+    """In true float32, with fixed shapes, and with no copies of its tensors."""
+    import openvino
+
+    core = openvino.Core()
+    network = core.read_model(model)
+    network.reshape({name: list(array.shape) for name, array in peer.feeds.items()})
+    settings = {
+        "INFERENCE_PRECISION_HINT": "f32",
+        "PERFORMANCE_HINT": "LATENCY",
+        "INFERENCE_NUM_THREADS": threads,
+        "ENABLE_CPU_PINNING": False,  # Or it would pin the thread that its rivals run on.
+    }
+    request = core.compile_model(network, "CPU", settings).create_infer_request()
+    return lambda: request.infer(peer.feeds, share_inputs=True, share_outputs=True)
+
+
+def compare(
+    model: Path, threads: int, arguments: argparse.Namespace, folder: Path
+) -> dict[str, float]:
+    """Prints one model's figures, and returns its speeds over the peers'."""
+    dims = arguments.dim or (TOKENS if model.stem in ("minilm", "bert_base") else [])
+    flags = ("--threads", threads, "--state", folder / "state", *(f"--dim={d}" for d in dims))
+    tunefarm("compile", model, "-o", folder / "untuned.so", *flags)
+    job = tunefarm("tune", model, "-o", folder / "tuned.so", "--budget", arguments.budget, *flags)
+    ours = {kind: Library(folder / f"{kind}.so") for kind in ("untuned", "tuned")}
+    peer = Peer(model, threads)
+    settings = (setting.split("=") for setting in dims + arguments.at)
+    peer.resize({name: int(size.split("..")[-1]) for name, size in settings})
+    outputs = {kind: library.run(peer.inputs) for kind, library in ours.items()}
+
+    peers: dict[str, Callable[[], object]] = {"ONNX Runtime": peer.run}
+    if not arguments.no_openvino:
+        peers["OpenVINO"] = openvino_for(model, peer, threads)
+    bound = {kind: library.bind(peer.inputs, outputs[kind]) for kind, library in ours.items()}
+    times = alternate(peers | bound, arguments.rounds)
+
+    effort = f"{job['trials']} trials in {job['seconds']:.0f} s, {job['failures']} failed"
+    print(f"{model.stem}, {job['target']}, threads={threads}, {effort}")
+    for name in peers:
+        print(f"  {name:12} {statistics.median(times[name]):7.2f} ms")
+    speeds = {}
+    for kind in ours:
+        print(f"  {kind:12} {statistics.median(times[kind]):7.2f} ms,", end=" ")
+        for name in peers:
+            print(f"{ratio_text(times[name], times[kind])} times {name}'s speed,", end=" ")
+            rounds = zip(times[name], times[kind], strict=True)
+            speeds[f"{kind} over {name}"] = statistics.median(a / b for a, b in rounds)
+        print(f"within {error_of(outputs[kind], peer.run()):.1e}")
+
+    if not arguments.at:
+        tasks = sum(task["uses"] * (task["best_ms"] or 0) for task in job["tasks"])
+        print(f"  its tasks' times add up to {tasks / statistics.median(times['tuned']):.2f} of it")
+    save_inputs(folder, peer.feeds)
+    own, theirs = (resident_mib(path, threads, folder) for path in (folder / "tuned.so", model))
+    print(f"  it takes {own:.0f} MiB, {own / theirs:.2f} times ONNX Runtime's", flush=True)
+    return speeds
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    names = ", ".join(models.MODELS)
+    parser.add_argument("models", nargs="*", default=SIX, help=f"ONNX files, or {names}")
+    parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
+    parser.add_argument("--budget", default="60s")
+    parser.add_argument("--dim", action="append", default=[], help="as for tunefarm")
+    parser.add_argument("--at", action="append", default=[], help="NAME=N, within a range of --dim")
+    parser.add_argument("--rounds", type=int, default=20)
+    parser.add_argument("--no-openvino", action="store_true")
+    arguments = parser.parse_args()
+    speeds = defaultdict(list)
+    for name in arguments.models:
+        for threads in arguments.threads:
+            with tempfile.TemporaryDirectory() as folder:
+                model = models.write(name, Path(folder)) if name in models.MODELS else Path(name)
+                for pair, speed in compare(model, threads, arguments, Path(folder)).items():
+                    speeds[pair].append(speed)
+    for pair, found in speeds.items():
+        mean = statistics.geometric_mean(found)
+        print(f"{pair}: a geometric mean of {mean:.3f}, and at least {min(found):.3f}")
+
+
+if __name__ == "__main__":
+    main()

@@ -3,9 +3,9 @@ tunefarm_library(schedule_file SOURCES schedule_file.cc USES graph protocol sche
 add_executable(tunefarm
   checks.cc compile.cc completion.cc declarations.cc doctor.cc explain.cc farm.cc gpus.cc jobs.cc keys.cc loaded_model.cc
   main.cc model.cc nearest.cc npy.cc operators.cc options.cc output.cc private_farm.cc
-  profile.cc progress.cc
-  records.cc release.cc run.cc selection.cc services.cc source_file.cc submission.cc task_model.cc
-  tune.cc up.cc)
+  precision.cc profile.cc progress.cc
+  records.cc release.cc run.cc selection.cc services.cc session.cc source_file.cc submission.cc
+  task_model.cc tune.cc up.cc)
 target_include_directories(tunefarm PRIVATE ${PROJECT_SOURCE_DIR}/runtime/include)
 target_link_libraries(tunefarm PRIVATE client coordinator dashboard db driver measure onnx_import runtime
   schedule_file worker nlohmann_json::nlohmann_json)

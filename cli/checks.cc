@@ -24,11 +24,16 @@ std::vector<std::string> check_here(const wire::Check& request, const Target& ta
   constexpr std::int64_t kMemory = std::int64_t{4} << 30;
   Child builder(program("tunefarm-builder", kMemory), wire::BUILD_FAILED, std::nullopt);
   Child referee(program("tunefarm-measure", gpu ? 0 : kMemory), wire::CRASHED, gpu);
+  // After one Ctrl-C, a job still writes its library, and so still checks it.
+  const auto goes_on = [before = stop_signal()] { return stop_signal() == before; };
   coordinator::Check check(request);
   while (!check.verdicts().done()) {
     for (const wire::Item& item : check.take_work()) {
-      check.add_result(
-          (item.has_build() ? builder : referee).perform(item, [] { return true; }).value());
+      const auto result = (item.has_build() ? builder : referee).perform(item, goes_on);
+      if (!result) {
+        throw Error("interrupted while a kernel was being checked");
+      }
+      check.add_result(*result);
     }
   }
   const wire::Verdicts verdicts = check.verdicts();

@@ -1,6 +1,8 @@
 // The commands that read a model and its stored winners: compile, best and tasks.
 
+#include "cli/declarations.h"
 #include "cli/nearest.h"
+#include "cli/precision.h"
 #include "cli/selection.h"
 #include "cli/submission.h"
 #include "cli/task_json.h"
@@ -117,8 +119,10 @@ void compile(const Options& given) {
   }
   test_untried_intrinsics(options, model, winners.target, selections);
   write_library(options, model, selections, winners.target);
+  const Json drift = report_drift(options, model, winners.target);
   if (options.json) {
     Json result = selections_json(model, selections, winners.target);
+    result["drift"] = drift;
     result["output"] = options.output.string();
     result["queued"] = queued == 0 ? Json() : Json(queued);
     print_json(result);

@@ -3,6 +3,7 @@
 #include "cli/checks.h"
 #include "compiler/codegen/clang.h"
 #include "compiler/ir/text.h"
+#include "compiler/space/space.h"
 #include "compiler/space/step_writer.h"
 #include "support/text.h"
 
@@ -11,9 +12,10 @@ namespace {
 
 constexpr const char* kTile = "test_tile";
 constexpr const char* kRound = "test_round";
+constexpr Seconds kTimeForTest(8);
 
-/// The intrinsic's own stage on several tiles, with `rounds` times its terms. The rows of a strided
-/// operand lie further apart than they are long.
+/// The intrinsic's own stage on several tiles, with `rounds` times its terms. No two strided
+/// operands have the same stride, and inputs are no better aligned than they are declared to be.
 Task test_task(const std::shared_ptr<const Intrinsic>& intrinsic, std::int64_t rounds) {
   constexpr std::int64_t kSpareBytes = 64;
   const std::int64_t results = most_elements(intrinsic->output.shape, {});
@@ -23,24 +25,29 @@ Task test_task(const std::shared_ptr<const Intrinsic>& intrinsic, std::int64_t r
             .stages = {intrinsic->stage},
             .outputs = {intrinsic->stage.name},
             .intrinsics = {intrinsic}};
-  for (const Intrinsic::Operand& operand : intrinsic->inputs) {
-    std::vector<Expr>& shape = task.inputs.emplace_back(Input{operand}).shape;
-    if (operand.strided && !shape.empty()) {
-      shape.back() = shape.back().integer() + kSpareBytes / bytes_of(operand.type);
-    }
-    shape.insert(shape.begin(), tiles * rounds);
-  }
   Stage& stage = task.stages[0];
+  const bool side_by_side =
+      intrinsic->output.strided && intrinsic->lanes.empty() && stage.axes.size() > 1;
   stage.axes.insert(stage.axes.begin(), intrinsic->lanes.begin(), intrinsic->lanes.end());
-  stage.axes.insert(stage.axes.begin(), {kTile, tiles});
+  stage.axes.insert(side_by_side ? stage.axes.end() - 1 : stage.axes.begin(), {kTile, tiles});
   if (stage.reduces()) {
     stage.reduction_axes.insert(stage.reduction_axes.begin(), {kRound, rounds});
   }
+  const Expr call = stage.reduces() ? variable(kTile) * rounds + variable(kRound) : variable(kTile);
   stage.body = replace_reads(stage.body, [&](const Expr& access) {
-    std::vector<Expr> indices = access.operands();
-    indices.insert(indices.begin(),
-                   stage.reduces() ? variable(kTile) * rounds + variable(kRound) : variable(kTile));
-    return read(access.name(), access.type(), indices);
+    const Intrinsic::Operand& operand = *intrinsic->find_operand(access.name());
+    const std::int64_t bytes = bytes_of(operand.type);
+    std::vector<Expr> shape = operand.shape;
+    if (operand.strided && !shape.empty()) {
+      const std::int64_t number = &operand - intrinsic->inputs.data();
+      shape.back() = shape.back().integer() + (number + 1) * kSpareBytes / bytes;
+    }
+    const std::int64_t pitch =
+        round_up(most_elements(shape, {}), kSpareBytes) + ceil_div(operand.alignment, bytes);
+    if (std::ranges::count(task.inputs, operand.name, &Input::name) == 0) {
+      task.inputs.push_back({{operand.name, operand.type, {tiles * rounds * pitch}}});
+    }
+    return read(operand.name, operand.type, {call * pitch + row_major(access.operands(), shape)});
   });
   return task;
 }
@@ -65,6 +72,43 @@ Schedule test_schedule(const Intrinsic& intrinsic, const Target& target) {
   return writer.written();
 }
 
+/// An objection, and what to look for if it is a crash, which says little by itself.
+std::string with_advice(const std::string& objection) {
+  return objection +
+         (objection.starts_with("crashed")
+              ? "\n  its arguments may be in another order, or it may need an 'align', reach past "
+                "an operand, write to an input, or fail on the zeros that fill a short tile up"
+              : "");
+}
+
+bool calls(const Schedule& schedule, const Intrinsic& intrinsic) {
+  return std::ranges::any_of(schedule, [&](const Step& step) {
+    const auto* tile = std::get_if<Tensorize>(&step);
+    return tile != nullptr && tile->intrinsic == intrinsic.name;
+  });
+}
+
+/// A routine can pass its own test, and still fail on the operands that a schedule hands it.
+void test_use(const Model& model, const ExtractedTask& used_in, const Selection& selection,
+              const Target& target, Client* farm) {
+  constexpr double kInterpreterFlopsPerSecond = 1e6;
+  Task plain = used_in.task;
+  plain.required.clear();
+  wire::Check request;
+  request.set_target(target.text());
+  request.set_at_any_speed(true);
+  request.set_seconds(kTimeForTest.count() + flops_of(plain) / kInterpreterFlopsPerSecond);
+  wire::Check::Case& only = *request.add_cases();
+  only.set_task(to_text(plain));
+  only.set_schedule(to_text(selection.schedule));
+  only.set_default_schedule(to_text(default_schedule(plain, target)));
+  if (const std::string objection = check_anywhere(request, target, farm).objections.at(0);
+      !objection.empty()) {
+    throw InputError("the {} schedule of {} calls a declared intrinsic, and fails its check\n  {}",
+                     name_of(selection.source), model.summary(used_in), with_advice(objection));
+  }
+}
+
 /// A worker sees the source without its spacing. This has clang's complaints point into the file.
 void compile_as_written(const Intrinsic& intrinsic, const SourceFile& file, const Target& target) {
   std::string name = file.path.string();
@@ -83,6 +127,7 @@ void test_declaration(const Model& model, const std::shared_ptr<const Intrinsic>
   const auto has = [&](Intrinsic::Form form) { return intrinsic->forms.contains(form); };
   wire::Check request;
   request.set_target(target.gpu ? target.text() : Target{target.instructions, 1}.text());
+  request.set_seconds(kTimeForTest.count());
   std::vector<std::string> forms;
   const auto add_case = [&](std::int64_t rounds, std::string name) {
     wire::Check::Case& added = *request.add_cases();
@@ -111,10 +156,34 @@ void test_declaration(const Model& model, const std::shared_ptr<const Intrinsic>
             ? fmt::format("{} must be tested before it is used\n  {}", intrinsic->name,
                           verdicts.objections[i])
             : fmt::format("{} fails the test of its {} against its own description\n  {}",
-                          intrinsic->name, forms[i], verdicts.objections[i]);
+                          intrinsic->name, forms[i], with_advice(verdicts.objections[i]));
     throw file != nullptr ? TextError("intrinsic", intrinsic->position, complaint)
                                 .in_file(file->path.string(), file->text)
                           : InputError("{}", complaint);
+  }
+}
+
+void test_untried_intrinsics(const Options& options, const Model& model, const Target& target,
+                             const std::vector<Selection>& selections) {
+  std::optional<Farm> farm;
+  std::set<std::string> tested;
+  for (std::size_t task = 0; task < selections.size(); ++task) {
+    Intrinsics called;
+    std::ranges::copy_if(model.graph.program.intrinsics, std::back_inserter(called),
+                         [&](const auto& own) { return calls(selections[task].schedule, *own); });
+    if (called.empty() || selections[task].winner) {
+      continue;
+    }
+    if (!farm && !options.farm.empty()) {
+      farm.emplace(options, Farm::Use::lookups);
+    }
+    Client* client = farm ? &farm->client() : nullptr;
+    for (const auto& intrinsic : called) {
+      if (tested.insert(intrinsic->name).second) {
+        test_declaration(model, intrinsic, target, client);
+      }
+    }
+    test_use(model, model.tasks()[task], selections[task], target, client);
   }
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/model.h"
+#include "cli/selection.h"
 #include "client/client.h"
 
 namespace tunefarm::cli {
@@ -10,5 +10,10 @@ namespace tunefarm::cli {
 /// it.
 void test_declaration(const Model& model, const std::shared_ptr<const Intrinsic>& intrinsic,
                       const Target& target, Client* farm);
+
+/// Does that for the declared intrinsics that a schedule calls, and then checks the schedule
+/// itself, unless it is a winner, which has been checked.
+void test_untried_intrinsics(const Options& options, const Model& model, const Target& target,
+                             const std::vector<Selection>& selections);
 
 }  // namespace tunefarm::cli

@@ -34,9 +34,9 @@ void print_steps(const Json& steps) {
     const Json& step = steps[number];
     print_line(number == 0 ? "\n# as it is written"
                            : fmt::format("\n# {}. {}", number, step["step"].get<std::string>()));
-    print_line(step["loops"].is_null()
-                   ? "there are no loops yet: " + step["note"].get<std::string>()
-                   : trimmed(step["loops"].get<std::string>()));
+    print_line(step["loops"].is_null() ? "there are no loops: " +
+                                             split_text(step["note"].get<std::string>(), "\n").at(0)
+                                       : trimmed(step["loops"].get<std::string>()));
   }
 }
 

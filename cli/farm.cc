@@ -88,16 +88,22 @@ std::vector<wire::Device> devices_behind(const std::vector<wire::Winner>& winner
 /// The flag's name for the best target of a GPU.
 constexpr std::string_view kAnyGpu = "cuda";
 
-/// What the flags ask for, on a device whose own target is called `native`.
-Target target_with(const Options& options, const std::string& native, int cores) {
+/// What the flags ask for, on a device whose own target is called `native`. A library uses the
+/// extensions of `richest` only if its model needs them, so that others run on more processors.
+Target target_with(const Options& options, const std::string& native, std::string_view richest,
+                   int cores) {
   if (names_gpu(options.target) && options.threads > 0) {
     throw InputError("--threads is for a CPU, and the target is {}", printable(options.target));
   }
-  const std::string name =
-      options.target.empty() || options.target == kAnyGpu ? native : options.target;
-  return target_named(
-      name == "native" && options.wants_vnni ? richest_instruction_set().name : name,
-      options.threads > 0 ? options.threads : std::min(cores, Target::kMaxThreads));
+  std::string name = options.target.empty() || options.target == kAnyGpu ? native : options.target;
+  if ((options.target.empty() || options.target == "native") && !names_gpu(name) &&
+      !options.wanted_extension.empty()) {
+    const bool has_it =
+        instruction_set_named(richest).includes(instruction_set_named(options.wanted_extension));
+    name = has_it ? options.wanted_extension : richest;
+  }
+  return target_named(name,
+                      options.threads > 0 ? options.threads : std::min(cores, Target::kMaxThreads));
 }
 
 bool is_target_given(const Options& options) {
@@ -110,9 +116,8 @@ std::map<std::string, Target> offers_of(const std::vector<wire::Device>& devices
                                         const Options& options) {
   std::map<std::string, Target> offers;
   for (const wire::Device& device : devices) {
-    const Target target = target_with(
-        options, options.wants_vnni ? features::best_target(device) : device.instruction_set(),
-        device.cores());
+    const Target target = target_with(options, device.instruction_set(),
+                                      features::best_target(device), device.cores());
     const bool is_wanted_kind = target.gpu ? options.threads == 0 : options.target != kAnyGpu;
     if (is_wanted_kind && (options.device.empty() || options.device == device.name()) &&
         can_run(features::best_target(device), device.cores(), target)) {
@@ -170,7 +175,7 @@ Target local_target(const Options& options) {
   return target_with(
       options,
       options.target == kAnyGpu ? architecture_of(local_gpus(options.device)[0]).name() : "native",
-      host::cores());
+      richest_instruction_set().name, host::cores());
 }
 
 Farm::Farm(const Options& options, Use use) : Farm(options, use, endpoints_for(options, use)) {}

@@ -109,12 +109,16 @@ class CommandLine {
     option(to, "--intrinsic", options_.intrinsics, "FILE", "Declarations that schedules may use");
     option(to, "--require-intrinsic", options_.required_intrinsic, "NAME",
            "Keep the default and the search to schedules that use it");
+    option(to, "--precision", options_.precision, "TYPE",
+           "f32 (default), or bf16: products with weights round their operands, and sum in float32")
+        .check(CLI::IsMember({"f32", "bf16"}));
     to.add_flag("--no-winograd", options_.no_winograd,
                 "Compute convolutions term by term, as the model writes them");
     option(to, "--dim", options_.dimensions, "NAME=N",
            "Fix a symbolic dimension, or keep it open over a range, as in seq=1..512");
     option(to, "--target", options_.target, "NAME",
-           "native (default), x86-64-v2, -v3 (AVX2), -v4 (AVX-512), -v4+vnni, a CPU's name, cuda "
+           "native (default), x86-64-v2, -v3 (AVX2), -v4 (AVX-512), -v4+vnni, -v4+bf16, a CPU's "
+           "name, cuda "
            "(this "
            "machine's GPU), or cuda:sm_75, _80, _86, _89 or _90");
     add_threads(to, "Threads to tune and compile for (default: the cores allowed)");

@@ -73,6 +73,8 @@ Model::Model(const Options& options) {
   std::ranges::for_each(options.hand_schedules, [&](const auto& flag) { add_hand_schedule(flag); });
   require_intrinsic(options.required_intrinsic);
   graph.program.forbids_winograd |= options.no_winograd;
+  graph.program.takes_bfloat16 =
+      options.precision.empty() ? graph.program.takes_bfloat16 : options.precision == "bf16";
   extraction = about(options.model.string(), [&] {
     return extract_tasks(graph.program, is_task ? kNoExtraction : kExtractionVersion);
   });
@@ -159,10 +161,24 @@ void Model::require_intrinsic(const std::string& name) {
 Options Model::adapt(Options options) const {
   for (const ExtractedTask& task : tasks()) {
     for (const auto& intrinsic : intrinsics_for(task.task)) {
-      options.wants_vnni |= intrinsic->target == kVnniTarget && fits(*intrinsic, task.task);
+      const bool is_richer = intrinsic->target == kBf16Target ||
+                             (intrinsic->target == kVnniTarget && options.wanted_extension.empty());
+      if (is_richer && fits(*intrinsic, task.task)) {
+        options.wanted_extension = intrinsic->target;
+      }
     }
   }
   return options;
+}
+
+void Model::check_target(const Target& target) const {
+  if (graph.program.takes_bfloat16 &&
+      !has_features(target, target.gpu ? "cuda:sm_80" : kBf16Target) &&
+      std::ranges::any_of(tasks(),
+                          [](const ExtractedTask& task) { return uses_bfloat16(task.task); })) {
+    throw InputError("--precision bf16 needs {} or cuda:sm_80, and would only slow {} down",
+                     kBf16Target, target.name());
+  }
 }
 
 std::size_t Model::task_starting(const std::string& key, std::string_view subject) const {
@@ -170,7 +186,7 @@ std::size_t Model::task_starting(const std::string& key, std::string_view subjec
   if (std::ranges::count_if(tasks(), matches) != 1) {
     throw InputError(
         "{}: give {}, where KEY starts just one of the keys that 'tunefarm tasks' lists", subject,
-        subject == "--task" ? "--task KEY" : "KEY=FILE");
+        subject == "--task" ? "--task KEY" : "KEY=FILE to --hand-schedule, or a line 'for KEY'");
   }
   return std::ranges::find_if(tasks(), matches) - tasks().begin();
 }
@@ -178,8 +194,7 @@ std::size_t Model::task_starting(const std::string& key, std::string_view subjec
 const Model::Hand* Model::hand_for(std::size_t task) const {
   const Hand* found = nullptr;
   for (const Hand& hand : hands) {
-    if (task_starting(hand.schedule.task_key, "--hand-schedule " + hand.file->path.string()) !=
-        task) {
+    if (task_starting(hand.schedule.task_key, hand.file->path.string()) != task) {
       continue;
     }
     if (found != nullptr && found->file == hand.file) {

@@ -23,6 +23,9 @@ struct Model {
   /// `options`, with what the model adds to them.
   Options adapt(Options options) const;
 
+  /// Throws InputError if the target has no use for the precision that was asked for.
+  void check_target(const Target& target) const;
+
   /// The one task whose key starts so. Throws InputError, about `subject`.
   std::size_t task_starting(const std::string& key, std::string_view subject) const;
 

@@ -39,13 +39,14 @@ struct Options {
   std::vector<std::string> hand_schedules;
   bool ignore_schedule = false;
   bool no_winograd = false;
+  std::string precision;
   bool profile = false;
   std::vector<std::string> constants;
   std::vector<Path> intrinsics;
   std::vector<std::string> allowed_intrinsics;
   std::string required_intrinsic;
   std::string task;
-  bool wants_vnni = false;  ///< No flag: the model has a use for it.
+  std::string wanted_extension;  ///< No flag: the richest target that the model has a use for.
 
   std::vector<std::string> inputs;
   std::int64_t runs = 0;

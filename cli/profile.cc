@@ -1,7 +1,5 @@
 #include "cli/profile.h"
 
-#include <numeric>
-
 #include "cli/output.h"
 #include "compiler/graph/extract.h"
 #include "compiler/ir/sizes.h"
@@ -60,7 +58,7 @@ Json Profile::tasks(std::int64_t runs, int threads) const {
   for (const auto& [key, entry] : entries_) {
     const Task task = task_of(entry);
     const auto [weights, activations] = traffic_of(task);
-    const Seconds time = std::reduce(entry.times.begin(), entry.times.end()) / entry.times.size();
+    const Seconds time = median(entry.times);
     const Seconds computing(peak > 0 ? flops_of(task) / peak : 0);
     const Seconds reading = bandwidth.time_to_read(weights, all_weights) +
                             bandwidth.time_to_read(activations, activations);

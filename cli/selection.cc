@@ -3,7 +3,6 @@
 #include <array>
 #include <set>
 
-#include "cli/declarations.h"
 #include "cli/gpus.h"
 #include "cli/output.h"
 #include "compiler/driver/library.h"
@@ -119,6 +118,7 @@ const char* name_of(Source source) {
 
 std::vector<Selection> select_schedules(const Model& model, const Winners& winners,
                                         const std::string& device) {
+  model.check_target(winners.target);
   std::string preferred = device.empty() ? winners.preferred_device : device;
   if (preferred.empty() && !winners.all.empty()) {
     preferred = winners.target.gpu ? local_gpu_name() : host::processor();
@@ -147,24 +147,6 @@ void take_hand_schedules(const Model& model, const Target& target,
                            ? ", with its open decisions untuned"
                            : (selection.winner ? ", in the place of a stored winner" : "");
     selection = {steps, Source::hand, fmt::format("from {}{}", hand->file->path.string(), more)};
-  }
-}
-
-void test_untried_intrinsics(const Options& options, const Model& model, const Target& target,
-                             const std::vector<Selection>& selections) {
-  for (const auto& intrinsic : model.graph.program.intrinsics) {
-    const auto calls_it = [&](const Step& step) {
-      const auto* tile = std::get_if<Tensorize>(&step);
-      return tile != nullptr && tile->intrinsic == intrinsic->name;
-    };
-    if (std::ranges::any_of(selections, [&](const Selection& selection) {
-          return !selection.winner && std::ranges::any_of(selection.schedule, calls_it);
-        })) {
-      std::optional<Farm> farm;
-      test_declaration(
-          model, intrinsic, target,
-          options.farm.empty() ? nullptr : &farm.emplace(options, Farm::Use::lookups).client());
-    }
   }
 }
 

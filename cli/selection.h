@@ -33,10 +33,6 @@ std::vector<Selection> select_schedules(const Model& model, const Winners& winne
 void take_hand_schedules(const Model& model, const Target& target,
                          std::vector<Selection>& selections);
 
-/// Tests the declared intrinsics that a schedule calls, unless it is a winner, which was checked.
-void test_untried_intrinsics(const Options& options, const Model& model, const Target& target,
-                             const std::vector<Selection>& selections);
-
 /// Compiles the model to `options.output`, and writes listings to `options.emit` if that is set.
 void write_library(const Options& options, const Model& model,
                    const std::vector<Selection>& selections, const Target& target);

@@ -1,5 +1,6 @@
 #include "cli/submission.h"
 
+#include "cli/output.h"
 #include "compiler/ir/text.h"
 #include "support/text.h"
 
@@ -13,6 +14,7 @@ Seconds budget_of(const Options& options) {
 }
 
 wire::Submit job_for(const Options& options, const Model& model, const Target& target) {
+  model.check_target(target);
   wire::Submit job;
   job.set_name(printable(options.name.empty() ? options.model.filename().string() : options.name));
   std::string program = to_text(model.graph.program);
@@ -20,6 +22,10 @@ wire::Submit job_for(const Options& options, const Model& model, const Target& t
     if (const Model::Hand* hand = model.hand_for(task)) {
       hand->file->blame(
           [&] { return hand->schedule.first_legal_steps(model.tasks()[task].task, target); });
+      for (const TextError& error : hand->schedule.idle_choices(model.tasks()[task].task)) {
+        print_note(fmt::format("a choice cannot be tried: {}",
+                               error.in_file(hand->file->path.string(), hand->file->text).what()));
+      }
       HandSchedule keyed = hand->schedule;
       keyed.task_key = model.tasks()[task].key;
       program += keyed.text();

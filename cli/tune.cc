@@ -1,5 +1,6 @@
 #include "cli/declarations.h"
 #include "cli/gpus.h"
+#include "cli/precision.h"
 #include "cli/progress.h"
 #include "cli/selection.h"
 #include "cli/submission.h"
@@ -180,7 +181,7 @@ void tune(const Options& given) {
     print_note(fmt::format("not timed, and left on defaults: {}", counted(untimed, "task")));
   }
   if (outcome.status.failures() > 0) {
-    print_note("the last candidate to fail was " + outcome.status.last_failure());
+    print_note("the last failure: " + outcome.status.last_failure());
   }
   const auto was_searched = [](const wire::TaskStatus& task) { return task.note().empty(); };
   if (outcome.status.exhausted() && std::ranges::any_of(outcome.status.tasks(), was_searched)) {
@@ -199,6 +200,7 @@ void tune(const Options& given) {
     write_library(options, model, selections, outcome.winners.target);
     print_note(library_summary(options, selections, outcome.winners.target));
     result["output"] = options.output.string();
+    result["drift"] = report_drift(options, model, outcome.winners.target);
   }
   if (options.json) {
     print_json(result);

@@ -28,7 +28,8 @@ target_link_libraries(codegen PRIVATE llvm)
 
 tunefarm_library(graph
   SOURCES graph/bands.cc graph/choose_layouts.cc graph/extract.cc graph/fold_scales.cc
-          graph/fusion.cc graph/memory_plan.cc graph/merge_groups.cc graph/remove_unused.cc
+          graph/fusion.cc graph/memory_plan.cc graph/merge_groups.cc graph/narrow_products.cc
+          graph/remove_unused.cc
           graph/views.cc
   USES ir)
 

@@ -36,6 +36,10 @@ void Check::issue(int number, int step) {
     order.set_essential(step == build_default);
     return;
   }
+  if (const double seconds = request_.seconds(); seconds > 0 && seconds < kSetupTime.count()) {
+    item.set_setup_seconds(seconds);
+    item.set_timeout_seconds(seconds);
+  }
   // With no rival, a candidate is also checked across its sizes. In a race, only if it leads.
   wire::Measure& order = *item.mutable_measure();
   order.set_task(asked.task());
@@ -54,7 +58,8 @@ void Check::add_result(const wire::Result& reported) {
   const wire::Result result =
       step < compare ? vet_build(reported) : vet(reported, {0, 1, step == race, kTimeout});
   const bool is_last =
-      step == race || (step == compare && asked.schedule() == asked.default_schedule());
+      step == race || (step == compare &&
+                       (request_.at_any_speed() || asked.schedule() == asked.default_schedule()));
   if (result.outcome() != wire::OK) {
     found.objection = fmt::format("{}: {}", outcome_name(result.outcome()), result.reason());
   } else if (step == race && versus_holder(result) > kClearlySlower) {

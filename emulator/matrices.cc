@@ -64,7 +64,7 @@ double from_half(Bits bits) {
 /// 8) on. Its first and second 16 bytes are in different registers, as are A's upper and lower
 /// rows.
 std::vector<double> gather_lines(const Warp& warp, const std::vector<Register>& registers,
-                                 Type type) {
+                                 Type type, bool is_bfloat16) {
   const std::size_t groups = registers.size() / 2;
   std::vector<double> values;
   for (std::size_t line = 0; line < 8 * groups; ++line) {
@@ -72,7 +72,7 @@ std::vector<double> gather_lines(const Warp& warp, const std::vector<Register>& 
       const Lanes& lanes = warp.registers[registers[byte / 16 * groups + line / 8]];
       const Bits bits = lanes[4 * (line % 8) + byte % 16 / 4] >> (8 * (byte % 4));
       values.push_back(type.is_real()
-                           ? from_half(bits)
+                           ? (is_bfloat16 ? as_real<float>(bits << 16) : from_half(bits))
                            : static_cast<double>(static_cast<std::int64_t>(type.extend(bits))));
     }
   }
@@ -85,9 +85,10 @@ Action multiply_matrices(Statement& statement) {
   if (!is_real) {
     statement.require("m16n8k32");
   }
+  bool is_bfloat16 = false;
   const auto factor_type = [&]() -> Type {
     if (is_real || !statement.accept("u8")) {
-      statement.require(is_real ? "f16" : "s8");
+      statement.require(is_real ? (is_bfloat16 ? "bf16" : "f16") : "s8");
       return is_real ? Type{Type::Kind::real, 16} : Type{Type::Kind::signed_integer, 8};
     }
     return {Type::Kind::unsigned_integer, 8};
@@ -95,7 +96,9 @@ Action multiply_matrices(Statement& statement) {
   for (const char* part : {"row", "col", is_real ? "f32" : "s32"}) {
     statement.require(part);
   }
-  const std::array types{factor_type(), factor_type()};
+  is_bfloat16 = is_real && statement.accept("bf16");
+  const Type first = is_bfloat16 ? Type{Type::Kind::real, 16} : factor_type();
+  const std::array types{first, factor_type()};
   statement.require(is_real ? "f32" : "s32");
   const std::vector<Operand> operands = statement.operands(4);
   for (std::size_t i = 0; i < operands.size(); ++i) {
@@ -105,8 +108,8 @@ Action multiply_matrices(Statement& statement) {
   }
   return [=](Warp& warp, Mask mask) {
     require_whole_warp(mask);
-    const std::vector<double> a = gather_lines(warp, operands[1].registers, types[0]);
-    const std::vector<double> b = gather_lines(warp, operands[2].registers, types[1]);
+    const std::vector<double> a = gather_lines(warp, operands[1].registers, types[0], is_bfloat16);
+    const std::vector<double> b = gather_lines(warp, operands[2].registers, types[1], is_bfloat16);
     const std::size_t depth = b.size() / 8;
     for_lanes(mask, [&](std::uint32_t lane) {
       std::array<Bits, 4> results{};

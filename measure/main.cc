@@ -17,6 +17,7 @@ wire::Ready offer(const std::string& device, const std::string& target, int core
   ready.mutable_device()->set_cores(cores);
   ready.set_peak_gflops(peak_gflops);
   ready.mutable_device()->set_vnni(!names_gpu(target) && richest_instruction_set().vnni);
+  ready.mutable_device()->set_bf16(!names_gpu(target) && richest_instruction_set().bf16);
   ready.add_features(features::kTasks);
   ready.add_features(features::kTensorize);
   ready.add_features(features::kDeclarations);

@@ -15,12 +15,12 @@ inline constexpr const char* kCpuKernels = "cpu-kernel/1";
 inline constexpr const char* kGpuKernels = "gpu-kernel/1";
 
 /// The steps `winograd`, and `tensorize` with the built-in intrinsics; copies of another type;
-/// narrow products; and a task's `require` and `forbid`.
+/// narrow products; bfloat16; and a task's `require` and `forbid`.
 inline constexpr const char* kTensorize = "tensorize/1";
 inline constexpr const char* kDeclarations = "intrinsic/1";
 
 inline std::string best_target(const wire::Device& device) {
-  return device.instruction_set() + (device.vnni() ? "+vnni" : "");
+  return device.instruction_set() + (device.bf16() ? "+bf16" : (device.vnni() ? "+vnni" : ""));
 }
 
 /// A worker that lists none is older than the list, and has the first four.

@@ -55,7 +55,8 @@ TunefarmStatus guarded(Work work) noexcept {
   }
 }
 
-void check_cpu(std::int64_t needed, bool needs_vnni) {
+void check_cpu(const Program& program) {
+  const std::int64_t needed = program.cpu_level;
   __builtin_cpu_init();
   const int level = 1 + (__builtin_cpu_supports("x86-64-v2") ? 1 : 0) +
                     (__builtin_cpu_supports("x86-64-v3") ? 1 : 0) +
@@ -66,7 +67,12 @@ void check_cpu(std::int64_t needed, bool needs_vnni) {
                          kMarks.at(needed) + "), but this CPU is x86-64-v" + std::to_string(level) +
                          "; compile it again with a --target that this CPU has");
   }
-  if (needs_vnni && !__builtin_cpu_supports("avx512vnni")) {
+  if (program.needs_bf16 && !__builtin_cpu_supports("avx512bf16")) {
+    throw UnsupportedCpu(
+        "the model was compiled for AVX-512 BF16, which this CPU lacks; compile it again without "
+        "--precision bf16");
+  }
+  if (program.needs_vnni && !__builtin_cpu_supports("avx512vnni")) {
     throw UnsupportedCpu(
         "the model was compiled for AVX-512 VNNI, which this CPU lacks; compile it again with "
         "--target x86-64-v4");
@@ -86,7 +92,7 @@ struct TunefarmModel {
       throw std::invalid_argument(
           "the model was compiled for the CPU; compile it with --target cuda");
     } else {
-      rt::check_cpu(program.cpu_level, program.needs_vnni);
+      rt::check_cpu(program);
       cpu.emplace(tunefarm_image, program,
                   threads == 0 ? static_cast<int>(program.threads) : threads);
     }

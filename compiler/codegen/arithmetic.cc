@@ -123,6 +123,9 @@ Value* emit_binary(Builder& builder, Op op, Type operands, Value* a, Value* b) {
 
 Value* emit_cast(Builder& builder, Value* x, Type from, Type to) {
   llvm::Type* result = x->getType()->getWithNewType(value_type(builder, to, 1));
+  if (from == Type::bfloat16 || to == Type::bfloat16) {
+    return to == Type::bfloat16 ? emit_to_bfloat16(builder, x) : emit_from_bfloat16(builder, x);
+  }
   if (from == Type::float16 || to == Type::float16) {
     return to == Type::float16 ? emit_to_float16(builder, x) : emit_from_float16(builder, x);
   }

@@ -9,7 +9,7 @@ namespace tunefarm::codegen {
 
 using Builder = llvm::IRBuilder<>;
 
-/// The type of a value. A boolean is one bit here, and one byte in memory. A float16 is its bits.
+/// The type of a value. A boolean is one bit here, and one byte in memory. A half is its bits.
 llvm::Type* value_type(Builder& builder, Type type, int lanes);
 
 llvm::Value* emit_binary(Builder& builder, Op op, Type operands, llvm::Value* a, llvm::Value* b);

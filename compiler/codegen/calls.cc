@@ -70,6 +70,10 @@ llvm::Function* llvm_intrinsic(Builder& builder, const std::string& name) {
                      table::getBaseName(id).str(),
                      counted(static_cast<std::int64_t>(overloads), "type"));
   }
+  llvm::SmallVector<llvm::Type*> matched;
+  if (!table::getIntrinsicSignature(id, table::getType(builder.getContext(), id, types), matched)) {
+    throw InputError("{} does not take the types that end this name", table::getBaseName(id).str());
+  }
   return table::getDeclaration(builder.GetInsertBlock()->getModule(), id, types);
 }
 
@@ -174,7 +178,7 @@ class CallEmitter {
 
   static llvm::Type* parameter(llvm::FunctionType* type, std::size_t number) {
     if (number >= type->getNumParams()) {
-      throw InputError("it has too many arguments for {}", text_of(type));
+      throw InputError("its arguments are too many, or too wide, for {}", text_of(type));
     }
     return type->getParamType(number);
   }

@@ -29,8 +29,12 @@ std::string run_clang(std::vector<std::string> arguments, std::vector<int> inher
   }
   const std::string said = trimmed(read_if_present(report.path()));
   if (!clang.succeeded()) {
-    throw InputError("its C does not compile:\n  {}",
-                     join(split_text(printable(said.substr(0, kLongestComplaint)), "\n"), "\n  "));
+    std::vector<std::string> lines = split_text(printable(said.substr(0, kLongestComplaint)), "\n");
+    // Its output is a file in memory, which has no name to remove.
+    std::erase_if(lines, [](const std::string& line) {
+      return line.find("unable to remove file") != std::string::npos;
+    });
+    throw InputError("its C does not compile:\n  {}", join(lines, "\n  "));
   }
   return said;
 }
@@ -68,11 +72,13 @@ std::string compile_c(const std::string& source, const InstructionSet& instructi
   const Descriptor bitcode = memory_file("");
   std::vector<std::string> arguments = split_text(
       "--no-default-config -x c -std=gnu17 -O2 -fPIC -ffreestanding -nostdlibinc -fwrapv "
+      "-fno-math-errno "
       "-fno-stack-protector -fno-temp-file -fno-crash-diagnostics -Werror=date-time -emit-llvm -c",
       " ");
   arguments.insert(arguments.end(),
                    {fmt::format("-march=x86-64-v{}", instructions.level),
-                    instructions.vnni ? "-mavx512vnni" : "-mno-avx512vnni", "-Xclang",
+                    instructions.vnni ? "-mavx512vnni" : "-mno-avx512vnni",
+                    instructions.bf16 ? "-mavx512bf16" : "-mno-avx512bf16", "-Xclang",
                     "-ivfsoverlay", "-Xclang", files.path(), input.path(), "-o", bitcode.path()});
   run_clang(arguments, {input.get(), files.get(), bitcode.get()});
   if (remembered.size() == kMostRemembered) {

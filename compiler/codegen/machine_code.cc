@@ -98,7 +98,8 @@ class Unit {
 
   Unit(const Kernel& kernel, const InstructionSet& instructions, const std::string& symbol)
       : Unit(kX86, fmt::format("x86-64-v{}", instructions.level),
-             instructions.vnni ? "+avx512vnni" : "") {
+             instructions.bf16 ? "+avx512vnni,+avx512bf16"
+                               : (instructions.vnni ? "+avx512vnni" : "")) {
     codegen::define_kernel(module_, kernel, instructions, symbol);
     const std::string bits = std::to_string(8 * instructions.vector_bytes);
     for (llvm::Function& function : module_) {

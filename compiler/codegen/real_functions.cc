@@ -272,4 +272,20 @@ Value* emit_from_float16(Builder& builder, Value* half) {
       .value;
 }
 
+Value* emit_to_bfloat16(Builder& builder, Value* argument) {
+  const Real x{&builder, argument};
+  Value* bits = x.bits();
+  Value* odd = builder.CreateAnd(builder.CreateLShr(bits, 16), 1);
+  Value* rounded = builder.CreateAdd(builder.CreateAdd(bits, number(bits, 0x7fff)), odd);
+  return builder.CreateTrunc(
+      builder.CreateSelect(x.is(x), builder.CreateLShr(rounded, 16), number(bits, 0x7fc0)),
+      bits->getType()->getWithNewBitWidth(16));
+}
+
+Value* emit_from_bfloat16(Builder& builder, Value* half) {
+  Value* wide = builder.CreateZExt(half, half->getType()->getWithNewBitWidth(32));
+  return builder.CreateBitCast(builder.CreateShl(wide, 16),
+                               half->getType()->getWithNewType(builder.getFloatTy()));
+}
+
 }  // namespace tunefarm::codegen

@@ -13,9 +13,11 @@ llvm::Value* emit_function(Builder& builder, Op op, llvm::Value* x);
 llvm::Value* emit_power(Builder& builder, llvm::Value* base, llvm::Value* exponent);
 llvm::Value* emit_remainder(Builder& builder, llvm::Value* dividend, llvm::Value* divisor);
 
-/// Between float32 and the bits of a float16, rounding to the nearest even. The oldest target has
+/// Between float32 and the bits of a half, rounding to the nearest even. The oldest target has
 /// no instruction for it.
 llvm::Value* emit_to_float16(Builder& builder, llvm::Value* x);
 llvm::Value* emit_from_float16(Builder& builder, llvm::Value* bits);
+llvm::Value* emit_to_bfloat16(Builder& builder, llvm::Value* x);
+llvm::Value* emit_from_bfloat16(Builder& builder, llvm::Value* bits);
 
 }  // namespace tunefarm::codegen

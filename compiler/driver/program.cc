@@ -243,6 +243,7 @@ LinkedProgram lay_out_program(const Graph& graph, const Extraction& extraction,
   }
   linked.program.cpu_level = target.instructions.level;
   linked.program.needs_vnni = target.instructions.vnni;
+  linked.program.needs_bf16 = target.instructions.bf16;
   linked.program.gpu_level = target.gpu ? target.gpu->level : 0;
   linked.program.threads = target.threads;
   return linked;

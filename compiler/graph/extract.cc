@@ -70,6 +70,9 @@ class Extractor {
 
  private:
   void apply_offer(Task& task) const {
+    if (offer_.takes_bfloat16) {
+      task = narrow_products(std::move(task));
+    }
     std::ranges::copy_if(offer_.intrinsics, std::back_inserter(task.intrinsics),
                          [&](const auto& intrinsic) { return fits(*intrinsic, task); });
     if (!offer_.required.empty() && fits(*intrinsic_named(offer_, offer_.required), task)) {
@@ -125,6 +128,9 @@ class Extractor {
 Extraction extract_tasks(Task program, std::int64_t version) {
   Extraction extraction{version};
   if (version == kNoExtraction) {
+    if (program.takes_bfloat16) {
+      program = narrow_products(std::move(program));
+    }
     TaskCall call{{0}, {}, program.outputs};
     std::ranges::transform(program.inputs, std::back_inserter(call.inputs), &Input::name);
     extraction.on_run = {{{program, key_of(program), 1, 1}}, {call}};
@@ -136,7 +142,8 @@ Extraction extract_tasks(Task program, std::int64_t version) {
                    .outputs = {},
                    .intrinsics = program.intrinsics,
                    .required = program.required,
-                   .forbids_winograd = program.forbids_winograd};
+                   .forbids_winograd = program.forbids_winograd,
+                   .takes_bfloat16 = program.takes_bfloat16};
   program = choose_layouts(fold_scales(remove_unused(std::move(program))));
   if (version >= 2) {
     program = fold_views(std::move(program));

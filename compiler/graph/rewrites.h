@@ -18,4 +18,8 @@ Task fold_scales(Task program);
 /// vectors run along it, and lets later stages follow. For images, that is channels-last.
 Task choose_layouts(Task program);
 
+/// Rounds both factors to bfloat16 in each product with constant weights that matrix instructions
+/// can speed up: several rows share the weights, and the sum runs along the data's last axis.
+Task narrow_products(Task task);
+
 }  // namespace tunefarm

@@ -115,7 +115,7 @@ Expr binary(Op op, Expr a, Expr b) {
   const bool comparison = op == Op::less || op == Op::less_equal || op == Op::equal;
   if (logical) {
     require_type(a, Type::boolean, "an operand of && or ||");
-  } else if ((a.type() == Type::boolean && op != Op::equal) || a.type() == Type::float16 ||
+  } else if ((a.type() == Type::boolean && op != Op::equal) || is_half(a.type()) ||
              (op == Op::pow && !is_float(a.type()))) {
     throw InputError("this arithmetic is not defined on {}", name_of(a.type()));
   }
@@ -144,7 +144,7 @@ Expr cast(Type type, Expr value) {
   if (value.type() == type) {
     return value;
   }
-  if (type != Type::float32 && (type == Type::float16 || value.type() == Type::float16)) {
+  if (type != Type::float32 && (is_half(type) || is_half(value.type()))) {
     value = cast(Type::float32, std::move(value));
   }
   return operation(Op::cast, type, {std::move(value)});

@@ -51,6 +51,9 @@ class TaskReader : public Parser {
     } else if (tokens_.accept("require")) {
       places.requirement = tokens_.position();
       task_.required = plain_name();
+    } else if (tokens_.accept("precision")) {
+      tokens_.expect("bf16");
+      task_.takes_bfloat16 = true;
     } else if (tokens_.accept("forbid")) {
       tokens_.expect("winograd");
       task_.forbids_winograd = true;

@@ -15,7 +15,7 @@ namespace {
 Expr fitted(const Expr& expr, const Expr& beside) {
   const Type type = beside.type();
   const bool is_plain = expr.constant() && expr.type() == Type::int64;
-  if (type == Type::float16 && expr.op() == Op::real) {
+  if (is_half(type) && expr.op() == Op::real) {
     return cast(type, expr);
   }
   if (!is_plain || type == Type::boolean) {
@@ -227,6 +227,12 @@ Expr Parser::named_operand() {
     if (syntax::find(syntax::kReducers, name) != nullptr) {
       tokens_.fail_at(position,
                       "a reduction comes right after the '='; give it a stage of its own");
+    }
+    if (Tokens ahead = tokens_; (name == "min" || name == "max") &&
+                                ahead.kind() == Tokens::Kind::name &&
+                                !variables_.contains(std::string(ahead.peek())) &&
+                                !numbers_.contains(ahead.take()) && ahead.peek() == "<") {
+      tokens_.fail_at(position, fmt::format("the reduction is called '{}imum'", name));
     }
     const std::vector<Expr> arguments = expressions(")");
     return checked(position, [&] { return call(name, arguments); });

@@ -102,6 +102,7 @@ std::string to_text(const Task& task) {
   text += fmt::format("output {}\n", join(task.outputs, ", "));
   text += task.required.empty() ? "" : fmt::format("require {}\n", task.required);
   text += task.forbids_winograd ? "forbid winograd\n" : "";
+  text += task.takes_bfloat16 ? "precision bf16\n" : "";
   return text + join(task.intrinsics, "", [](const auto& declared) { return to_text(*declared); });
 }
 

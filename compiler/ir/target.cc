@@ -15,13 +15,14 @@ struct Level {
   std::string_view cpus;
 };
 
-constexpr std::array<Level, 4> kLevels{{
+constexpr std::array<Level, 5> kLevels{{
     {{"x86-64-v2", 2, 16, 16, 32 << 10, 256 << 10}, "nehalem westmere sandybridge ivybridge"},
     {{"x86-64-v3", 3, 32, 16, 32 << 10, 512 << 10},
      "avx2 haswell broadwell skylake alderlake znver1 znver2 znver3"},
     {{"x86-64-v4", 4, 64, 32, 32 << 10, 1024 << 10},
      "avx512 skylake-avx512 cascadelake icelake-server sapphirerapids znver4 znver5"},
     {{kVnniTarget, 4, 64, 32, 32 << 10, 1024 << 10, true}, "vnni"},
+    {{kBf16Target, 4, 64, 32, 32 << 10, 1024 << 10, true, true}, "bf16"},
 }};
 
 }  // namespace
@@ -64,8 +65,10 @@ InstructionSet native_instruction_set() {
 
 InstructionSet richest_instruction_set() {
   const InstructionSet native = native_instruction_set();
-  return native.level == 4 && __builtin_cpu_supports("avx512vnni") ? kLevels[3].instructions
-                                                                   : native;
+  if (native.level < 4 || !__builtin_cpu_supports("avx512vnni")) {
+    return native;
+  }
+  return kLevels[__builtin_cpu_supports("avx512bf16") ? 4 : 3].instructions;
 }
 
 bool has_features(const Target& target, std::string_view least) {

@@ -20,9 +20,10 @@ struct InstructionSet {
   std::int64_t l1_bytes;
   std::int64_t l2_bytes;
   bool vnni = false;  ///< AVX-512's integer dot products, which no level has.
+  bool bf16 = false;  ///< And those of bfloat16. Every processor with these has VNNI.
 
   bool includes(const InstructionSet& other) const {
-    return level >= other.level && (vnni || !other.vnni);
+    return level >= other.level && (vnni || !other.vnni) && (bf16 || !other.bf16);
   }
 };
 
@@ -51,8 +52,9 @@ InstructionSet instruction_set_named(std::string_view name);
 InstructionSet native_instruction_set();
 
 inline constexpr std::string_view kVnniTarget = "x86-64-v4+vnni";
+inline constexpr std::string_view kBf16Target = "x86-64-v4+bf16";
 
-/// That level, with VNNI if this machine has it.
+/// That level, with the dot products that this machine has.
 InstructionSet richest_instruction_set();
 
 /// Whether code for `target` may use all that the target called `least` has.

@@ -40,7 +40,7 @@ void check_stage(const Stage& stage, const Task& task, const std::map<std::strin
     throw InputError("'{}' has an axis with the name of another axis or of a size", stage.name);
   }
   if (const Type type = stage.body.type();
-      stage.reduces() && (type == Type::boolean || type == Type::float16)) {
+      stage.reduces() && (type == Type::boolean || is_half(type))) {
     throw InputError("'{}' reduces {} values; cast them first", stage.name, name_of(type));
   }
   check_variables(stage.body, ranges, stage.name);
@@ -61,7 +61,8 @@ void check_stage(const Stage& stage, const Task& task, const std::map<std::strin
 
 bool is_arithmetic(const Expr& node) {
   return is_float(node.type()) && !node.operands().empty() && node.op() != Op::read &&
-         node.op() != Op::select;
+         node.op() != Op::select && node.type() != Type::bfloat16 &&
+         node[0].type() != Type::bfloat16;
 }
 
 }  // namespace
@@ -247,6 +248,14 @@ bool moves_data(const Stage& stage) {
     computes |= node.reads_memory() && node.op() != Op::read && node.op() != Op::select;
   });
   return !computes;
+}
+
+bool uses_bfloat16(const Task& task) {
+  bool uses = false;
+  for (const Stage& stage : task.stages) {
+    visit(stage.body, [&](const Expr& node) { uses |= node.type() == Type::bfloat16; });
+  }
+  return uses;
 }
 
 std::int64_t most_elements(const std::vector<Expr>& shape, const Ranges& sizes) {

@@ -73,6 +73,7 @@ struct Task {
   Intrinsics intrinsics = {};
   std::string required = {};  ///< An intrinsic that the default and the search must use.
   bool forbids_winograd = false;
+  bool takes_bfloat16 = false;  ///< Of a model: extraction rounds the factors of its products.
 };
 
 /// What is wrong with the definition of one size, input or stage.
@@ -115,6 +116,8 @@ bool reads_pointwise(const Stage& stage, const Stage& source);
 
 /// Whether the stage only copies or pads: it does no arithmetic on the values that it reads.
 bool moves_data(const Stage& stage);
+
+bool uses_bfloat16(const Task& task);
 
 /// The number of elements in `shape`, or of points in `axes`, with every size at its largest.
 std::int64_t most_elements(const std::vector<Expr>& shape, const Ranges& sizes);

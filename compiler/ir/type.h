@@ -6,9 +6,19 @@
 
 namespace tunefarm {
 
-/// The type of one element. Integers wrap, and indices are int64. float16 is for storage alone:
-/// arithmetic on it goes through a cast to float32.
-enum class Type : std::uint8_t { boolean, int32, int64, float32, int8, uint8, int16, float16 };
+/// The type of one element. Integers wrap, and indices are int64. The halves are for storage alone:
+/// arithmetic on them goes through a cast to float32.
+enum class Type : std::uint8_t {
+  boolean,
+  int32,
+  int64,
+  float32,
+  int8,
+  uint8,
+  int16,
+  float16,
+  bfloat16
+};
 
 std::string_view name_of(Type type);
 std::optional<Type> type_named(std::string_view name);
@@ -16,8 +26,12 @@ std::optional<Type> type_named(std::string_view name);
 /// Bytes in memory. A boolean takes one.
 std::int64_t bytes_of(Type type);
 
+constexpr bool is_half(Type type) {
+  return type == Type::float16 || type == Type::bfloat16;
+}
+
 constexpr bool is_float(Type type) {
-  return type == Type::float32 || type == Type::float16;
+  return type == Type::float32 || is_half(type);
 }
 
 constexpr bool is_unsigned(Type type) {

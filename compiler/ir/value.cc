@@ -1,6 +1,7 @@
 #include "compiler/ir/value.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstring>
 #include <limits>
@@ -137,10 +138,25 @@ std::int64_t apply_integer(Op op, std::int64_t a, std::int64_t b) {
   }
 }
 
-Value to_float16(const Value& value) {
+/// Rounds to the nearest even.
+std::uint16_t half_bits(Type type, double real) {
+  if (type == Type::float16) {
+    return std::bit_cast<std::uint16_t>(static_cast<_Float16>(real));
+  }
+  const auto bits = std::bit_cast<std::uint32_t>(static_cast<float>(real));
+  return std::isnan(real) ? 0x7fc0 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+}
+
+double half_value(Type type, std::uint16_t bits) {
+  return type == Type::float16 ? static_cast<float>(std::bit_cast<_Float16>(bits))
+                               : std::bit_cast<float>(std::uint32_t{bits} << 16);
+}
+
+Value to_half(Type type, const Value& value) {
   // The margin on this noise covers a rounding that falls the other way.
-  const auto half = static_cast<double>(static_cast<_Float16>(value.real));
-  const double step = std::isfinite(half) ? 0x1p-10 * std::abs(half) + 0x1p-24 : 0;
+  const double half = half_value(type, half_bits(type, value.real));
+  const double spacing = type == Type::float16 ? 0x1p-10 : 0x1p-7;
+  const double step = std::isfinite(half) ? spacing * std::abs(half) + 0x1p-24 : 0;
   return {.real = half, .noise = value.noise == 0 ? 0 : value.noise + step / kNoiseMargin};
 }
 
@@ -182,13 +198,14 @@ Value convert(Type from, Type to, const Value& value) {
   }
   const Value real =
       is_float(from) ? value : rounded(static_cast<double>(value.integer), value.noise);
-  return to == Type::float16 ? to_float16(real) : real;
+  return is_half(to) ? to_half(to, real) : real;
 }
 
 Value load_value(Type type, const void* data, std::int64_t position) {
   if (is_float(type)) {
-    return {.real = type == Type::float32 ? element<float>(data, position)
-                                          : static_cast<float>(element<_Float16>(data, position))};
+    return {.real = type == Type::float32
+                        ? element<float>(data, position)
+                        : half_value(type, element<std::uint16_t>(data, position))};
   }
   std::int64_t bits = 0;  // The low bytes come first.
   std::memcpy(&bits, static_cast<const char*>(data) + position * bytes_of(type), bytes_of(type));
@@ -198,9 +215,9 @@ Value load_value(Type type, const void* data, std::int64_t position) {
 void store_value(Type type, void* data, std::int64_t position, const Value& value) {
   const auto single = static_cast<float>(value.real);
   const void* bits = &value.integer;
-  _Float16 half = 0;
-  if (type == Type::float16) {
-    half = static_cast<_Float16>(single);
+  std::uint16_t half = 0;
+  if (is_half(type)) {
+    half = half_bits(type, single);
     bits = &half;
   } else if (type == Type::float32) {
     bits = &single;

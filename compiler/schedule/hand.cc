@@ -101,6 +101,11 @@ HandSchedule::HandSchedule(Tokens& tokens) {
   }
   std::vector<std::size_t> picks(open_.size());
   settle({}, picks);
+  for (std::size_t decision = 0; decision < open_.size(); picks[decision++] = 0) {
+    while (++picks[decision] < open_[decision].options.size()) {
+      settle({}, picks);
+    }
+  }
 }
 
 void HandSchedule::read_let(Tokens& tokens) {
@@ -311,6 +316,36 @@ Schedule HandSchedule::first_legal_steps(const Task& task, const Target& target)
     }
   }
   return checked_steps(task, std::vector<std::size_t>(all.size()), target);
+}
+
+std::vector<TextError> HandSchedule::idle_choices(const Task& task) const {
+  constexpr int kTries = 20;
+  const std::vector<Decision> all = decisions(task);
+  std::vector<TextError> idle;
+  std::minstd_rand random;
+  for (std::size_t decision = 0; decision < all.size(); ++decision) {
+    for (std::size_t option = 0; option < open_[decision].options.size(); ++option) {
+      std::vector<std::size_t> picks(all.size());
+      std::optional<TextError> first;
+      for (int round = 0; round < kTries; ++round) {
+        picks[decision] = option;
+        try {
+          steps(task, picks);
+          first.reset();
+          break;
+        } catch (const TextError& error) {
+          first = first.value_or(error);
+        }
+        std::ranges::transform(all, picks.begin(), [&](const Decision& other) {
+          return random() % other.labels.size();
+        });
+      }
+      if (first) {
+        idle.push_back(*first);
+      }
+    }
+  }
+  return idle;
 }
 
 std::string HandSchedule::text() const {

@@ -46,6 +46,9 @@ class HandSchedule {
   /// Those of the very first picks, as far as they can be applied.
   Schedule steps_before_fault(const Task& task) const;
 
+  /// Why each listed choice that goes with none of some picks of the others cannot be applied.
+  std::vector<TextError> idle_choices(const Task& task) const;
+
   bool is_open() const { return !open_.empty(); }
   std::string text() const;
 

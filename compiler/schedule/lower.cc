@@ -1,4 +1,8 @@
 #include "compiler/schedule/lower.h"
+
+#include <algorithm>
+#include <ranges>
+
 #include "compiler/schedule/gpu/passes.h"
 
 namespace tunefarm {
@@ -14,6 +18,14 @@ std::string loops_text(const Plan& plan, const Target& target) {
 }
 
 Kernel lower(const Plan& plan, const Target& target) {
+  const auto calls_required = [&](const Nest& nest) {
+    const std::size_t tile = nest.tensorized_from();
+    return tile < nest.loops.size() && nest.loops[tile].tile->step.intrinsic == plan.task.required;
+  };
+  if (!plan.task.required.empty() &&
+      std::ranges::none_of(plan.nests | std::views::values, calls_required)) {
+    throw ScheduleError("{} is required, but this schedule never calls it", plan.task.required);
+  }
   Kernel kernel = build_loops(plan, target);
   flatten(kernel);
   unroll(kernel);

@@ -102,7 +102,7 @@ struct LayoutAxis {
 
 /// Makes `reader` read `tensor` through a new stage `copy`, whose axes are `a0`, `a1` and so on.
 /// An empty `layout` keeps the original's. The last block of an axis is filled up with zeros. The
-/// copy may have a wider `type`.
+/// copy may have a wider `type`, or one that the reader casts each element to.
 struct CacheRead {
   std::string tensor;
   std::string reader;

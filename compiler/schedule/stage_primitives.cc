@@ -90,6 +90,15 @@ Expr through_copy(const Expr& expr, const CacheRead& step, const std::vector<Lay
   return cast(expr.type(), read(step.copy, type, indices));
 }
 
+/// Whether every read of `tensor` is cast to `type` at once.
+bool only_reads_as(const Expr& expr, const std::string& tensor, Type type) {
+  const bool is_cast = expr.op() == Op::cast && expr.type() == type && expr[0].op() == Op::read;
+  return !(expr.op() == Op::read && expr.name() == tensor) &&
+         std::ranges::all_of((is_cast ? expr[0] : expr).operands(), [&](const Expr& operand) {
+           return only_reads_as(operand, tensor, type);
+         });
+}
+
 }  // namespace
 
 Stage& stage_named(Plan& plan, const std::string& name) {
@@ -170,7 +179,7 @@ void edit(Plan& plan, const CacheRead& step) {
   }
   const std::vector<LayoutAxis> layout = full_layout(step, source->shape.size());
   const Type type = step.type.value_or(source->type);
-  if (!holds(type, source->type)) {
+  if (!holds(type, source->type) && !only_reads_as(reader.body, step.tensor, type)) {
     throw ScheduleError("{} cannot hold every {} of {}", name_of(type), name_of(source->type),
                         step.tensor);
   }

@@ -253,7 +253,7 @@ void edit(Plan& plan, const Winograd& step) {
     throw ScheduleError("a tile's side must be 2 or 4");
   }
   if (plan.task.forbids_winograd) {
-    throw ScheduleError("the task forbids it");
+    throw ScheduleError("--no-winograd, or a line 'forbid winograd', forbids it");
   }
   require_plain_nest(plan, stage.name);
   Rewriter(plan, step, std::move(*sliding)).rewrite();

@@ -64,9 +64,16 @@ std::optional<std::int64_t> stride_of(const Task& task, const Expr& access, cons
   return stride_in(affine_form(row_major(access.operands(), shape), ranges), axis.name);
 }
 
+bool is_rounded(const Expr& factor) {
+  return factor.op() == Op::cast && factor[0].op() == Op::cast &&
+         factor[0].type() == Type::bfloat16;
+}
+
 std::optional<Panel> find_panel(const Task& task, const Stage& reduction, std::size_t columns) {
   const Ranges ranges = ranges_of(task.sizes, reduction);
-  const Expr body = simplify(reduction.body, ranges);
+  const Expr body = map_operands(simplify(reduction.body, ranges), [](const Expr& factor) {
+    return is_rounded(factor) && factor[0][0].type() == factor.type() ? factor[0][0] : factor;
+  });
   if (body.op() != Op::mul || body[0].op() != Op::read || body[1].op() != Op::read ||
       body[0].name() == body[1].name()) {
     return std::nullopt;
@@ -143,6 +150,15 @@ void study_operands(const Task& task, Unit& unit) {
     const auto tap = stride_of(task, streamed[0], worker.reduction_axes[window.position], ranges);
     const bool overlaps = row > 0 && tap > 0 && *row % *tap == 0 && *row / *tap < window.extent;
     unit.slide = overlaps ? *row / *tap : 0;
+  }
+  if (unit.broadcasts && unit.panel->constant && streamed.size() == 1 &&
+      !streamed[0].operands().empty() && std::ranges::all_of(worker.body.operands(), is_rounded)) {
+    const Axis& run = worker.reduction_axes[unit.depth.back().position];
+    if (run.extent.constant().value_or(1) % 2 == 0 &&
+        streamed[0].operands().back() == variable(run.name) &&
+        contains(unit.panel->access.operands(), variable(run.name))) {
+      unit.paired = find_tensor(task, streamed[0].name());
+    }
   }
 }
 

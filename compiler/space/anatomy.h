@@ -49,6 +49,10 @@ struct Unit {
   /// row's window to the next. Then rows read some of the same elements. Otherwise 0.
   std::int64_t slide = 0;
 
+  /// If both factors are rounded to bfloat16, the panel is constant, and pairs of terms along the
+  /// innermost depth axis are neighbours in memory: the other factor's tensor.
+  std::optional<Tensor> paired = {};
+
   std::int64_t streamed_bytes = 0;  ///< Of all that it reads except the panel.
 };
 

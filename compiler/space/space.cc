@@ -10,8 +10,30 @@
 
 namespace tunefarm {
 
+namespace {
+
+/// A task rounds to bfloat16 only for the sake of these, so even its default calls them.
+bool is_default(const Intrinsic& intrinsic) {
+  return intrinsic.name == "avx512_bfloat16" || intrinsic.name == "mma_bfloat16";
+}
+
+Sketches default_sketches(const Task& task, const Target& target) {
+  for (const auto& intrinsic : built_in_intrinsics()) {
+    try {
+      if (target.gpu && is_default(*intrinsic) && intrinsic->runs_on(target) &&
+          fits(*intrinsic, task)) {
+        return intrinsic_sketches(task, *intrinsic, target);
+      }
+    } catch (const ScheduleError&) {  // NOLINT(bugprone-empty-catch): plain loops are still right.
+    }
+  }
+  return sketches_for(task, target);
+}
+
+}  // namespace
+
 Space::Space(const Task& task, const Target& target)
-    : Space(task.required.empty() ? Space(sketches_for(task, target))
+    : Space(task.required.empty() ? Space(default_sketches(task, target))
                                   : spaces_for(task, target).front()) {}
 
 Space::Space(Sketches sketches) : sketches_(std::move(sketches)) {
@@ -163,7 +185,7 @@ std::vector<Space> spaces_for(const Task& task, const Target& target) {
   }
   for (const auto& intrinsic : intrinsics_for(task)) {
     try {
-      if (intrinsic->runs_on(target) && fits(*intrinsic, task)) {
+      if (!is_default(*intrinsic) && intrinsic->runs_on(target) && fits(*intrinsic, task)) {
         spaces.emplace_back(intrinsic_sketches(task, *intrinsic, target));
       }
     } catch (const ScheduleError&) {  // NOLINT(bugprone-empty-catch): the other spaces remain.

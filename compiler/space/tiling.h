@@ -50,6 +50,9 @@ struct Tiling {
 /// Powers of two, as far as the first that gives each of `pieces` a block of its own.
 std::vector<std::int64_t> block_counts(std::int64_t pieces);
 
+/// The terms that one instruction takes for each sum: 2 with bfloat16's dot products, and else 1.
+std::int64_t terms_at_once(const Unit& unit, const Target& target);
+
 /// How many results of `type` one vector holds.
 std::int64_t lanes_for(Type type, const Target& target);
 
@@ -63,6 +66,7 @@ std::vector<Choice<Tiling>> tiling_choices(const Unit& unit, const Target& targe
 struct Geometry {
   Geometry(const Unit& unit, const Tiling& tiling, const Target& target);
 
+  std::int64_t terms;  ///< At once.
   std::int64_t lanes;
   std::int64_t width;  ///< Columns in a tile.
   bool flat;           ///< All the row axes act as one.

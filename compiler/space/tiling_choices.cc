@@ -18,8 +18,9 @@ std::int64_t row_count(const Unit& unit, std::int64_t SizedAxis::* size = &Sized
                                std::multiplies(), std::mem_fn(size));
 }
 
-void add_depth_choices(const Unit& unit, std::vector<Choice<Tiling>>& choices) {
-  const SizedAxis& innermost = unit.depth.back();
+void add_depth_choices(const Unit& unit, std::int64_t terms, std::vector<Choice<Tiling>>& choices) {
+  SizedAxis innermost = unit.depth.back();
+  innermost.extent /= terms;
   const bool fixed =
       unit.reduction->reduction_axes[innermost.position].extent.constant().has_value();
   Numbers unrolls{1};
@@ -32,7 +33,8 @@ void add_depth_choices(const Unit& unit, std::vector<Choice<Tiling>>& choices) {
     if (factor <= 4 || (factor == innermost.extent && factor <= 8)) {
       unrolls.push_back(factor);
     }
-    if (factor % 16 == 0 && factor < innermost.extent && unit.broadcasts && !unit.rows.empty()) {
+    if (factor % 16 == 0 && factor < innermost.extent && unit.broadcasts && !unit.rows.empty() &&
+        terms == 1) {
       chunks.push_back(factor);
     }
   }
@@ -48,6 +50,10 @@ Numbers block_counts(std::int64_t pieces) {
     counts.push_back(2 * counts.back());
   }
   return counts;
+}
+
+std::int64_t terms_at_once(const Unit& unit, const Target& target) {
+  return unit.paired && target.instructions.bf16 ? 2 : 1;
 }
 
 std::int64_t lanes_for(Type type, const Target& target) {
@@ -109,12 +115,15 @@ std::vector<Choice<Tiling>> tiling_choices(const Unit& unit, const Target& targe
     choices.push_back(named("flatten", &Tiling::flatten, yes_or_no));
   }
   if (unit.reduction) {
-    add_depth_choices(unit, choices);
+    add_depth_choices(unit, terms_at_once(unit, target), choices);
   }
   const auto feeds_panel = [&](const Stage& feeder) {
     return unit.panel && unit.panel->access.name() == feeder.name;
   };
-  if (!unit.feeders.empty() && std::ranges::none_of(unit.feeders, feeds_panel)) {
+  if (terms_at_once(unit, target) > 1) {
+    choices.push_back(named<Placement>("feeders", &Tiling::feeders,
+                                       {{"whole", Placement::whole}, {"block", Placement::block}}));
+  } else if (!unit.feeders.empty() && std::ranges::none_of(unit.feeders, feeds_panel)) {
     choices.push_back(named<Placement>("feeders", &Tiling::feeders,
                                        {{"whole", Placement::whole},
                                         {"block", Placement::block},
@@ -132,7 +141,8 @@ std::vector<Choice<Tiling>> tiling_choices(const Unit& unit, const Target& targe
 }
 
 Geometry::Geometry(const Unit& unit, const Tiling& tiling, const Target& target)
-    : lanes(lanes_of(unit, target)),
+    : terms(terms_at_once(unit, target)),
+      lanes(lanes_of(unit, target)),
       width(lanes * tiling.vectors),
       flat(tiling.flatten || tiling.chunk > 0 || unit.rows.size() < 2),
       lines(flat ? 1 : unit.rows[0].extent),

@@ -32,6 +32,8 @@ class CostModel {
       run_ = real(tiling.chunk > 0 ? tiling.chunk : unit.depth.back().extent);
       chunks_ = real(unit.depth.back().extent) / run_;
     }
+    depth_ /= terms_;
+    run_ /= terms_;
   }
 
   double cycles() const {
@@ -126,13 +128,13 @@ class CostModel {
   }
 
   double traffic() const {
-    const double streamed = real(unit_.streamed_bytes);
+    const double streamed = real(unit_.streamed_bytes) / terms_;
     const double batches = real(unit_.batches);
     if (!unit_.broadcasts) {  // Each byte is needed once, so what counts is to take it in order.
       const bool in_order = tiling_.outer_tiles == Direction::rows && column_blocks_ == 1;
       return streamed * kFromL3 * (in_order || unit_.rows.empty() ? 1 : 2);
     }
-    const double panel = real(unit_.panel->bytes);
+    const double panel = real(unit_.panel->bytes) / terms_;
     const double far =
         streamed * passes(streamed / batches, Direction::rows, row_blocks_, column_blocks_,
                           geometry_.column_tiles) +
@@ -180,9 +182,10 @@ class CostModel {
       bytes = real(unit_.panel->bytes) * (unit_.panel->contiguous ? 1 : 4) *
               (tiling_.panel == Placement::block ? row_blocks_ / 2 : 1.5);
     }
-    if (!unit_.feeders.empty() && tiling_.feeders == Placement::whole) {
+    const bool feeds = !unit_.feeders.empty() || terms_ > 1;
+    if (feeds && tiling_.feeders == Placement::whole) {
       bytes += 2 * real(unit_.streamed_bytes);  // Written out, and read back.
-    } else if (!unit_.feeders.empty() && tiling_.feeders == Placement::block) {
+    } else if (feeds && tiling_.feeders == Placement::block) {
       const double lines = unit_.rows.empty() ? 1 : real(unit_.rows[0].extent);
       const double overlap = 1 + 3 * row_blocks_ / lines;
       bytes += real(unit_.streamed_bytes) * overlap * (unit_.broadcasts ? column_blocks_ : 1);
@@ -197,6 +200,7 @@ class CostModel {
   double row_blocks_ = real(ceil_div(geometry_.row_tiles, geometry_.row_tiles_per_block));
   double column_blocks_ = real(ceil_div(geometry_.column_tiles, geometry_.column_tiles_per_block));
   bool prefetches_ = tiling_.prefetch && tiling_.sweeps_rows();
+  double terms_ = real(geometry_.terms);  ///< They take the room of one float32.
   double depth_ = 1;
   double run_ = 1;  ///< Steps of the innermost depth loop.
   double chunks_ = 1;

@@ -29,17 +29,33 @@ class Tiler : StepWriter {
     if (packs()) {
       pack_panel(*unit_.panel);
     }
+    const std::vector<Stage> feeders = is_paired() ? std::vector{round_operand()} : unit_.feeders;
     const std::string block = tiling_.chunk > 0 ? tile_in_chunks() : tile_directly();
     if (tiling_.panel == Placement::block) {
       take(ComputeAt{panel_name(), block});
     }
-    for (const Stage& feeder : unit_.feeders) {
+    for (const Stage& feeder : feeders) {
       place_feeder(feeder, block);
     }
     return written();
   }
 
  private:
+  bool is_paired() const { return geometry_.terms > 1; }
+
+  /// Makes one copy in bfloat16 that takes the feeders' place, and returns its name and axes.
+  Stage round_operand() {
+    Stage copy{unit_.reduction->name + "_rounded", {}, {}};
+    take(CacheRead{unit_.paired->name, unit_.reduction->name, copy.name, {}, Type::bfloat16});
+    for (const Stage& feeder : unit_.feeders) {
+      take(Inline{feeder.name});
+    }
+    for (const Expr& extent : unit_.paired->shape) {
+      copy.axes.push_back({fmt::format("a{}", copy.axes.size()), extent});
+    }
+    return copy;
+  }
+
   bool packs() const {
     return unit_.panel && (unit_.panel->constant || tiling_.panel != Placement::inlined);
   }
@@ -132,19 +148,31 @@ class Tiler : StepWriter {
     }
     if (unit_.reduction) {
       take(ComputeAt{unit_.reduction->name, tiles.back()});
-      const Matrix tile = matrix_of(*unit_.reduction);
-      const Halves depth = split_last(depth_loops(), geometry_.unroll, Tail::peel);
-      const auto last_row = tile.rows.end() - (tile.rows.empty() ? 0 : 1);
-      const Loops outer = tile.batch + Loops(tile.rows.begin(), last_row) + depth.outer;
-      const Loops row(last_row, tile.rows.end());
-      if (unit_.slide > 0 && !unit_.broadcasts) {
-        // One vector's window slides down the rows, so that each load is soon done with.
-        finish_tile(outer, {}, tile.columns, row + depth.inner);
-      } else {
-        finish_tile(outer, depth.inner + row, tile.columns);
-      }
+      tile_sums();
     }
     return block;
+  }
+
+  /// The loops of the reduction, which is computed for one tile at a time.
+  void tile_sums() {
+    const Matrix tile = matrix_of(*unit_.reduction);
+    const Halves pairs = is_paired() ? split_last(depth_loops(), geometry_.terms, Tail::peel)
+                                     : Halves{depth_loops(), {}};
+    const Halves depth = split_last(pairs.outer, geometry_.unroll, Tail::peel);
+    const auto last_row = tile.rows.end() - (tile.rows.empty() ? 0 : 1);
+    const Loops outer = tile.batch + Loops(tile.rows.begin(), last_row) + depth.outer;
+    const Loops row(last_row, tile.rows.end());
+    if (is_paired()) {
+      const Halves vectors = split(tile.columns, geometry_.lanes, Tail::mask);
+      reorder(outer + depth.inner + row + vectors.outer + vectors.inner + pairs.inner);
+      bind(depth.inner + row + vectors.outer, LoopKind::unrolled);
+      take(Tensorize{vectors.inner[0], "avx512_bfloat16", true, true});
+    } else if (unit_.slide > 0 && !unit_.broadcasts) {
+      // One vector's window slides down the rows, so that each load is soon done with.
+      finish_tile(outer, {}, tile.columns, row + depth.inner);
+    } else {
+      finish_tile(outer, depth.inner + row, tile.columns);
+    }
   }
 
   std::string tile_in_chunks() {
@@ -193,6 +221,12 @@ class Tiler : StepWriter {
     walked.push_back({panel.column_index, Part::within, geometry_.width});
 
     CacheRead copy{panel.access.name(), unit_.reduction->name, panel_name()};
+    if (is_paired()) {
+      LayoutAxis& run = walked[walked.size() - 2];
+      run = {run.axis, Part::block, geometry_.terms};
+      walked.push_back({run.axis, Part::within, geometry_.terms});
+      copy.type = Type::bfloat16;
+    }
     for (std::size_t index = 0; index < indices.size(); ++index) {
       if (std::ranges::count(walked, index, &LayoutAxis::axis) == 0) {
         copy.layout.push_back({index});
@@ -210,7 +244,9 @@ class Tiler : StepWriter {
     } else if (tiling_.panel == Placement::whole) {
       bind(fuse(shared, "tiles"), LoopKind::parallel);
     }
-    if (panel.contiguous) {
+    if (is_paired()) {
+      bind({axis(copy.layout.size() - 1)}, LoopKind::vectorized);
+    } else if (panel.contiguous) {
       bind(split(axis(copy.layout.size() - 1), geometry_.lanes, Tail::mask).inner,
            LoopKind::vectorized);
     }

@@ -66,7 +66,8 @@ Search::Search(const db::JobRecord& job, TaskSearches& shared) : job_(job.id) {
     }
     plan_.wants_newer_steps |= searches_.back()->has_other_spaces();
     plan_.needs.newer_steps |= plan_.tasks.back().by_hand;
-    plan_.needs.newer_tasks |= !task.required.empty() || task.forbids_winograd;
+    plan_.needs.newer_tasks |=
+        !task.required.empty() || task.forbids_winograd || uses_bfloat16(task);
     plan_.needs.declarations |= !task.intrinsics.empty();
   }
 }

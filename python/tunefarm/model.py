@@ -94,6 +94,7 @@ class Model:
         self,
         output_names: Sequence[str] | None,
         input_feed: Mapping[str, Any],
+        run_options: None = None,
         *,
         out: Mapping[str, Any] | None = None,
     ) -> list[Any]:
@@ -101,6 +102,8 @@ class Model:
 
         A tensor is a NumPy array, or anything else that speaks DLPack, on the CPU or the GPU.
         """
+        if not isinstance(input_feed, Mapping) or run_options is not None:
+            raise TypeError("run takes a dictionary of inputs by name, and no run options")
         results = dict(out or {})
         wanted = list(output_names or (port.name for port in self._outputs))
         check_names("input", input_feed, self._inputs)
@@ -159,6 +162,14 @@ def check_names(kind: str, names: Sequence[str] | Mapping[str, Any], ports: Sequ
             raise InputError(f"there is no {kind} {name!r}; the {kind}s are: {', '.join(known)}")
 
 
+def from_python(value: Any, dtype: np.dtype[Any]) -> Array:
+    """A number, or nested lists of them."""
+    array = np.array(value).astype(dtype)
+    if dtype.kind != "f" and not np.array_equal(array, value):
+        raise InputError(f"{dtype} cannot hold all its numbers")
+    return array
+
+
 def tensors(
     ports: Sequence[Port], values: Mapping[str, Any], owners: list[object], *, writable: bool
 ) -> "c.Array[Tensor]":
@@ -168,7 +179,7 @@ def tensors(
         try:
             is_plain = isinstance(value, list | int | float) and not writable
             views[index], owner = view_of(
-                np.array(value, port.dtype) if is_plain else value, writable=writable
+                from_python(value, port.dtype) if is_plain else value, writable=writable
             )
         except (ValueError, BufferError) as error:
             raise InputError(f"{port.name!r}: {error}") from None

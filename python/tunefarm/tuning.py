@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tunefarm import programs
-from tunefarm.errors import InputError
+from tunefarm.errors import Error, InputError
 from tunefarm.progress import Display, Progress
 
 __all__ = ["Compiled", "Progress", "Task", "Tuned", "compile", "lookup", "tune"]
@@ -38,6 +38,7 @@ class LookupOptions(TypedDict, total=False):
     intrinsics: Sequence[PathLike]
     require_intrinsic: str
     no_winograd: bool
+    precision: Literal["f32", "bf16"]
 
 
 class BuildOptions(LookupOptions, total=False):
@@ -72,6 +73,8 @@ class Compiled:
     threads: int
     tasks: list[Task]
     output: str
+    drift: dict[str, float] | None = None
+    """How far bf16 moved the outputs: their "error" and "cosine"."""
 
 
 @dataclass(frozen=True)
@@ -85,6 +88,7 @@ class Tuned:
     seconds: float
     job: int | None
     output: str | None = None
+    drift: dict[str, float] | None = None
 
 
 def tune(
@@ -151,8 +155,8 @@ def flags_for(keyword: str, value: Any, folder: Path) -> Iterator[str]:
     flag = "--" + (keyword[:-1] if keyword in singular else keyword).replace("_", "-")
     if keyword == "constants":
         for number, (name, array) in enumerate(value.items()):
-            np.save(folder / f"{number}.npy", np.asarray(array))
-            yield from (flag, f"{name}={folder}/{number}.npy")
+            np.save(folder / f"constant{number}.npy", np.asarray(array))
+            yield from (flag, f"{name}={folder}/constant{number}.npy")
     elif isinstance(value, Mapping):
         for name, item in value.items():
             text = "..".join(map(str, item)) if isinstance(item, tuple | list) else item
@@ -201,5 +205,7 @@ def command(
                     display.note(text.replace(f"{folder}/", "")) if progress is True else None
                 ),
             )
+        except Error as error:
+            raise type(error)(str(error).replace(f"{folder}/", "")) from None
         finally:
             display.close()

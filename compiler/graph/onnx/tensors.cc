@@ -28,6 +28,7 @@ std::string inline_data(onnx::TensorProto& tensor, Type type) {
       return bytes_from<std::uint8_t>(tensor.int32_data());
     case Type::int16:
     case Type::float16:
+    case Type::bfloat16:
       return bytes_from<std::uint16_t>(tensor.int32_data());
     case Type::int32:
       return bytes_from<std::int32_t>(tensor.int32_data());

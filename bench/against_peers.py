@@ -16,15 +16,15 @@ SIX = ["resnet18", "resnet50", "mobilenet_v2", "vit_tiny", "minilm", "bert_base"
 TOKENS = ["batch=1", "seq=128"]
 
 
-def openvino_for(model: Path, peer: Peer, threads: int) -> Callable[[], object]:
-    """In true float32, with fixed shapes, and with no copies of its tensors."""
+def openvino_for(model: Path, peer: Peer, threads: int, precision: str) -> Callable[[], object]:
+    """With fixed shapes, and with no copies of its tensors."""
     import openvino
 
     core = openvino.Core()
     network = core.read_model(model)
     network.reshape({name: list(array.shape) for name, array in peer.feeds.items()})
     settings = {
-        "INFERENCE_PRECISION_HINT": "f32",
+        "INFERENCE_PRECISION_HINT": precision,
         "PERFORMANCE_HINT": "LATENCY",
         "INFERENCE_NUM_THREADS": threads,
         "ENABLE_CPU_PINNING": False,  # Or it would pin the thread that its rivals run on.
@@ -39,6 +39,7 @@ def compare(
     """Prints one model's figures, and returns its speeds over the peers'."""
     dims = arguments.dim or (TOKENS if model.stem in ("minilm", "bert_base") else [])
     flags = ("--threads", threads, "--state", folder / "state", *(f"--dim={d}" for d in dims))
+    flags += ("--precision", arguments.precision, "--target", arguments.target)
     tunefarm("compile", model, "-o", folder / "untuned.so", *flags)
     job = tunefarm("tune", model, "-o", folder / "tuned.so", "--budget", arguments.budget, *flags)
     ours = {kind: Library(folder / f"{kind}.so") for kind in ("untuned", "tuned")}
@@ -49,7 +50,7 @@ def compare(
 
     peers: dict[str, Callable[[], object]] = {"ONNX Runtime": peer.run}
     if not arguments.no_openvino:
-        peers["OpenVINO"] = openvino_for(model, peer, threads)
+        peers["OpenVINO"] = openvino_for(model, peer, threads, arguments.precision)
     bound = {kind: library.bind(peer.inputs, outputs[kind]) for kind, library in ours.items()}
     times = alternate(peers | bound, arguments.rounds)
 
@@ -83,6 +84,8 @@ def main() -> None:
     parser.add_argument("--budget", default="60s")
     parser.add_argument("--dim", action="append", default=[], help="as for tunefarm")
     parser.add_argument("--at", action="append", default=[], help="NAME=N, within a range of --dim")
+    parser.add_argument("--precision", default="f32", help="of tunefarm and OpenVINO")
+    parser.add_argument("--target", default="native")
     parser.add_argument("--rounds", type=int, default=20)
     parser.add_argument("--no-openvino", action="store_true")
     arguments = parser.parse_args()

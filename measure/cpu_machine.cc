@@ -126,7 +126,8 @@ class CpuMachine : public Machine {
  private:
   runtime::ThreadPool pool_;
   int threads_;
-  std::int64_t cache_bytes_ = host::last_level_cache_bytes();
+  /// Activations, other programs and other virtual machines take most of the cache.
+  std::int64_t cache_bytes_ = host::last_level_cache_bytes() / 3;
 };
 
 }  // namespace

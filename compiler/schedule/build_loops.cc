@@ -93,7 +93,7 @@ class NestBuilder {
   }
 
  private:
-  enum class Phase { direct, start, accumulate, finish };
+  enum class Phase { direct, fetch, start, accumulate, finish };
 
   /// A place in the nest.
   struct Place {
@@ -198,11 +198,27 @@ class NestBuilder {
       body = allocate(plan_, *guest, place.regions.at(guest->name), ranges, std::move(both));
       std::get<Allocate>(body[0]).copies = loop.buffers;
     }
+    if (loop.prefetches == stage_.name) {
+      return with_own_fetches(position, place, std::move(body));
+    }
     if (const auto fetched = place.regions.find(loop.name); fetched != place.regions.end()) {
       return add_prefetches(std::move(body), *find_tensor(plan_.task, *loop.prefetches),
                             fetched->second, ranges);
     }
     return body;
+  }
+
+  /// Ahead of a step's guests, goes through the step's own loops to fetch what they will touch.
+  Block with_own_fetches(std::size_t position, Place place, Block body) {
+    const auto is_shared = [](const Loop& loop) { return loop.kind == LoopKind::parallel; };
+    if (stage_.reduces() || intrinsic_from_ < nest_.loops.size() ||
+        std::ranges::any_of(nest_.loops | std::views::drop(position + 1), is_shared)) {
+      return body;
+    }
+    place.phase = Phase::fetch;
+    Block block = loops_from(position + 1, place);
+    append(block, std::move(body));
+    return block;
   }
 
   auto tile_loops() const {
@@ -314,6 +330,9 @@ class NestBuilder {
       return block_of(Store{target.name(), simplify(target, tree.ranges()).operands(),
                             simplify(value, tree.ranges())});
     };
+    if (place.phase == Phase::fetch) {
+      return fetches_for(plan_, stage_, point, tree.ranges());
+    }
     const auto finish = [&](const Expr& result) {
       return nest_.finishes ? finish_reader(plan_, stage_, point, result, tree.ranges())
                             : assign(element, result);

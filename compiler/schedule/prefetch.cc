@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "compiler/ir/affine.h"
+
 namespace tunefarm {
 namespace {
 
@@ -69,6 +71,23 @@ Block add_prefetches(Block body, const Tensor& tensor, const Region& region, con
   }
   body.insert(body.begin(), Store{cursor.name(), {}, size});
   return block_of(Allocate{{cursor.name(), Type::int64}, {}, Scope::registers, std::move(body), 8});
+}
+
+Block fetches_for(const Plan& plan, const Stage& stage, const std::vector<Expr>& point,
+                  const Ranges& ranges) {
+  std::set<Expr> accesses{read(stage.name, stage.body.type(), point)};
+  for (const Expr& access : reads_in(stage.at(point))) {
+    const auto input = std::ranges::find(plan.task.inputs, access.name(), &Input::name);
+    if (input != plan.task.inputs.end() && !input->constant &&
+        std::ranges::none_of(access.operands(), &Expr::reads_memory)) {
+      accesses.insert(access);
+    }
+  }
+  Block block;
+  for (const Expr& access : accesses) {
+    block.emplace_back(Fetch{simplify(access, ranges)});
+  }
+  return block;
 }
 
 }  // namespace tunefarm

@@ -15,4 +15,8 @@ namespace tunefarm {
 ///     cursor += size / steps
 Block add_prefetches(Block body, const Tensor& tensor, const Region& region, const Ranges& ranges);
 
+/// Fetches the element of `stage` at `point`, and those of the task's inputs that it reads there.
+Block fetches_for(const Plan& plan, const Stage& stage, const std::vector<Expr>& point,
+                  const Ranges& ranges);
+
 }  // namespace tunefarm

@@ -120,7 +120,9 @@ struct CacheWrite {
   std::string scratch;
 };
 
-/// While a step of `loop` reads one stretch of `tensor`, fetches the next stretch from memory.
+/// While a step of `loop` reads one stretch of `tensor`, fetches the next stretch from memory. If
+/// `tensor` is the loop's own stage, each step first fetches the elements that it will write, and
+/// the inputs that it will read for them, so that they arrive while its guests are computed.
 struct Prefetch {
   std::string tensor;
   std::string loop;

@@ -22,7 +22,7 @@ struct Mask {
   }
 };
 
-/// Rewrites the body of one vectorized loop, which holds only stores and guards.
+/// Rewrites the body of one vectorized loop, which holds only stores, fetches and guards.
 class Widener {
  public:
   Widener(const For& loop, int lanes, const Scopes& scopes)
@@ -33,6 +33,10 @@ class Widener {
     for (Statement& statement : block) {
       if (auto* store = std::get_if<Store>(&statement)) {
         result.emplace_back(widen(*store, mask));
+        continue;
+      }
+      if (const auto* fetch = std::get_if<Fetch>(&statement)) {
+        result.emplace_back(Fetch{substitute(fetch->access, {{variable_, 0}})});
         continue;
       }
       If& guard = std::get<If>(statement);

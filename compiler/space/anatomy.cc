@@ -149,6 +149,7 @@ void study_operands(const Task& task, Unit& unit) {
     const auto row = stride_of(task, streamed[0], worker.axes[unit.rows.back().position], ranges);
     const auto tap = stride_of(task, streamed[0], worker.reduction_axes[window.position], ranges);
     const bool overlaps = row > 0 && tap > 0 && *row % *tap == 0 && *row / *tap < window.extent;
+    unit.row_stride = row.value_or(0) * bytes_of(streamed[0].type());
     unit.slide = overlaps ? *row / *tap : 0;
   }
   if (unit.broadcasts && unit.panel->constant && streamed.size() == 1 &&

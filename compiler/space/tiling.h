@@ -41,7 +41,8 @@ struct Tiling {
   std::int64_t unroll = 1;
   Placement feeders = Placement::whole;
   Placement panel = Placement::inlined;  ///< Where each run packs a panel that is no constant.
-  bool prefetch = false;  ///< Fetches the next tile's panel while the rows use this one.
+  bool prefetch = false;    ///< Fetches the next tile's panel while the rows use this one.
+  bool fetch_tile = false;  ///< Fetches a tile's results, and the root's operands, before its sum.
 
   /// Whether one tile's panel serves all of a block's rows before the next is needed.
   bool sweeps_rows() const { return chunk == 0 && outer_tiles == Direction::columns; }

@@ -137,6 +137,10 @@ std::vector<Choice<Tiling>> tiling_choices(const Unit& unit, const Target& targe
   if (unit.broadcasts && unit.panel->constant && !unit.rows.empty()) {
     choices.push_back(named("prefetch", &Tiling::prefetch, yes_or_no));
   }
+  const std::int64_t results = unit.batches * row_count(unit) * unit.columns->extent;
+  if (unit.broadcasts && !unit.rows.empty() && 4 * results >= target.instructions.l2_bytes / 4) {
+    choices.push_back(named("fetch_tile", &Tiling::fetch_tile, yes_or_no));
+  }
   return choices;
 }
 

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "compiler/space/tiling.h"
 #include "support/basics.h"
@@ -68,6 +69,16 @@ class CostModel {
     return shares() && excess > 0 ? 4 * excess : 0;
   }
 
+  /// Rows that lie a multiple of 4 KiB apart share one set of the first-level cache, and evict each
+  /// other once they outnumber its ways.
+  double conflicts(double rows) const {
+    constexpr std::int64_t kWayBytes = 4096;
+    constexpr double kWays = 8;
+    const std::int64_t stride = unit_.row_stride / geometry_.terms;
+    const double in_one_set = stride > 0 ? rows * real(std::gcd(stride, kWayBytes)) / kWayBytes : 0;
+    return 1 + std::max(in_one_set - kWays, 0.0) / kWays;
+  }
+
   /// One step of the depth for a tile of this shape.
   double step(double rows, double vectors) const {
     const double sums = rows * vectors;
@@ -91,7 +102,8 @@ class CostModel {
     const double instructions = sums + loads + (prefetches_ ? 7 : 5) / real(geometry_.unroll);
     const double bound = std::max({sums / kPorts, loads / kPorts, instructions / kIssueWidth,
                                    unit_.reduction ? 1.2 * kLatency : 0});
-    return bound + instructions / 50;  // Near any bound, every other instruction costs a little.
+    // Near any bound, every other instruction costs a little, and a load more.
+    return bound * conflicts(rows) + instructions / 50 + loads / 12;
   }
 
   double tile(double rows, double vectors) const {
@@ -99,7 +111,8 @@ class CostModel {
       return 0;
     }
     const double addresses = geometry_.flat && unit_.rows.size() > 1 ? 3 * rows : 0;
-    const double visit = 12 + addresses + rows * vectors * (tiling_.chunk > 0 ? 2 : 1);
+    const double visit = 12 + addresses + 2 * rows +
+                         rows * vectors * (tiling_.chunk > 0 ? 2 : (tiling_.fetch_tile ? 1.5 : 1));
     const double restarts = run_ > real(geometry_.unroll) ? 4 * depth_ / run_ : 0;
     return depth_ * step(rows, vectors) + restarts + visit * chunks_ +
            (tiling_.chunk > 0 ? 2 * rows * vectors : 0);
@@ -153,7 +166,8 @@ class CostModel {
         (reloaded(tiling_.rows, Direction::rows) + reloaded(geometry_.width, Direction::columns));
     // A tile takes its panel faster than memory can give it. Only prefetching evens that out.
     const double first_touch = prefetches_ ? 0 : panel * kFromMemory;
-    return far * kFromL3 + near * kFromL2 + first_touch + partial_sums() + scattered_stores();
+    return far * kFromL3 + near * kFromL2 + first_touch + partial_sums() + scattered_stores() +
+           late_results();
   }
 
   /// Tiles that go down the columns write a little of each row, which the hardware cannot foresee.
@@ -164,6 +178,14 @@ class CostModel {
     const double bytes =
         4 * real(unit_.batches * geometry_.lines * geometry_.line_length * unit_.columns->extent);
     return scatters ? bytes * kFromL3 : 0;
+  }
+
+  /// A tile's sum cannot hide the wait for results that lie beyond the second-level cache.
+  double late_results() const {
+    const double bytes =
+        4 * real(unit_.batches * geometry_.lines * geometry_.line_length * unit_.columns->extent);
+    const bool are_far = bytes / target_.threads > kUsable * real(target_.instructions.l2_bytes);
+    return are_far && !(tiling_.fetch_tile && tiling_.chunk == 0) ? bytes * kFromL3 : 0;
   }
 
   double partial_sums() const {

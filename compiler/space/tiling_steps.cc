@@ -146,6 +146,9 @@ class Tiler : StepWriter {
     if (tiling_.prefetch && tiling_.sweeps_rows()) {
       take(Prefetch{panel_name(), column_tiles.inner[0]});
     }
+    if (tiling_.fetch_tile) {
+      take(Prefetch{unit_.root.name, tiles.back()});
+    }
     if (unit_.reduction) {
       take(ComputeAt{unit_.reduction->name, tiles.back()});
       tile_sums();

@@ -47,6 +47,7 @@ def test_the_integer_gemm_example(workspace):
     [
         (BODY, "out[i] = i == 63 ? in[i] : in[i] < 0 ? 0 : in[i];", "against its own description"),
         ("i < 64; ++i", "i < 64 + 100000000; ++i", "against its own description"),
+        (BODY, "for (volatile int on = 1; on;) {}", "no result after 8.0 s"),
         (BODY, "out[i] = in[j];", "relu.task:27:19: error: use of undeclared identifier 'j'"),
         ("  long tunefarm", "#include <stdio.h>\nlong tunefarm", "'stdio.h' file not found"),
         ("  long tunefarm", '#include "{folder}/own.h"\nlong tunefarm', "own.h' file not found"),
@@ -59,6 +60,72 @@ def test_a_bad_declaration_is_refused_before_it_is_used(workspace, old, new, cau
     task = relu_with(workspace, old, new.replace("{folder}", str(workspace.folder)))
     assert cause in workspace.run("compile", task, "-o", "no.so", status=2)
     assert not (workspace.folder / "no.so").exists()
+
+
+@pytest.mark.parametrize(
+    ("demands", "body"),
+    [
+        ("", "d[i * 4 + j] = a[i * sa + j] + b[i * sb + j]"),
+        ("", "d[i * sd + j] = a[i * sa + j] + b[i * sa + j]"),
+        ("align 16", "d[i * sd + j] = a[i * 4 + j] + b[i * sb + j]"),
+        ("", "d[i * sd + j] = (*(volatile Vector*)(a + i * sa))[j] + b[i * sb + j]"),
+    ],
+)
+def test_a_routine_must_keep_to_its_strides_and_its_alignment(workspace, demands, body):
+    def task(line):
+        (workspace.folder / "add.task").write_text(f"""task 1
+            input x: float32[8, 16]
+            input u: float32[8, 32]
+            y[i < 8, j < 16] = x[i, j] + u[i, j]
+            output y
+            require add
+            intrinsic 1
+            name add
+            input a: float32[4, 4] strided {demands}
+            input b: float32[4, 4] strided
+            d[i < 4, j < 4] = a[i, j] + b[i, j]
+            output d strided
+            compute add(d, a, b, stride(d), stride(a), stride(b))
+            source
+              typedef float Vector __attribute__((vector_size(16)));
+              void add(float* d, const float* a, const float* b, long sd, long sa, long sb) {{
+                for (int i = 0; i < 4; ++i) for (int j = 0; j < 4; ++j) {line};
+              }}
+            end""")
+        return "add.task"
+
+    assert "against its own description" in workspace.run(
+        "compile", task(body), "-o", "m.so", status=2
+    )
+    workspace.run("compile", task("d[i * sd + j] = a[i * sa + j] + b[i * sb + j]"), "-o", "m.so")
+
+
+def test_a_schedule_that_fails_with_a_routine_is_never_compiled(workspace):
+    (workspace.folder / "divide.task").write_text("""task 1
+        input x: int32[20]
+        y[i < 20] = 60 / x[i]
+        output y
+        require divide
+        intrinsic 1
+        name divide
+        input a: int32[8]
+        b[i < 8] = 60 / a[i]
+        output b
+        compute divide(b, a)
+        source
+          void divide(int* b, const int* a) {
+            for (int i = 0; i < 8; ++i) b[i] = 60 / a[i] - (a[i] < 0 && 60 % a[i]);
+          }
+        end""")
+    complaint = workspace.run("tune", "divide.task", "--trials", 2, "-o", "no.so", status=2)
+    assert "fail on the zeros that fill a short tile up" in complaint
+    assert not (workspace.folder / "no.so").exists()
+
+
+def test_a_hand_schedule_must_call_the_required_intrinsic(workspace):
+    task = relu_with(workspace, "tensorize element.inner with relu64", "")
+    complaint = workspace.run("tune", task, "--require-intrinsic", "relu64", status=2)
+    assert "relu64 is required, but this schedule never calls it" in complaint
 
 
 def test_c_needs_a_key_that_allows_it_and_enters_only_the_libraries_of_who_asks(workspace):

@@ -1,5 +1,7 @@
 """What makes tuned models fast, and the profile that shows where their time goes."""
 
+from pathlib import Path
+
 import pytest
 
 from bench.models import Net
@@ -36,3 +38,29 @@ def test_a_profile_has_each_task_at_the_sizes_of_the_run(workspace):
     assert "matmul 64 ->" in workspace.run(
         "bench", "m.so", "--dim=rows=50", "--profile", "--runs=1"
     )
+
+
+def test_bf16_calls_the_hardwares_products_and_says_how_far_the_outputs_move(workspace, cnn):
+    net = Net({"x": ["rows", 64]})
+    model = workspace.save(
+        net.model(net.dense(net.node("Relu", net.dense("x", 64, 40)), 40, 24)), "mlp.onnx"
+    )
+    flags = (model, "--dim=rows=1..5", "--precision=bf16", "-o", "m.so", "--emit", "out")
+    assert "would only slow x86-64-v3 down" in workspace.run(
+        "compile", *flags, "--target=avx2", status=2
+    )
+
+    workspace.run("compile", *flags, "--target=x86-64-v4+bf16")
+    assert all("vdpbf16ps" in file.read_text() for file in workspace.folder.glob("out/*.s"))
+    drift = workspace.json("compile", *flags, "--target=cuda:sm_80")["drift"]
+    assert [".bf16.bf16.f32" in f.read_text() for f in workspace.folder.glob("out/*.ptx")] == [
+        True
+    ] * 2
+    assert 1e-4 < drift["error"] < 2e-2
+    assert 0.9999 < drift["cosine"] < 1
+    assert not list(workspace.folder.glob("*float32*"))
+
+    if "avx512_bf16" in Path("/proc/cpuinfo").read_text():
+        job = workspace.json("tune", cnn, "--precision=bf16", "--trials", 16, "-o", "cnn.so")
+        assert (job["target"], job["failures"]) == ("x86-64-v4+bf16", 0)
+        assert 1e-5 < workspace.error_against_peer(cnn, "cnn.so") < 2e-2

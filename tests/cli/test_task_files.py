@@ -98,6 +98,9 @@ def test_the_farm_tries_each_choice_of_an_open_schedule_and_nothing_else(workspa
     steps = "split j by {8, 16, 32}\nreorder j.outer k j.inner\nvectorize j.inner\n{parallel i, }\n"
     job = workspace.json("tune", write(workspace, "p.task", f"{FIXED}schedule 1\n{steps}"))
     assert (job["trials"], job["failures"]) == (1 + 3 * 2, 0)
+    write(workspace, "p.task", f"{FIXED}schedule 1\n{{parallel i, parallel ii}}")
+    notes = workspace.start("tune", "p.task").communicate()[1]
+    assert "a choice cannot be tried: p.task:7:1: there is no loop ii" in notes
 
 
 def test_explain_shows_the_loops_after_each_step_with_the_buffers(workspace):
@@ -118,6 +121,8 @@ def test_explain_shows_the_loops_after_each_step_with_the_buffers(workspace):
         ("output y", "output y\nschedule 1\nsplit i by 4\nparallel k", "8:10", "y.k"),
         ("output y", "output y\nschedule 1\n  unroll q", "7:10", "the loops are: y.i y.j y.k"),
         ("output y", "output y\nschedule 1\nvectorize i\nunroll k", "7:11", "y.i"),
+        ("output y", "output y\nschedule 1\nsplit j by {8, x}", "7:12", "'x'"),
+        ("sum(k", "max(k", "4:21", "the reduction is called 'maximum'"),
         ("task 1", "task 2", "1:6", "reads up to 1"),
     ],
 )

@@ -168,7 +168,7 @@ TEST(BuiltInIntrinsics, MatchTheInterpreterOnIntegerConvolutions) {
   for (const auto& intrinsic : built_in_intrinsics()) {
     const Target target = target_named(intrinsic->target, 1);
     const bool is_wide = intrinsic->inputs[0].type == Type::int16;
-    if (intrinsic->inputs[0].type == Type::float16) {
+    if (is_half(intrinsic->inputs[0].type)) {
       continue;
     }
     for (const bool channels_last : {false, true}) {
@@ -199,6 +199,33 @@ TEST(BuiltInIntrinsics, MatchTheInterpreterOnAFloat16Product) {
     d[i < m, j < 21] = max(c[i, j], 0)
     output d)",
                       "mma_float16", target_named("cuda:sm_80", 1), {{1}, {17}, {40}});
+}
+
+TEST(BuiltInIntrinsics, AreInEveryPointOfAProductThatRoundsToBfloat16) {
+  const Task task = task_from(R"(
+    size m = 1..9
+    input x: float32[m, 5, 12]
+    constant w: float32[21, 12, 3]
+    pad[i < m, j < 7, c < 12] = select(1 <= j && j < 6, x[i, j - 1, c], 0)
+    y[i < m, j < 5, o < 21] =
+        sum(u < 3, c < 12) float32(bfloat16(pad[i, j + u, c])) * float32(bfloat16(w[o, c, u]))
+    output y)");
+  std::mt19937_64 random(setting("TUNEFARM_TEST_SEED", 0));
+  for (const char* name : {"x86-64-v4+bf16", "cuda:sm_80", "x86-64-v2"}) {
+    const Target target = target_named(name, 2);
+    const Space space(task, target);
+    for (int round = 0; round < 3; ++round) {
+      Point point;
+      std::ranges::transform(space.shape(), std::back_inserter(point),
+                             [&](std::size_t count) { return random() % count; });
+      const Schedule schedule = space.schedule(point);
+      EXPECT_EQ(to_text(schedule).find("_bfloat16") != std::string::npos,
+                target.gpu || target.instructions.bf16);
+      if (target.gpu || richest_instruction_set().includes(target.instructions)) {
+        EXPECT_TRUE(matches_interpreter(task, schedule, {{1}, {9}}, target));
+      }
+    }
+  }
 }
 
 TEST(TaskFile, RoundTripsAndReadsTheSameHoweverItIsSaved) {

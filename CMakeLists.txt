@@ -11,6 +11,11 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
+# Most of the compiler's and clang-tidy's time goes to headers, so a target's sources are joined in
+# batches. Their private names must therefore differ.
+set(CMAKE_UNITY_BUILD ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 12)
+
 # Clang 19 blames us for a deprecated call inside libstdc++ 12, in every std::stable_sort.
 add_compile_options(-Wall -Wextra -Wshadow -Werror -Wno-deprecated-declarations)
 add_compile_definitions(TUNEFARM_VERSION="${PROJECT_VERSION}")

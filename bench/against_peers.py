@@ -1,4 +1,4 @@
-"""Times models untuned, and tuned from an empty database, in turns with ONNX Runtime and OpenVINO."""
+"""Times models untuned, and tuned from an empty database, in turns with their peers."""
 
 import argparse
 import statistics

@@ -29,6 +29,7 @@ function(tunefarm_embed target name)
     "#pragma once\n#include <array>\n#include <string_view>\nnamespace tunefarm::embedded::${name} {\n${declarations}inline auto all() { return std::array{${items}}; }\n}\n")
   file(GENERATE OUTPUT ${stem}.c CONTENT "__asm__(\".include \\\"${stem}.s\\\"\");\n")
   file(GENERATE OUTPUT ${stem}.s CONTENT ".section .rodata\n${assembly}")
-  set_source_files_properties(${stem}.c PROPERTIES OBJECT_DEPENDS "${stem}.s;${files}")
+  set_source_files_properties(${stem}.c PROPERTIES OBJECT_DEPENDS "${stem}.s;${files}"
+                              SKIP_UNITY_BUILD_INCLUSION ON)
   target_sources(${target} PRIVATE ${stem}.c)
 endfunction()

@@ -64,7 +64,7 @@ class Machine {
   /// `workload` and this machine must outlive it.
   virtual std::unique_ptr<Rig> rig_for(const Workload& workload) = 0;
 
-  /// Of the last level.
+  /// What weights can count on, of the last level.
   virtual std::int64_t cache_bytes() const = 0;
 
   /// May do the slow part of loading `artifact` now, outside its time limit. It runs none of it.

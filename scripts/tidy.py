@@ -57,12 +57,17 @@ class Source:
         return CACHE / hashlib.sha256(settings() + flags + contents).hexdigest()
 
     @functools.cached_property
+    def namespace(self) -> list[str]:
+        return re.findall(r"^namespace (\S+) \{$", Path(self.path).read_text(), re.M)[:1]
+
+    @functools.cached_property
     def private_names(self) -> set[str]:
         """Roughly: two sources that share one cannot be in a batch."""
         text = Path(self.path).read_text()
         private = "".join(re.findall(r"^namespace \{$(.*?)^\}  // namespace$", text, re.M | re.S))
         defined = (
-            r"^(?:struct|class|enum class|enum) (\w+)|^(?!using \w+::)\w[^(={\n]*?(\w+) ?[(={]"
+            r"^(?:struct|class|enum class|enum) (\w+)"
+            r"|^(?!using \w+::|namespace|TEST)\w[^(={\n]*?(\w+) ?[(={]"
         )
         names = {kind or other for kind, other in re.findall(defined, private, re.M)}
         return names | set(re.findall(r'^(?:extern "C" )?int (\w+)\(', text, re.M))
@@ -75,7 +80,7 @@ def batches_of(sources: list[Source]) -> list[list[Source]]:
             if (
                 len(batch) < BATCH
                 and batch[0].command == source.command
-                and Path(batch[0].path).parent == Path(source.path).parent
+                and batch[0].namespace == source.namespace
                 and not any(other.private_names & source.private_names for other in batch)
             ):
                 batch.append(source)
@@ -87,6 +92,7 @@ def batches_of(sources: list[Source]) -> list[list[Source]]:
 
 def count_failures(build: Path, batch: list[Source]) -> int:
     others = [f"--extra-arg=-include{source.path}" for source in batch[1:]]
+    others.append("--extra-arg=-Wno-shadow")  # The build checks that, one source at a time.
     command = [TIDY, "--quiet", "-p", str(build), *others, batch[0].path]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode == 0:

@@ -56,6 +56,7 @@ endforeach()
 add_library(fuzz_targets OBJECT fuzz/fuzz_messages.cc fuzz/fuzz_npy.cc fuzz/fuzz_onnx.cc
   fuzz/fuzz_text.cc)
 add_dependencies(fuzz_targets generated_headers)
+set_target_properties(fuzz_targets PROPERTIES UNITY_BUILD OFF)
 target_compile_definitions(fuzz_targets PRIVATE ONNX_ML=1 ONNX_NAMESPACE=onnx)
 if(TUNEFARM_FUZZ)
   add_executable(fuzz_messages fuzz/fuzz_messages.cc)

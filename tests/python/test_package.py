@@ -31,8 +31,8 @@ def doubler(workspace, name="m.so", factor=2):
 def test_it_tunes_looks_up_compiles_and_runs_like_a_session(workspace, cnn):
     shown, options = [], {"state": workspace.state, "threads": 1}
     assert {task.source for task in tunefarm.lookup(cnn, **options)} == {"default"}
-    job = tunefarm.tune(small_cnn(), budget=2, progress=shown.append, **options)
-    assert job.trials > 0
+    job = tunefarm.tune(small_cnn(), trials=16, progress=shown.append, **options)
+    assert job.trials == 16
     assert job.failures == 0
     assert 0 < shown[-1].share <= 1
     found = tunefarm.lookup(cnn, **options)
@@ -117,7 +117,8 @@ def test_a_run_lets_other_threads_go_on(workspace):
 
 def test_ctrl_c_raises_and_keeps_the_trials(workspace, cnn):
     script = f"""
-import tunefarm
+import signal, tunefarm
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job inherits none.
 try:
     tunefarm.tune({str(cnn)!r}, budget="10m", progress=lambda now: print(now.text, flush=True))
 except KeyboardInterrupt:

@@ -46,7 +46,7 @@ double peak_gflops(int level) {
 
 Seconds Bandwidth::time_to_read(std::int64_t bytes, std::int64_t footprint) {
   constexpr std::int64_t kStep = 16 << 10;
-  constexpr std::int64_t kLine = 64;
+  constexpr std::int64_t kLineBytes = 64;
   const auto size = static_cast<std::int64_t>(
       std::bit_floor<std::uint64_t>(std::clamp<std::int64_t>(footprint, 8 * kStep, 512 << 20)));
   const auto [known, is_new] = byte_times_.try_emplace(size, Seconds(1));
@@ -55,7 +55,7 @@ Seconds Bandwidth::time_to_read(std::int64_t bytes, std::int64_t footprint) {
     std::memset(memory.begin(), 1, size);
     runtime::ThreadPool pool(threads_);
     const auto touch = [](void* start, std::int64_t step, std::int64_t /*thread*/) {
-      for (std::int64_t at = step * kStep; at < (step + 1) * kStep; at += kLine) {
+      for (std::int64_t at = step * kStep; at < (step + 1) * kStep; at += kLineBytes) {
         static_cast<void>(static_cast<const volatile char*>(start)[at] != 0);
       }
     };

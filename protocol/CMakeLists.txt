@@ -9,3 +9,4 @@ tunefarm_library(protocol
   SOURCES keys.cc link.cc listener.cc message.cc transport.cc ${generated}/farm.pb.cc
   USES support protobuf::libprotobuf cppzmq)
 add_dependencies(protocol generated_headers)
+set_source_files_properties(${generated}/farm.pb.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

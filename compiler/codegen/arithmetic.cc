@@ -8,10 +8,6 @@ namespace {
 
 using llvm::Value;
 
-Value* number(Value* like, std::int64_t value) {
-  return llvm::ConstantInt::getSigned(like->getType(), value);
-}
-
 Value* real(Value* like, double value) {
   return llvm::ConstantFP::get(like->getType(), value);
 }

@@ -9,6 +9,11 @@ namespace tunefarm::codegen {
 
 using Builder = llvm::IRBuilder<>;
 
+/// An integer of the same type and lanes as `like`.
+inline llvm::Value* number(llvm::Value* like, std::int64_t value) {
+  return llvm::ConstantInt::getSigned(like->getType(), value);
+}
+
 /// The type of a value. A boolean is one bit here, and one byte in memory. A half is its bits.
 llvm::Type* value_type(Builder& builder, Type type, int lanes);
 

@@ -57,10 +57,6 @@ struct Real {
   Value* is(double b) const { return is(constant(b)); }
 };
 
-Value* number(Value* like, std::int64_t value) {
-  return llvm::ConstantInt::getSigned(like->getType(), value);
-}
-
 Real choose(Value* condition, Real chosen, Real otherwise) {
   return chosen.with(chosen.builder->CreateSelect(condition, chosen.value, otherwise.value));
 }

@@ -10,7 +10,7 @@ namespace {
 
 using Stages = std::vector<const Stage*>;
 
-constexpr std::size_t kMaxStages = 24;
+constexpr std::size_t kMaxMergedStages = 24;
 constexpr std::int64_t kMaxOperations = 1200;
 
 /// The size of the largest expression that inlining all but the reductions would make.
@@ -70,7 +70,7 @@ class Merger {
         Stages both = found->second->stages;
         const Stage& source = *both.back();
         both.insert(both.end(), group.stages.begin(), group.stages.end());
-        if (both.size() <= kMaxStages && inlined_operations(both) <= kMaxOperations &&
+        if (both.size() <= kMaxMergedStages && inlined_operations(both) <= kMaxOperations &&
             (is_epilogue(both, source) || row_axes(both))) {
           group.stages = std::move(both);
           ended_by_.extract(found).mapped()->stages.clear();

@@ -12,8 +12,6 @@
 namespace tunefarm {
 namespace {
 
-using Part = LayoutAxis::Part;
-
 /// A match, and what follows from it.
 struct Mapping : Match {
   std::map<std::string, std::int64_t> steps = {};  ///< Of the tile, by the stage's axes.
@@ -57,9 +55,10 @@ std::optional<std::vector<LayoutAxis>> dense_layout(const Stage& stage, const Ma
     const auto found = std::ranges::find_if(access.operands(), moves);
     const auto index = static_cast<std::size_t>(found - access.operands().begin());
     if (*found == variable(*axis)) {
-      tile.push_back({index, Part::within, extent});
+      tile.push_back({index, LayoutAxis::Part::within, extent});
       if (std::ranges::count(stage.axes, *axis, &Axis::name) > 0) {
-        blocks.push_back({index, Part::block, extent});  // So that the sum runs along memory.
+        blocks.push_back(
+            {index, LayoutAxis::Part::block, extent});  // So that the sum runs along memory.
       }
     } else if (tile.empty() && stride_in(affine_form(*found, {}), *axis) == 1) {
       tile.push_back({index});
@@ -71,9 +70,9 @@ std::optional<std::vector<LayoutAxis>> dense_layout(const Stage& stage, const Ma
     const auto own = std::ranges::find(tile, index, &LayoutAxis::axis);
     if (own == tile.end()) {
       blocks.push_back({index});
-    } else if (own->part == Part::within &&
+    } else if (own->part == LayoutAxis::Part::within &&
                std::ranges::count(blocks, index, &LayoutAxis::axis) == 0) {
-      blocks.push_back({index, Part::block, own->block});
+      blocks.push_back({index, LayoutAxis::Part::block, own->block});
     }
   }
   blocks.insert(blocks.end(), tile.begin(), tile.end());

@@ -101,8 +101,8 @@ class WinogradSketch {
 
   double cycles(const Tiling& tiling) const {
     // Cycles a byte. Unless it is prefetched, traffic adds to the arithmetic.
-    constexpr double kFromL3 = 1.0 / 20;
-    constexpr double kFromMemory = 1.0 / 10;
+    constexpr double kUnhiddenL3 = 1.0 / 20;
+    constexpr double kUnhiddenMemory = 1.0 / 10;
     const std::int64_t block = block_tiles(tiling);
     const double row_blocks = real(ceil_div(tiles_, block));
     const double column_blocks = real(ceil_div(filters(), block_panels(tiling) * width(tiling)));
@@ -114,10 +114,10 @@ class WinogradSketch {
     const double own = 4 * points * real(block * (channels_ + width(tiling)));
     const double room = 0.9 * real(target_.instructions.l2_bytes);
     const double fetching =
-        weights * (kFromMemory + (own + weights > room ? (row_blocks - 1) * kFromL3 : 0));
+        weights * (kUnhiddenMemory + (own + weights > room ? (row_blocks - 1) * kUnhiddenL3 : 0));
     const bool is_whole = tiling.feeders == Placement::whole;
     const double spills =
-        own > room || is_whole ? own * row_blocks * kFromL3 * (own > room ? 2 : 0.5) : 0;
+        own > room || is_whole ? own * row_blocks * kUnhiddenL3 * (own > room ? 2 : 0.5) : 0;
     const double transforms = 3 * points * real(tiles_) / real(lanes_) *
                               (real(channels_) * (is_whole ? 1 : column_blocks) + real(filters()));
     const double work =

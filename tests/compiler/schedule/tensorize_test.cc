@@ -47,7 +47,7 @@ output c
 compute llvm.vector.reduce.smax.v4i32(a)
 )";
 
-const std::string kProduct = R"(
+const std::string kDense = R"(
   size m = 1..23
   input x: float32[m, 9]
   constant w: float32[9, 21]
@@ -63,7 +63,7 @@ std::string refusal(const std::string& task, const std::string& steps) {
 }
 
 TEST(Tensorize, IsRightWithEveryKindOfTailAndInAnyOrder) {
-  const Task task = task_from(kProduct + kRoutines);
+  const Task task = task_from(kDense + kRoutines);
   for (const char* tail : {"peel", "mask"}) {
     for (const char* order : {"y.i.outer y.j.outer y.k.outer y.i.inner y.j.inner y.k.inner",
                               "y.k.outer y.j.outer y.i.outer y.i.inner y.k.inner y.j.inner"}) {
@@ -116,10 +116,10 @@ TEST(Tensorize, RefusesWithWhatItExpectedAndWhatItFound) {
   EXPECT_THAT(refusal(flip, "tensorize y.j with gem"),
               HasSubstr("these are known: gemm, scale, top, vnni_int8"));
   EXPECT_THAT(refusal(flip, "tensorize y.j with mma_int8"), HasSubstr("mma_int8 needs cuda:sm_80"));
-  EXPECT_THAT(refusal(kProduct, tiles + "tensorize y.k.outer with gemm"),
+  EXPECT_THAT(refusal(kDense, tiles + "tensorize y.k.outer with gemm"),
               testing::AllOf(HasSubstr("for i < 4           reduce y.k.outer < 5"),
                              HasSubstr("the loops from y.i.inner inward have that shape")));
-  EXPECT_THAT(refusal(kProduct, tiles + "unroll y.j.inner\ntensorize y.i.inner with gemm"),
+  EXPECT_THAT(refusal(kDense, tiles + "unroll y.j.inner\ntensorize y.i.inner with gemm"),
               HasSubstr("y.j.inner must be a plain loop"));
 }
 
@@ -154,7 +154,7 @@ std::string convolution(Type left, Type right, bool channels_last) {
 
 TEST(IntrinsicSketch, MapsAnyDeclarationThatFits) {
   const Target cpu{native_instruction_set(), 2};
-  expect_right_points(kProduct, "gemm", cpu, kRows);
+  expect_right_points(kDense, "gemm", cpu, kRows);
   expect_right_points("input x: float32[7, 9]\ny[i < 7, j < 9] = x[i, j] * 3\noutput y", "scale",
                       cpu);
   expect_right_points("input x: float32[7, 9]\ny[i < 9, j < 7] = 3 * exp(x[j, i])\noutput y",
@@ -229,7 +229,7 @@ TEST(BuiltInIntrinsics, AreInEveryPointOfAProductThatRoundsToBfloat16) {
 }
 
 TEST(TaskFile, RoundTripsAndReadsTheSameHoweverItIsSaved) {
-  const std::string text = "task 1" + kProduct + kRoutines + R"(
+  const std::string text = "task 1" + kDense + kRoutines + R"(
     schedule 1
     split y.i by ?
     let width = {8, 16}  # of a tile

@@ -15,7 +15,7 @@ Integers chosen_axes(const Node& node, std::int64_t input_since) {
                                                              : node.axes(given, rank);
 }
 
-using Function = Expr (*)(const Expr&);
+using Mapping = Expr (*)(const Expr&);
 
 Expr same(const Expr& x) {
   return x;
@@ -25,7 +25,7 @@ Expr square(const Expr& x) {
   return x * x;
 }
 
-Operand reduce(const Node& node, const std::string& role, Op reducer, Function term,
+Operand reduce(const Node& node, const std::string& role, Op reducer, Mapping term,
                std::int64_t input_since = 18) {
   const Operand& x = node.input(0);
   const Reduction reduction{role, reducer, x.shape, chosen_axes(node, input_since),

@@ -10,6 +10,7 @@ from pathlib import Path
 from bench import models
 from bench.harness import Peer, alternate, error_of, ratio_text, save_inputs, tunefarm
 from bench.library import Library
+from bench.plot import Curve, plot
 from bench.resident import resident_mib
 
 SIX = ["resnet18", "resnet50", "mobilenet_v2", "vit_tiny", "minilm", "bert_base"]
@@ -76,6 +77,12 @@ def compare(
     return speeds
 
 
+def curve_of(state: Path) -> Curve:
+    """The sum of the tasks' times, through the folder's one job."""
+    job = tunefarm("watch", 1, "--state", state)
+    return [(point["seconds"], point["best_ms"] / job["default_ms"]) for point in job["progress"]]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     names = ", ".join(models.MODELS)
@@ -88,14 +95,19 @@ def main() -> None:
     parser.add_argument("--target", default="native")
     parser.add_argument("--rounds", type=int, default=20)
     parser.add_argument("--no-openvino", action="store_true")
+    parser.add_argument("--plot", type=Path, help="an SVG file, for the first count of threads")
     arguments = parser.parse_args()
-    speeds = defaultdict(list)
+    speeds, curves = defaultdict(list), {}
     for name in arguments.models:
         for threads in arguments.threads:
             with tempfile.TemporaryDirectory() as folder:
                 model = models.write(name, Path(folder)) if name in models.MODELS else Path(name)
                 for pair, speed in compare(model, threads, arguments, Path(folder)).items():
                     speeds[pair].append(speed)
+                if threads == arguments.threads[0]:
+                    curves[model.stem] = curve_of(Path(folder) / "state")
+    if arguments.plot:
+        arguments.plot.write_text(plot(curves))
     for pair, found in speeds.items():
         mean = statistics.geometric_mean(found)
         print(f"{pair}: a geometric mean of {mean:.3f}, and at least {min(found):.3f}")

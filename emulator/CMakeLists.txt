@@ -9,7 +9,8 @@ if(CUDA_HEADERS)
   add_library(tunefarm-emulator SHARED device.cc driver.cc)
   target_link_libraries(tunefarm-emulator PRIVATE emulator cuda_headers)
   target_link_options(tunefarm-emulator PRIVATE LINKER:--exclude-libs,ALL)
-  set_target_properties(tunefarm-emulator PROPERTIES
+  # driver.cc exports what cuda.h declares, so it must be the first to include that.
+  set_target_properties(tunefarm-emulator PROPERTIES UNITY_BUILD OFF
     CXX_VISIBILITY_PRESET hidden LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
   add_dependencies(programs tunefarm-emulator)
 endif()

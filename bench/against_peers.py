@@ -1,11 +1,13 @@
 """Times models untuned, and tuned from an empty database, in turns with their peers."""
 
 import argparse
+import itertools
 import statistics
 import tempfile
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 from bench import models
 from bench.harness import Peer, alternate, error_of, ratio_text, save_inputs, tunefarm
@@ -14,7 +16,6 @@ from bench.plot import Curve, plot
 from bench.resident import resident_mib
 
 SIX = ["resnet18", "resnet50", "mobilenet_v2", "vit_tiny", "minilm", "bert_base"]
-TOKENS = ["batch=1", "seq=128"]
 
 
 def openvino_for(model: Path, peer: Peer, threads: int, precision: str) -> Callable[[], object]:
@@ -34,19 +35,15 @@ def openvino_for(model: Path, peer: Peer, threads: int, precision: str) -> Calla
     return lambda: request.infer(peer.feeds, share_inputs=True, share_outputs=True)
 
 
-def compare(
-    model: Path, threads: int, arguments: argparse.Namespace, folder: Path
+def time_at(
+    model: Path, threads: int, sizes: list[str], arguments: argparse.Namespace, folder: Path
 ) -> dict[str, float]:
-    """Prints one model's figures, and returns its speeds over the peers'."""
-    dims = arguments.dim or (TOKENS if model.stem in ("minilm", "bert_base") else [])
-    flags = ("--threads", threads, "--state", folder / "state", *(f"--dim={d}" for d in dims))
-    flags += ("--precision", arguments.precision, "--target", arguments.target)
-    tunefarm("compile", model, "-o", folder / "untuned.so", *flags)
-    job = tunefarm("tune", model, "-o", folder / "tuned.so", "--budget", arguments.budget, *flags)
+    """Prints the times of the folder's two libraries, and returns their speeds over the peers'."""
     ours = {kind: Library(folder / f"{kind}.so") for kind in ("untuned", "tuned")}
     peer = Peer(model, threads)
-    settings = (setting.split("=") for setting in dims + arguments.at)
+    settings = (setting.split("=") for setting in sizes)
     peer.resize({name: int(size.split("..")[-1]) for name, size in settings})
+    save_inputs(folder, peer.feeds)
     outputs = {kind: library.run(peer.inputs) for kind, library in ours.items()}
 
     peers: dict[str, Callable[[], object]] = {"ONNX Runtime": peer.run}
@@ -55,8 +52,6 @@ def compare(
     bound = {kind: library.bind(peer.inputs, outputs[kind]) for kind, library in ours.items()}
     times = alternate(peers | bound, arguments.rounds)
 
-    effort = f"{job['trials']} trials in {job['seconds']:.0f} s, {job['failures']} failed"
-    print(f"{model.stem}, {job['target']}, threads={threads}, {effort}")
     for name in peers:
         print(f"  {name:12} {statistics.median(times[name]):7.2f} ms")
     speeds = {}
@@ -67,14 +62,39 @@ def compare(
             rounds = zip(times[name], times[kind], strict=True)
             speeds[f"{kind} over {name}"] = statistics.median(a / b for a, b in rounds)
         print(f"within {error_of(outputs[kind], peer.run()):.1e}")
+    return speeds
 
-    if not arguments.at:
-        tasks = sum(task["uses"] * (task["best_ms"] or 0) for task in job["tasks"])
-        print(f"  its tasks' times add up to {tasks / statistics.median(times['tuned']):.2f} of it")
-    save_inputs(folder, peer.feeds)
+
+def print_job(model: Path, job: dict[str, Any]) -> None:
+    effort = f"{job['trials']} trials in {job['seconds']:.0f} s, {job['failures']} failed"
+    print(f"{model.stem}, {job['target']}, threads={job['threads']}, {effort}")
+    if whole := job["model_best_ms"]:
+        alone, inside = (
+            sum(task["uses"] * task[time] for task in job["tasks"]) / whole
+            for time in ("best_ms", "model_ms")
+        )
+        print(f"  the job timed it at {job['model_default_ms']:.2f} ms, and then {whole:.2f} ms;")
+        print(f"  its tasks add up to {inside:.2f} of that in the model, and {alone:.2f} alone")
+
+
+def compare(
+    model: Path, threads: int, arguments: argparse.Namespace, folder: Path
+) -> Iterator[dict[str, float]]:
+    """Prints one model's figures, and yields its speeds over the peers' at each of the sizes."""
+    dims = arguments.dim or models.dims_of(model.stem)
+    flags = ("--threads", threads, "--state", folder / "state", *(f"--dim={d}" for d in dims))
+    flags += ("--precision", arguments.precision, "--target", arguments.target)
+    tunefarm("compile", model, "-o", folder / "untuned.so", *flags)
+    job = tunefarm("tune", model, "-o", folder / "tuned.so", "--budget", arguments.budget, *flags)
+    print_job(model, job)
+    ranges = (setting.split("=") for setting in arguments.at)
+    choices = ([f"{name}={size}" for size in sizes.split(",")] for name, sizes in ranges)
+    for sizes in itertools.product(*choices):
+        if sizes:
+            print(f" at {' '.join(sizes)}")
+        yield time_at(model, threads, [*dims, *sizes], arguments, folder)
     own, theirs = (resident_mib(path, threads, folder) for path in (folder / "tuned.so", model))
     print(f"  it takes {own:.0f} MiB, {own / theirs:.2f} times ONNX Runtime's", flush=True)
-    return speeds
 
 
 def curve_of(state: Path) -> Curve:
@@ -90,7 +110,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--budget", default="60s")
     parser.add_argument("--dim", action="append", default=[], help="as for tunefarm")
-    parser.add_argument("--at", action="append", default=[], help="NAME=N, within a range of --dim")
+    parser.add_argument("--at", action="append", default=[], help="NAME=N,N,..., within a --dim")
     parser.add_argument("--precision", default="f32", help="of tunefarm and OpenVINO")
     parser.add_argument("--target", default="native")
     parser.add_argument("--rounds", type=int, default=20)
@@ -102,15 +122,16 @@ def main() -> None:
         for threads in arguments.threads:
             with tempfile.TemporaryDirectory() as folder:
                 model = models.write(name, Path(folder)) if name in models.MODELS else Path(name)
-                for pair, speed in compare(model, threads, arguments, Path(folder)).items():
-                    speeds[pair].append(speed)
+                for found in compare(model, threads, arguments, Path(folder)):
+                    for pair, speed in found.items():
+                        speeds[pair].append(speed)
                 if threads == arguments.threads[0]:
                     curves[model.stem] = curve_of(Path(folder) / "state")
     if arguments.plot:
         arguments.plot.write_text(plot(curves))
-    for pair, found in speeds.items():
-        mean = statistics.geometric_mean(found)
-        print(f"{pair}: a geometric mean of {mean:.3f}, and at least {min(found):.3f}")
+    for pair, all_found in speeds.items():
+        mean = statistics.geometric_mean(all_found)
+        print(f"{pair}: a geometric mean of {mean:.3f}, and at least {min(all_found):.3f}")
 
 
 if __name__ == "__main__":

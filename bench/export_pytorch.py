@@ -79,6 +79,18 @@ NETWORKS: dict[str, Callable[[], Network]] = {
         transformers.AutoModelForCausalLM.from_pretrained("distilbert/distilgpt2"), use_cache=False
     ),
     "swin_tiny": lambda: vision(timm.create_model("swin_tiny_patch4_window7_224")),
+    "dinov2_small": lambda: vision(
+        FirstOutput(
+            transformers.AutoModel.from_pretrained("facebook/dinov2-small"), ["pixel_values"]
+        )
+    ),
+    "whisper_tiny": lambda: Network(
+        FirstOutput(
+            transformers.AutoModel.from_pretrained("openai/whisper-tiny").encoder,
+            ["input_features"],
+        ),
+        {"input_features": torch.randn(1, 80, 3000)},
+    ),
     "t5_small": lambda: translator(
         transformers.AutoModelForSeq2SeqLM.from_pretrained(
             "google-t5/t5-small", attn_implementation="eager"

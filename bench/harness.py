@@ -107,12 +107,21 @@ def error_of(actual: Sequence[Array], expected: Sequence[Array]) -> float:
     return float(np.max(shares))
 
 
-def alternate(rivals: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, list[float]]:
-    """Milliseconds for each rival in each round: the median of three runs, after one to warm up."""
+def alternate(
+    rivals: Mapping[str, Callable[[], object]], rounds: int, pause: float = 0
+) -> dict[str, list[float]]:
+    """Milliseconds for each rival in each round: the median of three runs, after one to warm up.
+
+    A `pause` before each turn lets the last rival's threads go to sleep. Then it warms up longer.
+    """
     times: dict[str, list[float]] = {name: [] for name in rivals}
     for _ in range(rounds):
         for name, run in rivals.items():
+            time.sleep(pause)
+            warm = time.perf_counter() + pause / 10
             run()
+            while time.perf_counter() < warm:
+                run()
             stamps = [time.perf_counter()]
             for _ in range(3):
                 run()

@@ -144,6 +144,14 @@ def product(rows: int = 128, depth: int = 768, columns: int = 3072) -> onnx.Mode
     return net.model(net.node("MatMul", "input", net.weight(depth, columns, scale=depth**-0.5)))
 
 
+def convolution(
+    channels: int, side: int, size: int = 3, *, filters: int = 0, group: int = 1
+) -> onnx.ModelProto:
+    net = Net({"input": [1, channels, side, side]})
+    y = net.conv_norm("input", (channels, filters or channels), size, group=group)
+    return net.model(net.node("Relu", y))
+
+
 def encoder(
     layers: int = 12, width: int = 768, words: int = 30522, head: int = 64
 ) -> onnx.ModelProto:
@@ -212,10 +220,18 @@ MODELS: dict[str, Callable[[], onnx.ModelProto]] = {
     "resnet50": resnet50,
     "mobilenet_v2": mobilenet_v2,
     "product": product,
+    "conv3x3": lambda: convolution(128, 28),
+    "conv1x1": lambda: convolution(256, 56, 1, filters=64),
+    "depthwise": lambda: convolution(384, 14, group=384),
     "bert_base": encoder,
     "minilm": lambda: encoder(layers=6, width=384, head=32),
     "vit_tiny": vit_tiny,
 }
+
+
+def dims_of(name: str) -> list[str]:
+    """The sizes that it is measured at."""
+    return ["batch=1", "seq=128"] if name in ("minilm", "bert_base") else []
 
 
 def write(name: str, folder: Path) -> Path:

@@ -2,6 +2,7 @@
 
 #include "cli/checks.h"
 #include "compiler/codegen/clang.h"
+#include "compiler/ir/interpreter.h"
 #include "compiler/ir/text.h"
 #include "compiler/space/space.h"
 #include "compiler/space/step_writer.h"
@@ -91,13 +92,12 @@ bool calls(const Schedule& schedule, const Intrinsic& intrinsic) {
 /// A routine can pass its own test, and still fail on the operands that a schedule hands it.
 void test_use(const Model& model, const ExtractedTask& used_in, const Selection& selection,
               const Target& target, Client* farm) {
-  constexpr double kInterpreterFlopsPerSecond = 1e6;
   Task plain = used_in.task;
   plain.required.clear();
   wire::Check request;
   request.set_target(target.text());
   request.set_at_any_speed(true);
-  request.set_seconds(kTimeForTest.count() + flops_of(plain) / kInterpreterFlopsPerSecond);
+  request.set_seconds(kTimeForTest.count() + flops_of(plain) / Interpreter::kFlopsPerSecond);
   wire::Check::Case& only = *request.add_cases();
   only.set_task(to_text(plain));
   only.set_schedule(to_text(selection.schedule));

@@ -58,6 +58,10 @@ void print_job(const Json& job) {
   if (!job["best_ms"].is_null()) {
     print_line("sum of the timed tasks: " + gain_of(job));
   }
+  if (job.value("model_best_ms", Json()).is_number()) {
+    print_line("the whole model: " +
+               gain_text(time_in(job["model_default_ms"]), time_in(job["model_best_ms"])));
+  }
 }
 
 /// Prints the list called `name` in that view, with a column for each of `fields`.

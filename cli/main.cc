@@ -197,6 +197,7 @@ class CommandLine {
     option(to, "--trials", options_.trials, "N", "Stop after this many candidates")
         .check(whole_number(1, 1'000'000'000));
     option(to, "--seed", options_.seed, "N", "Seeds the search (default: 0)");
+    to.add_flag("--no-learning", options_.no_learning, "Search without the learned ranking model");
     option(to, "--name", options_.name, "TEXT", "The job's name (default: the model's file)");
     add_priority(to);
     to.add_flag("--detach", options_.detach, "Leave the job with a lasting farm, and return")

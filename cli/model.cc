@@ -22,14 +22,22 @@ std::vector<std::string> keys_of(const Extraction& extraction) {
   return keys;
 }
 
-std::vector<std::string> keys_of_both(const Extraction& current,
-                                      const std::optional<Extraction>& older) {
-  std::set<std::string> keys;
-  for (const std::vector<std::string>& some :
-       {keys_of(current), keys_of(older.value_or(Extraction()))}) {
-    keys.insert(some.begin(), some.end());
+std::vector<std::string> keys_of_all(const Extraction& current,
+                                     const std::vector<Extraction>& older) {
+  const std::vector<std::string> own = keys_of(current);
+  std::set<std::string> keys(own.begin(), own.end());
+  for (const Extraction& extraction : older) {
+    std::ranges::move(keys_of(extraction), std::inserter(keys, keys.end()));
   }
   return {keys.begin(), keys.end()};
+}
+
+bool has_tasks_starting(const Extraction& extraction, const std::vector<std::string>& starts) {
+  const std::vector<std::string> keys = keys_of(extraction);
+  return std::ranges::all_of(starts, [&](const std::string& start) {
+    return std::ranges::any_of(keys,
+                               [&](const std::string& key) { return key.starts_with(start); });
+  });
 }
 
 /// Whether one of the tasks that only `older` has is tuned.
@@ -78,6 +86,7 @@ Model::Model(const Options& options) {
   extraction = about(options.model.string(), [&] {
     return extract_tasks(graph.program, is_task ? kNoExtraction : kExtractionVersion);
   });
+  follow_named_tasks(options);
 }
 
 void Model::read_task_file(const Options& options) {
@@ -221,29 +230,51 @@ std::string Model::summary(const ExtractedTask& task) const {
   return summary_of(task.task, graph.size_names);
 }
 
-std::optional<Extraction> Model::older_extraction() const {
+std::vector<Extraction> Model::older_extractions() const {
   // Version 1 of the rules was never used with symbolic sizes.
-  return graph.program.sizes.empty() && extraction.version != kNoExtraction
-             ? std::optional(extract_tasks(graph.program, 1))
-             : std::nullopt;
+  const std::int64_t oldest = graph.program.sizes.empty() ? 1 : 2;
+  std::vector<Extraction> older;
+  for (std::int64_t version = extraction.version - 1; version >= oldest; --version) {
+    older.push_back(extract_tasks(graph.program, version));
+  }
+  return older;
+}
+
+void Model::follow_named_tasks(const Options& options) {
+  named_tasks_ = {options.task};
+  for (const Hand& hand : hands) {
+    named_tasks_.push_back(hand.schedule.task_key);
+  }
+  if (tasks().empty() || has_tasks_starting(extraction, named_tasks_)) {
+    return;
+  }
+  for (Extraction& older : older_extractions()) {
+    if (has_tasks_starting(older, named_tasks_)) {
+      extraction = std::move(older);
+      return;
+    }
+  }
 }
 
 std::vector<std::string> Model::keys_of_every_version() const {
-  return keys_of_both(extraction, older_extraction());
+  return keys_of_all(extraction, older_extractions());
 }
 
 Winners Model::adopt_stored_tuning(const Options& options) {
-  std::optional<Extraction> older = may_have_winners(options) ? older_extraction() : std::nullopt;
-  Winners winners = find_winners(options, keys_of_both(extraction, older));
+  std::vector<Extraction> olders =
+      may_have_winners(options) ? older_extractions() : std::vector<Extraction>();
+  Winners winners = find_winners(options, keys_of_all(extraction, olders));
   std::set<std::string> tuned;
   for (const wire::Winner& winner : winners.all) {
     if (winner.target() == winners.target.text()) {
       tuned.insert(winner.key());
     }
   }
-  if (older && tuned_share(*older, tuned) > tuned_share(extraction, tuned) &&
-      has_more(*older, extraction, tuned)) {
-    extraction = std::move(*older);
+  for (Extraction& older : olders) {
+    if (tuned_share(older, tuned) > tuned_share(extraction, tuned) &&
+        has_more(older, extraction, tuned) && has_tasks_starting(older, named_tasks_)) {
+      extraction = std::move(older);
+    }
   }
   return winners;
 }

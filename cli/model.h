@@ -54,8 +54,13 @@ struct Model {
   void add_hand_schedule(const std::string& flag);
   void allow_intrinsics(const Options& options);
   void require_intrinsic(const std::string& name);
-  std::optional<Extraction> older_extraction() const;
+  /// By each earlier version of the rules, the latest first.
+  std::vector<Extraction> older_extractions() const;
 
+  /// If a flag or a hand schedule names a task that only older rules give, splits the model so.
+  void follow_named_tasks(const Options& options);
+
+  std::vector<std::string> named_tasks_;  ///< The starts of their keys.
   std::vector<SharedSourceFile> files_;
 };
 

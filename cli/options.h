@@ -27,6 +27,7 @@ struct Options {
   std::string budget;
   std::int64_t trials = 0;
   std::int64_t seed = 0;
+  bool no_learning = false;
   std::string name;
   std::string priority;
   bool detach = false;

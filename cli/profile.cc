@@ -38,28 +38,28 @@ Traffic traffic_of(const Task& task) {
 void Profile::add(const TunefarmTaskTime& call) {
   auto entry = entries_.find(std::string_view(call.key));
   if (entry == entries_.end()) {
-    entry = entries_.emplace(call.key, Entry{call.text, {call.sizes, call.sizes + call.size_count}})
+    entry = entries_
+                .emplace(call.key, Entry{at_sizes(parse_task(call.text),
+                                                  {call.sizes, call.sizes + call.size_count})})
                 .first;
   }
   entry->second.times.emplace_back(call.seconds);
 }
 
 Json Profile::tasks(std::int64_t runs, int threads) const {
-  const auto task_of = [](const Entry& entry) {
-    return at_sizes(parse_task(entry.text), entry.sizes);
-  };
   std::int64_t all_weights = 0;
   for (const auto& [key, entry] : entries_) {
-    all_weights += traffic_of(task_of(entry)).weights * std::ssize(entry.times) / runs;
+    all_weights += traffic_of(entry.task).weights * std::ssize(entry.times) / runs;
   }
   const double peak = 1e9 * threads * measure::peak_gflops(native_instruction_set().level);
   measure::Bandwidth bandwidth(threads);
   Json all = Json::array();
   for (const auto& [key, entry] : entries_) {
-    const Task task = task_of(entry);
+    const Task& task = entry.task;
     const auto [weights, activations] = traffic_of(task);
     const Seconds time = median(entry.times);
-    const Seconds computing(peak > 0 ? flops_of(task) / peak : 0);
+    const double terms_at_once = uses_bfloat16(task) ? 2 : 1;
+    const Seconds computing(peak > 0 ? flops_of(task) / (terms_at_once * peak) : 0);
     const Seconds reading = bandwidth.time_to_read(weights, all_weights) +
                             bandwidth.time_to_read(activations, activations);
     const std::int64_t uses = std::ssize(entry.times) / runs;

@@ -4,6 +4,7 @@
 
 #include "cli/json.h"
 #include "cli/loaded_model.h"
+#include "compiler/ir/task.h"
 
 namespace tunefarm::cli {
 
@@ -20,8 +21,7 @@ class Profile {
 
  private:
   struct Entry {
-    std::string text;
-    std::vector<std::int64_t> sizes;
+    Task task;  ///< At the sizes of the run.
     std::vector<Seconds> times = {};
   };
 

@@ -38,6 +38,7 @@ wire::Submit job_for(const Options& options, const Model& model, const Target& t
   job.set_budget_seconds(budget_of(options).count());
   job.set_max_trials(options.trials);
   job.set_seed(options.seed);
+  job.set_no_learning(options.no_learning);
   if (options.priority != "normal" && !options.priority.empty()) {
     job.set_priority(options.priority == "high" ? wire::Submit::HIGH : wire::Submit::LOW);
   }

@@ -113,6 +113,12 @@ void print_table(const Model& model, const wire::JobStatus& status, Seconds elap
   if (totals.best_time.count() > 0) {
     print_line("sum of the timed tasks: " + totals.text());
   }
+  if (status.model_best_ms() > 0) {
+    print_line("the whole model: " + gain_text(Milliseconds(status.model_default_ms()),
+                                               Milliseconds(status.model_best_ms())));
+  } else if (model.extraction.on_run.calls.size() > 1 && !status.model_note().empty()) {
+    print_line("the whole model was not timed: " + printable(status.model_note()));
+  }
   for (const wire::TaskStatus& task : status.tasks()) {
     if (task.hand_ms() > 0) {
       print_line(fmt::format(
@@ -135,6 +141,7 @@ Json result_json(const Model& model, const Outcome& outcome, Seconds elapsed) {
     tasks.push_back(task_json(model, task));
     tasks.back().update({{"default_ms", json_time(timed.default_ms())},
                          {"best_ms", json_time(timed.best_ms())},
+                         {"model_ms", json_time(timed.model_ms())},
                          {"hand_ms", json_time(timed.hand_ms())},
                          {"trials", timed.trials()},
                          {"note", timed.note()}});
@@ -148,6 +155,9 @@ Json result_json(const Model& model, const Outcome& outcome, Seconds elapsed) {
           {"seconds", elapsed.count()},
           {"trials", outcome.status.trials()},
           {"failures", outcome.status.failures()},
+          {"model_default_ms", json_time(outcome.status.model_default_ms())},
+          {"model_best_ms", json_time(outcome.status.model_best_ms())},
+          {"model_note", outcome.status.model_note()},
           {"tasks", tasks}};
 }
 
@@ -189,6 +199,9 @@ void tune(const Options& given) {
                    ? "stopped early: the search has no promising schedule left to try"
                    : "stopped early: the hand schedule leaves nothing more to try; "
                      "--ignore-schedule searches freely");
+  }
+  if (outcome.status.dried_up() && !outcome.status.exhausted()) {
+    print_note("stopped early: the gains have dried up; --trials N searches regardless");
   }
   if (stop_signal() != 0) {
     print_note("interrupted; the trials so far are stored, and the same command goes on from them");

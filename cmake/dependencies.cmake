@@ -13,6 +13,7 @@ pkg_check_modules(libpq REQUIRED IMPORTED_TARGET libpq)
 pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
 pkg_check_modules(seccomp REQUIRED IMPORTED_TARGET libseccomp)
 find_library(CIVETWEB_LIBRARY civetweb REQUIRED)
+find_library(XGBOOST_LIBRARY xgboost REQUIRED)
 pkg_check_modules(sodium REQUIRED IMPORTED_TARGET libsodium)
 
 # Only ONNX's protobuf classes: its checker and shape inference are older than the models we read.

@@ -1,6 +1,6 @@
 tunefarm_library(ir
   SOURCES ir/affine.cc ir/bounds.cc ir/eager_selects.cc ir/expr.cc ir/gpu.cc ir/interpreter.cc
-          ir/intrinsic.cc ir/loops.cc ir/match.cc ir/parse_intrinsic.cc ir/parse_task.cc
+          ir/intrinsic.cc ir/links.cc ir/loops.cc ir/match.cc ir/parse_intrinsic.cc ir/parse_task.cc
           ir/parser.cc ir/print.cc ir/range.cc ir/rows.cc ir/sizes.cc ir/target.cc ir/task.cc
           ir/tokens.cc ir/type.cc ir/value.cc ir/window.cc
   USES support)
@@ -27,10 +27,9 @@ tunefarm_library(codegen
 target_link_libraries(codegen PRIVATE llvm)
 
 tunefarm_library(graph
-  SOURCES graph/bands.cc graph/choose_layouts.cc graph/extract.cc graph/fold_scales.cc
-          graph/fusion.cc graph/memory_plan.cc graph/merge_groups.cc graph/narrow_products.cc
-          graph/remove_unused.cc
-          graph/views.cc
+  SOURCES graph/bands.cc graph/chain_groups.cc graph/choose_layouts.cc graph/extract.cc
+          graph/fold_scales.cc graph/fusion.cc graph/memory_plan.cc graph/merge_groups.cc
+          graph/narrow_products.cc graph/remove_unused.cc graph/views.cc
   USES ir)
 
 tunefarm_library(onnx_import
@@ -49,10 +48,10 @@ target_link_libraries(onnx_import PRIVATE ${ONNX_PROTO_LIBRARY} protobuf::libpro
 target_compile_definitions(onnx_import PRIVATE ONNX_ML=1 ONNX_NAMESPACE=onnx)
 
 tunefarm_library(space
-  SOURCES space/anatomy.cc space/intrinsic_sketch.cc space/routine_sketch.cc
+  SOURCES space/anatomy.cc space/chain_sketch.cc space/intrinsic_sketch.cc space/routine_sketch.cc
           space/row_sketch.cc space/sketch.cc space/space.cc
           space/step_writer.cc space/tiling_choices.cc space/tiling_cycles.cc space/tiling_steps.cc
-          space/winograd_sketch.cc
+          space/tiling_traits.cc space/winograd_sketch.cc
           space/gpu/occupancy.cc space/gpu/product_sketch.cc space/gpu/product_tiling.cc
           space/gpu/sketches.cc space/gpu/spread.cc space/gpu/spread_sketch.cc space/gpu/strides.cc
           space/gpu/team_sketch.cc space/gpu/warp_sketch.cc

@@ -1,9 +1,13 @@
 # The state machine and the search. Neither does any I/O.
 tunefarm_library(coordinator
-  SOURCES check.cc contest.cc coordinator.cc dispatcher.cc drift.cc gate.cc job.cc requests.cc
-          roster.cc shares.cc ticket.cc timing.cc
-          search/explorer.cc search/nearest.cc search/search.cc search/task_search.cc
+  SOURCES check.cc contest.cc coordinator.cc dispatcher.cc drift.cc gate.cc job.cc model_finals.cc
+          requests.cc roster.cc shares.cc ticket.cc timing.cc search/nearest.cc
   USES graph protocol space)
+
+tunefarm_library(search
+  SOURCES search/evolution.cc search/explorer.cc search/model_calls.cc search/ranker.cc
+          search/search.cc search/task_search.cc search/tutor.cc
+  USES coordinator ${XGBOOST_LIBRARY})
 
 tunefarm_library(dashboard SOURCES web/page.cc USES support)
 tunefarm_embed(dashboard web web/layout.html web/script.js web/style.css)
@@ -11,7 +15,7 @@ tunefarm_embed(dashboard web web/layout.html web/script.js web/style.css)
 tunefarm_library(coordinator_service
   SOURCES service/desk.cc service/gauges.cc service/leader.cc service/portal.cc service/service.cc
           service/threads.cc service/views.cc service/web.cc service/writer.cc
-  USES coordinator dashboard db service nlohmann_json::nlohmann_json)
+  USES dashboard db search service nlohmann_json::nlohmann_json)
 
 add_executable(tunefarm-coordinator main.cc)
 target_link_libraries(tunefarm-coordinator PRIVATE coordinator_service)

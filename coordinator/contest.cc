@@ -2,11 +2,20 @@
 
 #include <fmt/core.h>
 
+#include "compiler/ir/interpreter.h"
 #include "coordinator/timing.h"
 
 namespace tunefarm::coordinator {
 
 using Purpose = Attempt::Purpose;
+
+namespace {
+
+bool is_same(const Attempt& a, const Attempt& b) {
+  return a.candidate.schedule == b.candidate.schedule;
+}
+
+}  // namespace
 
 Contest::Contest(TaskPlan plan, db::Setting setting)
     : plan_(std::move(plan)), setting_(std::move(setting)) {
@@ -55,6 +64,42 @@ db::WinnerRecord Contest::crown(Entry entry) {
           std::exchange(stored_schedule_, winner.schedule)};
 }
 
+void Contest::remember(const Entry& entry) {
+  constexpr std::size_t kLeaders = 3;
+  std::erase_if(leaders_,
+                [&](const Entry& other) { return is_same(other.attempt, entry.attempt); });
+  const auto place = std::ranges::upper_bound(leaders_, entry.score, {}, &Entry::score);
+  if (place - leaders_.begin() < std::ptrdiff_t{kLeaders}) {
+    leaders_.insert(place, entry);
+    leaders_.resize(std::min(leaders_.size(), kLeaders));
+  }
+}
+
+std::vector<Contest::Entry> Contest::finalists(std::size_t most) const {
+  std::vector<Entry> entries{holder_};
+  const auto enter = [&](const Entry& entry) {
+    const auto is_it = [&](const Entry& other) { return is_same(other.attempt, entry.attempt); };
+    if (entries.size() < most && std::ranges::none_of(entries, is_it)) {
+      entries.push_back(entry);
+    }
+  };
+  enter({default_, 1});
+  if (most > 2) {
+    enter(restored_.value_or(holder_));
+    std::ranges::for_each(leaders_, enter);
+  }
+  return entries;
+}
+
+std::optional<db::WinnerRecord> Contest::overrule(const Entry& holder, Entry winner) {
+  if (!is_open() || final_for_ || !is_same(holder.attempt, holder_.attempt)) {
+    return std::nullopt;
+  }
+  contenders_.clear();
+  winner.score = std::min(winner.score, 1.0);  // In the model, it is no slower than the default.
+  return crown(std::move(winner));
+}
+
 Contest::Sequel Contest::after_baseline() {
   if (plan_.winner && plan_.winner->schedule != plan_.default_schedule) {
     return {Attempt{Purpose::restore, {0, plan_.winner->decisions, plan_.winner->schedule}}};
@@ -71,6 +116,7 @@ Contest::Sequel Contest::built(Attempt attempt) {
   } else if (attempt.purpose == Purpose::restore && plan_.winner &&
              plan_.winner->setting == setting_) {
     holder_.attempt = std::move(attempt);
+    restored_ = holder_;
     stage_ = Stage::open;
     return {};
   }
@@ -86,6 +132,7 @@ Contest::Sequel Contest::timed(Attempt attempt, const wire::Result& result) {
   }
   const double score = attempt.rival_score * versus_holder(result);
   Sequel sequel{.score = score};
+  remember({attempt, score});
   if (attempt.purpose == Purpose::screen) {
     // One more than the leader, whose lead may be luck.
     constexpr std::size_t kContenders = 2;
@@ -113,6 +160,7 @@ void Contest::give_up(std::string reason) {
 }
 
 Contest::Sequel Contest::failed(const Attempt& attempt, const wire::Result& result) {
+  std::erase_if(leaders_, [&](const Entry& entry) { return is_same(entry.attempt, attempt); });
   // The whole task depends on these, and a worker's child can die through no fault of theirs.
   constexpr int kTries = 3;
   const bool essential = result.in_setup() || attempt.purpose == Purpose::baseline ||
@@ -134,6 +182,8 @@ Contest::Sequel Contest::failed_for_good(const Attempt& attempt, const wire::Res
   }
   if (result.in_setup() && result.outcome() == wire::WRONG && !attempt.rival.empty() &&
       attempt.rival != default_.candidate.schedule) {  // A stored winner fails its check.
+    restored_.reset();
+    leaders_.clear();
     const bool still_holds = attempt.rival == holder_.attempt.candidate.schedule;
     return {.next = attempt.afresh(1),
             .winner = still_holds ? std::optional(crown({default_, 1})) : std::nullopt};
@@ -170,8 +220,7 @@ void Contest::write_order(Attempt& attempt, wire::Measure& order) const {
 
 Seconds Contest::setup_timeout() const {
   // The interpreter evaluates at most all of the task, and for a big one only a sample.
-  constexpr double kInterpreterFlopsPerSecond = 1e6;
-  return Seconds(30 + std::min(plan_.flops / kInterpreterFlopsPerSecond, 270.0));
+  return Seconds(30 + std::min(plan_.flops / Interpreter::kFlopsPerSecond, 270.0));
 }
 
 Seconds Contest::timeout() const {

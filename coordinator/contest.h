@@ -46,6 +46,11 @@ struct Attempt {
 /// the opening, or a final.
 class Contest {
  public:
+  struct Entry {
+    Attempt attempt;
+    double score = 1;  ///< Its time over the default's.
+  };
+
   /// What follows from one result.
   struct Sequel {
     std::optional<Attempt> next = {};
@@ -85,6 +90,13 @@ class Contest {
   /// A final for the best candidate that looks faster than the holder, unless one is under way.
   std::optional<Attempt> take_final();
 
+  /// Up to `most` different schedules that passed the check: the holder, the default, and the
+  /// fastest of the rest.
+  std::vector<Entry> finalists(std::size_t most) const;
+
+  /// `winner` beat `holder` inside a model. Nothing if another job has replaced that since.
+  std::optional<db::WinnerRecord> overrule(const Entry& holder, Entry winner);
+
   /// Fills in an order to time `attempt` against the holder of this moment.
   void write_order(Attempt& attempt, wire::Measure& order) const;
 
@@ -94,6 +106,7 @@ class Contest {
   /// For making the inputs and the reference, which a worker may have to do before any candidate.
   Seconds setup_timeout() const;
 
+  Milliseconds default_time() const { return default_time_; }
   Milliseconds best_time() const { return default_time_ * holder_.score; }
 
   /// Without what depends on the job.
@@ -101,23 +114,22 @@ class Contest {
 
  private:
   enum class Stage { unopened, opening, open, given_up };
-  struct Entry {
-    Attempt attempt;
-    double score = 1;
-  };
 
   bool is_promising(double score) const;
   Sequel after_baseline();
   Sequel failed_for_good(const Attempt& attempt, const wire::Result& result);
   db::WinnerRecord crown(Entry entry);
+  void remember(const Entry& entry);
 
   TaskPlan plan_;
   db::Setting setting_;
   Milliseconds default_time_{0};
   Attempt default_;
   Entry holder_;
+  std::optional<Entry> restored_;  ///< The stored winner, which may have won inside its model.
   std::string stored_schedule_;
   std::multimap<double, Attempt> contenders_;  ///< The best screened, by score.
+  std::vector<Entry> leaders_;                 ///< The fastest few that were timed, in order.
   std::optional<Handle> final_for_;            ///< The finder of the candidate that is in a final.
   Stage stage_ = Stage::unopened;
   std::string note_;

@@ -247,9 +247,6 @@ void Coordinator::drive(Handle job, Ticket& ticket) {
   if (ticket.phase() != Phase::running) {
     return;
   }
-  if (ticket.raise_demand(dispatcher_.roster())) {
-    dispatcher_.change_demand(job, demand);
-  }
   Job& running = *ticket.job();
   const std::int64_t rivals = dispatcher_.rivals_on(demand.device);
   if (auto request = running.take_search_request(
@@ -259,6 +256,9 @@ void Coordinator::drive(Handle job, Ticket& ticket) {
   }
   for (wire::Item& item : running.take_work(ticket.spent(), rivals)) {
     dispatcher_.enqueue(job, std::move(item));
+  }
+  if (ticket.revise_demand(dispatcher_.roster())) {
+    dispatcher_.change_demand(job, demand);
   }
   if (running.is_complete(ticket.spent())) {
     end(job, Ticket::End::done, "");

@@ -124,7 +124,10 @@ std::optional<Dispatcher::Finished> Dispatcher::report(const Peer& peer, const w
     const auto work =
         std::ranges::find(lease.work, result.item(), [](const Work& w) { return w.item.id(); });
     if (work != lease.work.end() && !passes_on(lease.job, peer, result)) {
-      drift_.observe(worker.info.device().name(), work->item.measure(), result, worker.streak, now);
+      if (work->item.has_measure()) {
+        drift_.observe(worker.info.device().name(), work->item.measure(), result, worker.streak,
+                       now);
+      }
       finished.results.push_back(result);
       lease.work.erase(work);
     }

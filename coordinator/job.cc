@@ -31,6 +31,16 @@ std::int64_t window(std::int64_t measure_workers, std::int64_t rivals) {
   return rivals == 1 ? for_device : std::max(for_device / rivals, 2 * kWave);
 }
 
+std::vector<std::shared_ptr<Contest>> join_all(const JobPlan& plan, const db::Setting& setting,
+                                               Contests& contests) {
+  std::vector<std::shared_ptr<Contest>> joined;
+  joined.reserve(plan.tasks.size());
+  for (const TaskPlan& task : plan.tasks) {
+    joined.push_back(contests.join(task.record.key, setting, task, setting));
+  }
+  return joined;
+}
+
 }  // namespace
 
 Job::Job(Handle handle, db::JobRecord record, const JobPlan& plan, Contests& contests)
@@ -39,10 +49,12 @@ Job::Job(Handle handle, db::JobRecord record, const JobPlan& plan, Contests& con
       target_(parse_target(record_.setting.target)),
       weight_bytes_(plan.weight_bytes),
       heaviest_first_(plan.tasks.size()),
-      next_id_(handle) {
+      next_id_(handle),
+      finals_(plan, join_all(plan, record_.setting, contests)),
+      plateau_(std::ssize(plan.tasks)) {
   const double most_flops = kMostFlops * (target_.gpu ? kCoresPerGpu : 1);
   for (const TaskPlan& task : plan.tasks) {
-    const auto contest = contests.join(task.record.key, record_.setting, task, record_.setting);
+    const std::shared_ptr<Contest>& contest = finals_.contests()[tasks_.size()];
     if (task.bytes > kMostBytes || task.largest_flops.value_or(task.flops) > most_flops) {
       contest->give_up(fmt::format("too big to measure: the limits are {} MiB and {} GFLOP",
                                    kMostBytes >> 20, most_flops / 1e9));
@@ -130,6 +142,11 @@ void Job::record(const Attempt& attempt, const wire::Result& result, const std::
 }
 
 void Job::add_result(const wire::Result& reported, const std::string& worker, bool set_aside) {
+  if (rehearsal_ != 0 && reported.item() == rehearsal_) {
+    rehearsal_ = 0;
+    std::ranges::move(finals_.add_result(reported), std::back_inserter(winners_));
+    return;
+  }
   auto found = under_way_.extract(reported.item());
   if (!found) {
     return;
@@ -180,7 +197,7 @@ void Job::add_candidates(const std::vector<Candidate>& candidates) {
 
 std::vector<wire::Item> Job::take_work(Seconds spent, std::int64_t rivals) {
   constexpr Seconds kLongestWait(1);  // With a small share of the builders, a wave takes long.
-  for (std::size_t task = 0; task < tasks_.size(); ++task) {
+  for (std::size_t task = 0; task < tasks_.size() && !finals_.have_begun(); ++task) {
     if (std::optional<Attempt> final = tasks_[task].contest->take_final()) {
       pursue(task, std::move(*final));
     }
@@ -201,7 +218,19 @@ std::vector<wire::Item> Job::take_work(Seconds spent, std::int64_t rivals) {
     }
   }
   built_since_ = built_.empty() ? spent : built_since_;
+  hold_finals(spent);
   return std::exchange(work_, {});
+}
+
+void Job::hold_finals(Seconds spent) {
+  if (!has_searched(spent) || !finals_.are_owed(record_.budget)) {
+    return;
+  }
+  const Seconds left = record_.budget.count() > 0 ? record_.budget - spent : Seconds::max();
+  if (std::optional<wire::Item> item = finals_.take_work(record_.setting.target, left)) {
+    item->set_id(rehearsal_ = next_id_++);
+    work_.push_back(std::move(*item));
+  }
 }
 
 std::int64_t Job::room(Seconds spent) const {
@@ -211,10 +240,11 @@ std::int64_t Job::room(Seconds spent) const {
   }
   // Waves shrink toward the end, so that the last one and its finals are done in time.
   if (record_.budget.count() > 0 && started_ > 0) {
-    const double at_this_rate = static_cast<double>(started_) * ((record_.budget - spent) / spent);
+    const Seconds left = record_.budget - finals_.reserve(record_.budget) - spent;
+    const double at_this_rate = static_cast<double>(started_) * (left / spent);
     room = static_cast<std::int64_t>(std::min(static_cast<double>(room), at_this_rate / 2));
   }
-  return exhausted_ ? 0 : room;
+  return exhausted_ || plateau_.is_reached() || finals_.have_begun() ? 0 : room;
 }
 
 std::optional<SearchRequest> Job::take_search_request(Seconds spent, std::int64_t measure_workers,
@@ -230,20 +260,28 @@ std::optional<SearchRequest> Job::take_search_request(Seconds spent, std::int64_
   searching_ = true;
   SearchRequest request{.observations = std::exchange(observations_, {}),
                         .count = std::min({room(spent), free, kMostAtOnce})};
+  std::int64_t trials = 0;
   for (const Task& task : tasks_) {
     request.stakes.push_back(task.contest->is_open() ? task.contest->best_time() * task.weight
                                                      : Milliseconds(0));
+    trials += task.trials;
+  }
+  if (record_.max_trials == 0) {  // Whoever asks for a number of trials gets them.
+    plateau_.observe(trials, std::reduce(request.stakes.begin(), request.stakes.end()));
   }
   return request;
 }
 
-bool Job::is_complete(Seconds spent) const {
-  if (record_.budget.count() > 0 && spent >= record_.budget) {
-    return true;
-  }
+bool Job::has_searched(Seconds spent) const {
   const auto owes_it = [&](const Task& task) { return task.contest->owes_final_to(handle_); };
-  return !searching_ && under_way_.empty() && built_.empty() && room(spent) <= 0 && !is_opening() &&
-         std::ranges::none_of(tasks_, owes_it);
+  return finals_.have_begun() ||
+         (!searching_ && under_way_.empty() && built_.empty() && !is_opening() &&
+          room(spent) <= 0 && std::ranges::none_of(tasks_, owes_it));
+}
+
+bool Job::is_complete(Seconds spent) const {
+  return (record_.budget.count() > 0 && spent >= record_.budget) ||
+         (has_searched(spent) && !finals_.are_owed(record_.budget));
 }
 
 Job::Legacy Job::withdraw() {
@@ -262,6 +300,14 @@ Job::Legacy Job::withdraw() {
   return legacy;
 }
 
+void Job::report_finals(db::Batch& batch, wire::JobStatus& status) const {
+  status.set_model_note(finals_.note(record_.budget));
+  if (const std::optional<db::ModelLatency>& latency = batch.model_latency = finals_.latency()) {
+    status.set_model_default_ms(latency->with_defaults.count());
+    status.set_model_best_ms(latency->with_winners.count());
+  }
+}
+
 void Job::report(db::Batch& batch, wire::JobStatus& status) {
   for (db::TrialRecord& trial : std::exchange(trials_, {})) {
     if (!trial.versus_default) {
@@ -271,7 +317,9 @@ void Job::report(db::Batch& batch, wire::JobStatus& status) {
     batch.trials.push_back(std::move(trial));
   }
   std::ranges::move(std::exchange(winners_, {}), std::back_inserter(batch.winners));
+  report_finals(batch, status);
   status.set_exhausted(exhausted_);
+  status.set_dried_up(plateau_.is_reached());
   status.set_trials(0);
   status.clear_tasks();
   Milliseconds model_time(0);
@@ -283,6 +331,7 @@ void Job::report(db::Batch& batch, wire::JobStatus& status) {
     shown.set_key(task.contest->plan().record.key);
     shown.set_default_ms(now.default_time.count());
     shown.set_best_ms(now.best_time.count());
+    shown.set_model_ms(finals_.time_in_model(now.position).count());
     shown.set_trials(now.trials);
     shown.set_note(now.note);
     if (!task.hand_scores.empty()) {

@@ -9,6 +9,8 @@
 
 #include "compiler/ir/target.h"
 #include "coordinator/contest.h"
+#include "coordinator/model_finals.h"
+#include "coordinator/plateau.h"
 
 namespace tunefarm::coordinator {
 
@@ -34,6 +36,8 @@ class Job {
 
   /// Whether the budget is spent, or there is nothing left to do.
   bool is_complete(Seconds spent) const;
+
+  ModelFinals& finals() { return finals_; }
 
   /// What it leaves to other jobs.
   struct Legacy {
@@ -66,6 +70,9 @@ class Job {
   void record(const Attempt& attempt, const wire::Result& result, const std::string& worker,
               std::optional<double> score);
   bool is_opening() const;
+  bool has_searched(Seconds spent) const;
+  void hold_finals(Seconds spent);
+  void report_finals(db::Batch& batch, wire::JobStatus& status) const;
 
   /// How many more candidates the limits on trials and time leave room for.
   std::int64_t room(Seconds spent) const;
@@ -77,6 +84,9 @@ class Job {
   std::vector<Task> tasks_;
   std::vector<std::size_t> heaviest_first_;
   std::int64_t next_id_;
+  ModelFinals finals_;
+  std::int64_t rehearsal_ = 0;  ///< The finals' item.
+  Plateau plateau_;
 
   std::int64_t started_ = 0;  ///< Candidates that count against the limit on trials.
   std::int64_t building_ = 0;

@@ -36,6 +36,23 @@ struct Needs {
   bool newer_steps = false;
   bool newer_tasks = false;
   bool declarations = false;
+  bool rehearsals = false;
+
+  bool operator==(const Needs&) const = default;
+};
+
+/// One run of the whole model.
+struct ModelCalls {
+  static constexpr std::int64_t kSeeded = -1;  ///< For a tensor that no call writes.
+
+  struct Call {
+    std::size_t task = 0;
+    std::vector<std::int64_t> offsets = {};  ///< In the arena, of its inputs and then its outputs.
+  };
+
+  std::vector<Call> calls = {};
+  std::int64_t arena_bytes = 0;
+  std::string obstacle = {};  ///< Why the model cannot be timed whole, in which case it has none.
 };
 
 struct JobPlan {
@@ -43,6 +60,7 @@ struct JobPlan {
   std::int64_t weight_bytes = 0;
   Needs needs = {};
   bool wants_newer_steps = false;  ///< It can do without, until there is a builder for them.
+  ModelCalls model = {};
 };
 
 /// A candidate's time over the default's; nothing if it failed.

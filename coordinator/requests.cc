@@ -47,7 +47,8 @@ db::JobRecord record_of(const wire::Submit& submit, const std::string& owner) {
                       : priority == wire::Submit::LOW ? "low"
                                                       : "normal",
           .detached = submit.detached(),
-          .only = {submit.only().begin(), submit.only().end()}};
+          .only = {submit.only().begin(), submit.only().end()},
+          .learns = !submit.no_learning()};
 }
 
 }  // namespace

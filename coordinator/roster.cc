@@ -54,7 +54,8 @@ bool Roster::Pool::serves(const Demand& demand) const {
            (!demand.needs.newer_steps || has(features::kTensorize));
   }
   const wire::Device& device = offer.device();
-  return (demand.device.empty() || device.name() == demand.device) &&
+  return (!demand.needs.rehearsals || has(features::kRehearsals)) &&
+         (demand.device.empty() || device.name() == demand.device) &&
          can_run(features::best_target(device), device.cores(), demand.target);
 }
 

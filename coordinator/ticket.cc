@@ -67,12 +67,21 @@ void Ticket::opened(Handle handle, const JobPlan& plan, Contests& contests) {
   has_changed_ = true;
 }
 
-bool Ticket::raise_demand(const Roster& roster) {
-  if (!wants_newer_steps_ || demand_.needs.newer_steps) {
-    return false;
+bool Ticket::revise_demand(const Roster& roster) {
+  const Needs before = demand_.needs;
+  Needs& needs = demand_.needs;
+  if (wants_newer_steps_ && !needs.newer_steps) {
+    needs.newer_steps = true;
+    needs.newer_steps = roster.count_for(demand_).build > 0;
   }
-  demand_.needs.newer_steps = true;
-  return demand_.needs.newer_steps = roster.count_for(demand_).build > 0;
+  const auto has_measurer = [&](bool that_rehearses) {
+    needs.rehearsals = that_rehearses;
+    return roster.count_for(demand_).measure > 0;
+  };
+  ModelFinals& finals = job_->finals();
+  finals.allow(has_measurer(true) || !has_measurer(false));
+  needs.rehearsals = finals.have_begun();
+  return needs != before;
 }
 
 void Ticket::end(End how, const std::string& note, const wire::Envelope& why) {

@@ -32,9 +32,9 @@ class Ticket {
   const db::JobRecord& record() const { return record_; }
   const Demand& demand() const { return demand_; }
 
-  /// Asks for the newer builders that the search would like, once there is one. Returns whether
-  /// that changed the demand.
-  bool raise_demand(const Roster& roster);
+  /// Asks for the newer workers that the running job would like, if the farm has one. Returns
+  /// whether that changed the demand.
+  bool revise_demand(const Roster& roster);
 
   std::int64_t number() const { return status_.number(); }
   Seconds spent() const { return spent_; }

@@ -37,6 +37,7 @@ struct JobRecord {
   std::string priority = "normal";
   bool detached = false;
   std::vector<std::string> only = {};  ///< The keys of the tasks to tune. Empty for all.
+  bool learns = true;
 };
 
 /// How a job stands.
@@ -111,6 +112,12 @@ struct KeyRecord {
   std::string public_key;
 };
 
+/// Of a whole model, timed in turns.
+struct ModelLatency {
+  Milliseconds with_defaults{0};
+  Milliseconds with_winners{0};
+};
+
 /// What one job has to commit, all or nothing.
 struct Batch {
   std::int64_t job = 0;
@@ -121,12 +128,20 @@ struct Batch {
   std::vector<TaskProgress> tasks = {};         ///< Those that changed.
   std::optional<Milliseconds> model_time = {};  ///< The sum of its tasks, if that changed.
   double peak_gflops = 0;
+  std::optional<ModelLatency> model_latency = {};
+};
+
+/// Another task, whose trials a job can learn from.
+struct Kin {
+  std::string text;
+  std::vector<std::pair<std::string, double>> scores = {};  ///< By decisions, oldest first.
 };
 
 /// What earlier work, by any job, left for a job to go on from.
 struct History {
   std::vector<TrialRecord> trials;    ///< Oldest first, without their samples.
   std::vector<WinnerRecord> winners;  ///< For its target and device, from any generator.
+  std::vector<Kin> kin = {};
 };
 
 }  // namespace tunefarm::db

@@ -29,6 +29,19 @@ std::vector<TrialRecord> trials_of(Connection& connection, const std::vector<std
   return trials;
 }
 
+std::vector<Kin> kin_of(Connection& connection, const std::vector<std::string>& tasks,
+                        const Setting& setting) {
+  std::vector<Kin> kin;
+  for (const Row& row :
+       connection.run(sql::find_kin, {tasks, setting.target, setting.device, setting.generator})) {
+    if (kin.empty() || kin.back().text != row.fields[0]) {
+      kin.push_back({row.fields[0]});
+    }
+    kin.back().scores.emplace_back(row.fields[1], row.real(2));
+  }
+  return kin;
+}
+
 void add_statements(const Batch& batch, std::vector<Statement>& statements) {
   const Setting& setting = batch.setting;
   for (const TrialRecord& trial : batch.trials) {
@@ -70,6 +83,11 @@ void add_statements(const Batch& batch, std::vector<Statement>& statements) {
     statements.push_back(
         {sql::add_progress, {batch.job, standing.spent.count(), batch.model_time->count()}});
   }
+  if (const std::optional<ModelLatency>& latency = batch.model_latency) {
+    statements.push_back(
+        {sql::set_model_latency,
+         {batch.job, latency->with_defaults.count(), latency->with_winners.count()}});
+  }
   statements.push_back({sql::update_job,
                         {batch.job, standing.state, standing.note, standing.spent.count(),
                          standing.trials, standing.failures, batch.peak_gflops}});
@@ -80,10 +98,11 @@ void add_statements(const Batch& batch, std::vector<Statement>& statements) {
 Standing Store::admit_job(const JobRecord& job) {
   std::vector<Row> rows;
   session_.transact([&](Connection& connection) {
-    rows = connection.run(sql::admit_job,
-                          {job.id, job.name, job.program, job.extraction, job.setting.target,
-                           job.setting.device, job.budget.count(), job.max_trials, job.seed,
-                           session_.farm(), job.owner, job.priority, job.detached, job.only});
+    rows =
+        connection.run(sql::admit_job, {job.id, job.name, job.program, job.extraction,
+                                        job.setting.target, job.setting.device, job.budget.count(),
+                                        job.max_trials, job.seed, session_.farm(), job.owner,
+                                        job.priority, job.detached, job.only, job.learns});
   });
   if (rows.empty()) {
     throw InputError("another job has the id {}", job.id);
@@ -107,7 +126,8 @@ std::vector<JobRecord> Store::find_detached_jobs() {
                     .owner = row.fields[9],
                     .priority = row.fields[10],
                     .detached = true,
-                    .only = split_text(row.fields[11], " ")});
+                    .only = split_text(row.fields[11], " "),
+                    .learns = row.fields[12] == "t"});
   }
   return jobs;
 }
@@ -134,7 +154,8 @@ History Store::open_job(const JobRecord& job, const std::vector<JobTask>& tasks)
   session_.transact([&](Connection& connection) {
     connection.run_all(statements);
     history = {trials_of(connection, keys, job.setting),
-               winners_in(connection.run(sql::find_winners, {Parameter(keys)}))};
+               winners_in(connection.run(sql::find_winners, {Parameter(keys)})),
+               job.learns ? kin_of(connection, keys, job.setting) : std::vector<Kin>()};
   });
   std::erase_if(history.winners, [&](const WinnerRecord& winner) {
     return winner.setting.target != job.setting.target ||

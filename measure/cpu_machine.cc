@@ -1,27 +1,17 @@
 #include <cstring>
 
+#include "measure/cpu_artifact.h"
 #include "measure/evict.h"
 #include "measure/machine.h"
 #include "runtime/thread_pool.h"
 #include "support/host.h"
-#include "support/shared_library.h"
 
 namespace tunefarm::measure {
 namespace {
 
-struct CpuKernel : LoadedKernel {
-  explicit CpuKernel(const std::string& artifact)
-      : file(memory_file(artifact)),
-        library(file.path()),
-        code(library.find<const abi::Kernel>(abi::kArtifactSymbol)) {
-    if (code->version != abi::kVersion) {
-      throw Error("the artifact has ABI version {}, not {}", code->version, abi::kVersion);
-    }
-  }
+struct CpuKernel : LoadedKernel, CpuArtifact {
+  using CpuArtifact::CpuArtifact;
 
-  Descriptor file;  ///< Stays open, since the loader knows libraries by their path.
-  SharedLibrary library;
-  const abi::Kernel* code;
   Buffer prepared;
   Buffer workspace;
 };

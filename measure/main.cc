@@ -27,8 +27,10 @@ wire::Ready offer(const std::string& device, const std::string& target, int core
 
 wire::Ready cpu_offer() {
   const InstructionSet native = native_instruction_set();
-  return offer(host::processor(), std::string(native.name), host::cores(),
-               measure::peak_gflops(native.level));
+  wire::Ready ready = offer(host::processor(), std::string(native.name), host::cores(),
+                            measure::peak_gflops(native.level));
+  ready.add_features(features::kRehearsals);
+  return ready;
 }
 
 Role measure_role(std::function<wire::Ready()> offer, std::optional<int> gpu) {
@@ -42,8 +44,16 @@ Role measure_role(std::function<wire::Ready()> offer, std::optional<int> gpu) {
           .metrics_port = 9472,
           .duration = {"tunefarm_worker_measure_seconds", "Time to check and time one candidate."},
           .on_crash = wire::CRASHED,
-          .set_up = [=](const wire::Item& item) { return referee->set_up(item.measure()); },
-          .perform = [=](const wire::Item& item) { return referee->judge(item.measure()); }};
+          .set_up =
+              [=](const wire::Item& item) {
+                return item.has_rehearsal() ? referee->set_up(item.rehearsal())
+                                            : referee->set_up(item.measure());
+              },
+          .perform =
+              [=](const wire::Item& item) {
+                return item.has_rehearsal() ? referee->judge(item.rehearsal())
+                                            : referee->judge(item.measure());
+              }};
 }
 
 Role gpu_role(int ordinal) try {

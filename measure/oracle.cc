@@ -7,6 +7,8 @@
 #include <limits>
 #include <random>
 
+#include "compiler/ir/links.h"
+#include "support/basics.h"
 #include "support/text.h"
 
 namespace tunefarm::measure {
@@ -36,6 +38,13 @@ std::int64_t longest_reduction(const Task& task) {
   return longest;
 }
 
+/// The terms that one result of a chain takes, if it shares none with an earlier one. Those of the
+/// middle links count only through the first link's, since a row of them is computed once.
+double terms_behind(const std::vector<Task>& links) {
+  return real(longest_reduction(links.front())) * real(longest_reduction(links.back())) *
+         (links.size() > 2 ? std::min(real(longest_reduction(links[1])), 4.0) : 1);
+}
+
 /// Each coordinate is often at an end of its axis, where tails and padding are.
 std::set<std::int64_t> sample_positions(const std::vector<std::int64_t>& shape,
                                         std::int64_t elements, std::int64_t count) {
@@ -53,6 +62,20 @@ std::set<std::int64_t> sample_positions(const std::vector<std::int64_t>& shape,
   return positions;
 }
 
+/// The results of one row of a chain share most of their terms, so a few rows are taken at length.
+std::set<std::int64_t> sample_rows(std::vector<std::int64_t> shape, std::int64_t elements,
+                                   std::int64_t rows) {
+  constexpr std::int64_t kMostInRow = 48;
+  const std::int64_t length = std::exchange(shape.back(), 1);
+  std::set<std::int64_t> positions;
+  for (const std::int64_t row : sample_positions(shape, elements / length, rows)) {
+    for (const std::int64_t column : sample_positions({length}, length, kMostInRow)) {
+      positions.insert(row * length + column);
+    }
+  }
+  return positions;
+}
+
 }  // namespace
 
 Oracle::Oracle(const Task& task, const std::string& output, Interpreter& interpreter,
@@ -62,7 +85,11 @@ Oracle::Oracle(const Task& task, const std::string& output, Interpreter& interpr
       elements_(most_elements({shape_.begin(), shape_.end()}, {})) {
   const std::int64_t depth = longest_reduction(task);
   const std::int64_t count = std::clamp<std::int64_t>(terms / depth, 64, 4096);
-  for (const std::int64_t position : sample_positions(shape_, elements_, count)) {
+  const std::vector<Task> links = links_of(task);
+  const double rows = std::clamp(real(terms) / terms_behind(links), 8.0, real(count));
+  for (const std::int64_t position : links.size() > 1 && !shape_.empty() && elements_ > count
+                                         ? sample_rows(shape_, elements_, std::llround(rows))
+                                         : sample_positions(shape_, elements_, count)) {
     samples_.emplace_back(position, interpreter.at(output, position));
   }
   absolute_tolerance_ = std::max(absolute_tolerance_, kNoiseMargin * usual_noise(samples_));

@@ -124,4 +124,18 @@ wire::Result Referee::judge(const wire::Measure& order) try {
   return current_failure();
 }
 
+wire::Result Referee::set_up(const wire::Rehearsal& order) try {
+  courses_.clear();  // It needs their memory.
+  rehearsal_ = std::make_unique<Rehearsal>(order);
+  return success();
+} catch (const std::exception&) {
+  return current_failure();
+}
+
+wire::Result Referee::judge(const wire::Rehearsal& order) try {
+  return std::exchange(rehearsal_, nullptr)->perform(Seconds(order.seconds()));
+} catch (const std::exception&) {
+  return current_failure();
+}
+
 }  // namespace tunefarm::measure

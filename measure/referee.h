@@ -6,6 +6,7 @@
 #include <string>
 
 #include "measure/circuit.h"
+#include "measure/rehearsal.h"
 #include "protocol/message.h"
 
 namespace tunefarm::measure {
@@ -23,6 +24,10 @@ class Referee {
   /// Follows a `set_up` for the same order that succeeded.
   wire::Result judge(const wire::Measure& order);
 
+  /// The same two for a whole model.
+  wire::Result set_up(const wire::Rehearsal& order);
+  wire::Result judge(const wire::Rehearsal& order);
+
  private:
   struct Course {
     std::string task;
@@ -37,6 +42,7 @@ class Referee {
   int threads_ = 0;
   std::unique_ptr<Machine> machine_;
   std::list<Course> courses_;  ///< The most recent first.
+  std::unique_ptr<Rehearsal> rehearsal_;
 };
 
 }  // namespace tunefarm::measure

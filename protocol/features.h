@@ -18,6 +18,7 @@ inline constexpr const char* kGpuKernels = "gpu-kernel/1";
 /// narrow products; bfloat16; and a task's `require` and `forbid`.
 inline constexpr const char* kTensorize = "tensorize/1";
 inline constexpr const char* kDeclarations = "intrinsic/1";
+inline constexpr const char* kRehearsals = "rehearsal/1";
 
 inline std::string best_target(const wire::Device& device) {
   return device.instruction_set() + (device.bf16() ? "+bf16" : (device.vnni() ? "+vnni" : ""));

@@ -16,15 +16,18 @@ namespace {
 /// Long enough to bridge the gap between two kernels, and short enough that an idle model is idle.
 constexpr std::chrono::microseconds kSpinTime(500);
 
+/// How long the caller spins for the last steps of a loop.
+constexpr std::chrono::microseconds kPatience(500);
+
 /// Fine enough to balance the threads, and coarse enough that claiming a chunk costs nothing.
 constexpr std::int64_t kChunksPerThread = 64;
 
 constexpr std::uint64_t kOneAtEnd = std::uint64_t{1} << 32;
 
-/// Spins until `done`, for at most kSpinTime, and gives way if another thread wants the core.
+/// Spins until `done`, for at most `limit`, and gives way if another thread wants the core.
 template <typename Done>
-bool spin_until(Done done) {
-  const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
+bool spin_until(Done done, std::chrono::microseconds limit) {
+  const auto deadline = std::chrono::steady_clock::now() + limit;
   do {
     for (int spin = 0; spin < 256; ++spin) {
       if (done()) {
@@ -107,12 +110,18 @@ void ThreadPool::run(abi::LoopBody body, void* closure, std::int64_t steps) {
     futex(loops_started_, FUTEX_WAKE_PRIVATE, INT_MAX);
   }
   work(0);
-  while (!spin_until([&] { return unfinished_.load(std::memory_order_acquire) == 0; })) {
+  // If it takes this long, a helper may have lost its core. Sleeping offers it this one.
+  if (!spin_until([&] { return unfinished_.load(std::memory_order_acquire) == 0; }, kPatience)) {
+    caller_sleeps_ = true;
+    for (std::uint32_t left = unfinished_; left != 0; left = unfinished_) {
+      futex(unfinished_, FUTEX_WAIT_PRIVATE, left);
+    }
+    caller_sleeps_ = false;
   }
 }
 
 void ThreadPool::work(int thread) {
-  std::int64_t finished = 0;
+  std::uint32_t finished = 0;
   for (std::size_t distance = 0; distance < shares_.size(); ++distance) {
     Share& share = shares_[(thread + distance) % shares_.size()];
     while (const auto chunk = claim(share.chunks, distance == 0)) {
@@ -123,15 +132,15 @@ void ThreadPool::work(int thread) {
       ++finished;
     }
   }
-  if (finished > 0) {
-    unfinished_.fetch_sub(finished, std::memory_order_release);
+  if (finished > 0 && unfinished_.fetch_sub(finished) == finished && caller_sleeps_) {
+    futex(unfinished_, FUTEX_WAKE_PRIVATE, 1);
   }
 }
 
 void ThreadPool::serve(int thread) {
   std::uint32_t seen = 0;
   while (!stopping_) {
-    if (!spin_until([&] { return loops_started_ != seen; })) {
+    if (!spin_until([&] { return loops_started_ != seen; }, kSpinTime)) {
       ++sleepers_;
       futex(loops_started_, FUTEX_WAIT_PRIVATE, seen);
       --sleepers_;

@@ -47,7 +47,8 @@ class ThreadPool {
   std::int64_t steps_ = 0;
   std::int64_t chunks_ = 0;
 
-  alignas(64) std::atomic<std::int64_t> unfinished_{0};
+  alignas(64) std::atomic<std::uint32_t> unfinished_{0};
+  std::atomic<bool> caller_sleeps_{false};
   alignas(64) std::atomic<std::uint32_t> loops_started_{0};
   std::atomic<int> sleepers_{0};
   std::atomic<bool> stopping_{false};

@@ -27,6 +27,10 @@ constexpr std::int64_t round_up(std::int64_t value, std::int64_t multiple) {
   return ceil_div(value, multiple) * multiple;
 }
 
+constexpr double real(std::int64_t count) {
+  return static_cast<double>(count);
+}
+
 template <typename Items, typename Item>
 bool contains(const Items& items, const Item& item) {
   return std::find(items.begin(), items.end(), item) != items.end();

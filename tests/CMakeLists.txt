@@ -20,7 +20,8 @@ tunefarm_tests(compiler_tests
           compiler/ir/ir_test.cc compiler/schedule/gpu_schedule_test.cc
           compiler/schedule/random_schedule_test.cc compiler/schedule/schedule_test.cc
           compiler/schedule/tensorize_test.cc compiler/schedule/winograd_test.cc
-          compiler/space/space_test.cc emulator/emulator_test.cc measure/circuit_test.cc
+          compiler/space/chain_test.cc compiler/space/space_test.cc
+          emulator/emulator_test.cc measure/circuit_test.cc
   USES driver emulated emulator)
 
 add_executable(cuda_sweep cuda/sweep.cc)
@@ -34,7 +35,8 @@ endif()
 tunefarm_library(message_rig SOURCES fuzz/message_rig.cc USES coordinator_service)
 
 tunefarm_tests(farm_tests
-  SOURCES coordinator/coordinator_test.cc coordinator/shared_farm_test.cc db/store_test.cc farm/bad_candidates_test.cc
+  SOURCES coordinator/coordinator_test.cc coordinator/search_test.cc coordinator/shared_farm_test.cc
+          db/store_test.cc farm/bad_candidates_test.cc
           farm/link_test.cc runtime/thread_pool_test.cc support/support_test.cc
   USES client driver message_rig runtime)
 target_compile_definitions(farm_tests PRIVATE
@@ -42,7 +44,7 @@ target_compile_definitions(farm_tests PRIVATE
 add_dependencies(farm_tests programs)
 
 add_executable(simulation coordinator/simulation.cc)
-target_link_libraries(simulation PRIVATE coordinator)
+target_link_libraries(simulation PRIVATE search)
 target_compile_options(simulation PRIVATE -O1)
 add_test(NAME Simulation.LosesNoTrialAndEndsEveryJob COMMAND simulation 2000)
 

@@ -9,6 +9,7 @@
 #include "compiler/graph/fusion.h"
 #include "compiler/graph/rewrites.h"
 #include "compiler/ir/affine.h"
+#include "compiler/ir/links.h"
 #include "compiler/ir/match.h"
 #include "compiler/ir/sizes.h"
 #include "compiler/ir/text.h"
@@ -153,6 +154,15 @@ Extraction extract_tasks(Task program, std::int64_t version) {
   if (version >= 2) {
     groups = merge_groups(program, std::move(groups));
   }
+  if (version >= 3) {
+    // An intrinsic is declared for one stage, and its hand schedules for that stage's task.
+    const std::size_t unchained = groups.size();
+    if (offer.intrinsics.empty() && offer.required.empty()) {
+      program.takes_bfloat16 = offer.takes_bfloat16;
+      groups = chain_groups(program, std::move(groups));
+    }
+    extraction.version = groups.size() < unchained ? version : 2;
+  }
   Extractor extractor(program, offer);
   for (const FusedGroup& group : groups) {
     extractor.add(group, group.constant ? extraction.on_load : extraction.on_run);
@@ -176,16 +186,25 @@ std::string summary_of(const Task& task, const Bindings& size_names) {
     return extent.operands().empty() ? plain : "(" + plain + ")";
   };
   const std::string_view times = task.sizes.empty() ? "x" : " x ";
+  const auto describe = [&](const Stage& reduction) {
+    return reduction.name + " " + join(extents_of(reduction.reduction_axes), times, text);
+  };
   std::vector<std::string> parts;
   for (const Stage& stage : task.stages) {
     if (stage.reduces()) {
-      parts.push_back(stage.name + " " + join(extents_of(stage.reduction_axes), times, text));
+      parts.push_back(describe(stage));
     } else if (!moves_data(stage) || (parts.empty() && &stage == &task.stages.back())) {
       parts.push_back(stage.name);
     }
   }
   constexpr std::ptrdiff_t kMostParts = 5;
-  if (std::ssize(parts) > kMostParts) {
+  if (const std::vector<Task> links = links_of(task); links.size() > 1) {
+    parts = {join(links, " | ", [&](const Task& link) {
+      const bool has_several = std::ranges::count_if(link.stages, &Stage::reduces) > 1;
+      return has_several ? link.outputs[0]
+                         : describe(*std::ranges::find_if(link.stages, &Stage::reduces));
+    })};
+  } else if (std::ssize(parts) > kMostParts) {
     parts.erase(parts.begin() + kMostParts - 2, parts.end() - 1);
     parts.insert(parts.end() - 1, "...");
   }

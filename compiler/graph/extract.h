@@ -9,8 +9,8 @@
 namespace tunefarm {
 
 /// Goes up whenever a rule changes which tasks a model gives. Jobs record it.
-/// Version 2 adds `fold_views`, aliases and `merge_groups`.
-inline constexpr std::int64_t kExtractionVersion = 2;
+/// Version 2 adds `fold_views`, aliases and `merge_groups`. Version 3 adds `chain_groups`.
+inline constexpr std::int64_t kExtractionVersion = 3;
 
 /// In a version's place: the program is one task, just as it is.
 inline constexpr std::int64_t kNoExtraction = 0;
@@ -39,7 +39,7 @@ struct Phase {
 };
 
 struct Extraction {
-  std::int64_t version = kExtractionVersion;
+  std::int64_t version = kExtractionVersion;  ///< 2, if version 3 found nothing to chain.
   Phase on_load = {};  ///< Folds constants. It runs once, so nothing tunes it.
   Phase on_run = {};
   Aliases aliases = {};

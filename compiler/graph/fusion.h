@@ -21,4 +21,9 @@ std::vector<FusedGroup> fuse_stages(const Task& program, const Aliases& aliases)
 /// one expression after it, as with a GELU, or else works row by row, as a softmax does.
 std::vector<FusedGroup> merge_groups(const Task& program, std::vector<FusedGroup> groups);
 
+/// Joins groups into chains of up to three links, where what passes between them is large, twice
+/// the chain's result and more than its weights. Such are attention, and a convolution that widens
+/// an image for others that narrow it. Fusing them keeps that tensor from leaving the cache.
+std::vector<FusedGroup> chain_groups(const Task& program, std::vector<FusedGroup> groups);
+
 }  // namespace tunefarm

@@ -28,17 +28,21 @@ bool gains(const Stage& stage, const Expr& data, const Expr& weights) {
 
 }  // namespace
 
+bool can_narrow(const Stage& stage, const std::set<std::string>& constants) {
+  const Expr& body = stage.body;
+  if (!stage.reduces() || stage.reducer != Op::add || body.type() != Type::float32 ||
+      body.op() != Op::mul || body[0].op() != Op::read || body[1].op() != Op::read) {
+    return false;
+  }
+  const std::size_t side = constants.contains(body[0].name()) ? 0 : 1;
+  return constants.contains(body[side].name()) && gains(stage, body[1 - side], body[side]);
+}
+
 Task narrow_products(Task task) {
   const std::set<std::string> constants = constants_of(task);
   for (Stage& stage : task.stages) {
-    const Expr body = stage.body;
-    if (!stage.reduces() || stage.reducer != Op::add || body.type() != Type::float32 ||
-        body.op() != Op::mul || body[0].op() != Op::read || body[1].op() != Op::read) {
-      continue;
-    }
-    const std::size_t side = constants.contains(body[0].name()) ? 0 : 1;
-    if (constants.contains(body[side].name()) && gains(stage, body[1 - side], body[side])) {
-      stage.body = map_operands(body, [](const Expr& factor) {
+    if (can_narrow(stage, constants)) {
+      stage.body = map_operands(stage.body, [](const Expr& factor) {
         return cast(Type::float32, cast(Type::bfloat16, factor));
       });
     }

@@ -18,8 +18,11 @@ Task fold_scales(Task program);
 /// vectors run along it, and lets later stages follow. For images, that is channels-last.
 Task choose_layouts(Task program);
 
-/// Rounds both factors to bfloat16 in each product with constant weights that matrix instructions
-/// can speed up: several rows share the weights, and the sum runs along the data's last axis.
+/// Whether it is a product with constant weights that matrix instructions can speed up: several
+/// rows share the weights, and the sum runs along the data's last axis.
+bool can_narrow(const Stage& stage, const std::set<std::string>& constants);
+
+/// Rounds both factors of each such product to bfloat16.
 Task narrow_products(Task task);
 
 }  // namespace tunefarm

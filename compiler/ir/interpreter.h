@@ -15,6 +15,9 @@ namespace tunefarm {
 /// It computes only what an element depends on, so sampling a big task is cheap. Not thread-safe.
 class Interpreter {
  public:
+  /// A speed that it reaches even on a slow and busy machine, for time limits.
+  static constexpr double kFlopsPerSecond = 1e6;
+
   /// `sizes` and `inputs` are in the task's order. The inputs' data must outlive this object.
   Interpreter(const Task& task, const std::vector<std::int64_t>& sizes,
               const std::vector<const void*>& inputs);

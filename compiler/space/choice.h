@@ -42,6 +42,13 @@ Choice<Settings> numbered(std::string name, std::int64_t Settings::* field,
   return named(std::move(name), field, options);
 }
 
+/// A figure that describes a loop nest, such as a level's extent or the bytes that it touches.
+struct Trait {
+  std::string_view name;
+  double value = 0;
+};
+using Traits = std::vector<Trait>;
+
 /// A function from named decisions to the steps for some of a task's stages.
 struct Sketch {
   struct Decision {
@@ -54,14 +61,22 @@ struct Sketch {
   std::vector<Decision> decisions;
   std::function<Schedule(Picks)> steps;
   std::function<double(Picks)> cycles;  ///< Good only for ranking its own decisions.
+  std::function<Traits(Picks)> traits =
+      {};  ///< Beyond the decisions, for the search to learn from.
 };
 
 struct Sketches {
   Schedule prelude;  ///< Comes before the steps of all of them.
   std::vector<Sketch> parts;
+
+  /// Those of stages that come earlier in the task.
+  void append(const Sketches& more) {
+    prelude.insert(prelude.end(), more.prelude.begin(), more.prelude.end());
+    parts.insert(parts.end(), more.parts.begin(), more.parts.end());
+  }
 };
 
-/// `design` has `choices()` of its `Settings`, and `steps` and `cycles` that take those.
+/// `design` has `choices()` of its `Settings`, and `steps`, `cycles` and perhaps `traits` of those.
 template <typename Design>
 Sketch make_sketch(std::string subject, Design design) {
   const auto shared = std::make_shared<const Design>(std::move(design));
@@ -77,6 +92,9 @@ Sketch make_sketch(std::string subject, Design design) {
                 {},
                 [=](Sketch::Picks picks) { return shared->steps(settle(picks)); },
                 [=](Sketch::Picks picks) { return shared->cycles(settle(picks)); }};
+  if constexpr (requires { &Design::traits; }) {
+    sketch.traits = [=](Sketch::Picks picks) { return shared->traits(settle(picks)); };
+  }
   for (const auto& [name, options] : choices) {
     std::vector<std::string>& labels =
         sketch.decisions.emplace_back(Sketch::Decision{name, {}}).labels;

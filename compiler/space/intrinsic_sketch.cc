@@ -81,9 +81,7 @@ Sketches intrinsic_sketches(const Task& task, const Intrinsic& intrinsic, const 
     taken.insert({name, reader.value_or(name)});
   }
   if (const Task rest = without(plan.task, taken); !rest.stages.empty()) {
-    Sketches others = sketches_for(rest, target);
-    std::ranges::move(others.prelude, std::back_inserter(sketches.prelude));
-    std::ranges::move(others.parts, std::back_inserter(sketches.parts));
+    sketches.append(sketches_for(rest, target));
   }
   const Space space(sketches);
   lower(make_plan(task, space.schedule(space.ranked().front())), target);

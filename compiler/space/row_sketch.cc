@@ -1,9 +1,10 @@
-#include <algorithm>
+#include "compiler/space/row_sketch.h"
 
+#include <algorithm>
 #include <ranges>
 
+#include "compiler/ir/rows.h"
 #include "compiler/ir/sizes.h"
-#include "compiler/space/sketch.h"
 #include "compiler/space/tiling.h"
 #include "support/basics.h"
 
@@ -14,39 +15,37 @@ class RowSketch {
  public:
   using Settings = Tiling;
 
-  RowSketch(Task task, std::size_t row_axes, const Target& target)
+  RowSketch(Task task, std::size_t row_axes, const Target& target, std::optional<std::string> strip)
       : task_(std::move(task)),
         row_axes_(row_axes),
         target_(target),
+        strip_(std::move(strip)),
         typical_(typical_ranges(task_)) {
     const auto first = task_.stages.back().axes.begin();
     rows_ = most_points({first, first + static_cast<std::ptrdiff_t>(row_axes)}, typical_);
   }
 
   std::vector<Choice<Tiling>> choices() const {
-    return {numbered("vectors", &Tiling::vectors, {1, 2, 4}),
-            numbered("row_blocks", &Tiling::row_blocks, block_counts(rows_))};
+    std::vector choices{numbered("vectors", &Tiling::vectors, {1, 2, 4})};
+    if (!strip_) {
+      choices.push_back(numbered("row_blocks", &Tiling::row_blocks, block_counts(rows_)));
+    }
+    return choices;
   }
 
   Schedule steps(const Tiling& tiling) const {
     Schedule steps;
     const Stage& root = task_.stages.back();
     std::optional<std::string> row;
-    for (std::size_t axis = 0; axis < row_axes_; ++axis) {
-      const std::string loop = loop_name(root.name, root.axes[axis].name);
-      const std::string fused = fmt::format("rows_{}", axis);
-      if (row) {
-        steps.emplace_back(Fuse{*row, loop, fused});
-      }
-      row = row ? loop_name(root.name, fused) : loop;
-    }
-    if (row) {
-      steps.emplace_back(Split{*row, rows_per_block(tiling), Tail::mask});
-      steps.emplace_back(Bind{outer_of(*row), LoopKind::parallel});
+    if (strip_) {
+      steps.emplace_back(ComputeAt{root.name, *strip_});
+      row = loop_name(root.name, root.axes[row_axes_ - 1].name);
+    } else if (row_axes_ > 0) {
+      row = share_rows(tiling, steps);
     }
     for (const Stage& stage : task_.stages | std::views::reverse) {
       if (row && &stage != &root) {
-        steps.emplace_back(ComputeAt{stage.name, inner_of(*row)});
+        steps.emplace_back(ComputeAt{stage.name, *row});
       }
       vectorize_row(stage, tiling, steps);
     }
@@ -56,7 +55,6 @@ class RowSketch {
   double cycles(const Tiling& tiling) const {
     constexpr double kLatency = 4;
     constexpr double kBlockOverhead = 100;
-    const auto real = [](std::int64_t count) { return static_cast<double>(count); };
     const double vectors = real(tiling.vectors);
     double row = 0;
     for (const Stage& stage : task_.stages) {
@@ -68,10 +66,25 @@ class RowSketch {
     const double block = row * real(rows_per_block(tiling)) + kBlockOverhead;
     const double work = block * real(ceil_div(rows_, rows_per_block(tiling)));
     const double threads = target_.threads;
-    return std::max(block, work / threads + block * (1 - 1 / threads) / 2);
+    return strip_ ? work / threads
+                  : std::max(block, work / threads + block * (1 - 1 / threads) / 2);
   }
 
  private:
+  /// Returns the loop whose steps are single rows.
+  std::string share_rows(const Tiling& tiling, Schedule& steps) const {
+    const Stage& root = task_.stages.back();
+    std::string rows = loop_name(root.name, root.axes[0].name);
+    for (std::size_t axis = 1; axis < row_axes_; ++axis) {
+      const std::string fused = fmt::format("rows_{}", axis);
+      steps.emplace_back(Fuse{rows, loop_name(root.name, root.axes[axis].name), fused});
+      rows = loop_name(root.name, fused);
+    }
+    steps.emplace_back(Split{rows, rows_per_block(tiling), Tail::mask});
+    steps.emplace_back(Bind{outer_of(rows), LoopKind::parallel});
+    return inner_of(rows);
+  }
+
   std::int64_t rows_per_block(const Tiling& tiling) const {
     return std::min<std::int64_t>(ceil_div(rows_, tiling.row_blocks), 1 << 20);
   }
@@ -105,13 +118,28 @@ class RowSketch {
   Task task_;
   std::size_t row_axes_;
   Target target_;
+  std::optional<std::string> strip_;
   Ranges typical_;
   std::int64_t rows_ = 1;
 };
 
 }  // namespace
 
-std::optional<Sketches> row_sketch(const Task& task, const Target& target) {
+std::optional<std::size_t> row_axes_of(const Task& task) {
+  std::vector<const Stage*> stages;
+  for (const Stage& stage : task.stages) {
+    stages.push_back(&stage);
+  }
+  const auto is_unread = [readers = readers_of(task)](const Stage& stage) {
+    return !readers.contains(stage.name);
+  };
+  const bool has_one_result = task.outputs == std::vector{task.stages.back().name} &&
+                              std::ranges::count_if(task.stages, is_unread) == 1;
+  return has_one_result ? row_axes(stages) : std::nullopt;
+}
+
+std::optional<Sketches> row_sketch(const Task& task, const Target& target,
+                                   const std::optional<std::string>& strip) {
   Plan plan = make_plan(task);
   const std::optional<std::size_t> axes = row_axes_of(plan.task);
   if (!axes) {
@@ -129,7 +157,7 @@ std::optional<Sketches> row_sketch(const Task& task, const Target& target) {
     }
   }
   sketches.parts.push_back(
-      make_sketch(task.outputs[0], RowSketch(std::move(plan.task), *axes, target)));
+      make_sketch(task.outputs[0], RowSketch(std::move(plan.task), *axes, target, strip)));
   return sketches;
 }
 

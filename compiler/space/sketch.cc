@@ -1,9 +1,11 @@
 #include "compiler/space/sketch.h"
 
-#include <algorithm>
+#include <ranges>
 
-#include "compiler/ir/rows.h"
+#include "compiler/ir/links.h"
+#include "compiler/space/chain_sketch.h"
 #include "compiler/space/gpu/sketches.h"
+#include "compiler/space/row_sketch.h"
 #include "compiler/space/tiling.h"
 #include "compiler/space/winograd_sketch.h"
 
@@ -16,14 +18,13 @@ struct TilingSketch {
   auto choices() const { return tiling_choices(unit, target); }
   Schedule steps(const Tiling& tiling) const { return tiling_steps(unit, tiling, target); }
   double cycles(const Tiling& tiling) const { return tiling_cycles(unit, tiling, target); }
+  Traits traits(const Tiling& tiling) const { return tiling_traits(unit, tiling, target); }
 
   Unit unit;
   Target target;
 };
 
-}  // namespace
-
-Sketches sketches_for(const Task& task, const Target& target) {
+Sketches link_sketches(const Task& task, const Target& target) {
   if (target.gpu) {
     return gpu_sketches(task, *target.gpu);
   }
@@ -34,6 +35,17 @@ Sketches sketches_for(const Task& task, const Target& target) {
   Sketches sketches{std::move(anatomy.prelude), {}};
   for (const Unit& unit : anatomy.units) {
     sketches.parts.push_back(make_sketch(unit.root.name, TilingSketch{unit, target}));
+  }
+  return sketches;
+}
+
+}  // namespace
+
+Sketches sketches_for(const Task& task, const Target& target) {
+  const std::vector<Task> links = links_of(task);
+  Sketches sketches;
+  for (const Task& link : links | std::views::reverse) {
+    sketches.append(link_sketches(link, target));
   }
   return sketches;
 }
@@ -55,17 +67,9 @@ std::optional<Sketches> winograd_sketches(const Task& task, std::int64_t size,
   return suits ? std::optional(std::move(sketches)) : std::nullopt;
 }
 
-std::optional<std::size_t> row_axes_of(const Task& task) {
-  std::vector<const Stage*> stages;
-  for (const Stage& stage : task.stages) {
-    stages.push_back(&stage);
-  }
-  const auto is_unread = [readers = readers_of(task)](const Stage& stage) {
-    return !readers.contains(stage.name);
-  };
-  const bool has_one_result = task.outputs == std::vector{task.stages.back().name} &&
-                              std::ranges::count_if(task.stages, is_unread) == 1;
-  return has_one_result ? row_axes(stages) : std::nullopt;
+std::optional<Sketches> fused_sketches(const Task& task, const Target& target) {
+  const std::vector<Task> links = links_of(task);
+  return target.gpu || links.size() == 1 ? std::nullopt : chain_sketches(links, target);
 }
 
 }  // namespace tunefarm

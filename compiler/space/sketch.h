@@ -7,7 +7,8 @@
 
 namespace tunefarm {
 
-/// Together they schedule every stage. It takes any valid task.
+/// Together they schedule every stage, and a chain's links one after another. It takes any valid
+/// task.
 Sketches sketches_for(const Task& task, const Target& target);
 
 /// The same with Winograd's method, in tiles of that size, for each convolution that it suits.
@@ -15,15 +16,7 @@ Sketches sketches_for(const Task& task, const Target& target);
 std::optional<Sketches> winograd_sketches(const Task& task, std::int64_t size,
                                           const Target& target);
 
-/// For a task that works row by row: each row goes through all the stages while it is in the cache,
-/// and vectors run along it, in reductions too.
-///
-///   parallel block:
-///     for each row of the block:
-///       for each stage:  for each vector of the row:  ...
-std::optional<Sketches> row_sketch(const Task& task, const Target& target);
-
-/// If the task has one result and works row by row, how many of that result's axes number the rows.
-std::optional<std::size_t> row_axes_of(const Task& task);
+/// The same with a chain's links fused. Nothing if the task is no chain, or cannot be cut up.
+std::optional<Sketches> fused_sketches(const Task& task, const Target& target);
 
 }  // namespace tunefarm

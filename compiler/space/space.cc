@@ -1,8 +1,12 @@
 #include "compiler/space/space.h"
 
 #include <algorithm>
+#include <charconv>
+#include <numeric>
 
+#include "compiler/ir/links.h"
 #include "compiler/ir/match.h"
+#include "compiler/space/anatomy.h"
 #include "compiler/space/intrinsic_sketch.h"
 #include "support/basics.h"
 #include "support/hash.h"
@@ -17,6 +21,22 @@ bool is_default(const Intrinsic& intrinsic) {
   return intrinsic.name == "avx512_bfloat16" || intrinsic.name == "mma_bfloat16";
 }
 
+/// The number that a label starts with, or else one that stands for the word in every space.
+double number_for(const std::string& label) {
+  int number = 0;
+  const bool is_number =
+      std::from_chars(label.data(), label.data() + label.size(), number).ec == std::errc();
+  return is_number ? number : std::accumulate(label.begin(), label.end(), 0);
+}
+
+/// Whether each thread gets a few lines of a chain, so that its strips repeat little of the work.
+bool suits_threads(const Task& chain, const Target& target) {
+  constexpr std::int64_t kFewestLines = 6;
+  const Unit last = dissect(links_of(chain).back()).units[0];
+  const std::int64_t lines = last.rows[0].extent / (last.rows.size() == 1 ? 4 : 1);
+  return last.batches * lines >= kFewestLines * target.threads;
+}
+
 Sketches default_sketches(const Task& task, const Target& target) {
   for (const auto& intrinsic : built_in_intrinsics()) {
     try {
@@ -27,7 +47,8 @@ Sketches default_sketches(const Task& task, const Target& target) {
     } catch (const ScheduleError&) {  // NOLINT(bugprone-empty-catch): plain loops are still right.
     }
   }
-  return sketches_for(task, target);
+  std::optional<Sketches> fused = fused_sketches(task, target);
+  return fused && suits_threads(task, target) ? std::move(*fused) : sketches_for(task, target);
 }
 
 }  // namespace
@@ -79,6 +100,20 @@ double Space::cycles(const Point& point) const {
     total += sketches_.parts[unit].cycles(chosen[unit]);
   }
   return total;
+}
+
+std::vector<Traits> Space::traits(const Point& point) const {
+  const std::vector<Sketch::Picks> chosen = picks_of(point);
+  std::vector<Traits> traits(chosen.size());
+  for (std::size_t unit = 0; unit < chosen.size(); ++unit) {
+    const Sketch& part = sketches_.parts[unit];
+    traits[unit] = part.traits ? part.traits(chosen[unit]) : Traits();
+    for (std::size_t i = 0; i < part.decisions.size(); ++i) {
+      const Sketch::Decision& decision = part.decisions[i];
+      traits[unit].push_back({decision.name, number_for(decision.labels[chosen[unit][i]])});
+    }
+  }
+  return traits;
 }
 
 Point Space::descend(Point point, std::size_t fixed) const {
@@ -178,6 +213,10 @@ std::vector<Space> spaces_for(const Task& task, const Target& target) {
         [&] { return std::vector{Space(intrinsic_sketches(task, *required, target))}; });
   }
   std::vector<Space> spaces{Space(task, target)};
+  if (std::optional<Sketches> fused = fused_sketches(task, target)) {
+    spaces.emplace_back(suits_threads(task, target) ? sketches_for(task, target)
+                                                    : std::move(*fused));
+  }
   for (const std::int64_t size : {4, 2}) {
     if (std::optional<Sketches> sketches = winograd_sketches(task, size, target)) {
       spaces.emplace_back(std::move(*sketches));

@@ -29,6 +29,10 @@ class Space {
   /// The analytic estimate. It only ranks the points of this space.
   double cycles(const Point& point) const;
 
+  /// For each of its sketches, the decisions as numbers and then the traits of its loop nest. They
+  /// must not outlive the space.
+  std::vector<Traits> traits(const Point& point) const;
+
   /// The best point by that estimate for each register tile, best first. The first is the default.
   std::vector<Point> ranked() const;
 
@@ -58,9 +62,9 @@ class Space {
   std::vector<Decision> decisions_;
 };
 
-/// All that the search looks through: the default's first, and then those of Winograd's method and
-/// of each intrinsic that fits. If the task requires an intrinsic there is only that one's, and
-/// InputError if it has none.
+/// All that the search looks through: the default's first, and then those of a chain's other form,
+/// of Winograd's method and of each intrinsic that fits. If the task requires an intrinsic there is
+/// only that one's, and InputError if it has none.
 std::vector<Space> spaces_for(const Task& task, const Target& target);
 
 /// The points that a hand schedule leaves open. `schedule` throws TextError for some illegal ones.

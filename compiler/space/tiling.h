@@ -83,6 +83,18 @@ struct Geometry {
 /// The steps that tile `unit`. Every tiling from `tiling_choices` gives legal ones.
 Schedule tiling_steps(const Unit& unit, const Tiling& tiling, const Target& target);
 
+/// Where a link of a fused chain runs.
+struct Strip {
+  std::string loop;
+  bool is_own = false;  ///< It is the last link, whose batch and lines that loop was made from.
+};
+
+/// The same for what one strip needs of `unit`. It takes the place of the blocks.
+Schedule strip_steps(const Unit& unit, const Tiling& tiling, const Strip& strip,
+                     const Target& target);
+
+Traits tiling_traits(const Unit& unit, const Tiling& tiling, const Target& target);
+
 /// A rough time in cycles, good for ranking the tilings of one unit.
 double tiling_cycles(const Unit& unit, const Tiling& tiling, const Target& target);
 

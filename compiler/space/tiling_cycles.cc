@@ -51,8 +51,6 @@ class CostModel {
   }
 
  private:
-  static double real(std::int64_t count) { return static_cast<double>(count); }
-
   /// Whether the rows of a tile share loads, as their windows overlap within the unrolled steps.
   bool shares() const {
     return unit_.slide > 0 && unit_.slide < geometry_.unroll &&
@@ -170,20 +168,22 @@ class CostModel {
            late_results();
   }
 
+  double result_bytes() const {
+    return 4 *
+           real(unit_.batches * geometry_.lines * geometry_.line_length * unit_.columns->extent);
+  }
+
   /// Tiles that go down the columns write a little of each row, which the hardware cannot foresee.
   /// With constant weights, reusing them counts for more.
   double scattered_stores() const {
     const bool scatters = !unit_.panel->constant && geometry_.column_tiles > 1 &&
                           (tiling_.outer_tiles == Direction::columns || column_blocks_ > 1);
-    const double bytes =
-        4 * real(unit_.batches * geometry_.lines * geometry_.line_length * unit_.columns->extent);
-    return scatters ? bytes * kFromL3 : 0;
+    return scatters ? result_bytes() * kFromL3 : 0;
   }
 
   /// A tile's sum cannot hide the wait for results that lie beyond the second-level cache.
   double late_results() const {
-    const double bytes =
-        4 * real(unit_.batches * geometry_.lines * geometry_.line_length * unit_.columns->extent);
+    const double bytes = result_bytes();
     const bool are_far = bytes / target_.threads > kUsable * real(target_.instructions.l2_bytes);
     return are_far && !(tiling_.fetch_tile && tiling_.chunk == 0) ? bytes * kFromL3 : 0;
   }

@@ -25,12 +25,13 @@ class Tiler : StepWriter {
   Tiler(const Unit& unit, const Tiling& tiling, const Target& target)
       : unit_(unit), tiling_(tiling), geometry_(unit, tiling, target) {}
 
-  Schedule steps() {
+  Schedule steps(const std::optional<Strip>& strip) {
     if (packs()) {
       pack_panel(*unit_.panel);
     }
     const std::vector<Stage> feeders = is_paired() ? std::vector{round_operand()} : unit_.feeders;
-    const std::string block = tiling_.chunk > 0 ? tile_in_chunks() : tile_directly();
+    const std::string block =
+        strip ? tile_in_strip(*strip) : (tiling_.chunk > 0 ? tile_in_chunks() : tile_directly());
     if (tiling_.panel == Placement::block) {
       take(ComputeAt{panel_name(), block});
     }
@@ -133,8 +134,7 @@ class Tiler : StepWriter {
   std::string tile_directly() {
     const Matrix root = matrix_of(unit_.root);
     const Halves rows = split_last(root.rows, tiling_.rows, Tail::peel);
-    // A packed panel has its own room for a last vector, and is aligned to the tiles.
-    const Halves columns = split(root.columns, geometry_.width, packs() ? Tail::peel : Tail::shift);
+    const Halves columns = split_columns(root);
     const Halves row_tiles =
         split_last(fuse(rows.outer, "rows"), row_tiles_per_block(), Tail::mask);
     const Halves column_tiles = split(columns.outer[0], column_tiles_per_block(), Tail::mask);
@@ -143,17 +143,43 @@ class Tiler : StepWriter {
     const Loops tiles = ordered(tiling_.outer_tiles, row_tiles.inner, column_tiles.inner);
     finish_tile(blocks + tiles, rows.inner, columns.inner[0]);
     std::string block = share_blocks(blocks);
+    fill_tile(tiles.back(), column_tiles.inner[0]);
+    return block;
+  }
+
+  std::string tile_in_strip(const Strip& strip) {
+    Matrix root = matrix_of(unit_.root);
+    if (strip.is_own) {
+      root.batch.clear();
+      root.rows[0] = inner_of(root.rows[0]);
+    } else {
+      take(ComputeAt{unit_.root.name, strip.loop});
+    }
+    const Halves rows = split_last(root.rows, tiling_.rows, Tail::peel);
+    const Halves columns = split_columns(root);
+    const Loops tiles = ordered(tiling_.outer_tiles, rows.outer, columns.outer);
+    finish_tile(root.batch + tiles, rows.inner, columns.inner[0]);
+    fill_tile(tiles.back(), columns.outer[0]);
+    return strip.loop;
+  }
+
+  /// A packed panel has its own room for a last vector, and is aligned to the tiles.
+  Halves split_columns(const Matrix& root) {
+    return split(root.columns, geometry_.width, packs() ? Tail::peel : Tail::shift);
+  }
+
+  /// Each step of `tile` is one tile, and each step of `panel` takes the next stretch of the panel.
+  void fill_tile(const std::string& tile, const std::string& panel) {
     if (tiling_.prefetch && tiling_.sweeps_rows()) {
-      take(Prefetch{panel_name(), column_tiles.inner[0]});
+      take(Prefetch{panel_name(), panel});
     }
     if (tiling_.fetch_tile) {
-      take(Prefetch{unit_.root.name, tiles.back()});
+      take(Prefetch{unit_.root.name, tile});
     }
     if (unit_.reduction) {
-      take(ComputeAt{unit_.reduction->name, tiles.back()});
+      take(ComputeAt{unit_.reduction->name, tile});
       tile_sums();
     }
-    return block;
   }
 
   /// The loops of the reduction, which is computed for one tile at a time.
@@ -285,7 +311,12 @@ class Tiler : StepWriter {
 }  // namespace
 
 Schedule tiling_steps(const Unit& unit, const Tiling& tiling, const Target& target) {
-  return unit.columns ? Tiler(unit, tiling, target).steps() : Schedule{};
+  return unit.columns ? Tiler(unit, tiling, target).steps({}) : Schedule{};
+}
+
+Schedule strip_steps(const Unit& unit, const Tiling& tiling, const Strip& strip,
+                     const Target& target) {
+  return Tiler(unit, tiling, target).steps(strip);
 }
 
 }  // namespace tunefarm

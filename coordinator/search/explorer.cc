@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "coordinator/search/evolution.h"
 #include "support/hash.h"
 
 namespace tunefarm::coordinator {
@@ -18,7 +19,8 @@ constexpr double kLikely = 1.08;
 Explorer::Explorer(Space space, double reach, std::uint64_t seed)
     : space_(std::move(space)), shape_(space_.shape()), random_(seed) {
   std::ranges::move(space_.ranked(), std::back_inserter(favourites_));
-  most_cycles_ = reach * space_.cycles(favourites_.front());
+  least_cycles_ = space_.cycles(favourites_.front());
+  most_cycles_ = reach * least_cycles_;
 }
 
 Candidate Explorer::candidate_at(const Point& point) const {
@@ -62,12 +64,23 @@ std::optional<Candidate> Explorer::next_favourite(Seen& seen) {
   return found;
 }
 
-std::optional<Candidate> Explorer::next_neighbour(Seen& seen) {
-  constexpr std::size_t kLeaders = 3;
-  std::vector<std::pair<Point, double>> leaders(std::min(kLeaders, scores_.size()));
-  std::ranges::partial_sort_copy(scores_, leaders,
+std::vector<Point> Explorer::leaders(std::size_t most) const {
+  std::vector<std::pair<Point, double>> fastest(std::min(most, scores_.size()));
+  std::ranges::partial_sort_copy(scores_, fastest,
                                  [](const auto& a, const auto& b) { return a.second < b.second; });
-  for (const Point& leader : leaders | std::views::keys) {
+  std::vector<Point> points(fastest.size());
+  std::ranges::move(fastest | std::views::keys, points.begin());
+  return points;
+}
+
+Point Explorer::any_point() {
+  Point point(shape_.size());
+  std::ranges::transform(shape_, point.begin(), [&](std::size_t n) { return random_() % n; });
+  return point;
+}
+
+std::optional<Candidate> Explorer::next_neighbour(Seen& seen) {
+  for (const Point& leader : leaders(3)) {
     std::vector<Point> neighbours;
     for (std::size_t decision = 0; decision < shape_.size(); ++decision) {
       for (std::size_t option = 0; option < shape_[decision]; ++option) {
@@ -95,10 +108,7 @@ std::optional<Candidate> Explorer::next_sample(Seen& seen) {
   for (int round = 0; round < kRounds; ++round) {
     std::multimap<double, Point> draws;
     while (draws.size() < kDraws) {
-      Point point;
-      for (const std::size_t options : shape_) {
-        point.push_back(random_() % options);
-      }
+      const Point point = any_point();
       draws.emplace(space_.cycles(point), point);
     }
     for (const Point& point : draws | std::views::values) {
@@ -110,10 +120,36 @@ std::optional<Candidate> Explorer::next_sample(Seen& seen) {
   return std::nullopt;
 }
 
-std::optional<Candidate> Explorer::next(Seen& seen) {
+std::optional<Candidate> Explorer::next_bred(Seen& seen, const Ranker& ranker) {
+  constexpr std::size_t kFounders = 8;  // Of each kind.
+  if (brood_.empty()) {
+    std::vector<Point> founders = leaders(kFounders);
+    std::ranges::copy(favourites_ | std::views::take(kFounders), std::back_inserter(founders));
+    std::generate_n(std::back_inserter(founders), 4 * kFounders, [&] { return any_point(); });
+    const auto merits = [&](const std::vector<Point>& points) {
+      return ranker.merits(space_, least_cycles_, points);
+    };
+    const std::size_t size = std::clamp<std::size_t>(effort() / 8, 8, 64);
+    for (Point& point : evolve(founders, shape_, merits, random_)) {
+      if (brood_.size() < size && !visited_.contains(point) &&
+          space_.cycles(point) <= most_cycles_) {
+        brood_.push_back(std::move(point));
+      }
+    }
+  }
   std::optional<Candidate> found;
-  if (effort() <= kFavouritesFirst) {
+  for (; !found && !brood_.empty(); brood_.pop_front()) {
+    found = if_new(brood_.front(), seen);
+  }
+  return found;
+}
+
+std::optional<Candidate> Explorer::next(Seen& seen, const Ranker* ranker) {
+  std::optional<Candidate> found;
+  if (effort() <= (ranker == nullptr ? kFavouritesFirst : 1)) {
     found = next_favourite(seen);
+  } else if (ranker != nullptr && effort() % 4 != 0) {
+    found = next_bred(seen, *ranker);
   } else if (effort() % 3 == 0) {
     found = next_sample(seen);
   }

@@ -10,11 +10,13 @@
 
 #include "compiler/space/space.h"
 #include "coordinator/job_plan.h"
+#include "coordinator/search/ranker.h"
 
 namespace tunefarm::coordinator {
 
 /// Chooses candidates from one space: first the analytic favourites, and then coordinate descent
-/// from the fastest so far, mixed with samples from the whole space.
+/// from the fastest so far, mixed with samples from the whole space. With a Ranker, most candidates
+/// are bred under its guidance instead.
 class Explorer {
  public:
   /// Hashes of schedules, since several points can give one.
@@ -32,8 +34,11 @@ class Explorer {
   std::int64_t effort() const { return std::ssize(tried_); }
   std::optional<double> best_score() const;
 
+  std::int64_t timed() const { return std::ssize(scores_); }
+  Ranker::Lesson lesson() const { return {&space_, scores_}; }
+
   /// One that is not in `seen`, and is added to it. Nothing once it finds none that could be fast.
-  std::optional<Candidate> next(Seen& seen);
+  std::optional<Candidate> next(Seen& seen, const Ranker* ranker);
 
  private:
   Candidate candidate_at(const Point& point) const;
@@ -41,10 +46,15 @@ class Explorer {
   std::optional<Candidate> next_favourite(Seen& seen);
   std::optional<Candidate> next_neighbour(Seen& seen);
   std::optional<Candidate> next_sample(Seen& seen);
+  std::optional<Candidate> next_bred(Seen& seen, const Ranker& ranker);
+  std::vector<Point> leaders(std::size_t most) const;
+  Point any_point();
 
   Space space_;
   std::vector<std::size_t> shape_;
   std::deque<Point> favourites_;
+  std::deque<Point> brood_;  ///< The best first.
+  double least_cycles_ = 0;
   double most_cycles_ = 0;
   std::mt19937_64 random_;
   std::set<Point> visited_;

@@ -7,6 +7,7 @@
 #include "compiler/ir/sizes.h"
 #include "compiler/ir/text.h"
 #include "compiler/schedule/task_file.h"
+#include "coordinator/search/model_calls.h"
 
 namespace tunefarm::coordinator {
 namespace {
@@ -27,27 +28,42 @@ bool has_newer_steps(const std::string& schedule) {
          schedule.find("\ntensorize ") != std::string::npos;
 }
 
+/// Why the model cannot be timed whole, if so.
+std::string obstacle_to_finals(const Phase& run, const JobPlan& plan, const Target& target) {
+  if (run.calls.size() < 2) {
+    return "it is a single task";
+  }
+  if (target.gpu) {
+    return "that is done only on a CPU";
+  }
+  if (std::ranges::any_of(run.tasks, [](const auto& one) { return !one.task.sizes.empty(); })) {
+    return "it has open dimensions";
+  }
+  return plan.tasks.size() < run.tasks.size() ? "the job has only some of its tasks" : "";
+}
+
 }  // namespace
 
-Search::Search(const db::JobRecord& job, TaskSearches& shared) : job_(job.id) {
+Search::Search(const db::JobRecord& job, TaskSearches& shared)
+    : job_(job.id), target_(parse_target(job.setting.target)) {
   if (job.extraction < kNoExtraction || job.extraction > kExtractionVersion) {
     throw InputError("the farm extracts tasks by versions 1 to {} of the rules, not {}; upgrade it",
                      kExtractionVersion, job.extraction);
   }
-  const Target target = parse_target(job.setting.target);
   TaskFile program = parse_task_file(job.program);
   if (!program.task) {
     throw InputError("the job's program has no task");
   }
   program.task->intrinsics = program.intrinsics;
-  const Phase phase = extract_tasks(std::move(*program.task), job.extraction).on_run;
+  const Extraction extraction = extract_tasks(std::move(*program.task), job.extraction);
+  const Phase& phase = extraction.on_run;
   plan_.weight_bytes = weight_bytes(phase);
   for (const auto& [task, key, uses, weight] : phase.tasks) {
     if (!job.only.empty() && !contains(job.only, key)) {
       continue;
     }
     const std::uint64_t seed = static_cast<std::uint64_t>(job.seed) * 1000003 + searches_.size();
-    searches_.push_back(shared.join(key, job.setting, task, target, seed));
+    searches_.push_back(shared.join(key, job.setting, task, target_, seed));
     const Candidate& fallback = searches_.back()->default_candidate();
     plan_.tasks.push_back({{{key, to_text(task)},
                             summary_of(task),
@@ -69,6 +85,11 @@ Search::Search(const db::JobRecord& job, TaskSearches& shared) : job_(job.id) {
     plan_.needs.newer_tasks |=
         !task.required.empty() || task.forbids_winograd || uses_bfloat16(task);
     plan_.needs.declarations |= !task.intrinsics.empty();
+  }
+  const std::string obstacle = obstacle_to_finals(phase, plan_, target_);
+  plan_.model = obstacle.empty() ? calls_of(extraction) : ModelCalls{.obstacle = obstacle};
+  if (job.learns) {
+    tutor_.emplace();
   }
 }
 
@@ -141,6 +162,9 @@ JobPlan Search::resume(const db::History& history) {
     }
     resume_task(task, trials[key]);
   }
+  if (tutor_) {
+    tutor_->study(history.kin, target_);
+  }
   return plan_;
 }
 
@@ -174,9 +198,11 @@ std::vector<Candidate> Search::propose(const SearchRequest& request) {
       candidates.push_back(unconfirmed_.back());
     }
   }
+  const Ranker* ranker = tutor_ && request.count > 0 ? tutor_->ranker_for(searches_) : nullptr;
   while (std::ssize(candidates) < request.count && !waiting.empty()) {
     const std::size_t task = waiting.extract(waiting.begin()).mapped();
-    if (std::optional<Candidate> candidate = proposer(task).next(request.allows_newer_steps)) {
+    if (std::optional<Candidate> candidate = proposer(task).next(
+            request.allows_newer_steps, by_hand_.contains(task) ? nullptr : ranker)) {
       candidate->task = task;
       candidates.push_back(std::move(*candidate));
       enter(task);

@@ -6,6 +6,7 @@
 #include "coordinator/commons.h"
 #include "coordinator/job_plan.h"
 #include "coordinator/search/task_search.h"
+#include "coordinator/search/tutor.h"
 
 namespace tunefarm::coordinator {
 
@@ -31,7 +32,9 @@ class Search {
   void resume_task(std::size_t task, const std::vector<const db::TrialRecord*>& trials);
 
   std::int64_t job_;
+  Target target_;
   JobPlan plan_;
+  std::optional<Tutor> tutor_;  ///< Unless the job does without learning.
   std::vector<std::shared_ptr<TaskSearch>> searches_;
   std::map<std::size_t, TaskSearch> by_hand_;  ///< These propose in the shared ones' place.
   std::vector<Candidate> unconfirmed_;  ///< Leaders that never got their final. They go first.

@@ -1,6 +1,7 @@
 #include "coordinator/search/task_search.h"
 
 #include <cmath>
+#include <numeric>
 
 #include "support/hash.h"
 
@@ -32,7 +33,16 @@ void TaskSearch::observe(const Observation& observation) {
   }
 }
 
-std::optional<Candidate> TaskSearch::next(bool in_other_spaces) {
+std::int64_t TaskSearch::timed() const {
+  return std::transform_reduce(explorers_.begin(), explorers_.end(), std::int64_t{0}, std::plus(),
+                               std::mem_fn(&Explorer::timed));
+}
+
+void TaskSearch::add_lessons(std::vector<Ranker::Lesson>& lessons) const {
+  std::ranges::transform(explorers_, std::back_inserter(lessons), &Explorer::lesson);
+}
+
+std::optional<Candidate> TaskSearch::next(bool in_other_spaces, const Ranker* ranker) {
   if (!retries_.empty()) {
     Candidate candidate = std::move(retries_.back());
     retries_.pop_back();
@@ -45,7 +55,7 @@ std::optional<Candidate> TaskSearch::next(bool in_other_spaces) {
     by_turn.emplace(static_cast<double>(explorer.effort()) * slowness, &explorer);
   }
   for (const auto& [turn, explorer] : by_turn) {
-    if (std::optional<Candidate> found = explorer->next(seen_)) {
+    if (std::optional<Candidate> found = explorer->next(seen_, ranker)) {
       return found;
     }
   }

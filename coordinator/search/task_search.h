@@ -24,6 +24,10 @@ class TaskSearch {
   /// How many candidates have been proposed or observed.
   std::int64_t effort() const { return std::ssize(seen_); }
 
+  /// How many have scores, and what those teach.
+  std::int64_t timed() const;
+  void add_lessons(std::vector<Ranker::Lesson>& lessons) const;
+
   /// Takes a result, also one from an earlier job. A later one replaces it.
   void observe(const Observation& observation);
 
@@ -32,7 +36,7 @@ class TaskSearch {
 
   /// Its `task` is left to the caller. Nothing once it finds no untried schedule that could be
   /// fast.
-  std::optional<Candidate> next(bool in_other_spaces);
+  std::optional<Candidate> next(bool in_other_spaces, const Ranker* ranker = nullptr);
 
  private:
   std::vector<Explorer> explorers_;

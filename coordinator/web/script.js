@@ -102,6 +102,7 @@ function drawHeadline(job) {
       figure(`${time(job.default_ms)} ms`, "with default schedules"),
       figure(`${time(job.best_ms)} ms`, timed < job.tasks.length ? `with the best, for ${timed} of ${job.tasks.length} tasks` : "with the best"),
       figure(speedup(job), "speed-up"),
+      ...(job.model_best_ms ? [figure(`${time(job.model_default_ms)} → ${time(job.model_best_ms)} ms`, "the whole model")] : []),
       figure(count(job.trials), job.max_trials ? `trials of ${count(job.max_trials)}` : "trials"),
       figure(duration(job.spent_seconds), `tuning${budget}`)),
   ]);

@@ -65,6 +65,7 @@ class Task:
     source: Literal["tuned", "nearest", "hand", "default"] | None = None
     device: str | None = None
     schedule: str | None = dataclasses.field(default=None, repr=False)
+    model_ms: float | None = None
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,9 @@ class Tuned:
     job: int | None
     output: str | None = None
     drift: dict[str, float] | None = None
+    model_default_ms: float | None = None
+    model_best_ms: float | None = None
+    """The whole model's latency, untuned and tuned."""
 
 
 def tune(
@@ -99,6 +103,7 @@ def tune(
     trials: int | None = None,
     seed: int | None = None,
     name: str | None = None,
+    no_learning: bool = False,
     progress: bool | Callable[[Progress], None] = True,
     **options: Unpack[BuildOptions],
 ) -> Tuned:
@@ -107,6 +112,7 @@ def tune(
     With `output` it then compiles. Ctrl-C raises KeyboardInterrupt once the trials are stored.
     """
     own = {"output": output, "budget": budget, "trials": trials, "seed": seed, "name": name}
+    own |= {"no_learning": no_learning}
     return record(Tuned, command("tune", model, own, options, BuildOptions, progress))
 
 

@@ -64,3 +64,33 @@ def test_bf16_calls_the_hardwares_products_and_says_how_far_the_outputs_move(wor
         job = workspace.json("tune", cnn, "--precision=bf16", "--trials", 16, "-o", "cnn.so")
         assert (job["target"], job["failures"]) == ("x86-64-v4+bf16", 0)
         assert 1e-5 < workspace.error_against_peer(cnn, "cnn.so") < 2e-2
+
+
+def widening_block():
+    net = Net({"image": [1, 8, 40, 40]})
+    x = net.node("Relu", net.conv_norm("image", (8, 48), 1))
+    x = net.node("Relu", net.conv_norm(x, (48, 48), 3, group=48))
+    return net.classify(net.conv_norm(x, (48, 8), 1), 8)
+
+
+def test_a_chain_races_fused_and_unfused_and_the_job_times_the_whole_model(workspace):
+    model = workspace.save(widening_block())
+    job = workspace.json("tune", model, "--threads", 2, "--trials", 30, "-o", "m.so")
+    (chain,) = (task for task in job["tasks"] if " | " in task["summary"])
+    assert chain["summary"].count(" | ") == 2
+    assert (job["failures"], job["model_note"]) == (0, "")
+    assert workspace.error_against_peer(model, "m.so") < 1e-5
+    assert all(task["model_ms"] > 0 for task in job["tasks"])
+
+    stored = workspace.json("watch", job["job"])
+    for field in ("model_default_ms", "model_best_ms"):
+        assert stored[field] == pytest.approx(job[field])
+    assert "the whole model: " in workspace.run("watch", job["job"])
+    assert "the whole model: " in workspace.run("tune", model, "--trials", 8, "--no-learning")
+
+
+def test_a_key_from_before_chains_still_names_its_task(workspace):
+    model = workspace.save(widening_block())
+    key = "KEYHERE"
+    assert not any(task["key"].startswith(key) for task in workspace.json("tasks", model)["tasks"])
+    assert "conv" in workspace.run("explain", model, "--task", key)

@@ -91,6 +91,9 @@ class CoordinatorTest : public testing::Test, Effects {
       result.set_item(item.id());
       result.set_outcome(wire::OK);
       result.set_artifact(item.build().schedule());
+      if (item.has_rehearsal()) {
+        rehearse(item.rehearsal(), result);
+      }
       if (item.has_measure() && !item.measure().holder().empty() && setup_fails_) {
         result.set_outcome(wire::CRASHED);
         result.set_reason("out of memory");
@@ -112,6 +115,21 @@ class CoordinatorTest : public testing::Test, Effects {
     return envelope;
   }
 
+  void rehearse(const wire::Rehearsal& order, wire::Result& result) const {
+    std::array<double, 2> runs{};
+    for (const wire::Rehearsal::Task& task : order.tasks()) {
+      for (int entrant = 0; entrant < task.artifacts_size(); ++entrant) {
+        wire::Result& race = *result.add_races() = success();
+        race.mutable_samples_ms()->Resize(8, time_in_model_(entrant));
+        race.mutable_holder_samples_ms()->Resize(8, time_in_model_(0));
+      }
+      runs = {runs[0] + time_in_model_(0),
+              runs[1] + time_in_model_(task.artifacts_size() > 1 ? 1 : 0)};
+    }
+    result.mutable_holder_samples_ms()->Resize(8, runs[0]);
+    result.mutable_samples_ms()->Resize(8, runs[1]);
+  }
+
   void pass(Seconds time) {
     for (; time > Seconds(0); time -= Seconds(1)) {
       coordinator_.advance(now_ +=
@@ -127,7 +145,7 @@ class CoordinatorTest : public testing::Test, Effects {
           say(worker, results_of(lease));
         }
       }
-      pass(Seconds(0.01));
+      pass(step_);
     }
     return poll();
   }
@@ -149,6 +167,8 @@ class CoordinatorTest : public testing::Test, Effects {
   std::function<double(const wire::Measure&)> relative_time_ = [](const wire::Measure&) {
     return 1.1;
   };
+  std::function<double(int entrant)> time_in_model_ = [](int) { return 1.0; };
+  Seconds step_{0.01};  ///< Of each round of `work`.
 
  private:
   bool send(const Peer& peer, wire::Envelope envelope) override {

@@ -72,6 +72,26 @@ TEST_F(StoreTest, KeepsABatchOnceHoweverOftenItIsWrittenAndWhateverItsText) {
   EXPECT_TRUE(store.open_job(elsewhere, tasks_).trials.empty());
 }
 
+TEST_F(StoreTest, HandsAJobTheTimedTrialsOfOtherTasksOnItsDevice) {
+  Batch batch = winner("fast", 1, "");
+  batch.trials = {{1, 7, "key", "fast", "tile=2x2", false, "w", "ok", "", {1}, {}, 0.5},
+                  {2, 7, "key", "bad", "tile=1x1", false, "w", "crashed"}};
+  Store store = opened();
+  store.commit({batch});
+  EXPECT_TRUE(store.open_job(job_, tasks_).kin.empty());
+
+  JobRecord next = job_;
+  next.id = 8;
+  store.admit_job(next);
+  const std::vector<JobTask> others{{{"other", "other text"}}};
+  const std::vector<Kin> kin = store.open_job(next, others).kin;
+  ASSERT_EQ(kin.size(), 1U);
+  EXPECT_EQ(kin[0].text, "text");
+  EXPECT_THAT(kin[0].scores, testing::ElementsAre(testing::Pair("tile=2x2", 0.5)));
+  next.setting.device = "another chip";
+  EXPECT_TRUE(store.open_job(next, others).kin.empty());
+}
+
 TEST_F(StoreTest, LetsNoJobOverwriteAnothersBetterWinner) {
   Store store = opened();
   store.commit({winner("first", 1.0, "")});

@@ -24,6 +24,23 @@ std::string fault_of(const std::string& wanted, const std::string& actual) try {
   return error.what();
 }
 
+TEST(Circuit, CatchesOneDroppedTermInTheFirstLinkOfAChain) {
+  const auto task = [](const std::string& term) {
+    return R"(input x: float32[300, 64]
+      constant a: float32[64, 256]
+      constant b: float32[256, 64]
+      up[i < 300, j < 256] = sum(k < 64) )" +
+           term + R"(
+      down[i < 300, j < 64] = sum(k < 256) up[i, k] * b[k, j]
+      output down)";
+  };
+  const std::string whole = task("x[i, k] * a[k, j]");
+  EXPECT_EQ(fault_of(whole, task("a[k, j] * x[i, k]")), "");
+  EXPECT_THAT(
+      fault_of(whole, task("select(i == 123 && j == 45 && k == 6, 0.0, x[i, k]) * a[k, j]")),
+      HasSubstr("down[123, "));
+}
+
 TEST(Circuit, CatchesAKernelThatIsWrongOnlyAtAnEndOrInOneTail) {
   const auto task = [](const std::string& value) {
     return "size m = 20..900\ninput x: float32[m]\ny[i < m] = " + value + "\noutput y";

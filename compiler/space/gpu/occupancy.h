@@ -3,16 +3,13 @@
 #include <cstdint>
 
 #include "compiler/ir/gpu.h"
+#include "support/basics.h"
 
 namespace tunefarm {
 
 /// Cycles, roughly the same on all architectures.
 inline constexpr double kMemoryLatency = 600;
 inline constexpr double kLaunchLatency = 3000;
-
-constexpr double real(std::int64_t count) {
-  return static_cast<double>(count);
-}
 
 /// What a launch asks of a GPU.
 struct Demands {

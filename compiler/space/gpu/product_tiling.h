@@ -46,8 +46,9 @@ struct ProductShape {
   /// `tiling` with fewer buffers, and then less depth, until its tiles fit in shared memory.
   ProductTiling fitted(ProductTiling tiling) const;
 
-  /// Takes a fitted tiling.
+  /// These take a fitted tiling.
   double cycles(const ProductTiling& tiling) const;
+  Traits traits(const ProductTiling& tiling) const;
 
   Gpu gpu;
   ProductOperand left = {};

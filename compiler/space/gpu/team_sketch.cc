@@ -6,7 +6,7 @@
 #include "compiler/space/gpu/sketches.h"
 #include "compiler/space/gpu/spread.h"
 #include "compiler/space/gpu/strides.h"
-#include "compiler/space/sketch.h"
+#include "compiler/space/row_sketch.h"
 #include "support/basics.h"
 
 namespace tunefarm {

@@ -1,0 +1,127 @@
+"""What the ranking model is worth: the trials that a search needs with it, and without.
+
+Each search starts from its own database, and the libraries that they give are timed in turns.
+"""
+
+import argparse
+import statistics
+import subprocess
+import tempfile
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+
+import onnx
+
+from bench import models
+from bench.harness import Peer, alternate, tunefarm
+from bench.library import Library
+from bench.models import Net
+
+TRIALS = 256
+
+# A search's name, and its flags.
+SEARCHES: dict[str, tuple[object, ...]] = {
+    f"unlearned, {TRIALS} trials": ("--no-learning", "--trials", TRIALS),
+    f"unlearned, {TRIALS // 2} trials": ("--no-learning", "--trials", TRIALS // 2),
+    f"learned, {TRIALS // 2} trials": ("--trials", TRIALS // 2),
+}
+
+
+def attention_scores(heads: int, tokens: int, depth: int) -> onnx.ModelProto:
+    net = Net({"q": [heads, tokens, depth], "k": [heads, tokens, depth]})
+    return net.model(net.node("MatMul", "q", net.node("Transpose", "k", perm=[0, 2, 1])))
+
+
+def mixture(heads: int, tokens: int, depth: int) -> onnx.ModelProto:
+    net = Net({"shares": [heads, tokens, tokens], "v": [heads, tokens, depth]})
+    return net.model(net.node("MatMul", "shares", "v"))
+
+
+TASKS: dict[str, Callable[[], onnx.ModelProto]] = {
+    "scores": lambda: attention_scores(3, 197, 64),
+    "mixture": lambda: mixture(12, 128, 32),
+    "narrow_product": lambda: models.product(3136, 24, 144),
+    "deep_product": lambda: models.product(49, 960, 160),
+    "conv3x3": lambda: models.convolution(64, 28),
+    "depthwise": lambda: models.convolution(384, 14, group=384),
+}
+
+
+def speeds_over_default(
+    model: Path, libraries: dict[tuple[str, int], Path], threads: int, folder: Path
+) -> dict[str, list[float]]:
+    """For each name, the speed of each seed's library over the untuned one's."""
+    tunefarm("compile", model, "-o", folder / "untuned.so", "--threads", threads, "--state", folder)
+    inputs = Peer(model).inputs
+    loaded = {key: Library(path) for key, path in libraries.items()}
+    untuned = Library(folder / "untuned.so")
+    outputs = untuned.run(inputs)
+    calls = {str(key): library.bind(inputs, outputs) for key, library in loaded.items()}
+    times = alternate(calls | {"untuned": untuned.bind(inputs, outputs)}, 60, pause=0.001)
+    speeds = defaultdict(list)
+    for key in libraries:
+        rounds = zip(times["untuned"], times[str(key)], strict=True)
+        speeds[key[0]].append(statistics.median(a / b for a, b in rounds))
+    return speeds
+
+
+def print_speeds(speeds: dict[str, list[float]]) -> None:
+    for name, found in speeds.items():
+        spread = f"{min(found):.3f} to {max(found):.3f}"
+        print(f"  {name:28} {statistics.median(found):.3f} ({spread})", flush=True)
+
+
+def tuned(model: Path, state: Path, threads: int, seed: int, *flags: object) -> Path:
+    library = state.with_suffix(".so")
+    common = ("--threads", threads, "--seed", seed, "--state", state, "-o", library)
+    tunefarm("tune", model, *common, *flags)
+    return library
+
+
+def compare_searches(model: Path, arguments: argparse.Namespace, folder: Path) -> None:
+    libraries = {
+        (name, seed): tuned(model, folder / f"{number}-{seed}", arguments.threads, seed, *flags)
+        for seed in range(arguments.seeds)
+        for number, (name, flags) in enumerate(SEARCHES.items())
+    }
+    print_speeds(speeds_over_default(model, libraries, arguments.threads, folder))
+
+
+def compare_databases(arguments: argparse.Namespace, folder: Path) -> None:
+    """The two models have the same layers, but share no convolution's sizes."""
+    known, model = folder / "known.onnx", folder / "new.onnx"
+    onnx.save(models.resnet18(side=160), known)
+    onnx.save(models.resnet18(side=128), model)
+    threads, trials = arguments.threads, ("--trials", 96)
+    tuned(known, folder / "known", threads, 0, "--budget", "40s")
+    libraries = {}
+    for seed in range(arguments.seeds):
+        subprocess.run(["cp", "-a", folder / "known", folder / f"warm-{seed}"], check=True)
+        for start in ("empty", "warm"):
+            state = folder / f"{start}-{seed}"
+            libraries[f"{start} database", seed] = tuned(model, state, threads, seed, *trials)
+    print_speeds(speeds_over_default(model, libraries, threads, folder))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    cases = [*TASKS, "warm"]
+    parser.add_argument("cases", nargs="*", default=cases, help=", ".join(cases))
+    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--threads", type=int, default=1)
+    arguments = parser.parse_args()
+    print("speed over the default's: the median of the seeds, and the least and the most")
+    for case in arguments.cases:
+        print(case)
+        with tempfile.TemporaryDirectory() as name:
+            folder = Path(name)
+            if case == "warm":
+                compare_databases(arguments, folder)
+            else:
+                onnx.save(TASKS[case](), folder / "model.onnx")
+                compare_searches(folder / "model.onnx", arguments, folder)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,135 @@
+#include <algorithm>
+#include <ranges>
+
+#include "compiler/graph/fusion.h"
+#include "compiler/graph/rewrites.h"
+#include "compiler/ir/sizes.h"
+#include "compiler/ir/window.h"
+#include "support/basics.h"
+
+namespace tunefarm {
+namespace {
+
+/// A smaller tensor stays in any second-level cache, beside those before and after it.
+constexpr std::int64_t kLeastPassingBytes = 256 << 10;
+
+/// Each link makes a candidate slower to build, and a change to one harder to see.
+constexpr int kMostLinks = 3;
+
+class Chainer {
+ public:
+  Chainer(const Task& program, std::vector<FusedGroup>& groups)
+      : program_(program),
+        readers_(readers_of(program)),
+        constants_(constants_of(program)),
+        largest_(ranges_of(program.sizes)),
+        typical_(typical_ranges(program)) {
+    for (FusedGroup& group : groups) {
+      ended_by_.emplace(group.stages.back()->name, &group);
+    }
+    for (const Input& input : program.inputs) {
+      weights_.emplace(input.name, input.constant ? most_bytes(input, {}) : 0);
+    }
+    for (const Stage& stage : program.stages) {
+      weights_.emplace(stage.name,
+                       constants_.contains(stage.name) ? most_bytes(stage.tensor(), {}) : 0);
+    }
+  }
+
+  /// Takes in the links that lead up to `last`, back to where the data is narrow again.
+  void extend(FusedGroup& last) {
+    std::vector<FusedGroup*> links{&last};
+    std::int64_t weights = weight_bytes(last);
+    std::int64_t widest = 0;
+    std::size_t worthwhile = 1;
+    while (links.size() < kMostLinks) {
+      FusedGroup* earlier = link_before(*links.back());
+      if (earlier == nullptr || bytes(*earlier, largest_) < kLeastPassingBytes ||
+          bytes(*earlier, largest_) < 2 * bytes(last, largest_) ||
+          2 * bytes(*earlier, largest_) < bytes(*links.back(), largest_)) {
+        break;
+      }
+      links.push_back(earlier);
+      weights += weight_bytes(*earlier);
+      widest = std::max(widest, bytes(*earlier, typical_));
+      worthwhile = widest > weights ? links.size() : worthwhile;  // Each strip reads all of those.
+    }
+    if (worthwhile == 1 || !can_be_link(last)) {
+      return;
+    }
+    for (FusedGroup* link : std::span(links).first(worthwhile).subspan(1)) {
+      ended_by_.erase(link->stages.back()->name);
+      last.stages.insert(last.stages.begin(), link->stages.begin(), link->stages.end());
+      link->stages.clear();
+    }
+  }
+
+ private:
+  static std::int64_t bytes(const FusedGroup& group, const Ranges& sizes) {
+    return most_bytes(group.stages.back()->tensor(), sizes);
+  }
+
+  std::int64_t weight_bytes(const FusedGroup& group) const {
+    std::int64_t total = 0;
+    for (const Stage* stage : group.stages) {
+      for (const std::string& source : sources_of(*stage)) {
+        total += weights_.at(source);
+      }
+    }
+    return total;
+  }
+
+  /// Winograd's method gains more than fusion does. And the check cannot be strict about a value
+  /// that is computed and then rounded to bfloat16.
+  bool can_be_link(const FusedGroup& group) const {
+    const auto stands_alone = [&](const Stage* stage) {
+      return stage->reduces() && (sliding_window_of(program_, *stage) ||
+                                  (program_.takes_bfloat16 && can_narrow(*stage, constants_)));
+    };
+    return !group.constant && std::ranges::any_of(group.stages, &Stage::reduces) &&
+           std::ranges::none_of(group.stages, stands_alone);
+  }
+
+  /// The group whose result only `group` reads, and reduces. Of several, the largest.
+  FusedGroup* link_before(const FusedGroup& group) const {
+    const auto is_inside = [&](const std::string& name) {
+      return std::ranges::count(group.stages, name, &Stage::name) > 0;
+    };
+    FusedGroup* found = nullptr;
+    for (const Stage* stage : group.stages) {
+      for (const std::string& name : sources_of(*stage)) {
+        const auto source = ended_by_.find(name);
+        if (source != ended_by_.end() && (stage->reduces() || moves_data(*stage)) &&
+            !contains(program_.outputs, name) &&
+            std::ranges::all_of(readers_.at(name), is_inside) &&
+            (found == nullptr || bytes(*source->second, largest_) > bytes(*found, largest_))) {
+          found = source->second;
+        }
+      }
+    }
+    return found != nullptr && can_be_link(*found) ? found : nullptr;
+  }
+
+  const Task& program_;
+  std::map<std::string, std::vector<std::string>> readers_;
+  std::set<std::string> constants_;
+  Ranges largest_;
+  Ranges typical_;
+  std::map<std::string, FusedGroup*> ended_by_;
+  std::map<std::string, std::int64_t> weights_;  ///< The bytes of each tensor, if it is constant.
+};
+
+}  // namespace
+
+std::vector<FusedGroup> chain_groups(const Task& program, std::vector<FusedGroup> groups) {
+  Chainer chainer(program, groups);
+  for (FusedGroup& group : groups | std::views::reverse) {
+    if (!group.stages.empty()) {
+      chainer.extend(group);
+    }
+  }
+  std::erase_if(groups, [](const FusedGroup& group) { return group.stages.empty(); });
+  return groups;
+}
+
+}  // namespace tunefarm

@@ -1,0 +1,172 @@
+#include "coordinator/model_finals.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "coordinator/timing.h"
+
+namespace tunefarm::coordinator {
+namespace {
+
+/// Four lineups and then two, in at least four rounds each, with a margin for a drifting machine.
+constexpr double kFewestRuns = 1.25 * (4 + 2) * 4;
+constexpr double kShareOfBudget = 0.04;
+constexpr double kMostOfBudget = 0.25;
+constexpr Seconds kLongestRehearsal(2);
+constexpr Seconds kLongestRun(5);
+constexpr std::int64_t kMostWeightBytes = std::int64_t{1} << 30;
+constexpr std::size_t kMostCalls = 4096;
+
+/// A task's samples from one run rise and fall together, so a sign test alone proves less here.
+constexpr double kWinningRatioInModel = 0.98;
+
+}  // namespace
+
+ModelFinals::ModelFinals(const JobPlan& plan, std::vector<std::shared_ptr<Contest>> contests)
+    : model_(plan.model), weight_bytes_(plan.weight_bytes), contests_(std::move(contests)) {}
+
+Milliseconds ModelFinals::sum_of_defaults() const {
+  Milliseconds sum(0);
+  for (const ModelCalls::Call& call : model_.calls) {
+    sum += contests_[call.task]->default_time();
+  }
+  return sum;
+}
+
+Seconds ModelFinals::setup_time() const {
+  constexpr double kPackedBytesPerSecond = 2e8;  // For all the lineups.
+  constexpr std::int64_t kMostPacked = 256 << 20;
+  return Seconds(0.3 + real(std::min(weight_bytes_, kMostPacked)) / kPackedBytesPerSecond);
+}
+
+std::optional<std::string> ModelFinals::obstacle(Seconds budget) const {
+  if (!model_.obstacle.empty()) {
+    return model_.obstacle;
+  }
+  if (!is_allowed_) {
+    return "the farm's measure workers are of an older release";
+  }
+  if (have_begun()) {
+    return std::nullopt;
+  }
+  if (!std::ranges::all_of(contests_, &Contest::is_open)) {
+    return "not all of its tasks were timed";
+  }
+  if (weight_bytes_ > kMostWeightBytes || model_.calls.size() > kMostCalls ||
+      sum_of_defaults() > kLongestRun) {
+    return "it is too big";
+  }
+  const Seconds least = setup_time() + kFewestRuns * sum_of_defaults();
+  if (budget.count() > 0 && least > kMostOfBudget * budget) {
+    return fmt::format("that needs a budget of {:.0f} s", std::ceil(least.count() / kMostOfBudget));
+  }
+  return std::nullopt;
+}
+
+Seconds ModelFinals::reserve(Seconds budget) const {
+  if (obstacle(budget)) {
+    return Seconds(0);
+  }
+  return setup_time() + std::max<Seconds>(kFewestRuns * sum_of_defaults(),
+                                          std::min(kShareOfBudget * budget, 2 * kLongestRehearsal));
+}
+
+bool ModelFinals::are_owed(Seconds budget) const {
+  return round_ != Round::over && !obstacle(budget);
+}
+
+std::string ModelFinals::note(Seconds budget) const {
+  return round_ == Round::over ? failure_ : obstacle(budget).value_or("the budget ended first");
+}
+
+std::optional<wire::Item> ModelFinals::take_work(const std::string& target, Seconds left) {
+  if (is_under_way_) {
+    return std::nullopt;
+  }
+  round_ = have_begun() ? round_ : Round::choosing;
+  wire::Item item;
+  wire::Rehearsal& order = *item.mutable_rehearsal();
+  order.set_target(target);
+  order.set_arena_bytes(model_.arena_bytes);
+  entrants_.clear();
+  for (const auto& contest : contests_) {
+    wire::Rehearsal::Task& task = *order.add_tasks();
+    task.set_text(contest->plan().record.text);
+    for (const Contest::Entry& entry :
+         entrants_.emplace_back(contest->finalists(round_ == Round::choosing ? 4 : 2))) {
+      task.add_artifacts(entry.attempt.artifact);
+    }
+  }
+  for (const auto& [task, offsets] : model_.calls) {
+    wire::Rehearsal::Call& call = *order.add_calls();
+    call.set_task(static_cast<int>(task));
+    call.mutable_offsets()->Add(offsets.begin(), offsets.end());
+  }
+  order.set_seconds(std::clamp((left - setup_time()) / 2, Seconds(0), kLongestRehearsal).count());
+  item.set_setup_seconds(60 + 20 * setup_time().count());
+  item.set_timeout_seconds(30 + 10 * kFewestRuns * Seconds(sum_of_defaults()).count());
+  if (item.ByteSizeLong() > kMaxMessageBytes / 2) {
+    round_ = Round::over;
+    failure_ = "its code is too big to send";
+    return std::nullopt;
+  }
+  is_under_way_ = true;
+  return item;
+}
+
+std::optional<std::vector<std::vector<wire::Result>>> ModelFinals::races_in(
+    const wire::Result& result) {
+  std::vector<std::vector<wire::Result>> races;
+  auto next = result.races().begin();
+  for (const std::vector<Contest::Entry>& entrants : entrants_) {
+    const Seconds timeout = contests_[races.size()]->timeout();
+    races.emplace_back();
+    while (races.back().size() < entrants.size()) {
+      if (next == result.races().end() ||
+          races.back().emplace_back(vet(*next++, {0, 1, true, timeout})).outcome() != wire::OK) {
+        return std::nullopt;
+      }
+    }
+  }
+  return races;
+}
+
+std::vector<db::WinnerRecord> ModelFinals::add_result(const wire::Result& reported) {
+  is_under_way_ = false;
+  const Round round = std::exchange(round_, Round::over);
+  const wire::Result result = vet(reported, {0, 1, true, 100 * kLongestRun});
+  const auto races = result.outcome() == wire::OK ? races_in(result) : std::nullopt;
+  if (!races) {
+    failure_ =
+        result.outcome() == wire::OK ? "the worker's samples make no sense" : result.reason();
+    return {};
+  }
+  if (round == Round::timing) {
+    const Milliseconds before = median_time(result);
+    latency_ = {before, before / versus_holder(result)};
+    for (const std::vector<wire::Result>& of_task : *races) {
+      times_in_model_.push_back(median_time(of_task[0]));
+    }
+    return {};
+  }
+  round_ = Round::timing;
+  std::vector<db::WinnerRecord> winners;
+  for (std::size_t task = 0; task < contests_.size(); ++task) {
+    const std::vector<wire::Result>& of_task = (*races)[task];
+    const auto best = std::ranges::min_element(of_task, {}, versus_holder);
+    if (versus_holder(*best) <= kWinningRatioInModel && is_confirmed_win(*best)) {
+      const std::vector<Contest::Entry>& entrants = entrants_[task];
+      if (auto winner = contests_[task]->overrule(entrants[0], entrants[best - of_task.begin()])) {
+        winners.push_back(std::move(*winner));
+      }
+    }
+  }
+  return winners;
+}
+
+Milliseconds ModelFinals::time_in_model(std::size_t task) const {
+  return latency_ ? times_in_model_[task] : Milliseconds(0);
+}
+
+}  // namespace tunefarm::coordinator

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "coordinator/contest.h"
+
+namespace tunefarm::coordinator {
+
+/// The end of a job. A task alone meets other caches than it does in its model, so each task's
+/// leading schedules race once more, inside the model. Then the model is timed with the winners,
+/// in turns with the defaults. It does no I/O.
+class ModelFinals {
+ public:
+  /// `contests` has one for each task of `plan`.
+  ModelFinals(const JobPlan& plan, std::vector<std::shared_ptr<Contest>> contests);
+
+  const std::vector<std::shared_ptr<Contest>>& contests() const { return contests_; }
+
+  /// They take a measure worker that rehearses. Without one, the job ends without them.
+  void allow(bool is_allowed) { is_allowed_ = is_allowed; }
+
+  /// What they need of `budget`. Nothing if they are not to be held.
+  Seconds reserve(Seconds budget) const;
+
+  /// Whether the job must wait for them, once its search is over.
+  bool are_owed(Seconds budget) const;
+  bool have_begun() const { return round_ != Round::waiting; }
+
+  /// The next rehearsal, unless one is under way. `left` of the budget may be infinite.
+  std::optional<wire::Item> take_work(const std::string& target, Seconds left);
+
+  /// Takes the result of that, and returns the winners that it made.
+  std::vector<db::WinnerRecord> add_result(const wire::Result& result);
+
+  /// These are known once they are over, unless they failed.
+  const std::optional<db::ModelLatency>& latency() const { return latency_; }
+  Milliseconds time_in_model(std::size_t task) const;
+
+  /// Why there is no latency, if that is so for good.
+  std::string note(Seconds budget) const;
+
+ private:
+  enum class Round { waiting, choosing, timing, over };
+
+  Milliseconds sum_of_defaults() const;
+  Seconds setup_time() const;
+  std::optional<std::string> obstacle(Seconds budget) const;
+
+  /// Each task's races, vetted. Nothing if any makes no sense.
+  std::optional<std::vector<std::vector<wire::Result>>> races_in(const wire::Result& result);
+
+  ModelCalls model_;
+  std::int64_t weight_bytes_;
+  std::vector<std::shared_ptr<Contest>> contests_;
+  bool is_allowed_ = true;
+  Round round_ = Round::waiting;
+  bool is_under_way_ = false;
+  std::vector<std::vector<Contest::Entry>> entrants_;  ///< For each task, the holder first.
+  std::optional<db::ModelLatency> latency_;
+  std::vector<Milliseconds> times_in_model_;
+  std::string failure_;
+};
+
+}  // namespace tunefarm::coordinator

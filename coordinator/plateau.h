@@ -1,0 +1,34 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "support/basics.h"
+
+namespace tunefarm::coordinator {
+
+/// Tells when a job's gains have dried up: the last gain of 1% lies further back than all the
+/// trials before it, and than it takes to give each task a fair chance.
+class Plateau {
+ public:
+  explicit Plateau(std::int64_t tasks) : patience_(std::max<std::int64_t>(384, 96 * tasks)) {}
+
+  /// `trials` counts those that have been timed, and `time` is the sum of the tasks.
+  void observe(std::int64_t trials, Milliseconds time) {
+    if (mark_.count() == 0 || time < 0.99 * mark_) {
+      mark_ = time;
+      marked_at_ = trials;
+    }
+    is_reached_ = trials - marked_at_ > std::max(marked_at_, patience_);
+  }
+
+  bool is_reached() const { return is_reached_; }
+
+ private:
+  std::int64_t patience_;
+  Milliseconds mark_{0};
+  std::int64_t marked_at_ = 0;
+  bool is_reached_ = false;
+};
+
+}  // namespace tunefarm::coordinator

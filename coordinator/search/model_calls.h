@@ -1,0 +1,12 @@
+#pragma once
+
+#include "compiler/graph/extract.h"
+#include "coordinator/job_plan.h"
+
+namespace tunefarm::coordinator {
+
+/// A run's calls, with their activations placed as a compiled model places them. The model must
+/// have no symbolic sizes.
+ModelCalls calls_of(const Extraction& extraction);
+
+}  // namespace tunefarm::coordinator

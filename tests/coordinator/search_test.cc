@@ -1,0 +1,160 @@
+#include <ranges>
+
+#include "compiler/ir/text.h"
+#include "coordinator/search/model_calls.h"
+#include "protocol/features.h"
+#include "support/hash.h"
+#include "support/text.h"
+#include "tests/coordinator/fixture.h"
+
+namespace tunefarm::coordinator {
+namespace {
+
+std::string product_of_size(int rows, int depth) {
+  return fmt::format(R"(task 1
+    input x: float32[{0}, {1}]
+    constant w: float32[{1}, 512]
+    y[i < {0}, j < 512] = sum(k < {1}) x[i, k] * w[k, j]
+    output y)",
+                     rows, depth);
+}
+
+/// A made-up machine with tastes that no analytic estimate knows of, one for each decision.
+double taste_for(const std::string& decisions) {
+  double time = 1;
+  for (const std::string& decision : split_text(decisions, " ")) {
+    const std::string name = decision.substr(0, decision.find('='));
+    const std::string taste = name == "tile" ? decision.substr(decision.find('x')) : decision;
+    time *= 1 + real(std::stoll(content_hash(taste).substr(0, 4), nullptr, 16) % 100) / 400;
+  }
+  return time;
+}
+
+/// The scores of a search's first candidates on that machine, by their decisions.
+db::Kin searched(const std::string& task, const std::string& target, bool learns, int waves,
+                 const std::vector<db::Kin>& kin = {}) {
+  TaskSearches shared;
+  Search search(
+      {.id = 1, .name = "", .program = task, .setting = {target, "chip"}, .learns = learns},
+      shared);
+  const double fallback = taste_for(search.resume({{}, {}, kin}).tasks[0].default_decisions);
+  db::Kin found{task};
+  SearchRequest request{.stakes = {Milliseconds(1)}, .count = 24};
+  for (int wave = 0; wave < waves; ++wave) {
+    for (const Candidate& candidate :
+         search.propose(std::exchange(request, {{}, request.stakes, 24}))) {
+      const double score = taste_for(candidate.decisions) / fallback;
+      request.observations.push_back({candidate, score});
+      found.scores.emplace_back(candidate.decisions, score);
+    }
+  }
+  return found;
+}
+
+double median_score(const db::Kin& found) {
+  const auto scores = found.scores | std::views::values;
+  return median(std::vector(scores.begin(), scores.end()));
+}
+
+class Learning : public testing::TestWithParam<std::string> {};
+
+INSTANTIATE_TEST_SUITE_P(Search, Learning, testing::Values("x86-64-v4 threads=2", "cuda:sm_80"),
+                         [](const auto& test) { return test.index == 0 ? "cpu" : "gpu"; });
+
+TEST_P(Learning, StartsFromTheAnalyticRankingAndThenProposesFasterCandidates) {
+  const std::string task = product_of_size(256, 512);
+  EXPECT_EQ(searched(task, GetParam(), true, 1).scores,
+            searched(task, GetParam(), false, 1).scores);
+  EXPECT_LT(median_score(searched(task, GetParam(), true, 4)),
+            0.98 * median_score(searched(task, GetParam(), false, 4)));
+}
+
+TEST_P(Learning, CarriesOverFromOtherTasks) {
+  const db::Kin other = searched(product_of_size(192, 384), GetParam(), true, 5);
+  const db::Kin unreadable{"task 1\nnonsense", {{"tile=1x1", 1}}};
+  const std::string task = product_of_size(256, 512);
+  EXPECT_LT(median_score(searched(task, GetParam(), true, 1, {other, unreadable})),
+            0.9 * median_score(searched(task, GetParam(), true, 1)));
+}
+
+TEST(ModelCalls, ShareTheArenaAndSeedWhatNoCallWrites) {
+  const ModelCalls model = calls_of(extract_tasks(parse_task(kProgram)));
+  ASSERT_EQ(model.calls.size(), 2U);
+  EXPECT_THAT(model.calls[0].offsets, testing::ElementsAre(-1, -1, 0));
+  EXPECT_THAT(model.calls[1].offsets, testing::ElementsAre(0, -1, 4 * 64 * 64));
+  EXPECT_EQ(model.arena_bytes, 4 * 64 * (64 + 512));
+}
+
+TEST_F(CoordinatorTest, StopsOnceItsGainsDryUpUnlessItWasAskedForSoManyTrials) {
+  submit(0, 1e6);
+  const wire::JobStatus status = work();
+  EXPECT_TRUE(status.dried_up());
+  EXPECT_EQ(status.state(), wire::JobStatus::DONE);
+  EXPECT_THAT(status.trials(), testing::AllOf(testing::Gt(384), testing::Lt(450)));
+
+  ++job_;
+  submit(500, 1e6);
+  EXPECT_EQ(work().trials(), 500);
+}
+
+class ModelFinalsTest : public CoordinatorTest {
+ protected:
+  ModelFinalsTest() {
+    features_ = {features::kTasks, features::kSchedules, features::kCpuKernels,
+                 features::kRehearsals};
+    relative_time_ = [](const wire::Measure& order) {
+      return order.holder() == order.reference() ? 0.5 : 1.1;
+    };
+  }
+};
+
+TEST_F(ModelFinalsTest, KeepAWinnerThatAlsoWinsInTheModelAndReportTheLatency) {
+  time_in_model_ = [](int entrant) { return entrant == 0 ? 3.0 : 4.0; };
+  submit(30);
+  const wire::JobStatus status = work();
+  EXPECT_EQ(status.tasks(1).best_ms(), 4);
+  EXPECT_EQ(status.tasks(1).model_ms(), 3);
+  EXPECT_DOUBLE_EQ(status.model_default_ms(), 8);
+  EXPECT_DOUBLE_EQ(status.model_best_ms(), 6);
+  EXPECT_EQ(status.model_note(), "");
+}
+
+TEST_F(ModelFinalsTest, BringTheDefaultBackIfItIsFasterInTheModel) {
+  time_in_model_ = [](int entrant) { return entrant == 1 ? 2.0 : 3.0; };
+  submit(30);
+  EXPECT_EQ(work().tasks(1).best_ms(), 8);
+  for (const db::WinnerRecord& winner : stored_.winners) {
+    EXPECT_EQ(winner.best_time, winner.default_time);
+  }
+}
+
+TEST_F(ModelFinalsTest, ChangeNothingIfTheyFailOrNoWorkerCanHoldThem) {
+  time_in_model_ = [](int entrant) { return entrant == 1 ? -1.0 : 3.0; };
+  submit(30);
+  wire::JobStatus status = work();
+  EXPECT_EQ(status.state(), wire::JobStatus::DONE);
+  EXPECT_EQ(status.tasks(1).best_ms(), 4);
+  EXPECT_THAT(status.model_note(), HasSubstr("impossible time"));
+
+  features_.pop_back();
+  pass(Seconds(20));
+  ++job_;
+  submit(30);
+  status = work();
+  EXPECT_EQ(status.state(), wire::JobStatus::DONE);
+  EXPECT_THAT(status.model_note(), HasSubstr("older release"));
+}
+
+TEST_F(ModelFinalsTest, FitInTheBudget) {
+  submit(0, 0.1);
+  EXPECT_THAT(work().model_note(), HasSubstr("needs a budget of 3 s"));
+  ++job_;
+  step_ = Seconds(0.1);
+  submit(0, 3);
+  const wire::JobStatus status = work();
+  EXPECT_GT(status.model_best_ms(), 0);
+  EXPECT_THAT(status.spent_seconds(), testing::AllOf(testing::Gt(2), testing::Lt(3)));
+}
+
+}  // namespace
+}  // namespace tunefarm::coordinator

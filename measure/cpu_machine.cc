@@ -16,16 +16,19 @@ struct CpuKernel : LoadedKernel, CpuArtifact {
   Buffer workspace;
 };
 
-/// Checks on the workload's own buffers, which end at guard pages, and times on aligned ones.
+/// Checks on the workload's own buffers, which end at guard pages, and times on ones that lie as
+/// a model's do.
 class CpuRig : public Rig {
  public:
   CpuRig(const Workload& workload, runtime::ThreadPool& pool, int threads)
       : workload_(workload), pool_(pool), threads_(threads) {
     for (const Buffer* tensor : workload.tensors) {
+      const std::size_t i = guarded_.size();
       guarded_.push_back(tensor->data());
       aligned_.push_back(tensor->data());
-      if (tensor->size() % 64 != 0) {
-        aligned_.back() = aligned_copies_.emplace_back(round_up(tensor->size(), 64)).data();
+      if (tensor->size() % 64 != 0 || (workload.is_input(i) && !workload.is_constant(i))) {
+        aligned_.back() =
+            aligned_copies_.emplace_back(runtime::Pages::with_margins(tensor->size())).begin();
         std::memcpy(aligned_.back(), tensor->data(), tensor->size());
       }
     }
@@ -98,7 +101,7 @@ class CpuRig : public Rig {
   const Workload& workload_;
   runtime::ThreadPool& pool_;
   int threads_;
-  std::vector<Buffer> aligned_copies_;
+  std::vector<runtime::Pages> aligned_copies_;
   std::vector<void*> guarded_;
   std::vector<void*> aligned_;
 };

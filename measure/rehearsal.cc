@@ -24,7 +24,9 @@ double total_of(const std::vector<double>& times) {
 }  // namespace
 
 Rehearsal::Rehearsal(const wire::Rehearsal& order)
-    : threads_(parse_target(order.target()).threads), pool_(threads_), arena_(order.arena_bytes()) {
+    : threads_(parse_target(order.target()).threads),
+      pool_(threads_),
+      arena_(runtime::Pages::with_margins(order.arena_bytes())) {
   std::ranges::for_each(order.tasks(), [&](const auto& task) { add_part(task); });
   std::ranges::for_each(order.calls(), [&](const auto& call) { add_call(call); });
   prepare();
@@ -79,21 +81,29 @@ void Rehearsal::prepare() {
   workspace_ = runtime::Pages(workspace);
   const std::int64_t enough =
       std::clamp<std::int64_t>(3 * host::last_level_cache_bytes(), 64 << 20, 512 << 20);
-  for (Call& call : calls_) {
-    Part& part = parts_[call.part];
-    if (real(call.use) >= real(part.uses) * real(enough) / real(packed)) {
-      continue;
+  std::int64_t top = 0;
+  for (std::size_t lineup = 0; lineup < lineups_; ++lineup) {
+    for (const Call& call : calls_) {
+      Part& part = parts_[call.part];
+      if (lineup < part.entrants.size() &&
+          real(call.use) < real(part.uses * enough) / real(packed)) {
+        part.entrants[lineup].prepared.push_back(top);
+        top += round_up(part.entrants[lineup].artifact.code->prepared_bytes, 64);
+      }
     }
-    for (Entrant& entrant : part.entrants) {
-      const abi::Kernel& code = *entrant.artifact.code;
-      invoke(code.prepare, call.buffers, entrant.prepared.emplace_back(code.prepared_bytes));
+  }
+  prepared_ = runtime::Pages(top);
+  for (Call& call : calls_) {
+    for (const Entrant& entrant : parts_[call.part].entrants) {
+      if (call.use < std::ssize(entrant.prepared)) {
+        invoke(entrant.artifact.code->prepare, call.buffers, entrant.prepared[call.use]);
+      }
     }
   }
 }
 
-void Rehearsal::invoke(abi::Function function, std::vector<void*>& buffers,
-                       const Buffer& prepared) {
-  buffers.back() = prepared.data();
+void Rehearsal::invoke(abi::Function function, std::vector<void*>& buffers, std::int64_t prepared) {
+  buffers.back() = prepared_.begin() + prepared;
   if (const int status = function(buffers.data(), nullptr, workspace_.begin(), pool_.context())) {
     throw Error("a kernel returned status {}", status);
   }

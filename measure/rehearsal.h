@@ -25,7 +25,7 @@ class Rehearsal {
     explicit Entrant(const std::string& bytes) : artifact(bytes) {}
 
     CpuArtifact artifact;
-    std::vector<Buffer> prepared;  ///< The task's calls take these in turn.
+    std::vector<std::int64_t> prepared;  ///< Offsets, which the task's calls take in turn.
   };
 
   struct Part {
@@ -44,7 +44,7 @@ class Rehearsal {
   void add_part(const wire::Rehearsal::Task& given);
   void add_call(const wire::Rehearsal::Call& given);
   void prepare();
-  void invoke(abi::Function function, std::vector<void*>& buffers, const Buffer& prepared);
+  void invoke(abi::Function function, std::vector<void*>& buffers, std::int64_t prepared);
 
   /// The time of each call.
   std::vector<double> run(std::size_t lineup);
@@ -52,7 +52,8 @@ class Rehearsal {
   int threads_;
   runtime::ThreadPool pool_;
   runtime::Pages arena_;
-  runtime::Pages workspace_{0};
+  runtime::Pages workspace_;
+  runtime::Pages prepared_;
   std::deque<Part> parts_;
   std::vector<Call> calls_;
   std::size_t lineups_ = 2;

@@ -16,7 +16,7 @@ namespace tunefarm::runtime {
 
 /// What one running call needs for itself.
 struct Executor::Lane {
-  Lane(int threads, std::int64_t bytes) : pool(threads), memory(bytes) {}
+  Lane(int threads, std::int64_t bytes) : pool(threads), memory(Pages::with_margins(bytes)) {}
 
   ThreadPool pool;
   Pages memory;  ///< The arena, and then the workspace.

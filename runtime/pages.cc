@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <new>
 #include <utility>
 
@@ -28,6 +29,16 @@ Pages::Pages(std::int64_t bytes) {
   }
   ::madvise(begin, size, MADV_HUGEPAGE);
   span_ = {mapping, mapped, begin, begin + size};
+}
+
+Pages Pages::with_margins(std::int64_t bytes) {
+  constexpr std::int64_t kWidestMargin = 128 << 10;  // A line of a large image.
+  const std::int64_t margin = std::min(bytes / 64 * 64, kWidestMargin);
+  Pages pages(bytes + 2 * margin);
+  pages.span_.begin = std::fill_n(pages.span_.begin, margin, std::byte{});
+  pages.span_.end = pages.span_.begin + bytes;
+  std::fill_n(pages.span_.end, margin, std::byte{});
+  return pages;
 }
 
 Pages::Pages(Pages&& other) noexcept : span_(std::exchange(other.span_, {})) {}

@@ -11,6 +11,11 @@ class Pages {
  public:
   /// At least `bytes`. Throws std::bad_alloc.
   explicit Pages(std::int64_t bytes = 0);
+
+  /// The same for activations, with memory in use on both sides instead. A kernel that pads an
+  /// image aims masked loads past it, and those take a hundred times as long at an absent page.
+  static Pages with_margins(std::int64_t bytes);
+
   Pages(Pages&& other) noexcept;
   Pages& operator=(Pages other) noexcept;
   ~Pages();

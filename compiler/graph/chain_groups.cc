@@ -3,6 +3,7 @@
 
 #include "compiler/graph/fusion.h"
 #include "compiler/graph/rewrites.h"
+#include "compiler/ir/links.h"
 #include "compiler/ir/sizes.h"
 #include "compiler/ir/window.h"
 #include "support/basics.h"
@@ -54,10 +55,11 @@ class Chainer {
       widest = std::max(widest, bytes(*earlier, typical_));
       worthwhile = widest > weights ? links.size() : worthwhile;  // Each strip reads all of those.
     }
-    if (worthwhile == 1 || !can_be_link(last)) {
+    links.resize(worthwhile);
+    if (links.size() == 1 || !can_be_link(last) || !comes_apart_again(links)) {
       return;
     }
-    for (FusedGroup* link : std::span(links).first(worthwhile).subspan(1)) {
+    for (FusedGroup* link : links | std::views::drop(1)) {
       ended_by_.erase(link->stages.back()->name);
       last.stages.insert(last.stages.begin(), link->stages.begin(), link->stages.end());
       link->stages.clear();
@@ -67,6 +69,20 @@ class Chainer {
  private:
   static std::int64_t bytes(const FusedGroup& group, const Ranges& sizes) {
     return most_bytes(group.stages.back()->tensor(), sizes);
+  }
+
+  /// Whether sketches would find these same links, the last first. Then one after another they
+  /// run just as they do unchained.
+  static bool comes_apart_again(const std::vector<FusedGroup*>& links) {
+    Task chain{{}, {}, {}, {links[0]->stages.back()->name}};
+    for (const FusedGroup* link : links | std::views::reverse) {
+      std::ranges::transform(link->stages, std::back_inserter(chain.stages),
+                             [](const Stage* stage) { return *stage; });
+    }
+    return std::ranges::equal(
+        links_of(chain), links | std::views::reverse, {},
+        [](const Task& link) { return link.stages.size(); },
+        [](const FusedGroup* link) { return link->stages.size(); });
   }
 
   std::int64_t weight_bytes(const FusedGroup& group) const {

@@ -31,11 +31,19 @@ bool uses_size(const Task& task, const std::string& size) {
   return std::ranges::any_of(exprs, [&](const Expr& expr) { return uses_variable(expr, size); });
 }
 
+/// Whether it is a product of two parts of one tensor, as of the queries and keys of a merged
+/// projection. Its task takes that tensor as two inputs, so that a schedule can pack just one.
+bool multiplies_slices(const Stage& stage) {
+  const Expr& body = stage.body;
+  return stage.reduces() && body.op() == Op::mul && body[0].op() == Op::read &&
+         body[1].op() == Op::read && body[0].name() == body[1].name() && body[0] != body[1];
+}
+
 /// Turns groups into tasks whose names depend on nothing outside the group.
 class Extractor {
  public:
-  Extractor(const Task& program, const Task& offer)
-      : program_(program), offer_(offer), constants_(constants_of(program)) {
+  Extractor(const Task& program, const Task& offer, std::int64_t version)
+      : program_(program), offer_(offer), version_(version), constants_(constants_of(program)) {
     for (const Input& input : program.inputs) {
       tensors_.emplace(input.name, input);
     }
@@ -69,6 +77,8 @@ class Extractor {
     phase.calls.push_back(std::move(call));
   }
 
+  bool has_parted() const { return has_parted_; }
+
  private:
   void apply_offer(Task& task) const {
     if (offer_.takes_bfloat16) {
@@ -85,7 +95,7 @@ class Extractor {
         });
   }
 
-  Task canonical_task(const FusedGroup& group, std::vector<std::string>& arguments) const {
+  Task canonical_task(const FusedGroup& group, std::vector<std::string>& arguments) {
     Task task{program_.sizes, {}, {}, {}};
     std::map<std::string, std::string> names;
     std::set<std::string> taken;
@@ -98,15 +108,20 @@ class Extractor {
       return names[original] = name;
     };
     for (Stage stage : group.stages | std::views::transform([](const Stage* s) { return *s; })) {
-      stage.body = replace_reads(stage.body, [&](const Expr& access) {
-        if (!names.contains(access.name())) {
+      const bool parts = version_ >= 3 && multiplies_slices(stage) &&
+                         std::ranges::count(group.stages, stage.body[0].name(), &Stage::name) == 0;
+      has_parted_ |= parts;
+      const Expr body = stage.body;
+      stage.body = replace_reads(body, [&](const Expr& access) {
+        const std::string source = access.name() + (parts && access == body[1] ? " again" : "");
+        if (!names.contains(source)) {
           Input input{tensors_.at(access.name()),
                       !group.constant && constants_.contains(access.name())};
-          input.name = rename(access.name(), input.constant ? "w" : "x");
+          input.name = rename(source, input.constant ? "w" : "x");
           task.inputs.push_back(std::move(input));
           arguments.push_back(access.name());
         }
-        return read(names.at(access.name()), access.type(), access.operands());
+        return read(names.at(source), access.type(), access.operands());
       });
       stage.body = simplify(stage.body, ranges_of(task.sizes, stage));
       stage.name = rename(stage.name, stage.name.substr(0, stage.name.find('_', 1)));
@@ -119,6 +134,8 @@ class Extractor {
 
   const Task& program_;
   const Task& offer_;  ///< It says which intrinsics and methods schedules may use.
+  std::int64_t version_;
+  bool has_parted_ = false;
   std::set<std::string> constants_;
   std::map<std::string, Tensor> tensors_;
   std::map<const Phase*, std::map<std::string, std::size_t>> numbers_;
@@ -145,6 +162,7 @@ Extraction extract_tasks(Task program, std::int64_t version) {
                    .required = program.required,
                    .forbids_winograd = program.forbids_winograd,
                    .takes_bfloat16 = program.takes_bfloat16};
+  const bool settles = version >= 3 && settle_literal_indices(program);
   program = choose_layouts(fold_scales(remove_unused(std::move(program))));
   if (version >= 2) {
     program = fold_views(std::move(program));
@@ -154,18 +172,18 @@ Extraction extract_tasks(Task program, std::int64_t version) {
   if (version >= 2) {
     groups = merge_groups(program, std::move(groups));
   }
-  if (version >= 3) {
-    // An intrinsic is declared for one stage, and its hand schedules for that stage's task.
-    const std::size_t unchained = groups.size();
-    if (offer.intrinsics.empty() && offer.required.empty()) {
-      program.takes_bfloat16 = offer.takes_bfloat16;
-      groups = chain_groups(program, std::move(groups));
-    }
-    extraction.version = groups.size() < unchained ? version : 2;
+  const std::size_t unchained = groups.size();
+  // An intrinsic's sketch and its hand schedules are for a task with one product.
+  if (version >= 3 && offer.intrinsics.empty() && offer.required.empty()) {
+    program.takes_bfloat16 = offer.takes_bfloat16;
+    groups = chain_groups(program, std::move(groups));
   }
-  Extractor extractor(program, offer);
+  Extractor extractor(program, offer, version);
   for (const FusedGroup& group : groups) {
     extractor.add(group, group.constant ? extraction.on_load : extraction.on_run);
+  }
+  if (version == 3 && !settles && groups.size() == unchained && !extractor.has_parted()) {
+    extraction.version = 2;
   }
   return extraction;
 }

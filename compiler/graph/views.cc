@@ -143,7 +143,27 @@ bool folds_into(const Stage& reader, const Stage& view, const Facts& facts) {
          (keeps_last_axis(view) || (reader.body.op() == Op::mul && facts.is_private(view.name)));
 }
 
+/// `index` without the selects whose outcome is known.
+Expr settled(const Expr& index, const Ranges& ranges) {
+  const auto known =
+      index.op() == Op::select ? simplify(index[0], ranges).constant() : std::nullopt;
+  return known ? settled(index[*known != 0 ? 1 : 2], ranges)
+               : map_operands(index, [&](const Expr& inner) { return settled(inner, ranges); });
+}
+
 }  // namespace
+
+bool settle_literal_indices(Task& program) {
+  bool has_changed = false;
+  for (Stage& stage : program.stages) {
+    if (is_view(stage)) {
+      const Expr guarded =
+          std::exchange(stage.body, settled(stage.body, ranges_of(program.sizes, stage)));
+      has_changed |= stage.body != guarded;
+    }
+  }
+  return has_changed;
+}
 
 Task fold_views(Task program) {
   store_transposed(program);

@@ -18,6 +18,10 @@ using Aliases = std::map<std::string, std::string>;
 /// It leaves alone a plain reshape, which costs nothing as an alias.
 Task fold_views(Task program);
 
+/// A gather guards its index even if that is a literal, which hides that it is only a slice. This
+/// takes such guards away, and returns whether there were any.
+bool settle_literal_indices(Task& program);
+
 Aliases find_aliases(const Task& program);
 
 }  // namespace tunefarm

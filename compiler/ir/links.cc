@@ -31,7 +31,8 @@ bool is_link(Run stages, std::size_t length) {
   const auto is_needed = [&](const Stage& stage) { return is_read_in(rest, stage.name); };
   return (rest[0].reduces() || moves_data(rest[0])) && std::ranges::any_of(link, &Stage::reduces) &&
          std::ranges::any_of(rest, &Stage::reduces) && is_needed(link.back()) &&
-         std::ranges::count_if(link, is_needed) == 1 && !works_by_rows(stages.first(length + 1));
+         std::ranges::count_if(link, is_needed) == 1 &&
+         !(rest[0].reduces() && works_by_rows(stages.first(length + 1)));
 }
 
 }  // namespace

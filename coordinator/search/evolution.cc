@@ -1,17 +1,18 @@
 #include "coordinator/search/evolution.h"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 namespace tunefarm::coordinator {
 namespace {
 
-constexpr int kGenerations = 3;
+constexpr int kGenerations = 4;
 constexpr int kChildren = 80;
 constexpr std::size_t kParents = 24;
 
 /// Added to each merit, so that one wave's candidates are not all alike.
-constexpr float kLuck = 0.3;
+constexpr float kLuck = 0.1;
 
 struct Member {
   Point point;

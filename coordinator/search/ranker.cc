@@ -2,6 +2,7 @@
 
 #include <xgboost/c_api.h>
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <ranges>
@@ -11,7 +12,7 @@
 namespace tunefarm::coordinator {
 namespace {
 
-constexpr int kTrees = 40;
+constexpr int kTrees = 60;
 
 /// An estimate that is a tenth higher starts at odds of about 2 to 1 against.
 constexpr double kTrustInEstimate = 6;
@@ -21,8 +22,8 @@ constexpr std::array<std::pair<const char*, const char*>, 9> kParameters{{
     {"num_pairsample", "4"},
     {"tree_method", "hist"},
     {"max_bin", "32"},
-    {"max_depth", "4"},
-    {"eta", "0.25"},
+    {"max_depth", "5"},
+    {"eta", "0.4"},
     {"colsample_bytree", "0.6"},
     {"nthread", "1"},  // The host's other cores are building.
     {"verbosity", "0"},

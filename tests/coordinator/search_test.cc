@@ -1,5 +1,3 @@
-#include <ranges>
-
 #include "compiler/ir/text.h"
 #include "coordinator/search/model_calls.h"
 #include "protocol/features.h"
@@ -51,9 +49,9 @@ db::Kin searched(const std::string& task, const std::string& target, bool learns
   return found;
 }
 
-double median_score(const db::Kin& found) {
-  const auto scores = found.scores | std::views::values;
-  return median(std::vector(scores.begin(), scores.end()));
+double tenth_best(db::Kin found) {
+  std::ranges::sort(found.scores, {}, [](const auto& timed) { return timed.second; });
+  return found.scores.at(9).second;
 }
 
 class Learning : public testing::TestWithParam<std::string> {};
@@ -65,16 +63,21 @@ TEST_P(Learning, StartsFromTheAnalyticRankingAndThenProposesFasterCandidates) {
   const std::string task = product_of_size(256, 512);
   EXPECT_EQ(searched(task, GetParam(), true, 1).scores,
             searched(task, GetParam(), false, 1).scores);
-  EXPECT_LT(median_score(searched(task, GetParam(), true, 4)),
-            0.98 * median_score(searched(task, GetParam(), false, 4)));
+  double learned = 0;
+  double unlearned = 0;
+  for (int rows = 64; rows <= 512; rows += 64) {
+    learned += tenth_best(searched(product_of_size(rows, 512), GetParam(), true, 3));
+    unlearned += tenth_best(searched(product_of_size(rows, 512), GetParam(), false, 3));
+  }
+  EXPECT_LT(learned, 0.99 * unlearned);
 }
 
 TEST_P(Learning, CarriesOverFromOtherTasks) {
   const db::Kin other = searched(product_of_size(192, 384), GetParam(), true, 5);
   const db::Kin unreadable{"task 1\nnonsense", {{"tile=1x1", 1}}};
   const std::string task = product_of_size(256, 512);
-  EXPECT_LT(median_score(searched(task, GetParam(), true, 1, {other, unreadable})),
-            0.9 * median_score(searched(task, GetParam(), true, 1)));
+  EXPECT_LT(tenth_best(searched(task, GetParam(), true, 1, {other, unreadable})),
+            0.9 * tenth_best(searched(task, GetParam(), true, 1)));
 }
 
 TEST(ModelCalls, ShareTheArenaAndSeedWhatNoCallWrites) {

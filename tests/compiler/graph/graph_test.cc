@@ -53,13 +53,25 @@ const char* const kHeads = R"(
   copy_7[i < 6, j < 12] = transpose_6[i, j / 6, j % 6]
   output copy_7)";
 
+TEST(Extraction, TakesAGatherAtALiteralIndexForASlice) {
+  const Task program = task_from(R"(
+    input x: float32[3, 6, 4]
+    input y: float32[4, 5]
+    gather_1[i < 6, k < 4] = x[min(max(select(1 < 0, 1 + 3, 1), 0), 2), i, k]
+    matmul_2[i < 6, j < 5] = sum(k < 4) gather_1[i, k] * y[k, j]
+    output matmul_2)");
+  EXPECT_EQ(extract_tasks(program, 2).on_run.tasks.at(0).task.stages.size(), 2U);
+  EXPECT_THAT(to_text(extract_tasks(program).on_run.tasks.at(0).task), HasSubstr("x[1, i, k] * x2"));
+}
+
 TEST(Extraction, CopiesNothingToSplitAndJoinHeads) {
   const Extraction extraction = extract_tasks(task_from(kHeads));
   ASSERT_EQ(extraction.on_run.calls.size(), 2U);
   EXPECT_EQ(to_text(extraction.on_run.tasks[1].task),
             "task 1\n"
             "input x: float32[6, 2, 4]\n"
-            "matmul[i < 6, h < 2, j < 6] = sum(k < 4) x[i, h, k] * x[j, h, k]\n"
+            "input x2: float32[6, 2, 4]\n"
+ "matmul[i < 6, h < 2, j < 6] = sum(k < 4) x[i, h, k] * x2[j, h, k]\n"
             "output matmul\n");
   EXPECT_EQ(extraction.aliases, (Aliases{{"reshape_2", "matmul_1"}, {"copy_7", "matmul_5"}}));
   EXPECT_THAT(extract_tasks(task_from(kHeads), 1).aliases, testing::IsEmpty());

@@ -119,11 +119,12 @@ TEST(RandomChains, AreRightFusedOrNotOnEveryTarget) {
   }
 }
 
-/// The steps of the parallel loop that has the fewest.
+/// Of the parallel loops that hold a reduction, the steps of the one that has the fewest.
 std::int64_t narrowest_parallel_loop(const Kernel& kernel) {
   std::int64_t fewest = kMaxElements;
   visit(kernel.run, [&](const Statement& statement) {
-    if (is_loop(statement, LoopKind::parallel)) {
+    const auto is_sum = [](const std::string& buffer) { return buffer.ends_with(".accumulator"); };
+    if (is_loop(statement, LoopKind::parallel) && std::ranges::any_of(accesses_of(statement).writes, is_sum)) {
       fewest = std::min(fewest, std::get<For>(statement).extent.integer());
     }
   });

@@ -18,33 +18,27 @@ from bench.harness import Peer, alternate, tunefarm
 from bench.library import Library
 from bench.models import Net
 
-TRIALS = 256
-
 # A search's name, and its flags.
 SEARCHES: dict[str, tuple[object, ...]] = {
-    f"unlearned, {TRIALS} trials": ("--no-learning", "--trials", TRIALS),
-    f"unlearned, {TRIALS // 2} trials": ("--no-learning", "--trials", TRIALS // 2),
-    f"learned, {TRIALS // 2} trials": ("--trials", TRIALS // 2),
+    "unlearned, 256 trials": ("--no-learning", "--trials", 256),
+    "unlearned, 128 trials": ("--no-learning", "--trials", 128),
+    "learned, 128 trials": ("--trials", 128),
 }
 
 
-def attention_scores(heads: int, tokens: int, depth: int) -> onnx.ModelProto:
-    net = Net({"q": [heads, tokens, depth], "k": [heads, tokens, depth]})
-    return net.model(net.node("MatMul", "q", net.node("Transpose", "k", perm=[0, 2, 1])))
+def widening_block(side: int, narrow: int, wide: int) -> onnx.ModelProto:
+    net = Net({"input": [1, narrow, side, side]})
+    x = net.node("Relu", net.conv_norm("input", (narrow, wide), 1))
+    x = net.node("Relu", net.conv_norm(x, (wide, wide), 3, group=wide))
+    return net.model(net.conv_norm(x, (wide, narrow), 1))
 
 
-def mixture(heads: int, tokens: int, depth: int) -> onnx.ModelProto:
-    net = Net({"shares": [heads, tokens, tokens], "v": [heads, tokens, depth]})
-    return net.model(net.node("MatMul", "shares", "v"))
-
-
+# Few tasks have a default that is a tenth off their best. These do.
 TASKS: dict[str, Callable[[], onnx.ModelProto]] = {
-    "scores": lambda: attention_scores(3, 197, 64),
-    "mixture": lambda: mixture(12, 128, 32),
     "narrow_product": lambda: models.product(3136, 24, 144),
-    "deep_product": lambda: models.product(49, 960, 160),
     "conv3x3": lambda: models.convolution(64, 28),
     "depthwise": lambda: models.convolution(384, 14, group=384),
+    "chain": lambda: widening_block(56, 24, 144),
 }
 
 

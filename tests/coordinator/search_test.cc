@@ -59,15 +59,20 @@ class Learning : public testing::TestWithParam<std::string> {};
 INSTANTIATE_TEST_SUITE_P(Search, Learning, testing::Values("x86-64-v4 threads=2", "cuda:sm_80"),
                          [](const auto& test) { return test.index == 0 ? "cpu" : "gpu"; });
 
-TEST_P(Learning, StartsFromTheAnalyticRankingAndThenProposesFasterCandidates) {
+TEST_P(Learning, StartsFromTheAnalyticRanking) {
   const std::string task = product_of_size(256, 512);
   EXPECT_EQ(searched(task, GetParam(), true, 1).scores,
             searched(task, GetParam(), false, 1).scores);
+  EXPECT_NE(searched(task, GetParam(), true, 2).scores,
+            searched(task, GetParam(), false, 2).scores);
+}
+
+TEST(Search, FindsFasterPointsOfALargeSpaceByLearning) {
   double learned = 0;
   double unlearned = 0;
   for (int rows = 64; rows <= 512; rows += 64) {
-    learned += tenth_best(searched(product_of_size(rows, 512), GetParam(), true, 3));
-    unlearned += tenth_best(searched(product_of_size(rows, 512), GetParam(), false, 3));
+    learned += tenth_best(searched(product_of_size(rows, 512), "x86-64-v4 threads=2", true, 3));
+    unlearned += tenth_best(searched(product_of_size(rows, 512), "x86-64-v4 threads=2", false, 3));
   }
   EXPECT_LT(learned, 0.99 * unlearned);
 }

@@ -61,7 +61,8 @@ TEST(Extraction, TakesAGatherAtALiteralIndexForASlice) {
     matmul_2[i < 6, j < 5] = sum(k < 4) gather_1[i, k] * y[k, j]
     output matmul_2)");
   EXPECT_EQ(extract_tasks(program, 2).on_run.tasks.at(0).task.stages.size(), 2U);
-  EXPECT_THAT(to_text(extract_tasks(program).on_run.tasks.at(0).task), HasSubstr("x[1, i, k] * x2"));
+  EXPECT_THAT(to_text(extract_tasks(program).on_run.tasks.at(0).task),
+              HasSubstr("x[1, i, k] * x2"));
 }
 
 TEST(Extraction, CopiesNothingToSplitAndJoinHeads) {
@@ -71,7 +72,7 @@ TEST(Extraction, CopiesNothingToSplitAndJoinHeads) {
             "task 1\n"
             "input x: float32[6, 2, 4]\n"
             "input x2: float32[6, 2, 4]\n"
- "matmul[i < 6, h < 2, j < 6] = sum(k < 4) x[i, h, k] * x2[j, h, k]\n"
+            "matmul[i < 6, h < 2, j < 6] = sum(k < 4) x[i, h, k] * x2[j, h, k]\n"
             "output matmul\n");
   EXPECT_EQ(extraction.aliases, (Aliases{{"reshape_2", "matmul_1"}, {"copy_7", "matmul_5"}}));
   EXPECT_THAT(extract_tasks(task_from(kHeads), 1).aliases, testing::IsEmpty());

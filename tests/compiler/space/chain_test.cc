@@ -124,7 +124,8 @@ std::int64_t narrowest_parallel_loop(const Kernel& kernel) {
   std::int64_t fewest = kMaxElements;
   visit(kernel.run, [&](const Statement& statement) {
     const auto is_sum = [](const std::string& buffer) { return buffer.ends_with(".accumulator"); };
-    if (is_loop(statement, LoopKind::parallel) && std::ranges::any_of(accesses_of(statement).writes, is_sum)) {
+    if (is_loop(statement, LoopKind::parallel) &&
+        std::ranges::any_of(accesses_of(statement).writes, is_sum)) {
       fewest = std::min(fewest, std::get<For>(statement).extent.integer());
     }
   });

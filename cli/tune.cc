@@ -117,7 +117,7 @@ void print_table(const Model& model, const wire::JobStatus& status, Seconds elap
     print_line("the whole model: " + gain_text(Milliseconds(status.model_default_ms()),
                                                Milliseconds(status.model_best_ms())));
   } else if (model.extraction.on_run.calls.size() > 1 && !status.model_note().empty()) {
-    print_line("the whole model was not timed: " + printable(status.model_note()));
+    print_line("no latency for the whole model: " + printable(status.model_note()));
   }
   for (const wire::TaskStatus& task : status.tasks()) {
     if (task.hand_ms() > 0) {

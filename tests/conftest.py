@@ -66,7 +66,7 @@ class Workspace:
         """The command's standard output, or its standard error if it should fail."""
         process = self.start(*arguments, **options)
         out, err = process.communicate(timeout=240)
-        assert process.returncode == status, err
+        assert process.returncode == status, err or out
         return err if status else out
 
     def json(self, *arguments, **options):

@@ -34,7 +34,7 @@ std::string obstacle_to_finals(const Phase& run, const JobPlan& plan, const Targ
     return "it is a single task";
   }
   if (target.gpu) {
-    return "that is done only on a CPU";
+    return "it is measured only on a CPU";
   }
   if (std::ranges::any_of(run.tasks, [](const auto& one) { return !one.task.sizes.empty(); })) {
     return "it has open dimensions";

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "coordinator/timing.h"
 
@@ -59,7 +60,9 @@ std::optional<std::string> ModelFinals::obstacle(Seconds budget) const {
   }
   const Seconds least = setup_time() + kFewestRuns * sum_of_defaults();
   if (budget.count() > 0 && least > kMostOfBudget * budget) {
-    return fmt::format("that needs a budget of {:.0f} s", std::ceil(least.count() / kMostOfBudget));
+    constexpr double kForTheStart = 1.2;  // A command spends some of its budget before the job.
+    return fmt::format("that needs a budget of about {:.0f} s",
+                       std::ceil(kForTheStart * least.count() / kMostOfBudget));
   }
   return std::nullopt;
 }

@@ -155,7 +155,7 @@ TEST_F(ModelFinalsTest, ChangeNothingIfTheyFailOrNoWorkerCanHoldThem) {
 
 TEST_F(ModelFinalsTest, FitInTheBudget) {
   submit(0, 0.1);
-  EXPECT_THAT(work().model_note(), HasSubstr("needs a budget of 3 s"));
+  EXPECT_THAT(work().model_note(), HasSubstr("needs a budget of about 3 s"));
   ++job_;
   step_ = Seconds(0.1);
   submit(0, 3);

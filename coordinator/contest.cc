@@ -95,8 +95,8 @@ std::optional<db::WinnerRecord> Contest::overrule(const Entry& holder, Entry win
   if (!is_open() || final_for_ || !is_same(holder.attempt, holder_.attempt)) {
     return std::nullopt;
   }
-  contenders_.clear();
-  winner.score = std::min(winner.score, 1.0);  // In the model, it is no slower than the default.
+  // Alone, it has no confirmed win over the holder. In the model, it is no slower than the default.
+  winner.score = std::min(std::max(winner.score, holder_.score), 1.0);
   return crown(std::move(winner));
 }
 

@@ -21,6 +21,7 @@ constexpr std::size_t kMostCalls = 4096;
 
 /// A task's samples from one run rise and fall together, so a sign test alone proves less here.
 constexpr double kWinningRatioInModel = 0.98;
+constexpr int kFewestPairs = 6;
 
 }  // namespace
 
@@ -35,10 +36,13 @@ Milliseconds ModelFinals::sum_of_defaults() const {
   return sum;
 }
 
+/// Of both rehearsals, with the runs that warm a quick model up.
 Seconds ModelFinals::setup_time() const {
-  constexpr double kPackedBytesPerSecond = 2e8;  // For all the lineups.
+  constexpr double kPackedBytesPerSecond = 2e8;
+  constexpr Milliseconds kQuickRun(12);
   constexpr std::int64_t kMostPacked = 256 << 20;
-  return Seconds(0.3 + real(std::min(weight_bytes_, kMostPacked)) / kPackedBytesPerSecond);
+  return Seconds(0.3 + real(std::min(weight_bytes_, kMostPacked)) / kPackedBytesPerSecond) +
+         kFewestRuns * std::min(sum_of_defaults(), kQuickRun);
 }
 
 std::optional<std::string> ModelFinals::obstacle(Seconds budget) const {
@@ -80,7 +84,7 @@ bool ModelFinals::are_owed(Seconds budget) const {
 }
 
 std::string ModelFinals::note(Seconds budget) const {
-  return round_ == Round::over ? failure_ : obstacle(budget).value_or("the budget ended first");
+  return round_ == Round::over ? failure_ : obstacle(budget).value_or("the job ended first");
 }
 
 std::optional<wire::Item> ModelFinals::take_work(const std::string& target, Seconds left) {
@@ -158,7 +162,8 @@ std::vector<db::WinnerRecord> ModelFinals::add_result(const wire::Result& report
   for (std::size_t task = 0; task < contests_.size(); ++task) {
     const std::vector<wire::Result>& of_task = (*races)[task];
     const auto best = std::ranges::min_element(of_task, {}, versus_holder);
-    if (versus_holder(*best) <= kWinningRatioInModel && is_confirmed_win(*best)) {
+    if (best->samples_ms_size() >= kFewestPairs && versus_holder(*best) <= kWinningRatioInModel &&
+        is_confirmed_win(*best)) {
       const std::vector<Contest::Entry>& entrants = entrants_[task];
       if (auto winner = contests_[task]->overrule(entrants[0], entrants[best - of_task.begin()])) {
         winners.push_back(std::move(*winner));

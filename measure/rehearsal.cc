@@ -38,8 +38,11 @@ void Rehearsal::add_part(const wire::Rehearsal::Task& given) {
     throw InputError("each task of a rehearsal needs fixed sizes and a kernel");
   }
   Part& part = parts_.emplace_back();
-  part.seeded = seeded_inputs(task);
-  std::ranges::transform(part.seeded, std::back_inserter(part.buffer_bytes), &Buffer::size);
+  for (const Buffer& values : seeded_inputs(task)) {
+    part.buffer_bytes.push_back(values.size());
+    std::copy_n(values.data(), values.size(),
+                part.seeded.emplace_back(runtime::Pages::with_margins(values.size())).begin());
+  }
   for (const std::string& output : task.outputs) {
     part.buffer_bytes.push_back(most_bytes(*find_tensor(task, output), {}));
   }
@@ -63,7 +66,7 @@ void Rehearsal::add_call(const wire::Rehearsal::Call& given) {
         (offset < 0 || offset > arena_.end() - arena_.begin() - part.buffer_bytes[i])) {
       throw InputError("a tensor of the rehearsal lies outside its arena");
     }
-    call.buffers.push_back(is_seeded ? part.seeded[i].data() : arena_.begin() + offset);
+    call.buffers.push_back(is_seeded ? part.seeded[i].begin() : arena_.begin() + offset);
   }
   call.buffers.push_back(nullptr);
 }

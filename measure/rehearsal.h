@@ -3,9 +3,9 @@
 #include <deque>
 #include <vector>
 
-#include "measure/buffer.h"
 #include "measure/cpu_artifact.h"
 #include "protocol/message.h"
+#include "runtime/pages.h"
 #include "runtime/thread_pool.h"
 
 namespace tunefarm::measure {
@@ -29,7 +29,7 @@ class Rehearsal {
   };
 
   struct Part {
-    std::vector<Buffer> seeded;  ///< For each input.
+    std::vector<runtime::Pages> seeded;  ///< For each input.
     std::vector<std::int64_t> buffer_bytes;
     std::deque<Entrant> entrants;
     std::int64_t uses = 0;

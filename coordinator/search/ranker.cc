@@ -106,7 +106,7 @@ void Ranker::learn(const std::vector<Lesson>& lessons) {
     const double least = cycles(std::ranges::min(scores | std::views::keys, {}, cycles));
     for (const auto& [point, score] : scores) {
       table.add(*space, point, least);
-      speeds.push_back(static_cast<float>(1 / score));
+      speeds.push_back(static_cast<float>(1 / std::clamp(score, 1e-6, 1e6)));  // A worker may lie.
     }
     groups.push_back(scores.size());
     weights.push_back(weight);

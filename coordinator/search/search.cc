@@ -125,11 +125,12 @@ void Search::resume_task(std::size_t task, const std::vector<const db::TrialReco
   plan.trials = std::ssize(timed_by_this_job);
 
   // A job that was cut short may have found a leader that it had no time to confirm. One that is
-  // still running sees to its own.
+  // still running sees to its own. And one that lost in a model may win in this job's.
+  const bool has_finals = plan_.model.obstacle.empty();
   const db::TrialRecord* leader = nullptr;
   double to_beat = 0.98 * (plan.winner ? plan.winner->best_time / plan.winner->default_time : 1);
   for (const db::TrialRecord* trial : latest | std::views::values) {
-    if (!trial->final && trial->versus_default.value_or(to_beat) < to_beat) {
+    if ((!trial->final || has_finals) && trial->versus_default.value_or(to_beat) < to_beat) {
       leader = trial;
       to_beat = trial->versus_default.value_or(to_beat);
     }

@@ -78,7 +78,8 @@ TEST(Search, FindsFasterPointsOfALargeSpaceByLearning) {
 }
 
 TEST_P(Learning, CarriesOverFromOtherTasks) {
-  const db::Kin other = searched(product_of_size(192, 384), GetParam(), true, 5);
+  db::Kin other = searched(product_of_size(192, 384), GetParam(), true, 5);
+  other.scores.back().second = 1e-300;  // From a worker that lies.
   const db::Kin unreadable{"task 1\nnonsense", {{"tile=1x1", 1}}};
   const std::string task = product_of_size(256, 512);
   EXPECT_LT(tenth_best(searched(task, GetParam(), true, 1, {other, unreadable})),
@@ -114,6 +115,17 @@ class ModelFinalsTest : public CoordinatorTest {
       return order.holder() == order.reference() ? 0.5 : 1.1;
     };
   }
+
+  /// The big task's fastest schedule, as the search would take it up again.
+  std::string first_win() const {
+    std::set<std::string> fastest;
+    for (const db::TrialRecord& trial : stored_.trials) {
+      if (trial.task == stored_.trials[0].task && trial.versus_default == 0.5) {
+        fastest.insert(trial.schedule);
+      }
+    }
+    return *fastest.begin();
+  }
 };
 
 TEST_F(ModelFinalsTest, KeepAWinnerThatAlsoWinsInTheModelAndReportTheLatency) {
@@ -134,6 +146,15 @@ TEST_F(ModelFinalsTest, BringTheDefaultBackIfItIsFasterInTheModel) {
   for (const db::WinnerRecord& winner : stored_.winners) {
     EXPECT_EQ(winner.best_time, winner.default_time);
   }
+
+  // The schedule that lost is not gone for good.
+  time_in_model_ = [](int) { return 3.0; };
+  relative_time_ = [won = first_win()](const wire::Measure& order) {
+    return order.candidate() == won ? 0.5 : 1.1;
+  };
+  ++job_;
+  submit(4);
+  EXPECT_EQ(work().tasks(1).best_ms(), 4);
 }
 
 TEST_F(ModelFinalsTest, ChangeNothingIfTheyFailOrNoWorkerCanHoldThem) {
@@ -155,13 +176,13 @@ TEST_F(ModelFinalsTest, ChangeNothingIfTheyFailOrNoWorkerCanHoldThem) {
 
 TEST_F(ModelFinalsTest, FitInTheBudget) {
   submit(0, 0.1);
-  EXPECT_THAT(work().model_note(), HasSubstr("needs a budget of about 3 s"));
+  EXPECT_THAT(work().model_note(), HasSubstr("needs a budget of about 5 s"));
   ++job_;
   step_ = Seconds(0.1);
-  submit(0, 3);
+  submit(0, 4);
   const wire::JobStatus status = work();
   EXPECT_GT(status.model_best_ms(), 0);
-  EXPECT_THAT(status.spent_seconds(), testing::AllOf(testing::Gt(2), testing::Lt(3)));
+  EXPECT_THAT(status.spent_seconds(), testing::AllOf(testing::Gt(2.5), testing::Lt(4)));
 }
 
 }  // namespace

@@ -30,7 +30,6 @@ def cosines_in(folder: Path) -> list[float]:
     urllib.request.urlretrieve(f"{FILES}/tokenizer.json", folder / "tokenizer.json")
     tokenizer = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
     tokenizer.no_padding()
-    tokenizer.enable_truncation(LONGEST)
     dims = ("--dim=batch_size=1", f"--dim=sequence_length=1..{LONGEST}")
     tunefarm("compile", model, *dims, "--precision=bf16", "--state", folder, "-o", folder / "m.so")
     library, peer, cosines = Library(folder / "m.so"), Peer(model), []

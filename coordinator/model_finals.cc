@@ -151,7 +151,9 @@ std::vector<db::WinnerRecord> ModelFinals::add_result(const wire::Result& report
   }
   if (round == Round::timing) {
     const Milliseconds before = median_time(result);
-    latency_ = {before, before / versus_holder(result)};
+    const bool has_changed =
+        std::ranges::any_of(entrants_, [](const auto& all) { return all.size() > 1; });
+    latency_ = {before, has_changed ? before / versus_holder(result) : before};
     for (const std::vector<wire::Result>& of_task : *races) {
       times_in_model_.push_back(median_time(of_task[0]));
     }

@@ -40,7 +40,7 @@ class CpuRig : public Rig {
     kernel->workspace = Buffer(kernel->code->workspace_for(threads_));
     kernel->prepared.poison();
     kernel->workspace.poison();
-    call(kernel->code->prepare, *kernel, guarded_);
+    call(kernel->code->prepare, *kernel, guarded_, kernel->workspace.data());
     kernel->prepared.seal();
     return kernel;
   }
@@ -51,12 +51,16 @@ class CpuRig : public Rig {
     for (std::size_t i = workload_.task.inputs.size(); i < guarded_.size(); ++i) {
       workload_.tensors[i]->poison();
     }
-    call(kernel.code->run, kernel, guarded_);
+    call(kernel.code->run, kernel, guarded_, kernel.workspace.data());
     return outputs_among(guarded_);
   }
 
   Milliseconds time(const LoadedKernel& loaded, bool cold_weights) override {
     const auto& kernel = dynamic_cast<const CpuKernel&>(loaded);
+    if (workspace_.end() - workspace_.begin() < kernel.workspace.size()) {
+      workspace_ = runtime::Pages::with_margins(kernel.workspace.size());
+      std::fill(workspace_.begin(), workspace_.end(), std::byte{});
+    }
     const auto began = Clock::now();
     std::vector<Milliseconds> runs;
     do {
@@ -64,7 +68,7 @@ class CpuRig : public Rig {
         evict_weights(kernel);
       }
       const auto started = Clock::now();
-      call(kernel.code->run, kernel, aligned_);
+      call(kernel.code->run, kernel, aligned_, workspace_.begin());
       runs.emplace_back(Clock::now() - started);
     } while (Clock::now() - began < kShortestSample);
     return median(runs);
@@ -73,10 +77,11 @@ class CpuRig : public Rig {
   Outputs timed_outputs() override { return outputs_among(aligned_); }
 
  private:
-  void call(abi::Function function, const CpuKernel& kernel, std::vector<void*> buffers) const {
+  void call(abi::Function function, const CpuKernel& kernel, std::vector<void*> buffers,
+            void* workspace) const {
     buffers.push_back(kernel.prepared.data());
-    if (const int status = function(buffers.data(), workload_.sizes.data(), kernel.workspace.data(),
-                                    pool_.context())) {
+    if (const int status =
+            function(buffers.data(), workload_.sizes.data(), workspace, pool_.context())) {
       throw WrongOutput("the kernel returned status {}", status);
     }
   }
@@ -102,6 +107,7 @@ class CpuRig : public Rig {
   runtime::ThreadPool& pool_;
   int threads_;
   std::vector<runtime::Pages> aligned_copies_;
+  runtime::Pages workspace_;  ///< For timing. A check uses the kernel's own, which is guarded.
   std::vector<void*> guarded_;
   std::vector<void*> aligned_;
 };

@@ -81,7 +81,7 @@ void Rehearsal::prepare() {
       workspace = std::max(workspace, entrant.artifact.code->workspace_for(threads_));
     }
   }
-  workspace_ = runtime::Pages(workspace);
+  workspace_ = runtime::Pages::with_margins(workspace);
   const std::int64_t enough =
       std::clamp<std::int64_t>(3 * host::last_level_cache_bytes(), 64 << 20, 512 << 20);
   std::int64_t top = 0;

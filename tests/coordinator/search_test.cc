@@ -111,21 +111,14 @@ class ModelFinalsTest : public CoordinatorTest {
   ModelFinalsTest() {
     features_ = {features::kTasks, features::kSchedules, features::kCpuKernels,
                  features::kRehearsals};
-    relative_time_ = [](const wire::Measure& order) {
-      return order.holder() == order.reference() ? 0.5 : 1.1;
+    relative_time_ = [this](const wire::Measure& order) {  // Each task has one fast schedule.
+      return fast_.emplace(order.task(), order.candidate()).first->second == order.candidate()
+                 ? 0.5
+                 : 1.1;
     };
   }
 
-  /// The big task's fastest schedule, as the search would take it up again.
-  std::string first_win() const {
-    std::set<std::string> fastest;
-    for (const db::TrialRecord& trial : stored_.trials) {
-      if (trial.task == stored_.trials[0].task && trial.versus_default == 0.5) {
-        fastest.insert(trial.schedule);
-      }
-    }
-    return *fastest.begin();
-  }
+  std::map<std::string, std::string> fast_;
 };
 
 TEST_F(ModelFinalsTest, KeepAWinnerThatAlsoWinsInTheModelAndReportTheLatency) {
@@ -149,9 +142,6 @@ TEST_F(ModelFinalsTest, BringTheDefaultBackIfItIsFasterInTheModel) {
 
   // The schedule that lost is not gone for good.
   time_in_model_ = [](int) { return 3.0; };
-  relative_time_ = [won = first_win()](const wire::Measure& order) {
-    return order.candidate() == won ? 0.5 : 1.1;
-  };
   ++job_;
   submit(4);
   EXPECT_EQ(work().tasks(1).best_ms(), 4);

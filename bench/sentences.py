@@ -39,7 +39,7 @@ def cosines_in(folder: Path) -> list[float]:
         given = {"input_ids": ids, "attention_mask": np.ones_like(ids)}
         peer.feeds = {name: given.get(name, np.zeros_like(ids)) for name in peer.feeds}
         ours = library.run(list(peer.feeds.values()))
-        cosines.append(embedding(ours[0]) @ embedding(peer.run()[0]))
+        cosines.append(float(embedding(ours[0]) @ embedding(peer.run()[0])))
     return cosines
 
 

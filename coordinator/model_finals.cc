@@ -129,9 +129,9 @@ std::optional<std::vector<std::vector<wire::Result>>> ModelFinals::races_in(
   for (const std::vector<Contest::Entry>& entrants : entrants_) {
     const Seconds timeout = contests_[races.size()]->timeout();
     races.emplace_back();
-    while (races.back().size() < entrants.size()) {
+    for (; races.back().size() < entrants.size(); ++next) {
       if (next == result.races().end() ||
-          races.back().emplace_back(vet(*next++, {0, 1, true, timeout})).outcome() != wire::OK) {
+          races.back().emplace_back(vet(*next, {0, 1, true, timeout})).outcome() != wire::OK) {
         return std::nullopt;
       }
     }

@@ -33,7 +33,7 @@ def widening_block(side: int, narrow: int, wide: int) -> onnx.ModelProto:
     return net.model(net.conv_norm(x, (wide, narrow), 1))
 
 
-# Few tasks have a default that is a tenth off their best. These do.
+# Few tasks have a default that is far off their best. These are among the furthest.
 TASKS: dict[str, Callable[[], onnx.ModelProto]] = {
     "narrow_product": lambda: models.product(3136, 24, 144),
     "conv3x3": lambda: models.convolution(64, 28),

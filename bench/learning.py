@@ -4,6 +4,7 @@ Each search starts from its own database, and the libraries that they give are t
 """
 
 import argparse
+import itertools
 import statistics
 import subprocess
 import tempfile
@@ -87,14 +88,15 @@ def compare_databases(arguments: argparse.Namespace, folder: Path) -> None:
     known, model = folder / "known.onnx", folder / "new.onnx"
     onnx.save(models.resnet18(side=160), known)
     onnx.save(models.resnet18(side=128), model)
-    threads, trials = arguments.threads, ("--trials", 96)
+    threads, seeds = arguments.threads, range(arguments.seeds)
     tuned(known, folder / "known", threads, 0, "--budget", "40s")
     libraries = {}
-    for seed in range(arguments.seeds):
-        subprocess.run(["cp", "-a", folder / "known", folder / f"warm-{seed}"], check=True)
-        for start in ("empty", "warm"):
-            state = folder / f"{start}-{seed}"
-            libraries[f"{start} database", seed] = tuned(model, state, threads, seed, *trials)
+    for trials, start, seed in itertools.product((24, 96), ("empty", "warm"), seeds):
+        state = folder / f"{start}-{trials}-{seed}"
+        if start == "warm":
+            subprocess.run(["cp", "-a", folder / "known", state], check=True)
+        library = tuned(model, state, threads, seed, "--trials", trials)
+        libraries[f"{start} database, {trials} trials", seed] = library
     print_speeds(speeds_over_default(model, libraries, threads, folder))
 
 

@@ -1,6 +1,7 @@
 #include "cli/nearest.h"
 
-#include <ranges>
+#include <algorithm>
+
 #include "cli/checks.h"
 #include "cli/output.h"
 #include "compiler/ir/text.h"
@@ -36,14 +37,13 @@ std::vector<wire::Winner> nearest_in_file(const Winners& winners, const wire::Ne
 
 /// Steps name sizes, so they seldom fit another task as they are. The decisions behind them do.
 std::string transferred(const wire::Winner& winner, const Task& task, const Target& target) {
-  const Space space(task, target);
-  for (const Space& other : spaces_for(task, target) | std::views::drop(1)) {
-    if (other.parse(winner.decisions())) {  // It is the same intrinsic's.
-      return to_text(other.schedule(other.closest(winner.decisions())));
-    }
+  if (winner.decisions().empty()) {
+    return winner.schedule();
   }
-  return winner.decisions().empty() ? winner.schedule()
-                                    : to_text(space.schedule(space.closest(winner.decisions())));
+  const std::vector<Space> spaces = spaces_for(task, target);
+  const Space& space = *std::ranges::max_element(
+      spaces, {}, [&](const Space& one) { return one.likeness(winner.decisions()); });
+  return to_text(space.schedule(space.closest(winner.decisions())));
 }
 
 }  // namespace

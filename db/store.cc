@@ -35,9 +35,9 @@ std::vector<Kin> kin_of(Connection& connection, const std::vector<std::string>& 
   for (const Row& row :
        connection.run(sql::find_kin, {tasks, setting.target, setting.device, setting.generator})) {
     if (kin.empty() || kin.back().text != row.fields[0]) {
-      kin.push_back({row.fields[0]});
+      kin.push_back({row.fields[0], row.fields[1]});
     }
-    kin.back().scores.emplace_back(row.fields[1], row.real(2));
+    kin.back().scores.emplace_back(row.fields[2], row.real(3));
   }
   return kin;
 }

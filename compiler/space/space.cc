@@ -37,24 +37,28 @@ bool suits_threads(const Task& chain, const Target& target) {
   return last.batches * lines >= kFewestLines * target.threads;
 }
 
-Sketches default_sketches(const Task& task, const Target& target) {
+/// The default's space, and for a chain then the other way to run its links.
+std::vector<Sketches> main_sketches(const Task& task, const Target& target) {
   for (const auto& intrinsic : built_in_intrinsics()) {
     try {
       if (target.gpu && is_default(*intrinsic) && intrinsic->runs_on(target) &&
           fits(*intrinsic, task)) {
-        return intrinsic_sketches(task, *intrinsic, target);
+        return {intrinsic_sketches(task, *intrinsic, target)};
       }
     } catch (const ScheduleError&) {  // NOLINT(bugprone-empty-catch): plain loops are still right.
     }
   }
-  std::optional<Sketches> fused = fused_sketches(task, target);
-  return fused && suits_threads(task, target) ? std::move(*fused) : sketches_for(task, target);
+  std::vector<Sketches> all{sketches_for(task, target)};
+  if (std::optional<Sketches> fused = fused_sketches(task, target)) {
+    all.insert(suits_threads(task, target) ? all.begin() : all.end(), std::move(*fused));
+  }
+  return all;
 }
 
 }  // namespace
 
 Space::Space(const Task& task, const Target& target)
-    : Space(task.required.empty() ? Space(default_sketches(task, target))
+    : Space(task.required.empty() ? Space(main_sketches(task, target).front())
                                   : spaces_for(task, target).front()) {}
 
 Space::Space(Sketches sketches) : sketches_(std::move(sketches)) {
@@ -174,31 +178,48 @@ std::string Space::describe(const Point& point) const {
   return join(labels, " ");
 }
 
+std::vector<std::optional<std::size_t>> Space::options_in(
+    const std::vector<std::string>& labels) const {
+  std::vector<std::optional<std::size_t>> options(decisions_.size());
+  for (std::size_t i = 0; i < decisions_.size(); ++i) {
+    for (std::size_t option = 0; !options[i] && option < decisions_[i].choice.labels.size();
+         ++option) {
+      if (contains(labels, label(i, option))) {
+        options[i] = option;
+      }
+    }
+  }
+  return options;
+}
+
 std::optional<Point> Space::parse(const std::string& decisions) const {
   const std::vector<std::string> labels = split_text(decisions, " ");
+  if (labels.size() != decisions_.size()) {
+    return std::nullopt;
+  }
   Point point;
-  for (const std::size_t count : shape()) {
-    std::size_t option = 0;
-    while (option < count && !contains(labels, label(point.size(), option))) {
-      ++option;
-    }
-    if (option == count) {
+  for (const std::optional<std::size_t> option : options_in(labels)) {
+    if (!option) {
       return std::nullopt;
     }
-    point.push_back(option);
+    point.push_back(*option);
   }
-  return point.size() == labels.size() ? std::optional(point) : std::nullopt;
+  return point;
 }
 
 Point Space::closest(const std::string& decisions) const {
-  const std::vector<std::string> labels = split_text(decisions, " ");
   Point point = ranked().front();
-  for (std::size_t decision = 0; decision < point.size(); ++decision) {
-    for (std::size_t option = 0; option < decisions_[decision].choice.labels.size(); ++option) {
-      point[decision] = contains(labels, label(decision, option)) ? option : point[decision];
-    }
-  }
+  std::ranges::transform(options_in(split_text(decisions, " ")), point, point.begin(),
+                         [](auto given, std::size_t usual) { return given.value_or(usual); });
   return point;
+}
+
+double Space::likeness(const std::string& decisions) const {
+  const std::vector<std::string> labels = split_text(decisions, " ");
+  const auto kept =
+      std::ranges::count_if(options_in(labels), [](auto option) { return option.has_value(); });
+  return real(kept) /
+         real(std::max({std::ssize(labels), std::ssize(decisions_), std::ptrdiff_t{1}}));
 }
 
 std::vector<Space> spaces_for(const Task& task, const Target& target) {
@@ -212,10 +233,9 @@ std::vector<Space> spaces_for(const Task& task, const Target& target) {
         fmt::format("{} is required, but no schedule was found that uses it", required->name),
         [&] { return std::vector{Space(intrinsic_sketches(task, *required, target))}; });
   }
-  std::vector<Space> spaces{Space(task, target)};
-  if (std::optional<Sketches> fused = fused_sketches(task, target)) {
-    spaces.emplace_back(suits_threads(task, target) ? sketches_for(task, target)
-                                                    : std::move(*fused));
+  std::vector<Space> spaces;
+  for (Sketches& sketches : main_sketches(task, target)) {
+    spaces.emplace_back(std::move(sketches));
   }
   for (const std::int64_t size : {4, 2}) {
     if (std::optional<Sketches> sketches = winograd_sketches(task, size, target)) {

@@ -45,6 +45,9 @@ class Space {
   /// The default, but with those of `decisions` that this space has. They may be another's.
   Point closest(const std::string& decisions) const;
 
+  /// How much of them that keeps: from 0, to 1 if they are a point of this space.
+  double likeness(const std::string& decisions) const;
+
  private:
   struct Decision {
     std::size_t unit;
@@ -54,6 +57,9 @@ class Space {
   /// The part of `point` that each sketch takes.
   std::vector<Sketch::Picks> picks_of(const Point& point) const;
   std::string label(std::size_t decision, std::size_t option) const;
+
+  /// For each decision, the option that `labels` name, if any.
+  std::vector<std::optional<std::size_t>> options_in(const std::vector<std::string>& labels) const;
 
   /// Changes one or two decisions at a time, never `fixed`, for as long as the estimate falls.
   Point descend(Point point, std::size_t fixed) const;

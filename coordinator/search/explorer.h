@@ -40,6 +40,12 @@ class Explorer {
   /// One that is not in `seen`, and is added to it. Nothing once it finds none that could be fast.
   std::optional<Candidate> next(Seen& seen, const Ranker* ranker);
 
+  /// The same for the point closest to `decisions`, which may be another task's.
+  std::optional<Candidate> imitate(const std::string& decisions, Seen& seen) {
+    return if_new(space_.closest(decisions), seen);
+  }
+  double likeness(const std::string& decisions) const { return space_.likeness(decisions); }
+
  private:
   Candidate candidate_at(const Point& point) const;
   std::optional<Candidate> if_new(const Point& point, Seen& seen);

@@ -2,9 +2,13 @@
 
 #include <cmath>
 #include <limits>
+#include <map>
+#include <numeric>
 
 namespace tunefarm::coordinator {
 namespace {
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 /// A text with its whole numbers taken out.
 struct Outline {
@@ -32,7 +36,19 @@ double apart(double a, double b) {
   return std::abs(std::log((a + 1) / (b + 1)));
 }
 
+/// Infinite unless they differ only in their numbers.
+double distance(const Outline& a, const Outline& b) {
+  if (a.words != b.words || a.numbers.size() != b.numbers.size()) {
+    return kInfinity;
+  }
+  return std::transform_reduce(a.numbers.begin(), a.numbers.end(), b.numbers.begin(), 0.0,
+                               std::plus(), apart);
+}
+
 double distance(const Target& a, const Target& b) {
+  if (a.gpu.has_value() != b.gpu.has_value()) {
+    return kInfinity;
+  }
   return (a.name() == b.name() ? 0 : 4) + apart(a.threads, b.threads);
 }
 
@@ -42,24 +58,32 @@ std::optional<db::WinnerRecord> nearest_of(const std::vector<db::WinnerRecord>& 
                                            const std::string& task_text, const Target& target) {
   const Outline wanted = outline_of(task_text);
   std::optional<db::WinnerRecord> nearest;
-  double least = std::numeric_limits<double>::infinity();
+  double least = kInfinity;
   for (const db::WinnerRecord& winner : winners) {
-    const Outline found = outline_of(winner.task_text);
-    const Target theirs = parse_target(winner.setting.target);
-    if (found.words != wanted.words || found.numbers.size() != wanted.numbers.size() ||
-        theirs.gpu.has_value() != target.gpu.has_value()) {
-      continue;
-    }
-    double total = distance(target, theirs);
-    for (std::size_t i = 0; i < wanted.numbers.size(); ++i) {
-      total += apart(wanted.numbers[i], found.numbers[i]);
-    }
+    const double total = distance(wanted, outline_of(winner.task_text)) +
+                         distance(target, parse_target(winner.setting.target));
     if (total < least) {
       least = total;
       nearest = winner;
     }
   }
   return nearest;
+}
+
+std::vector<std::string> nearest_winners(const std::vector<db::Kin>& kin,
+                                         const std::string& task_text, std::size_t most) {
+  const Outline wanted = outline_of(task_text);
+  std::multimap<double, std::string> by_distance;
+  for (const db::Kin& other : kin) {
+    by_distance.emplace(distance(wanted, outline_of(other.text)), other.winner);
+  }
+  std::vector<std::string> winners;
+  for (const auto& [far, winner] : by_distance) {
+    if (far < kInfinity && winners.size() < most) {
+      winners.push_back(winner);
+    }
+  }
+  return winners;
 }
 
 }  // namespace tunefarm::coordinator

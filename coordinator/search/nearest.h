@@ -14,4 +14,8 @@ namespace tunefarm::coordinator {
 std::optional<db::WinnerRecord> nearest_of(const std::vector<db::WinnerRecord>& winners,
                                            const std::string& task_text, const Target& target);
 
+/// The winning decisions of the `most` kin that are closest in that way, the closest first.
+std::vector<std::string> nearest_winners(const std::vector<db::Kin>& kin,
+                                         const std::string& task_text, std::size_t most);
+
 }  // namespace tunefarm::coordinator

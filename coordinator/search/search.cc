@@ -8,9 +8,12 @@
 #include "compiler/ir/text.h"
 #include "compiler/schedule/task_file.h"
 #include "coordinator/search/model_calls.h"
+#include "coordinator/search/nearest.h"
 
 namespace tunefarm::coordinator {
 namespace {
+
+constexpr std::size_t kKinToImitate = 2;
 
 std::int64_t tensor_bytes(const Task& task) {
   std::int64_t bytes = 0;
@@ -162,6 +165,10 @@ JobPlan Search::resume(const db::History& history) {
       plan_.needs.newer_steps |= has_newer_steps(winner->schedule);
     }
     resume_task(task, trials[key]);
+    if (searches_[task]->timed() <= 1) {
+      searches_[task]->start_from(
+          nearest_winners(history.kin, plan_.tasks[task].record.text, kKinToImitate));
+    }
   }
   if (tutor_) {
     tutor_->study(history.kin, target_);

@@ -48,9 +48,19 @@ std::optional<Candidate> TaskSearch::next(bool in_other_spaces, const Ranker* ra
     retries_.pop_back();
     return candidate;
   }
+  const auto allowed = std::span(explorers_).first(in_other_spaces ? explorers_.size() : 1);
+  while (!examples_.empty()) {
+    const std::string example = std::move(examples_.front());
+    examples_.pop_front();
+    Explorer& explorer = *std::ranges::max_element(
+        allowed, {}, [&](const Explorer& one) { return one.likeness(example); });
+    if (std::optional<Candidate> found = explorer.imitate(example, seen_)) {
+      return found;
+    }
+  }
   // A space whose best is twice as slow as another's gets a sixteenth of its trials.
   std::multimap<double, Explorer*> by_turn;
-  for (Explorer& explorer : std::span(explorers_).first(in_other_spaces ? explorers_.size() : 1)) {
+  for (Explorer& explorer : allowed) {
     const double slowness = std::pow(explorer.best_score().value_or(1), 4);
     by_turn.emplace(static_cast<double>(explorer.effort()) * slowness, &explorer);
   }

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <deque>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "coordinator/search/explorer.h"
@@ -34,6 +36,11 @@ class TaskSearch {
   /// Proposes `candidate` next, even though it has been seen.
   void retry(const Candidate& candidate) { retries_.push_back(candidate); }
 
+  /// Starts with the points closest to these decisions, which won for other tasks, in this order.
+  void start_from(const std::vector<std::string>& winners) {
+    examples_.assign(winners.begin(), winners.end());
+  }
+
   /// Its `task` is left to the caller. Nothing once it finds no untried schedule that could be
   /// fast.
   std::optional<Candidate> next(bool in_other_spaces, const Ranker* ranker = nullptr);
@@ -42,6 +49,7 @@ class TaskSearch {
   std::vector<Explorer> explorers_;
   Candidate default_;
   std::vector<Candidate> retries_;
+  std::deque<std::string> examples_;
   Explorer::Seen seen_;
 };
 

@@ -13,7 +13,7 @@ constexpr std::int64_t kFewestNewTrials = 12;
 }  // namespace
 
 void Tutor::study(const std::vector<db::Kin>& kin, const Target& target) {
-  for (const auto& [text, scores] : kin) {
+  for (const auto& [text, winner, scores] : kin) {
     if (declares_intrinsics(text)) {
       continue;  // What a declared routine costs says nothing about other code.
     }

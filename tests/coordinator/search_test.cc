@@ -80,10 +80,36 @@ TEST(Search, FindsFasterPointsOfALargeSpaceByLearning) {
 TEST_P(Learning, CarriesOverFromOtherTasks) {
   db::Kin other = searched(product_of_size(192, 384), GetParam(), true, 5);
   other.scores.back().second = 1e-300;  // From a worker that lies.
-  const db::Kin unreadable{"task 1\nnonsense", {{"tile=1x1", 1}}};
+  const db::Kin unreadable{"task 1\nnonsense", "tile=1x1", {{"tile=1x1", 1}}};
   const std::string task = product_of_size(256, 512);
   EXPECT_LT(tenth_best(searched(task, GetParam(), true, 1, {other, unreadable})),
             0.9 * tenth_best(searched(task, GetParam(), true, 1)));
+}
+
+std::string convolution_of_side(int side) {
+  return fmt::format(R"(task 1
+    input x: float32[{1}, {1}, 32]
+    constant w: float32[3, 3, 32, 32]
+    y[i < {0}, j < {0}, f < 32] = sum(r < 3, s < 3, c < 32) x[i + r, j + s, c] * w[r, s, c, f]
+    output y)",
+                     side, side + 2);
+}
+
+TEST(Search, StartsFromTheWinnersOfTheNearestKin) {
+  const std::string target = "x86-64-v3 threads=1";
+  const auto kin_with = [&](int side, const std::string& label) {
+    db::Kin kin = searched(convolution_of_side(side), target, false, 2);
+    for (const auto& [decisions, score] : kin.scores) {
+      kin.winner = contains(split_text(decisions, " "), label) ? decisions : kin.winner;
+    }
+    return db::Kin{to_text(extract_tasks(parse_task(kin.text)).on_run.tasks[0].task), kin.winner};
+  };
+  const db::Kin near = kin_with(26, "winograd=2");
+  const db::Kin far = kin_with(32, "winograd=4");
+  const db::Kin stranger{product_of_size(24, 32), "tile=1x1"};
+  const auto tried = searched(convolution_of_side(24), target, true, 1, {stranger, far, near});
+  EXPECT_EQ(tried.scores.at(0).first, near.winner);
+  EXPECT_EQ(tried.scores.at(1).first, far.winner);
 }
 
 TEST(ModelCalls, ShareTheArenaAndSeedWhatNoCallWrites) {

@@ -74,6 +74,7 @@ TEST_F(StoreTest, KeepsABatchOnceHoweverOftenItIsWrittenAndWhateverItsText) {
 
 TEST_F(StoreTest, HandsAJobTheTimedTrialsOfOtherTasksOnItsDevice) {
   Batch batch = winner("fast", 1, "");
+  batch.winners[0].decisions = "tile=2x2";
   batch.trials = {{1, 7, "key", "fast", "tile=2x2", false, "w", "ok", "", {1}, {}, 0.5},
                   {2, 7, "key", "bad", "tile=1x1", false, "w", "crashed"}};
   Store store = opened();
@@ -87,6 +88,7 @@ TEST_F(StoreTest, HandsAJobTheTimedTrialsOfOtherTasksOnItsDevice) {
   const std::vector<Kin> kin = store.open_job(next, others).kin;
   ASSERT_EQ(kin.size(), 1U);
   EXPECT_EQ(kin[0].text, "text");
+  EXPECT_EQ(kin[0].winner, "tile=2x2");
   EXPECT_THAT(kin[0].scores, testing::ElementsAre(testing::Pair("tile=2x2", 0.5)));
   next.setting.device = "another chip";
   EXPECT_TRUE(store.open_job(next, others).kin.empty());

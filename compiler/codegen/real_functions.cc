@@ -107,8 +107,8 @@ Real exponential(Real x) {
   Builder& builder = *x.builder;
   x = clamped(x, -104, 89);
 
-  // Adding this rounds to an integer, and leaves that integer in the low bits.
-  const Real shifter = x.constant(std::ldexp(1.5, x.mantissa_bits()));
+  // Adding this rounds to an integer, and leaves it in the low bits with two exponents' biases.
+  const Real shifter = x.constant(std::ldexp(1.5, x.mantissa_bits()) + 2 * x.exponent_bias());
   const Real shifted = multiply_add(x, x.constant(std::numbers::log2e), shifter);
   const Real n = shifted - shifter;
 
@@ -118,11 +118,9 @@ Real exponential(Real x) {
   Real result = polynomial(r, taylor_series(0, 1, x.is_double() ? 12 : 8, 1));
 
   // 2^n may be past the range of a float when the result is not, so it is applied in halves.
-  Value* exponent = builder.CreateSub(shifted.bits(), shifter.bits());
-  Value* half = builder.CreateAShr(exponent, 1);
-  for (Value* part : {half, builder.CreateSub(exponent, half)}) {
-    Value* biased = builder.CreateAdd(part, number(part, x.exponent_bias()));
-    result = result * x.from_bits(builder.CreateShl(biased, x.mantissa_bits()));
+  Value* half = builder.CreateLShr(shifted.bits(), 1);
+  for (Value* part : {half, builder.CreateSub(shifted.bits(), half)}) {
+    result = result * x.from_bits(builder.CreateShl(part, x.mantissa_bits()));
   }
   return result;
 }

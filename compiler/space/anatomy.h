@@ -23,6 +23,7 @@ struct Panel {
   bool constant = false;
   bool contiguous = false;  ///< Its columns are neighbours in memory as it is.
   std::int64_t bytes = 0;
+  double sharers = 1;  ///< The strips that one whole copy of it serves.
 };
 
 /// A stage that is stored whole, together with what is computed on the way to it. A sketch views

@@ -157,6 +157,7 @@ class LinkSketch {
     part_.streamed_bytes = std::llround(share * real(part_.streamed_bytes));
     if (part_.panel && !part_.panel->constant) {
       part_.panel->bytes /= part_.batches;
+      part_.panel->sharers = std::max(real(strips) / real(part_.batches), 1.0);
     }
     part_.batches = 1;
   }

@@ -91,7 +91,7 @@ class RowSketch {
 
   std::int64_t lanes(const Stage& stage) const { return lanes_for(stage.body.type(), target_); }
 
-  /// A reduction takes several vectors in each step, so that they do not wait for each other.
+  /// A step takes several vectors, which fill the waits in each other's sums and polynomials.
   void vectorize_row(const Stage& stage, const Tiling& tiling, Schedule& steps) const {
     const std::vector<Axis> axes = stage.all_axes();
     const auto is_long = [](const Axis& axis) { return axis.extent != 1; };
@@ -102,8 +102,9 @@ class RowSketch {
     }
     const auto last = std::ranges::find_if(axes | std::views::reverse, is_long).base() - 1;
     const std::string loop = loop_name(stage.name, last->name);
-    steps.emplace_back(
-        Split{loop, lanes(stage) * (stage.reduces() ? tiling.vectors : 1), Tail::peel});
+    // At an open length, a wide tail would do all its work however few lanes were left.
+    const bool is_wide = stage.reduces() || last->extent.constant();
+    steps.emplace_back(Split{loop, lanes(stage) * (is_wide ? tiling.vectors : 1), Tail::peel});
     if (last + 1 != axes.end()) {
       Reorder order;
       for (auto unit = last + 1; unit != axes.end(); ++unit) {

@@ -202,7 +202,7 @@ class CostModel {
     double bytes = 0;
     if (tiling_.panel != Placement::inlined) {  // A whole copy is written out, and read back.
       bytes = real(unit_.panel->bytes) * (unit_.panel->contiguous ? 1 : 4) *
-              (tiling_.panel == Placement::block ? row_blocks_ / 2 : 1.5);
+              (tiling_.panel == Placement::block ? row_blocks_ / 2 : 1.5 / unit_.panel->sharers);
     }
     const bool feeds = !unit_.feeders.empty() || terms_ > 1;
     if (feeds && tiling_.feeders == Placement::whole) {

@@ -92,6 +92,13 @@ TEST(Chain, KeepsWhatPassesBetweenItsLinksWithinAThreadsCache) {
   }
 }
 
+TEST(Chain, PacksAnOperandOnceIfManyStripsReadIt) {
+  const Space space(attention("2048", 64), Target{instruction_set_named("x86-64-v3"), 1});
+  const std::vector<std::string> labels = split_text(space.describe(space.ranked().front()), " ");
+  EXPECT_TRUE(contains(labels, "scaled.copy_panel=yes"));
+  EXPECT_TRUE(contains(labels, "mix.copy_panel=yes"));
+}
+
 TEST(RandomChains, AreRightFusedOrNotOnEveryTarget) {
   for (std::int64_t round = 0; round < setting("TUNEFARM_TEST_CASES", 600) / 20; ++round) {
     Dice dice(round);

@@ -33,6 +33,15 @@ Traffic traffic_of(const Task& task) {
   return traffic;
 }
 
+/// With the sizes that it ran at in place of their names, which are not the model's.
+std::string summary_as_run(Task task) {
+  Bindings values;
+  for (const Size& size : std::exchange(task.sizes, {})) {
+    values.emplace(size.name, size.range.low);
+  }
+  return summary_of(task, values);
+}
+
 }  // namespace
 
 void Profile::add(const TunefarmTaskTime& call) {
@@ -64,7 +73,7 @@ Json Profile::tasks(std::int64_t runs, int threads) const {
                             bandwidth.time_to_read(activations, activations);
     const std::int64_t uses = std::ssize(entry.times) / runs;
     all.push_back({{"key", key},
-                   {"summary", summary_of(task)},
+                   {"summary", summary_as_run(task)},
                    {"uses", uses},
                    {"ms", Milliseconds(time).count()},
                    {"total_ms", Milliseconds(uses * time).count()},

@@ -35,7 +35,7 @@ def test_a_profile_has_each_task_at_the_sizes_of_the_run(workspace):
     assert product["total_ms"] == pytest.approx(3 * product["ms"])
     assert product["roofline_share"] > 0
     assert {product["key"], softmax["key"]} <= {task["key"] for task in known}
-    assert "matmul 64 ->" in workspace.run(
+    assert "matmul 64 -> 50x64\n" in workspace.run(
         "bench", "m.so", "--dim=rows=50", "--profile", "--runs=1"
     )
 

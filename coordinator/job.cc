@@ -142,8 +142,7 @@ void Job::record(const Attempt& attempt, const wire::Result& result, const std::
 }
 
 void Job::add_result(const wire::Result& reported, const std::string& worker, bool set_aside) {
-  if (rehearsal_ != 0 && reported.item() == rehearsal_) {
-    rehearsal_ = 0;
+  if (finals_.waits_for(reported.item())) {
     std::ranges::move(finals_.add_result(reported), std::back_inserter(winners_));
     return;
   }
@@ -227,8 +226,8 @@ void Job::hold_finals(Seconds spent) {
     return;
   }
   const Seconds left = record_.budget.count() > 0 ? record_.budget - spent : Seconds::max();
-  if (std::optional<wire::Item> item = finals_.take_work(record_.setting.target, left)) {
-    item->set_id(rehearsal_ = next_id_++);
+  if (std::optional<wire::Item> item = finals_.take_work(next_id_, record_.setting.target, left)) {
+    ++next_id_;
     work_.push_back(std::move(*item));
   }
 }

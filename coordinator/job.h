@@ -85,7 +85,6 @@ class Job {
   std::vector<std::size_t> heaviest_first_;
   std::int64_t next_id_;
   ModelFinals finals_;
-  std::int64_t rehearsal_ = 0;  ///< The finals' item.
   Plateau plateau_;
 
   std::int64_t started_ = 0;  ///< Candidates that count against the limit on trials.

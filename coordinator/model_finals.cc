@@ -10,8 +10,8 @@
 namespace tunefarm::coordinator {
 namespace {
 
-/// Four lineups and then two, in at least four rounds each, with a margin for a drifting machine.
-constexpr double kFewestRuns = 1.25 * (4 + 2) * 4;
+/// Four lineups and then two, with a margin for a drifting machine.
+constexpr double kFewestRuns = 1.25 * (4 + 2) * kFewestRehearsalRounds;
 constexpr double kShareOfBudget = 0.04;
 constexpr double kMostOfBudget = 0.25;
 constexpr Seconds kLongestRehearsal(2);
@@ -39,7 +39,6 @@ Milliseconds ModelFinals::sum_of_defaults() const {
 /// Of both rehearsals, with the runs that warm a quick model up.
 Seconds ModelFinals::setup_time() const {
   constexpr double kPackedBytesPerSecond = 2e8;
-  constexpr Milliseconds kQuickRun(12);
   constexpr std::int64_t kMostPacked = 256 << 20;
   return Seconds(0.3 + real(std::min(weight_bytes_, kMostPacked)) / kPackedBytesPerSecond) +
          kFewestRuns * std::min(sum_of_defaults(), kQuickRun);
@@ -87,8 +86,9 @@ std::string ModelFinals::note(Seconds budget) const {
   return round_ == Round::over ? failure_ : obstacle(budget).value_or("the job ended first");
 }
 
-std::optional<wire::Item> ModelFinals::take_work(const std::string& target, Seconds left) {
-  if (is_under_way_) {
+std::optional<wire::Item> ModelFinals::take_work(std::int64_t id, const std::string& target,
+                                                 Seconds left) {
+  if (under_way_) {
     return std::nullopt;
   }
   round_ = have_begun() ? round_ : Round::choosing;
@@ -118,7 +118,7 @@ std::optional<wire::Item> ModelFinals::take_work(const std::string& target, Seco
     failure_ = "its code is too big to send";
     return std::nullopt;
   }
-  is_under_way_ = true;
+  item.set_id(under_way_.emplace(id));
   return item;
 }
 
@@ -140,7 +140,7 @@ std::optional<std::vector<std::vector<wire::Result>>> ModelFinals::races_in(
 }
 
 std::vector<db::WinnerRecord> ModelFinals::add_result(const wire::Result& reported) {
-  is_under_way_ = false;
+  under_way_.reset();
   const Round round = std::exchange(round_, Round::over);
   const wire::Result result = vet(reported, {0, 1, true, 100 * kLongestRun});
   const auto races = result.outcome() == wire::OK ? races_in(result) : std::nullopt;

@@ -29,7 +29,8 @@ class ModelFinals {
   bool have_begun() const { return round_ != Round::waiting; }
 
   /// The next rehearsal, unless one is under way. `left` of the budget may be infinite.
-  std::optional<wire::Item> take_work(const std::string& target, Seconds left);
+  std::optional<wire::Item> take_work(std::int64_t id, const std::string& target, Seconds left);
+  bool waits_for(std::int64_t id) const { return under_way_ == id; }
 
   /// Takes the result of that, and returns the winners that it made.
   std::vector<db::WinnerRecord> add_result(const wire::Result& result);
@@ -56,7 +57,7 @@ class ModelFinals {
   std::vector<std::shared_ptr<Contest>> contests_;
   bool is_allowed_ = true;
   Round round_ = Round::waiting;
-  bool is_under_way_ = false;
+  std::optional<std::int64_t> under_way_;              ///< The id of that rehearsal.
   std::vector<std::vector<Contest::Entry>> entrants_;  ///< For each task, the holder first.
   std::optional<db::ModelLatency> latency_;
   std::vector<Milliseconds> times_in_model_;

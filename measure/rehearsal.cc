@@ -10,12 +10,8 @@
 namespace tunefarm::measure {
 namespace {
 
-constexpr std::size_t kFewestRounds = 4;
 constexpr std::size_t kMostRounds = 24;
 constexpr int kMostSamples = 512;
-
-/// A model that runs faster than this has its weights in the cache, once it has run.
-constexpr Milliseconds kQuickRun(12);
 
 double total_of(const std::vector<double>& times) {
   return std::reduce(times.begin(), times.end());
@@ -137,7 +133,8 @@ wire::Result Rehearsal::perform(Seconds time) {
     std::ranges::for_each(part.entrants, [&](const auto&) { *result.add_races() = success(); });
   }
   for (std::size_t round = 0;
-       round < kMostRounds && (round < kFewestRounds || Clock::now() - began < time); ++round) {
+       round < kMostRounds && (round < kFewestRehearsalRounds || Clock::now() - began < time);
+       ++round) {
     std::vector<std::vector<double>> times(lineups_);
     for (std::size_t turn = 0; turn < lineups_; ++turn) {
       const std::size_t lineup = (round + turn) % lineups_;

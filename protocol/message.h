@@ -12,6 +12,11 @@ namespace tunefarm {
 inline constexpr std::uint32_t kProtocolVersion = 1;
 inline constexpr std::int64_t kMaxMessageBytes = 64 << 20;
 
+/// A rehearsal has at least this many rounds. If a run of its model is quicker than `kQuickRun`,
+/// the weights stay in the cache, so each timed run follows one that warms it.
+inline constexpr std::size_t kFewestRehearsalRounds = 4;
+inline constexpr Milliseconds kQuickRun(12);
+
 /// Tells apart the connections to a listening socket. No two keys share one.
 using Peer = std::string;
 

@@ -33,7 +33,7 @@ Pages::Pages(std::int64_t bytes) {
 
 Pages Pages::with_margins(std::int64_t bytes) {
   constexpr std::int64_t kWidestMargin = 128 << 10;  // A line of a large image.
-  const std::int64_t margin = std::min(bytes / 64 * 64, kWidestMargin);
+  const std::int64_t margin = std::min((bytes + 63) / 64 * 64, kWidestMargin);
   Pages pages(bytes + 2 * margin);
   pages.span_.begin = std::fill_n(pages.span_.begin, margin, std::byte{});
   pages.span_.end = pages.span_.begin + bytes;

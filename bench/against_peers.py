@@ -81,7 +81,7 @@ def compare(
     model: Path, threads: int, arguments: argparse.Namespace, folder: Path
 ) -> Iterator[dict[str, float]]:
     """Prints one model's figures, and yields its speeds over the peers' at each of the sizes."""
-    dims = arguments.dim or models.dims_of(model.stem)
+    dims = arguments.dim or models.dims_of(model)
     flags = ("--threads", threads, "--state", folder / "state", *(f"--dim={d}" for d in dims))
     flags += ("--precision", arguments.precision, "--target", arguments.target)
     tunefarm("compile", model, "-o", folder / "untuned.so", *flags)

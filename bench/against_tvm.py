@@ -4,13 +4,12 @@ The first run takes over an hour. TVM's databases stay in --cache, and later run
 """
 
 import argparse
-import os
 import statistics
 import tempfile
 from pathlib import Path
 
 from bench import models
-from bench.harness import Peer, alternate, error_of, ratio_text, tunefarm
+from bench.harness import CACHE, Peer, alternate, error_of, ratio_text, tunefarm
 from bench.library import Library
 from bench.metaschedule import MetaSchedule
 
@@ -52,11 +51,10 @@ def compare(name: str, arguments: argparse.Namespace, folder: Path) -> None:
 
 
 def main() -> None:
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tunefarm-bench"
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="*", default=list(TRIALS), help=", ".join(TRIALS))
     parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--cache", type=Path, default=cache)
+    parser.add_argument("--cache", type=Path, default=CACHE)
     arguments = parser.parse_args()
     for name in arguments.models:
         with tempfile.TemporaryDirectory() as folder:

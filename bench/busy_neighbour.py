@@ -28,10 +28,10 @@ def mean_ms(run: Callable[[], object], seconds: float = 0.25) -> float:
 
 def compare(name: str, neighbour: subprocess.Popen[bytes], folder: Path) -> None:
     model, threads = models.write(name, folder), len(os.sched_getaffinity(0))
-    flags = [f"--dim={dim}" for dim in models.dims_of(name)]
+    flags = [f"--dim={dim}" for dim in models.dims_of(model)]
     tunefarm("compile", model, "-o", folder / "m.so", "--state", folder / "state", *flags)
     ours, peer = Library(folder / "m.so"), Peer(model, threads)
-    peer.resize({"seq": 128})
+    peer.resize(models.USUAL_SIZES)
     outputs = ours.run(peer.inputs)
     rivals = {"tunefarm": ours.bind(peer.inputs, outputs), "ONNX Runtime": peer.run}
     times: dict[tuple[str, bool], list[float]] = {}

@@ -1,13 +1,11 @@
 """Exports public models with both of PyTorch's exporters, and downloads MiniLM's own ONNX file.
 
-It needs torch, torchvision, timm, transformers, onnx and onnxscript, which nothing else here does.
-Trained weights come from huggingface.co. MobileNetV2, ViT-Tiny and Swin-Tiny get seeded ones.
-
-Usage: python bench/export_pytorch.py FOLDER [NAME ...]
+It needs the packages in scripts/bench/pytorch.txt, which nothing else here does.
+Trained weights come from huggingface.co. Only Swin-Tiny gets seeded ones.
 """
 
+import argparse
 import shutil
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,8 +14,9 @@ from typing import Any
 import huggingface_hub
 import timm
 import torch
-import torchvision
 import transformers
+
+EXPORTERS = ["torchscript", "dynamo"]
 
 
 @dataclass
@@ -38,8 +37,12 @@ class FirstOutput(torch.nn.Module):  # type: ignore[misc]
         return self.model(**dict(zip(self.names, inputs, strict=True)), **self.settings)[0]
 
 
-def vision(module: torch.nn.Module) -> Network:
-    return Network(module, {"input": torch.randn(1, 3, 224, 224)})
+def vision(module: torch.nn.Module, height: int = 224, width: int = 224) -> Network:
+    return Network(module, {"input": torch.randn(1, 3, height, width)})
+
+
+def from_timm(name: str) -> Network:
+    return vision(timm.create_model(name, pretrained=True))
 
 
 def language(model: torch.nn.Module, **settings: Any) -> Network:
@@ -59,19 +62,11 @@ def listener(model: torch.nn.Module) -> Network:
     return Network(FirstOutput(model, list(inputs)), inputs, ("batch", "samples"))
 
 
-def seeded_mobilenet() -> torch.nn.Module:
-    model = torchvision.models.mobilenet_v2()
-    with torch.no_grad():  # Without statistics from some data, its activations fade to nothing.
-        for _ in range(30):
-            model(torch.randn(2, 3, 96, 96))
-    return model
-
-
 NETWORKS: dict[str, Callable[[], Network]] = {
-    "resnet18": lambda: vision(timm.create_model("resnet18.a1_in1k", pretrained=True)),
-    "resnet50": lambda: vision(timm.create_model("resnet50.a1_in1k", pretrained=True)),
-    "mobilenet_v2": lambda: vision(seeded_mobilenet()),
-    "vit_tiny": lambda: vision(timm.create_model("vit_tiny_patch16_224")),
+    "resnet18": lambda: from_timm("resnet18.a1_in1k"),
+    "resnet50": lambda: from_timm("resnet50.a1_in1k"),
+    "mobilenet_v2": lambda: from_timm("mobilenetv2_100.ra_in1k"),
+    "vit_tiny": lambda: from_timm("vit_tiny_patch16_224.augreg_in21k_ft_in1k"),
     "bert_base": lambda: language(
         transformers.AutoModel.from_pretrained("google-bert/bert-base-uncased")
     ),
@@ -83,6 +78,23 @@ NETWORKS: dict[str, Callable[[], Network]] = {
         FirstOutput(
             transformers.AutoModel.from_pretrained("facebook/dinov2-small"), ["pixel_values"]
         )
+    ),
+    "detr": lambda: vision(
+        FirstOutput(
+            transformers.AutoModelForObjectDetection.from_pretrained("facebook/detr-resnet-50"),
+            ["pixel_values"],
+        ),
+        480,
+        640,
+    ),
+    "mpnet": lambda: language(
+        transformers.AutoModel.from_pretrained("sentence-transformers/all-mpnet-base-v2")
+    ),
+    "smollm2": lambda: language(
+        transformers.AutoModelForCausalLM.from_pretrained(
+            "HuggingFaceTB/SmolLM2-135M-Instruct", dtype=torch.float32
+        ),
+        use_cache=False,
     ),
     "whisper_tiny": lambda: Network(
         FirstOutput(
@@ -113,9 +125,15 @@ def export(network: Network, path: Path, dynamo: bool) -> None:
 
 
 def main() -> None:
-    folder = Path(sys.argv[1])
+    parser = argparse.ArgumentParser(description=__doc__)
+    names = [*NETWORKS, "minilm"]
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("names", nargs="*", default=names, help=", ".join(names))
+    parser.add_argument("--exporter", choices=EXPORTERS, help="just this one")
+    arguments = parser.parse_args()
+    folder = arguments.folder
     folder.mkdir(parents=True, exist_ok=True)
-    for name in sys.argv[2:] or [*NETWORKS, "minilm"]:
+    for name in arguments.names:
         if name == "minilm":
             published = huggingface_hub.hf_hub_download(
                 "Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"
@@ -124,7 +142,7 @@ def main() -> None:
             continue
         torch.manual_seed(0)
         network = NETWORKS[name]()
-        for exporter in ("torchscript", "dynamo"):
+        for exporter in [arguments.exporter] if arguments.exporter else EXPORTERS:
             export(network, folder / f"{name}_{exporter}.onnx", exporter == "dynamo")
 
 

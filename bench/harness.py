@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import json
+import os
 import statistics
 import subprocess
 import tempfile
@@ -18,6 +19,7 @@ from bench.library import Array
 
 BUILD = Path(__file__).resolve().parent.parent / "build"
 TUNEFARM = BUILD / "bin" / "tunefarm"
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tunefarm-bench"
 ARCHITECTURES = [f"cuda:sm_{level}" for level in (75, 80, 86, 89, 90)]
 
 

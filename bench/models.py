@@ -229,9 +229,14 @@ MODELS: dict[str, Callable[[], onnx.ModelProto]] = {
 }
 
 
-def dims_of(name: str) -> list[str]:
-    """The sizes that it is measured at."""
-    return ["batch=1", "seq=128"] if name in ("minilm", "bert_base") else []
+# The sizes that open dimensions are measured at, by the names that exporters give them.
+USUAL_SIZES = {"batch": 1, "batch_size": 1, "seq": 128, "sequence_length": 128, "samples": 32000}
+
+
+def dims_of(model: Path) -> list[str]:
+    ports = onnx.load(model, load_external_data=False).graph.input
+    names = {dim.dim_param for port in ports for dim in port.type.tensor_type.shape.dim}
+    return [f"{name}={size}" for name, size in USUAL_SIZES.items() if name in names]
 
 
 def write(name: str, folder: Path) -> Path:

@@ -1,0 +1,113 @@
+"""Measures every goal for speed, each in turns with its peers. All of it takes about four hours.
+
+Models with trained weights are exported once, by a PyTorch of their own. They stay beside
+TVM's databases, in ~/.cache/tunefarm-bench.
+"""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from bench.against_peers import SIX
+from bench.harness import BUILD, CACHE
+
+ROOT = BUILD.parent
+OTHERS = ["dinov2_small", "detr", "mpnet", "smollm2", "wav2vec2"]
+
+
+@dataclass
+class Part:
+    goal: str
+    commands: list[str]  # For `./dev bench`.
+    trained: list[str] = field(default_factory=list)  # Models for each of them.
+    needs: str = ""  # A flag of the processor.
+
+
+PARTS = {
+    "models": Part(
+        "tuned, a mean of 1.3 over ONNX Runtime with none below 1.05, and of 1.15 over OpenVINO;"
+        " untuned, 1.0; at most 1.25 times its memory; tasks within a tenth of their model",
+        ["against_peers"],
+    ),
+    "trained": Part("the same with trained weights, and within 1e-3", ["against_peers"], SIX),
+    "others": Part(
+        "a mean of 1.2 over ONNX Runtime on five other models, with none below 1.0",
+        ["against_peers --no-openvino --rounds 8"],
+        OTHERS,
+    ),
+    "bf16": Part(
+        "a mean of 1.1 over OpenVINO's bf16, and cosines of 0.999 with float32",
+        ["against_peers --precision bf16", "sentences"],
+        needs="avx512_bf16",
+    ),
+    "sizes": Part(
+        "1.1 over ONNX Runtime at five lengths from one library; batch 8 is only reported",
+        [
+            "against_peers minilm --threads 2 --no-openvino"
+            " --dim batch=1 --dim seq=1..256 --at seq=8,32,77,128,256",
+            "against_peers minilm --threads 2 --dim batch=8 --dim seq=128",
+        ],
+    ),
+    "avx2": Part(
+        "none: this reports an AVX2 build, against peers that use AVX-512",
+        ["against_peers --target x86-64-v3 --threads 2"],
+        needs="avx512f",
+    ),
+    "tvm": Part(
+        "0.97 of TVM's speed in 1/50 of its tuning time, at 20 times its candidates a second",
+        ["against_tvm"],
+    ),
+    "learning": Part(
+        "half the trials with the ranking model, and fewer from a warm database", ["learning"]
+    ),
+}
+
+
+def exported(names: list[str]) -> list[Path]:
+    folder = CACHE / "exports"
+    files = {name: folder / f"{name}_torchscript.onnx" for name in names}
+    if "minilm" in files:
+        files["minilm"] = folder / "minilm.onnx"
+    if missing := [name for name, file in files.items() if not file.exists()]:
+        with tempfile.TemporaryDirectory() as venv:
+            python, needed = f"{venv}/bin/python", ROOT / "scripts/bench/pytorch.txt"
+            export = (ROOT / "bench/export_pytorch.py", "--exporter=torchscript", folder)
+            subprocess.run([sys.executable, "-m", "venv", venv], check=True)
+            subprocess.run([python, "-m", "pip", "install", "--quiet", "-r", needed], check=True)
+            subprocess.run([python, *export, *missing], check=True)
+    return list(files.values())
+
+
+def measure(part: Part) -> bool:
+    """Whether all of it ran."""
+    files = exported(part.trained)
+    statuses = [
+        subprocess.run([ROOT / "dev", "bench", *command.split(), *files], check=False).returncode
+        for command in part.commands
+    ]
+    return not any(statuses)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=list(PARTS), help=", ".join(PARTS))
+    arguments = parser.parse_args()
+    if unknown := [name for name in arguments.parts if name not in PARTS]:
+        parser.error(f"there is no part {unknown[0]}; there are {', '.join(PARTS)}")
+    flags, failed = Path("/proc/cpuinfo").read_text().split(), []
+    for name in arguments.parts:
+        part = PARTS[name]
+        print(f"\n== {name}. The goal is {part.goal}.", flush=True)
+        if part.needs and part.needs not in flags:
+            print(f"not measured: this processor lacks {part.needs}")
+        elif not measure(part):
+            failed.append(name)
+    if failed:
+        sys.exit(f"these did not run to their end: {', '.join(failed)}")
+
+
+if __name__ == "__main__":
+    main()

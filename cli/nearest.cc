@@ -43,7 +43,7 @@ std::string transferred(const wire::Winner& winner, const Task& task, const Targ
   const std::vector<Space> spaces = spaces_for(task, target);
   const Space& space = *std::ranges::max_element(
       spaces, {}, [&](const Space& one) { return one.likeness(winner.decisions()); });
-  return to_text(space.schedule(space.closest(winner.decisions())));
+  return to_text(space.schedule(space.overlaid(space.ranked().front(), winner.decisions())));
 }
 
 }  // namespace

@@ -134,7 +134,7 @@ struct Batch {
 /// Another task, whose trials a job can learn from.
 struct Kin {
   std::string text;
-  std::string winner = {};                                  ///< Its decisions.
+  std::string winner = {};                                  ///< Its decisions, if it gained.
   std::vector<std::pair<std::string, double>> scores = {};  ///< By decisions, oldest first.
 };
 

@@ -37,7 +37,9 @@ std::vector<Kin> kin_of(Connection& connection, const std::vector<std::string>& 
     if (kin.empty() || kin.back().text != row.fields[0]) {
       kin.push_back({row.fields[0], row.fields[1]});
     }
-    kin.back().scores.emplace_back(row.fields[2], row.real(3));
+    if (!row.fields[3].empty()) {  // An imported winner has no trials.
+      kin.back().scores.emplace_back(row.fields[2], row.real(3));
+    }
   }
   return kin;
 }

@@ -6,8 +6,9 @@
 
 namespace tunefarm {
 
-/// Goes up with any change to lowering, code generation or default schedules that can change a
-/// timing. Trials record it, and are ranked only against trials of the same version.
+/// Trials record it, and are ranked only against trials of the same version. Builders must have the
+/// coordinator's, so it goes up only with a change that would make their timings mislead. A changed
+/// default needs none: it races the stored winner.
 inline constexpr std::int64_t kGeneratorVersion = 3;
 
 /// The plan's loops as a person would read them: tensors keep their axes, and nothing is unrolled

@@ -207,8 +207,7 @@ std::optional<Point> Space::parse(const std::string& decisions) const {
   return point;
 }
 
-Point Space::closest(const std::string& decisions) const {
-  Point point = ranked().front();
+Point Space::overlaid(Point point, const std::string& decisions) const {
   std::ranges::transform(options_in(split_text(decisions, " ")), point, point.begin(),
                          [](auto given, std::size_t usual) { return given.value_or(usual); });
   return point;

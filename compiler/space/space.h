@@ -42,8 +42,8 @@ class Space {
   /// Reads that back. Nothing if they are not just this space's decisions and options.
   std::optional<Point> parse(const std::string& decisions) const;
 
-  /// The default, but with those of `decisions` that this space has. They may be another's.
-  Point closest(const std::string& decisions) const;
+  /// `point`, but with those of `decisions` that this space has. They may be another's.
+  Point overlaid(Point point, const std::string& decisions) const;
 
   /// How much of them that keeps: from 0, to 1 if they are a point of this space.
   double likeness(const std::string& decisions) const;

@@ -19,7 +19,8 @@ constexpr double kLikely = 1.08;
 Explorer::Explorer(Space space, double reach, std::uint64_t seed)
     : space_(std::move(space)), shape_(space_.shape()), random_(seed) {
   std::ranges::move(space_.ranked(), std::back_inserter(favourites_));
-  least_cycles_ = space_.cycles(favourites_.front());
+  first_ = favourites_.front();
+  least_cycles_ = space_.cycles(first_);
   most_cycles_ = reach * least_cycles_;
 }
 
@@ -33,13 +34,14 @@ void Explorer::observe(const Observation& observation) {
     scores_.erase(*point);
     if (observation.score) {
       scores_.emplace(*point, *observation.score);
+    } else {
+      ++failures_;
     }
   }
 }
 
-std::optional<double> Explorer::best_score() const {
-  return scores_.empty() ? std::nullopt
-                         : std::optional(std::ranges::min(scores_ | std::views::values));
+double Explorer::promise() const {
+  return scores_.empty() ? 1 + real(failures_) / 8 : std::ranges::min(scores_ | std::views::values);
 }
 
 std::optional<Candidate> Explorer::if_new(const Point& point, Seen& seen) try {

@@ -25,14 +25,17 @@ class Explorer {
   /// A point whose estimate is over `reach` times the best is never tried.
   Explorer(Space space, double reach, std::uint64_t seed);
 
-  Candidate first() const { return candidate_at(favourites_.front()); }
+  Candidate first() const { return candidate_at(first_); }
 
   /// Ignores one from another space.
   void observe(const Observation& observation);
 
-  /// How many of its points have been proposed or observed, and the best score among them.
+  /// How many of its points have been proposed or observed.
   std::int64_t effort() const { return std::ssize(tried_); }
-  std::optional<double> best_score() const;
+
+  /// The best score among them. Until there is one, it is the default's, and worse for each
+  /// failure.
+  double promise() const;
 
   std::int64_t timed() const { return std::ssize(scores_); }
   Ranker::Lesson lesson() const { return {&space_, scores_}; }
@@ -42,7 +45,7 @@ class Explorer {
 
   /// The same for the point closest to `decisions`, which may be another task's.
   std::optional<Candidate> imitate(const std::string& decisions, Seen& seen) {
-    return if_new(space_.closest(decisions), seen);
+    return if_new(space_.overlaid(first_, decisions), seen);
   }
   double likeness(const std::string& decisions) const { return space_.likeness(decisions); }
 
@@ -58,6 +61,7 @@ class Explorer {
 
   Space space_;
   std::vector<std::size_t> shape_;
+  Point first_;
   std::deque<Point> favourites_;
   std::deque<Point> brood_;  ///< The best first.
   double least_cycles_ = 0;
@@ -66,6 +70,7 @@ class Explorer {
   std::set<Point> visited_;
   std::set<Point> tried_;
   std::map<Point, double> scores_;
+  std::int64_t failures_ = 0;
 };
 
 }  // namespace tunefarm::coordinator

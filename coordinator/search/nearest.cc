@@ -79,7 +79,7 @@ std::vector<std::string> nearest_winners(const std::vector<db::Kin>& kin,
   }
   std::vector<std::string> winners;
   for (const auto& [far, winner] : by_distance) {
-    if (far < kInfinity && winners.size() < most) {
+    if (far < kInfinity && !winner.empty() && winners.size() < most) {
       winners.push_back(winner);
     }
   }

@@ -126,6 +126,11 @@ void Search::resume_task(std::size_t task, const std::vector<const db::TrialReco
     }
   }
   plan.trials = std::ssize(timed_by_this_job);
+  if (const auto& winner = plan.winner;
+      winner && !latest.contains(winner->schedule)) {  // Imported.
+    searches_[task]->observe(
+        {{task, winner->decisions, winner->schedule}, winner->best_time / winner->default_time});
+  }
 
   // A job that was cut short may have found a leader that it had no time to confirm. One that is
   // still running sees to its own. And one that lost in a model may win in this job's.

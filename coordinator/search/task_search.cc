@@ -43,9 +43,12 @@ void TaskSearch::add_lessons(std::vector<Ranker::Lesson>& lessons) const {
 }
 
 std::optional<Candidate> TaskSearch::next(bool in_other_spaces, const Ranker* ranker) {
-  if (!retries_.empty()) {
-    Candidate candidate = std::move(retries_.back());
-    retries_.pop_back();
+  const auto retry = std::ranges::find_if(retries_, [&](const Candidate& candidate) {
+    return in_other_spaces || explorers_.front().likeness(candidate.decisions) == 1;
+  });
+  if (retry != retries_.end()) {
+    Candidate candidate = std::move(*retry);
+    retries_.erase(retry);
     return candidate;
   }
   const auto allowed = std::span(explorers_).first(in_other_spaces ? explorers_.size() : 1);
@@ -61,7 +64,7 @@ std::optional<Candidate> TaskSearch::next(bool in_other_spaces, const Ranker* ra
   // A space whose best is twice as slow as another's gets a sixteenth of its trials.
   std::multimap<double, Explorer*> by_turn;
   for (Explorer& explorer : allowed) {
-    const double slowness = std::pow(explorer.best_score().value_or(1), 4);
+    const double slowness = std::pow(explorer.promise(), 4);
     by_turn.emplace(static_cast<double>(explorer.effort()) * slowness, &explorer);
   }
   for (const auto& [turn, explorer] : by_turn) {

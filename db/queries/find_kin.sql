@@ -1,20 +1,25 @@
--- The winners of other tasks, and a sample of their trials: of those that differ from the job's
--- only in their numbers, and of those that were tuned last.
+-- Other tasks: those that differ from the job's only in their numbers, a few of each family, and
+-- those that were tuned last. Each has a sample of its trials, and its winner unless that is the
+-- default.
 with others as not materialized (
-  select task, decisions as winner, won_at from tunefarm.winners
+  select task, won_at, best_ms < default_ms as has_gained,
+    case when best_ms < default_ms then decisions else '' end as winner
+  from tunefarm.winners
   where target = $2 and device = $3 and task <> all($1::text[])),
 kin as (
   (select task, winner from others join tunefarm.tasks on key = task
    where tunefarm.family_of(text) in
      (select tunefarm.family_of(text) from tunefarm.tasks where key = any($1::text[]))
-   order by won_at desc limit 20)
+   order by has_gained desc,
+     row_number() over (partition by tunefarm.family_of(text) order by has_gained desc, won_at desc)
+   limit 20)
   union
   (select task, winner from others order by won_at desc limit 8))
 select text, winner, decisions, versus_default
 from kin
-  join tunefarm.tasks on key = kin.task,
-  lateral (select decisions, versus_default, recorded_at from tunefarm.trials
-           where task = kin.task and target = $2 and device = $3 and generator = $4
-             and outcome = 'ok'
-           order by md5(decisions) limit 80) as sample
+  join tunefarm.tasks on key = kin.task
+  left join lateral (select decisions, versus_default, recorded_at from tunefarm.trials
+                     where task = kin.task and target = $2 and device = $3 and generator = $4
+                       and outcome = 'ok'
+                     order by md5(decisions) limit 80) as sample on true
 order by key, recorded_at;

@@ -112,6 +112,51 @@ TEST(Search, StartsFromTheWinnersOfTheNearestKin) {
   EXPECT_EQ(tried.scores.at(1).first, far.winner);
 }
 
+const Target kOneCore{instruction_set_named("x86-64-v3"), 1};
+
+bool is_winograd(const Candidate& candidate) {
+  return candidate.decisions.find("winograd") != std::string::npos;
+}
+
+TEST(TaskSearch, SoonLeavesSpacesWhoseCandidatesAllFail) {
+  TaskSearch search(parse_task(convolution_of_side(24)), kOneCore, 1);
+  int wasted = 0;
+  for (int trial = 0; trial < 120; ++trial) {
+    const Candidate candidate = search.next(true).value_or(Candidate());
+    wasted += is_winograd(candidate) ? 1 : 0;
+    search.observe({candidate, is_winograd(candidate) ? std::nullopt : std::optional(1.0)});
+  }
+  EXPECT_GT(wasted, 4);
+  EXPECT_LT(wasted, 24);
+}
+
+TEST(TaskSearch, KeepsARetryWithNewerStepsForAJobThatAllowsThem) {
+  TaskSearch search(parse_task(convolution_of_side(24)), kOneCore, 1);
+  const Candidate newer = search.next(true).value_or(Candidate());
+  ASSERT_TRUE(is_winograd(newer));
+  search.retry(newer);
+  EXPECT_FALSE(is_winograd(search.next(false).value_or(newer)));
+  EXPECT_EQ(search.next(true).value_or(Candidate()).schedule, newer.schedule);
+}
+
+TEST(Search, DoesNotProposeAnImportedWinnerAgain) {
+  const db::JobRecord job{.id = 1,
+                          .name = "",
+                          .program = product_of_size(64, 64),
+                          .setting = {"x86-64-v3 threads=1", "chip"}};
+  const auto first_after = [&](const db::History& history) {
+    TaskSearches shared;
+    Search search(job, shared);
+    search.resume(history);
+    return search.propose({.stakes = {Milliseconds(1)}, .count = 1}).at(0);
+  };
+  const Candidate usual = first_after({});
+  db::History history;
+  history.winners = {{extract_tasks(parse_task(job.program)).on_run.tasks[0].key, job.setting,
+                      usual.schedule, usual.decisions, Milliseconds(2), Milliseconds(1)}};
+  EXPECT_NE(first_after(history).schedule, usual.schedule);
+}
+
 TEST(ModelCalls, ShareTheArenaAndSeedWhatNoCallWrites) {
   const ModelCalls model = calls_of(extract_tasks(parse_task(kProgram)));
   ASSERT_EQ(model.calls.size(), 2U);

@@ -94,6 +94,32 @@ TEST_F(StoreTest, HandsAJobTheTimedTrialsOfOtherTasksOnItsDevice) {
   EXPECT_TRUE(store.open_job(next, others).kin.empty());
 }
 
+TEST_F(StoreTest, HandsAJobARareFamilysWinnerAmongManyNewerOnesAndWithoutItsTrials) {
+  Store store = opened();
+  std::vector<JobTask> known{{{"rare", "pool 1"}}};
+  for (int size = 0; size < 40; ++size) {
+    known.push_back({{fmt::format("common{}", size), fmt::format("product {}", size)}});
+  }
+  JobRecord next = job_;
+  next.id = 8;
+  store.admit_job(next);
+  store.open_job(next, known);
+  for (const JobTask& task : known) {
+    Batch batch = winner("fast", 1, "");
+    batch.winners[0].task = task.record.key;
+    batch.winners[0].decisions = "tile=2x2";
+    store.commit({batch});
+  }
+  next.id = 9;
+  store.admit_job(next);
+  const std::vector<Kin> kin =
+      store.open_job(next, {{{"a", "pool 99"}}, {{"b", "product 99"}}}).kin;
+  const auto rare = std::ranges::find(kin, "pool 1", &Kin::text);
+  ASSERT_NE(rare, kin.end());
+  EXPECT_EQ(rare->winner, "tile=2x2");
+  EXPECT_TRUE(rare->scores.empty());
+}
+
 TEST_F(StoreTest, LetsNoJobOverwriteAnothersBetterWinner) {
   Store store = opened();
   store.commit({winner("first", 1.0, "")});

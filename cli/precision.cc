@@ -17,6 +17,7 @@ namespace {
 struct Drift {
   double error = 0;   ///< The largest difference, as a share of that output's largest value.
   double cosine = 1;  ///< The least.
+  bool is_known = false;
 
   void add(const Array& actual, const Array& exact) {
     double difference = 0;
@@ -34,8 +35,10 @@ struct Drift {
       }
     }
     if (largest > 0) {
+      const double own = together / std::sqrt(squares[0] * squares[1]);
       error = std::max(error, difference / largest);
-      cosine = std::min(cosine, together / std::sqrt(squares[0] * squares[1]));
+      cosine = std::min(cosine, std::isfinite(own) ? own : 0);
+      is_known = true;
     }
   }
 };
@@ -74,6 +77,9 @@ Json report_drift(const Options& options, const Model& model, const Target& targ
         output.type.code == kDLFloat && output.type.bits == 32) {
       drift.add(narrow.outputs()[i], output);
     }
+  }
+  if (!drift.is_known) {
+    throw Error("no float32 output has a value to compare on seeded inputs");
   }
   print_note(
       fmt::format("on seeded inputs, bf16 moves the outputs by up to {:.1e} of the largest, and "

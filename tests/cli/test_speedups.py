@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from bench.models import Net
@@ -64,6 +65,21 @@ def test_bf16_calls_the_hardwares_products_and_says_how_far_the_outputs_move(wor
         job = workspace.json("tune", cnn, "--precision=bf16", "--trials", 16, "-o", "cnn.so")
         assert (job["target"], job["failures"]) == ("x86-64-v4+bf16", 0)
         assert 1e-5 < workspace.error_against_peer(cnn, "cnn.so") < 2e-2
+
+
+def test_bf16_claims_no_cosine_for_outputs_that_it_cannot_compare(workspace):
+    flags = ("--precision=bf16", "--target=cuda:sm_80", "-o", "m.so")
+    net = Net({"x": [8, 64]})
+    y = net.dense("x", 64, 32)
+    zeros = workspace.save(net.model(net.node("Sub", y, y)))
+    assert workspace.json("compile", zeros, *flags)["drift"] is None
+
+    net = Net({"x": [8, 64]})  # Near the largest float32, a weight rounds to infinity.
+    weights = np.zeros((64, 32), np.float32)
+    weights[0] = 3.4e38
+    tiny = net.node("Mul", "x", net.constant(np.array(1e-3, np.float32)))
+    overflowing = workspace.save(net.model(net.node("MatMul", tiny, net.constant(weights))))
+    assert workspace.json("compile", overflowing, *flags)["drift"]["cosine"] == 0
 
 
 def widening_block():

@@ -3,6 +3,7 @@
 import argparse
 import itertools
 import statistics
+import sys
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -16,6 +17,7 @@ from bench.plot import Curve, plot
 from bench.resident import resident_mib
 
 SIX = ["resnet18", "resnet50", "mobilenet_v2", "vit_tiny", "minilm", "bert_base"]
+TOLERANCES = {"f32": 1e-3, "bf16": 5e-2}  # As a share of the largest output.
 
 
 def openvino_for(model: Path, peer: Peer, threads: int, precision: str) -> Callable[[], object]:
@@ -36,17 +38,17 @@ def openvino_for(model: Path, peer: Peer, threads: int, precision: str) -> Calla
 
 
 def time_at(
-    model: Path, threads: int, sizes: list[str], arguments: argparse.Namespace, folder: Path
-) -> dict[str, float]:
-    """Prints the times of the folder's two libraries, and returns their speeds over the peers'."""
+    model: Path, threads: int, dims: list[str], arguments: argparse.Namespace, folder: Path
+) -> tuple[float, dict[str, float]]:
+    """Prints the times of the folder's two libraries. Returns the tuned one's, and their speeds."""
     ours = {kind: Library(folder / f"{kind}.so") for kind in ("untuned", "tuned")}
-    peer = Peer(model, threads)
-    settings = (setting.split("=") for setting in sizes)
+    peer = Peer(model, threads, arguments.dim or models.dims_of(model))
+    settings = (setting.split("=") for setting in dims)
     peer.resize({name: int(size.split("..")[-1]) for name, size in settings})
     save_inputs(folder, peer.feeds)
     outputs = {kind: library.run(peer.inputs) for kind, library in ours.items()}
 
-    peers: dict[str, Callable[[], object]] = {"ONNX Runtime": peer.run}
+    peers: dict[str, Callable[[], object]] = {"ONNX Runtime": peer.bind()}
     if not arguments.no_openvino:
         peers["OpenVINO"] = openvino_for(model, peer, threads, arguments.precision)
     bound = {kind: library.bind(peer.inputs, outputs[kind]) for kind, library in ours.items()}
@@ -61,38 +63,43 @@ def time_at(
             print(f"{ratio_text(times[name], times[kind])} times {name}'s speed,", end=" ")
             rounds = zip(times[name], times[kind], strict=True)
             speeds[f"{kind} over {name}"] = statistics.median(a / b for a, b in rounds)
-        print(f"within {error_of(outputs[kind], peer.run()):.1e}")
-    return speeds
+        error = error_of(outputs[kind], peer.run())
+        print(f"within {error:.1e}")
+        if not error <= TOLERANCES[arguments.precision]:
+            sys.exit(f"the {kind} library's outputs are wrong")
+    return statistics.median(times["tuned"]), speeds
 
 
-def print_job(model: Path, job: dict[str, Any]) -> None:
-    effort = f"{job['trials']} trials in {job['seconds']:.0f} s, {job['failures']} failed"
-    print(f"{model.stem}, {job['target']}, threads={job['threads']}, {effort}")
-    if whole := job["model_best_ms"]:
-        alone, inside = (
-            sum(task["uses"] * task[time] for task in job["tasks"]) / whole
-            for time in ("best_ms", "model_ms")
-        )
-        print(f"  the job timed it at {job['model_default_ms']:.2f} ms, and then {whole:.2f} ms;")
-        print(f"  its tasks add up to {inside:.2f} of that in the model, and {alone:.2f} alone")
+def sums_of_tasks(job: dict[str, Any], whole_ms: float) -> dict[str, float]:
+    """The job's own times for its tasks, over the library's time as this script found it."""
+    if not job["model_best_ms"]:
+        return {}
+    alone, inside = (
+        sum(task["uses"] * task[time] for task in job["tasks"]) / whole_ms
+        for time in ("best_ms", "model_ms")
+    )
+    print(f"  its tasks add up to {inside:.2f} of that as timed in finals, and {alone:.2f} alone")
+    return {"tasks in finals over their model": inside, "tasks alone over their model": alone}
 
 
 def compare(
     model: Path, threads: int, arguments: argparse.Namespace, folder: Path
 ) -> Iterator[dict[str, float]]:
-    """Prints one model's figures, and yields its speeds over the peers' at each of the sizes."""
+    """Prints one model's figures, and yields its ratios at each of the sizes."""
     dims = arguments.dim or models.dims_of(model)
     flags = ("--threads", threads, "--state", folder / "state", *(f"--dim={d}" for d in dims))
     flags += ("--precision", arguments.precision, "--target", arguments.target)
     tunefarm("compile", model, "-o", folder / "untuned.so", *flags)
     job = tunefarm("tune", model, "-o", folder / "tuned.so", "--budget", arguments.budget, *flags)
-    print_job(model, job)
+    effort = f"{job['trials']} trials in {job['seconds']:.0f} s, {job['failures']} failed"
+    print(f"{model.stem}, {job['target']}, threads={job['threads']}, {effort}")
     ranges = (setting.split("=") for setting in arguments.at)
     choices = ([f"{name}={size}" for size in sizes.split(",")] for name, sizes in ranges)
     for sizes in itertools.product(*choices):
         if sizes:
             print(f" at {' '.join(sizes)}")
-        yield time_at(model, threads, [*dims, *sizes], arguments, folder)
+        tuned_ms, speeds = time_at(model, threads, [*dims, *sizes], arguments, folder)
+        yield speeds | sums_of_tasks(job, tuned_ms)
     own, theirs = (resident_mib(path, threads, folder) for path in (folder / "tuned.so", model))
     print(f"  it takes {own:.0f} MiB, {own / theirs:.2f} times ONNX Runtime's", flush=True)
 
@@ -111,7 +118,9 @@ def main() -> None:
     parser.add_argument("--budget", default="60s")
     parser.add_argument("--dim", action="append", default=[], help="as for tunefarm")
     parser.add_argument("--at", action="append", default=[], help="NAME=N,N,..., within a --dim")
-    parser.add_argument("--precision", default="f32", help="of tunefarm and OpenVINO")
+    parser.add_argument(
+        "--precision", default="f32", choices=TOLERANCES, help="of tunefarm and OpenVINO"
+    )
     parser.add_argument("--target", default="native")
     parser.add_argument("--rounds", type=int, default=20)
     parser.add_argument("--no-openvino", action="store_true")
@@ -131,7 +140,9 @@ def main() -> None:
         arguments.plot.write_text(plot(curves))
     for pair, all_found in speeds.items():
         mean = statistics.geometric_mean(all_found)
-        print(f"{pair}: a geometric mean of {mean:.3f}, and at least {min(all_found):.3f}")
+        print(
+            f"{pair}: a geometric mean of {mean:.3f}, from {min(all_found):.3f} to {max(all_found):.3f}"
+        )
 
 
 if __name__ == "__main__":

@@ -26,9 +26,9 @@ def compare(name: str, arguments: argparse.Namespace, folder: Path) -> None:
     ours, peer = Library(folder / "tuned.so"), Peer(model, threads)
     outputs = ours.run(peer.inputs)
     theirs.feed(peer.inputs)
-    rivals = {"TVM": theirs.run, "ONNX Runtime": peer.run}
+    rivals = {"TVM": theirs.run, "ONNX Runtime": peer.bind()}
     # TVM's threads spin for a good while after a run.
-    times = alternate(rivals | {"tunefarm": ours.bind(peer.inputs, outputs)}, 20, pause=0.2)
+    times = alternate(rivals | {"tunefarm": ours.bind(peer.inputs, outputs)}, 20, settle=0.3)
 
     print(f"{name}, threads={threads}; ONNX Runtime takes", end=" ")
     print(f"{statistics.median(times['ONNX Runtime']):.3f} ms")

@@ -30,10 +30,9 @@ def compare(name: str, neighbour: subprocess.Popen[bytes], folder: Path) -> None
     model, threads = models.write(name, folder), len(os.sched_getaffinity(0))
     flags = [f"--dim={dim}" for dim in models.dims_of(model)]
     tunefarm("compile", model, "-o", folder / "m.so", "--state", folder / "state", *flags)
-    ours, peer = Library(folder / "m.so"), Peer(model, threads)
-    peer.resize(models.USUAL_SIZES)
+    ours, peer = Library(folder / "m.so"), Peer(model, threads, models.dims_of(model))
     outputs = ours.run(peer.inputs)
-    rivals = {"tunefarm": ours.bind(peer.inputs, outputs), "ONNX Runtime": peer.run}
+    rivals = {"tunefarm": ours.bind(peer.inputs, outputs), "ONNX Runtime": peer.bind()}
     times: dict[tuple[str, bool], list[float]] = {}
     for _ in range(8):
         for busy in (True, False):

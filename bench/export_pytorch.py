@@ -87,9 +87,6 @@ NETWORKS: dict[str, Callable[[], Network]] = {
         480,
         640,
     ),
-    "mpnet": lambda: language(
-        transformers.AutoModel.from_pretrained("sentence-transformers/all-mpnet-base-v2")
-    ),
     "smollm2": lambda: language(
         transformers.AutoModelForCausalLM.from_pretrained(
             "HuggingFaceTB/SmolLM2-135M-Instruct", dtype=torch.float32

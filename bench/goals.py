@@ -15,7 +15,7 @@ from bench.against_peers import SIX
 from bench.harness import BUILD, CACHE
 
 ROOT = BUILD.parent
-OTHERS = ["dinov2_small", "detr", "mpnet", "smollm2", "wav2vec2"]
+OTHERS = ["dinov2_small", "detr", "t5_small", "smollm2", "wav2vec2"]
 
 
 @dataclass

@@ -60,8 +60,13 @@ def seeded_input(name: str, kind: str, shape: Sequence[int], random: np.random.G
 class Peer:
     """ONNX Runtime, with all its optimisations, and seeded inputs for the model."""
 
-    def __init__(self, model: Path, threads: int = 1, *, optimized: bool = True) -> None:
+    def __init__(
+        self, model: Path, threads: int = 1, dims: Sequence[str] = (), *, optimized: bool = True
+    ) -> None:
+        """`dims` are as for `--dim`. It may build on those that are no ranges, as tunefarm does."""
         options = onnxruntime.SessionOptions()
+        for name, size in (dim.split("=") for dim in dims if ".." not in dim):
+            options.add_free_dimension_override_by_name(name, int(size))
         options.intra_op_num_threads = threads
         options.log_severity_level = 3
         if not optimized:
@@ -87,13 +92,15 @@ class Peer:
     def run(self) -> list[Array]:
         return list(self.session.run(None, self.feeds))
 
-    def bind(self, outputs: Sequence[Array]) -> Callable[[], None]:
-        """A call that writes into `outputs`, with no tensors to convert or allocate."""
+    def bind(self, outputs: Sequence[Array] = ()) -> Callable[[], None]:
+        """A call that writes into `outputs`, or its own, with no tensors to convert or allocate."""
+        outputs = outputs or self.run()
         binding = self.session.io_binding()
         for name, array in self.feeds.items():
             binding.bind_cpu_input(name, array)
         for port, array in zip(self.session.get_outputs(), outputs, strict=True):
             binding.bind_output(port.name, "cpu", 0, array.dtype, array.shape, array.ctypes.data)
+        self.bound = outputs  # The binding has only their addresses.
         return lambda: self.session.run_with_iobinding(binding)
 
 
@@ -110,17 +117,16 @@ def error_of(actual: Sequence[Array], expected: Sequence[Array]) -> float:
 
 
 def alternate(
-    rivals: Mapping[str, Callable[[], object]], rounds: int, pause: float = 0
+    rivals: Mapping[str, Callable[[], object]], rounds: int, settle: float = 0
 ) -> dict[str, list[float]]:
     """Milliseconds for each rival in each round: the median of three runs, after one to warm up.
 
-    A `pause` before each turn lets the last rival's threads go to sleep. Then it warms up longer.
+    Each warms up for at least `settle` seconds, in which the last one's threads can go to sleep.
     """
     times: dict[str, list[float]] = {name: [] for name in rivals}
     for _ in range(rounds):
         for name, run in rivals.items():
-            time.sleep(pause)
-            warm = time.perf_counter() + pause / 10
+            warm = time.perf_counter() + settle
             run()
             while time.perf_counter() < warm:
                 run()

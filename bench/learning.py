@@ -17,29 +17,21 @@ import onnx
 from bench import models
 from bench.harness import Peer, alternate, tunefarm
 from bench.library import Library
-from bench.models import Net
 
-# A search's name, and its flags.
+# A search's name, and its flags. The last sets the level that the others must reach.
 SEARCHES: dict[str, tuple[object, ...]] = {
-    "unlearned, 256 trials": ("--no-learning", "--trials", 256),
-    "unlearned, 128 trials": ("--no-learning", "--trials", 128),
-    "learned, 128 trials": ("--trials", 128),
+    f"{name}, {trials} trials": (*flags, "--trials", trials)
+    for name, flags, ladder in (
+        ("learned", (), (32, 64, 128)),
+        ("unlearned", ("--no-learning",), (32, 64, 128, 256)),
+    )
+    for trials in ladder
 }
 
-
-def widening_block(side: int, narrow: int, wide: int) -> onnx.ModelProto:
-    net = Net({"input": [1, narrow, side, side]})
-    x = net.node("Relu", net.conv_norm("input", (narrow, wide), 1))
-    x = net.node("Relu", net.conv_norm(x, (wide, wide), 3, group=wide))
-    return net.model(net.conv_norm(x, (wide, narrow), 1))
-
-
-# Few tasks have a default that is far off their best. These are among the furthest.
+# Few tasks have a default that is a tenth off their best. These are among the furthest.
 TASKS: dict[str, Callable[[], onnx.ModelProto]] = {
-    "narrow_product": lambda: models.product(3136, 24, 144),
     "conv3x3": lambda: models.convolution(64, 28),
     "depthwise": lambda: models.convolution(384, 14, group=384),
-    "chain": lambda: widening_block(56, 24, 144),
 }
 
 
@@ -53,7 +45,7 @@ def speeds_over_default(
     untuned = Library(folder / "untuned.so")
     outputs = untuned.run(inputs)
     calls = {str(key): library.bind(inputs, outputs) for key, library in loaded.items()}
-    times = alternate(calls | {"untuned": untuned.bind(inputs, outputs)}, 60, pause=0.001)
+    times = alternate(calls | {"untuned": untuned.bind(inputs, outputs)}, 60, settle=0.001)
     speeds = defaultdict(list)
     for key in libraries:
         rounds = zip(times["untuned"], times[str(key)], strict=True)
@@ -91,12 +83,12 @@ def compare_databases(arguments: argparse.Namespace, folder: Path) -> None:
     threads, seeds = arguments.threads, range(arguments.seeds)
     tuned(known, folder / "known", threads, 0, "--budget", "40s")
     libraries = {}
-    for trials, start, seed in itertools.product((24, 96), ("empty", "warm"), seeds):
-        state = folder / f"{start}-{trials}-{seed}"
+    for budget, start, seed in itertools.product(("3s", "10s"), ("empty", "warm"), seeds):
+        state = folder / f"{start}-{budget}-{seed}"
         if start == "warm":
             subprocess.run(["cp", "-a", folder / "known", state], check=True)
-        library = tuned(model, state, threads, seed, "--trials", trials)
-        libraries[f"{start} database, {trials} trials", seed] = library
+        library = tuned(model, state, threads, seed, "--budget", budget)
+        libraries[f"{start} database, {budget}", seed] = library
     print_speeds(speeds_over_default(model, libraries, threads, folder))
 
 

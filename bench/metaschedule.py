@@ -33,6 +33,7 @@ class MetaSchedule:
     def __init__(self, model: Path, threads: int, trials: int, cache: Path) -> None:
         os.environ["TVM_NUM_THREADS"] = str(threads)
         os.environ.pop("TVM_BIND_THREADS", None)
+        cores = os.sched_getaffinity(0)  # Its tuning may pin this thread.
         import tvm
         from tvm import relax
         from tvm.relax.frontend.onnx import from_onnx
@@ -64,6 +65,7 @@ class MetaSchedule:
             records = (folder / "database_tuning_record.json").read_text().count("\n")
             effort.write_text(json.dumps([seconds, records]))
         self.seconds, self.trials = json.loads(effort.read_text())
+        os.sched_setaffinity(0, cores)
         os.environ["TVM_BIND_THREADS"] = "0"  # Or it would pin the thread that its rivals run on.
         self.tensor = tvm.runtime.tensor
         machine = relax.VirtualMachine(tvm.compile(pipeline(0)(network), target=target), tvm.cpu())

@@ -20,7 +20,7 @@ def main() -> None:
         job = tunefarm("tune", model, "-o", folder / "tuned.so", *flags)
         library, peer = Library(folder / "tuned.so"), Peer(model)
     outputs = library.run(peer.inputs)
-    rivals = {"tunefarm": library.bind(peer.inputs, outputs), "ONNX Runtime": peer.run}
+    rivals = {"tunefarm": library.bind(peer.inputs, outputs), "ONNX Runtime": peer.bind()}
     print_shares_of_peak(rivals, job["tasks"][0]["flops"], job["target"], rounds=50)
 
 

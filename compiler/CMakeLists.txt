@@ -48,8 +48,8 @@ target_link_libraries(onnx_import PRIVATE ${ONNX_PROTO_LIBRARY} protobuf::libpro
 target_compile_definitions(onnx_import PRIVATE ONNX_ML=1 ONNX_NAMESPACE=onnx)
 
 tunefarm_library(space
-  SOURCES space/anatomy.cc space/chain_sketch.cc space/intrinsic_sketch.cc space/routine_sketch.cc
-          space/row_sketch.cc space/sketch.cc space/space.cc
+  SOURCES space/anatomy.cc space/chain_sketch.cc space/intrinsic_sketch.cc space/panel_copy.cc
+          space/routine_sketch.cc space/row_sketch.cc space/sketch.cc space/space.cc
           space/step_writer.cc space/tiling_choices.cc space/tiling_cycles.cc space/tiling_steps.cc
           space/tiling_traits.cc space/winograd_sketch.cc
           space/gpu/occupancy.cc space/gpu/product_sketch.cc space/gpu/product_tiling.cc

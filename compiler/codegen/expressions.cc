@@ -211,6 +211,36 @@ Value* Expressions::address(const std::string& buffer, Type type, const Expr& in
   return pointer;
 }
 
+/// Whether it reads one column of a square that lies on the stack.
+bool Expressions::reads_column(const Expr& expr) const {
+  const auto* memory = llvm::dyn_cast<llvm::AllocaInst>(names_.buffers.at(expr.name()));
+  const std::int64_t side = expr.lanes();
+  const std::int64_t column = expr[0][0].constant().value_or(-1);
+  return !dialect_.gpu && memory != nullptr && llvm::isPowerOf2_64(side) &&
+         expr[0][1].constant() == side && column >= 0 && column < side &&
+         std::cmp_greater_equal(memory->getAllocatedType()->getArrayNumElements(),
+                                side * side * bytes_of(expr.type()));
+}
+
+/// Takes the even or the odd lanes of each pair of rows, until one row is left. The columns of a
+/// square share most of these shuffles.
+Value* Expressions::emit_column(const Expr& expr) {
+  const int side = expr.lanes();
+  std::vector<Value*> rows;
+  rows.reserve(side);
+  for (std::int64_t row = 0; row < side; ++row) {
+    rows.push_back(emit_read(expr.with({ramp(row * side, 1, side)})));
+  }
+  for (std::int64_t column = expr[0][0].integer(); rows.size() > 1; column /= 2) {
+    const auto lanes = llvm::createStrideMask(column % 2, 2, side);
+    for (std::size_t pair = 0; pair < rows.size() / 2; ++pair) {
+      rows[pair] = builder_.CreateShuffleVector(rows[2 * pair], rows[2 * pair + 1], lanes);
+    }
+    rows.resize(rows.size() / 2);
+  }
+  return rows[0];
+}
+
 /// One load for each lane, which beats both a gather instruction and LLVM's stand-in for it.
 Value* Expressions::emit_strided_read(const Expr& expr) {
   Value* lanes = llvm::PoisonValue::get(value_type(builder_, expr.type(), expr.lanes()));
@@ -229,7 +259,7 @@ Value* Expressions::emit_read(const Expr& expr) {
       dialect_.gpu && align < std::min(expr.lanes() * bytes_of(expr.type()), Gpu::kVectorBytes);
   if (expr.op() == Op::read && expr[0].op() == Op::ramp &&
       (expr[0][1].constant() != 1 || is_misaligned)) {
-    return emit_strided_read(expr);
+    return reads_column(expr) ? emit_column(expr) : emit_strided_read(expr);
   }
   Value* pointer = address(expr.name(), expr.type(), expr[0]);
   Value* mask = expr.op() == Op::masked_read ? emit(expr[1]) : nullptr;

@@ -50,6 +50,8 @@ class Expressions {
   /// A ramp or a broadcast, in lanes of `type`. A narrow one is of indices that int32 holds.
   llvm::Value* emit_lanes(const Expr& expr, Type type);
   bool is_narrow(const Expr& expr) const;
+  bool reads_column(const Expr& expr) const;
+  llvm::Value* emit_column(const Expr& expr);
   llvm::Value* emit_strided_read(const Expr& expr);
   llvm::Value* emit_read(const Expr& expr);
   void emit_leading(llvm::Value* value, llvm::Value* pointer, llvm::Value* count);

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <span>
 
+#include "compiler/space/panel_copy.h"
 #include "compiler/space/step_writer.h"
 #include "compiler/space/tiling.h"
 #include "support/basics.h"
@@ -27,13 +28,13 @@ class Tiler : StepWriter {
 
   Schedule steps(const std::optional<Strip>& strip) {
     if (packs()) {
-      pack_panel(*unit_.panel);
+      write_panel_copy(*this, unit_, tiling_, geometry_);
     }
     const std::vector<Stage> feeders = is_paired() ? std::vector{round_operand()} : unit_.feeders;
     const std::string block =
         strip ? tile_in_strip(*strip) : (tiling_.chunk > 0 ? tile_in_chunks() : tile_directly());
     if (tiling_.panel == Placement::block) {
-      take(ComputeAt{panel_name(), block});
+      take(ComputeAt{panel_name(unit_), block});
     }
     for (const Stage& feeder : feeders) {
       place_feeder(feeder, block);
@@ -171,7 +172,7 @@ class Tiler : StepWriter {
   /// Each step of `tile` is one tile, and each step of `panel` takes the next stretch of the panel.
   void fill_tile(const std::string& tile, const std::string& panel) {
     if (tiling_.prefetch && tiling_.sweeps_rows()) {
-      take(Prefetch{panel_name(), panel});
+      take(Prefetch{panel_name(unit_), panel});
     }
     if (tiling_.fetch_tile) {
       take(Prefetch{unit_.root.name, tile});
@@ -228,57 +229,6 @@ class Tiler : StepWriter {
                     depth.outer,
                 depth.inner + tile_rows.inner, tile_columns.inner[0]);
     return block;
-  }
-
-  std::string panel_name() const { return unit_.reduction->name + "_panel"; }
-
-  /// Lays the panel out in the order that a tile reads it.
-  void pack_panel(const Panel& panel) {
-    using Part = LayoutAxis::Part;
-    const std::vector<Expr>& indices = panel.access.operands();
-    std::vector<LayoutAxis> walked{{panel.column_index, Part::block, geometry_.width}};
-    for (const SizedAxis& axis : unit_.depth) {
-      const Expr step = variable(unit_.reduction->reduction_axes[axis.position].name);
-      const std::size_t index = std::ranges::find(indices, step) - indices.begin();
-      if (index < indices.size() && tiling_.chunk > 0 && &axis == &unit_.depth.back()) {
-        walked.insert(walked.begin() + 1, {index, Part::block, tiling_.chunk});
-        walked.push_back({index, Part::within, tiling_.chunk});
-      } else if (index < indices.size()) {
-        walked.push_back({index});
-      }
-    }
-    walked.push_back({panel.column_index, Part::within, geometry_.width});
-
-    CacheRead copy{panel.access.name(), unit_.reduction->name, panel_name()};
-    if (is_paired()) {
-      LayoutAxis& run = walked[walked.size() - 2];
-      run = {run.axis, Part::block, geometry_.terms};
-      walked.push_back({run.axis, Part::within, geometry_.terms});
-      copy.type = Type::bfloat16;
-    }
-    for (std::size_t index = 0; index < indices.size(); ++index) {
-      if (std::ranges::count(walked, index, &LayoutAxis::axis) == 0) {
-        copy.layout.push_back({index});
-      }
-    }
-    const auto axis = [&](std::size_t i) { return loop_name(copy.copy, fmt::format("a{}", i)); };
-    Loops shared;  // The axes outside the column tiles, and those.
-    while (shared.size() <= copy.layout.size()) {
-      shared.push_back(axis(shared.size()));
-    }
-    copy.layout.insert(copy.layout.end(), walked.begin(), walked.end());
-    take(panel.constant ? Step(Pack{copy}) : Step(copy));
-    if (panel.constant) {
-      bind({shared.back()}, LoopKind::parallel);
-    } else if (tiling_.panel == Placement::whole) {
-      bind(fuse(shared, "tiles"), LoopKind::parallel);
-    }
-    if (is_paired()) {
-      bind({axis(copy.layout.size() - 1)}, LoopKind::vectorized);
-    } else if (panel.contiguous) {
-      bind(split(axis(copy.layout.size() - 1), geometry_.lanes, Tail::mask).inner,
-           LoopKind::vectorized);
-    }
   }
 
   void place_feeder(const Stage& feeder, const std::string& block) {

@@ -99,6 +99,21 @@ TEST(Chain, PacksAnOperandOnceIfManyStripsReadIt) {
   EXPECT_TRUE(contains(labels, "mix.copy_panel=yes"));
 }
 
+TEST(Chain, TurnsKeysOverInSquaresWhetherOrNotTheyFillThem) {
+  for (const char* name : {"x86-64-v3", "x86-64-v4"}) {
+    for (const Task& task :
+         {attention("64", 32), attention("71", 21), attention("n", 19, "size n = 60..90")}) {
+      const Space space(task, target_named(name, 2));
+      for (const char* copy : {"scaled.copy_panel=yes", "scaled.copy_panel=block"}) {
+        const Schedule schedule = space.schedule(space.overlaid(space.ranked().front(), copy));
+        EXPECT_NE(to_text(schedule).find("scores_panel_square"), std::string::npos);
+        EXPECT_TRUE(matches_interpreter(task, schedule, timing_sizes(task),
+                                        Target{native_instruction_set()}));
+      }
+    }
+  }
+}
+
 TEST(RandomChains, AreRightFusedOrNotOnEveryTarget) {
   for (std::int64_t round = 0; round < setting("TUNEFARM_TEST_CASES", 600) / 20; ++round) {
     Dice dice(round);

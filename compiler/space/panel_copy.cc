@@ -1,0 +1,110 @@
+#include "compiler/space/panel_copy.h"
+
+#include <algorithm>
+
+#include "support/basics.h"
+
+namespace tunefarm {
+namespace {
+
+std::string axis_of(const CacheRead& step, std::size_t axis) {
+  return loop_name(step.copy, fmt::format("a{}", axis));
+}
+
+/// The column tiles, the steps of the sum, and the columns of a tile.
+std::vector<LayoutAxis> walked_axes(const Unit& unit, const Panel& panel, const Tiling& tiling,
+                                    const Geometry& geometry) {
+  using Part = LayoutAxis::Part;
+  const std::vector<Expr>& indices = panel.access.operands();
+  std::vector<LayoutAxis> walked{{panel.column_index, Part::block, geometry.width}};
+  for (const SizedAxis& axis : unit.depth) {
+    const Expr step = variable(unit.reduction->reduction_axes[axis.position].name);
+    const std::size_t index = std::ranges::find(indices, step) - indices.begin();
+    if (index < indices.size() && tiling.chunk > 0 && &axis == &unit.depth.back()) {
+      walked.insert(walked.begin() + 1, {index, Part::block, tiling.chunk});
+      walked.push_back({index, Part::within, tiling.chunk});
+    } else if (index < indices.size()) {
+      walked.push_back({index});
+    }
+  }
+  walked.push_back({panel.column_index, Part::within, geometry.width});
+  if (geometry.terms > 1) {
+    LayoutAxis& run = walked[walked.size() - 2];
+    run = {run.axis, Part::block, geometry.terms};
+    walked.push_back({run.axis, Part::within, geometry.terms});
+  }
+  return walked;
+}
+
+/// For a copy whose last axis but one is the original's last, as with attention's keys. A square
+/// of vectors is loaded as it lies, and stored with its lanes and its vectors changing places.
+void copy_in_squares(StepWriter& writer, const CacheRead& copy, std::int64_t lanes) {
+  const std::size_t last = copy.layout.size() - 1;
+  CacheRead square{copy.tensor, copy.reader, copy.copy + "_square", copy.layout};
+  CacheRead turned{square.copy, copy.reader, copy.copy};
+  for (std::size_t axis = 0; axis <= last; ++axis) {
+    turned.layout.push_back({axis});
+  }
+  for (CacheRead* step : {&square, &turned}) {
+    std::swap(step->layout[last - 1], step->layout[last]);
+    writer.take(*step);
+  }
+  const Halves depth = writer.split(axis_of(turned, last - 1), lanes, Tail::mask);
+  const Halves columns = writer.split(axis_of(turned, last), lanes, Tail::peel);
+  writer.reorder(columns.outer + depth.outer + depth.inner + columns.inner);
+  writer.bind(depth.inner, LoopKind::unrolled);
+  writer.bind(columns.inner, LoopKind::vectorized);
+  writer.take(ComputeAt{square.copy, depth.outer[0]});
+  writer.bind(writer.split(axis_of(square, last - 1), lanes, Tail::peel).inner, LoopKind::unrolled);
+  writer.bind(writer.split(axis_of(square, last), lanes, Tail::mask).inner, LoopKind::vectorized);
+}
+
+}  // namespace
+
+std::string panel_name(const Unit& unit) {
+  return unit.reduction->name + "_panel";
+}
+
+void write_panel_copy(StepWriter& writer, const Unit& unit, const Tiling& tiling,
+                      const Geometry& geometry) {
+  const Panel& panel = *unit.panel;
+  const std::size_t rank = panel.access.operands().size();
+  const std::vector<LayoutAxis> walked = walked_axes(unit, panel, tiling, geometry);
+  CacheRead copy{panel.access.name(), unit.reduction->name, panel_name(unit)};
+  for (std::size_t index = 0; index < rank; ++index) {
+    if (std::ranges::count(walked, index, &LayoutAxis::axis) == 0) {
+      copy.layout.push_back({index});
+    }
+  }
+  Loops shared;  // The axes outside the column tiles, and those.
+  while (shared.size() <= copy.layout.size()) {
+    shared.push_back(axis_of(copy, shared.size()));
+  }
+  copy.layout.insert(copy.layout.end(), walked.begin(), walked.end());
+  const std::string innermost = axis_of(copy, copy.layout.size() - 1);
+
+  const bool is_paired = geometry.terms > 1;
+  if (is_paired) {
+    copy.type = Type::bfloat16;
+  }
+  if (panel.constant) {
+    writer.take(Pack{copy});
+    writer.bind({shared.back()}, LoopKind::parallel);
+  } else {
+    if (!is_paired && !panel.contiguous && walked.size() > 2 && walked.end()[-2].axis == rank - 1) {
+      copy_in_squares(writer, copy, geometry.lanes);
+    } else {
+      writer.take(copy);
+    }
+    if (tiling.panel == Placement::whole) {
+      writer.bind(writer.fuse(shared, "tiles"), LoopKind::parallel);
+    }
+  }
+  if (is_paired) {
+    writer.bind({innermost}, LoopKind::vectorized);
+  } else if (panel.contiguous) {
+    writer.bind(writer.split(innermost, geometry.lanes, Tail::mask).inner, LoopKind::vectorized);
+  }
+}
+
+}  // namespace tunefarm

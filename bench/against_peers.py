@@ -135,7 +135,9 @@ def main() -> None:
                     for pair, speed in found.items():
                         speeds[pair].append(speed)
                 if threads == arguments.threads[0]:
-                    curves[model.stem] = curve_of(Path(folder) / "state")
+                    curves[model.stem.removesuffix("_torchscript")] = curve_of(
+                        Path(folder) / "state"
+                    )
     if arguments.plot:
         arguments.plot.write_text(plot(curves))
     for pair, all_found in speeds.items():

@@ -29,10 +29,11 @@ class Part:
 PARTS = {
     "models": Part(
         "tuned, a mean of 1.3 over ONNX Runtime with none below 1.05, and of 1.15 over OpenVINO;"
-        " untuned, 1.0; at most 1.25 times its memory; tasks within a tenth of their model",
-        ["against_peers"],
+        " untuned, 1.0; outputs within 1e-3; at most 1.25 times its memory; tasks within a tenth"
+        " of their model",
+        ["against_peers --plot build/tuning.svg"],
+        SIX,
     ),
-    "trained": Part("the same with trained weights, and within 1e-3", ["against_peers"], SIX),
     "others": Part(
         "a mean of 1.2 over ONNX Runtime on five other models, with none below 1.0",
         ["against_peers --no-openvino --rounds 8"],

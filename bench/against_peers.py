@@ -142,9 +142,8 @@ def main() -> None:
         arguments.plot.write_text(plot(curves))
     for pair, all_found in speeds.items():
         mean = statistics.geometric_mean(all_found)
-        print(
-            f"{pair}: a geometric mean of {mean:.3f}, from {min(all_found):.3f} to {max(all_found):.3f}"
-        )
+        spread = f"from {min(all_found):.3f} to {max(all_found):.3f}"
+        print(f"{pair}: a geometric mean of {mean:.3f}, {spread}")
 
 
 if __name__ == "__main__":

@@ -201,8 +201,9 @@ std::vector<wire::Item> Job::take_work(Seconds spent, std::int64_t rivals) {
       pursue(task, std::move(*final));
     }
   }
+  const Seconds waited = spent - built_since_;
   if ((!searching_ && building_ == 0) || std::ssize(built_) >= 2 * kWave ||
-      (rivals > 1 && spent - built_since_ > kLongestWait)) {
+      (rivals > 1 && waited > kLongestWait) || waited > left_to_search(spent)) {
     // A task's candidates go together, so that its tensors are warm, and its final goes first.
     std::ranges::stable_sort(built_, {},
                              [](const Attempt& attempt) { return attempt.candidate.task; });
@@ -232,6 +233,11 @@ void Job::hold_finals(Seconds spent) {
   }
 }
 
+Seconds Job::left_to_search(Seconds spent) const {
+  return record_.budget.count() > 0 ? record_.budget - finals_.reserve(record_.budget) - spent
+                                    : Seconds::max();
+}
+
 std::int64_t Job::room(Seconds spent) const {
   std::int64_t room = std::numeric_limits<std::int32_t>::max();
   if (record_.max_trials > 0) {
@@ -239,8 +245,7 @@ std::int64_t Job::room(Seconds spent) const {
   }
   // Waves shrink toward the end, so that the last one and its finals are done in time.
   if (record_.budget.count() > 0 && started_ > 0) {
-    const Seconds left = record_.budget - finals_.reserve(record_.budget) - spent;
-    const double at_this_rate = static_cast<double>(started_) * (left / spent);
+    const double at_this_rate = static_cast<double>(started_) * (left_to_search(spent) / spent);
     room = static_cast<std::int64_t>(std::min(static_cast<double>(room), at_this_rate / 2));
   }
   return exhausted_ || plateau_.is_reached() || finals_.have_begun() ? 0 : room;

@@ -18,7 +18,7 @@ namespace tunefarm::coordinator {
 /// results, candidates and time, and then takes what it wants done.
 ///
 /// Candidates go in waves, all built and then all timed, so that a host with few cores switches
-/// between the two seldom.
+/// between the two seldom. A wave that would outlast the budget is timed in parts.
 class Job {
  public:
   /// Items and trials are numbered from `handle`, which must be far from any other job's.
@@ -73,6 +73,9 @@ class Job {
   bool has_searched(Seconds spent) const;
   void hold_finals(Seconds spent);
   void report_finals(db::Batch& batch, wire::JobStatus& status) const;
+
+  /// Of the budget, before the finals in the model. It is endless without a budget.
+  Seconds left_to_search(Seconds spent) const;
 
   /// How many more candidates the limits on trials and time leave room for.
   std::int64_t room(Seconds spent) const;

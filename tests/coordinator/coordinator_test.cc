@@ -183,6 +183,22 @@ TEST_F(CoordinatorTest, SpendsTheBudgetOnlyWhileItHasWorkers) {
   EXPECT_LE(status.spent_seconds(), 0.52);
 }
 
+TEST_F(CoordinatorTest, TimesWhatIsBuiltWhenTheWholeWaveWouldOutlastTheBudget) {
+  submit(2);
+  work();
+  ++job_;
+  submit(0, 10);  // Its tasks are timed already, so it has no rate by which to size a wave.
+  while (poll().state() == wire::JobStatus::RUNNING) {
+    if (const wire::Lease lease = ask("measure"); lease.id() != 0) {
+      say("measure", results_of(lease));
+    }
+    const wire::Lease lease = ask("builder");
+    pass(Seconds(std::max(lease.items_size(), 1)));
+    say("builder", results_of(lease));
+  }
+  EXPECT_GT(poll().trials(), 0);
+}
+
 TEST_F(CoordinatorTest, AGpuGetsOnlyCodeThatFitsItAndMayBeFarFasterThanACore) {
   program_ = R"(task 1
     input x: float32[4096, 4096]

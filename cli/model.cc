@@ -185,8 +185,10 @@ void Model::check_target(const Target& target) const {
       !has_features(target, target.gpu ? "cuda:sm_80" : kBf16Target) &&
       std::ranges::any_of(tasks(),
                           [](const ExtractedTask& task) { return uses_bfloat16(task.task); })) {
-    throw InputError("--precision bf16 needs {} or cuda:sm_80, and would only slow {} down",
-                     kBf16Target, target.name());
+    throw InputError(
+        "--precision bf16 would only slow {} down, as it has no bf16 instructions; leave the flag "
+        "out, or use a machine with {} or cuda:sm_80",
+        target.name(), kBf16Target);
   }
 }
 

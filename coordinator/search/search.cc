@@ -33,14 +33,14 @@ bool has_newer_steps(const std::string& schedule) {
 
 /// Why the model cannot be timed whole, if so.
 std::string obstacle_to_finals(const Phase& run, const JobPlan& plan, const Target& target) {
-  if (run.calls.size() < 2) {
-    return "it is a single task";
-  }
   if (target.gpu) {
     return "it is measured only on a CPU";
   }
   if (std::ranges::any_of(run.tasks, [](const auto& one) { return !one.task.sizes.empty(); })) {
     return "it has open dimensions";
+  }
+  if (run.calls.size() < 2) {
+    return "it is a single task";
   }
   return plan.tasks.size() < run.tasks.size() ? "the job has only some of its tasks" : "";
 }

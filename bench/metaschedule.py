@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import sys
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,6 +15,7 @@ import onnxruntime
 from bench.library import Array
 
 TRIALS_FOR_A_TASK = 256
+SECONDS_OF_A_FAILED_TRIAL = 1e10  # What it records in place of a time.
 
 
 def with_norms_folded(model: Path, folder: Path) -> onnx.ModelProto:
@@ -25,6 +27,16 @@ def with_norms_folded(model: Path, folder: Path) -> onnx.ModelProto:
     folded = onnx.load(folder / "folded.onnx")
     (folder / "folded.onnx").unlink()
     return folded
+
+
+def count_trials(folder: Path) -> int:
+    """Refuses a run that mostly failed, as on a slow machine: beating that would mean nothing."""
+    lines = (folder / "database_tuning_record.json").read_text().splitlines()
+    times = [json.loads(line)[1][1] for line in lines]
+    failed = sum(min(seconds) >= SECONDS_OF_A_FAILED_TRIAL for seconds in times)
+    if 2 * failed >= len(times):
+        sys.exit(f"{failed} of TVM's {len(times)} trials failed; its logs are in {folder}")
+    return len(times)
 
 
 class MetaSchedule:
@@ -62,8 +74,7 @@ class MetaSchedule:
             started = time.monotonic()
             pipeline(trials)(network)
             seconds = time.monotonic() - started
-            records = (folder / "database_tuning_record.json").read_text().count("\n")
-            effort.write_text(json.dumps([seconds, records]))
+            effort.write_text(json.dumps([seconds, count_trials(folder)]))
         self.seconds, self.trials = json.loads(effort.read_text())
         os.sched_setaffinity(0, cores)
         os.environ["TVM_BIND_THREADS"] = "0"  # Or it would pin the thread that its rivals run on.

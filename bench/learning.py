@@ -34,6 +34,9 @@ TASKS: dict[str, Callable[[], onnx.ModelProto]] = {
     "depthwise": lambda: models.convolution(384, 14, group=384),
 }
 
+# For ResNet-18: from about what timing its defaults takes, to where its gains level off.
+BUDGETS = ("3s", "5s", "7s", "10s")
+
 
 def speeds_over_default(
     model: Path, libraries: dict[tuple[str, int], Path], threads: int, folder: Path
@@ -83,7 +86,7 @@ def compare_databases(arguments: argparse.Namespace, folder: Path) -> None:
     threads, seeds = arguments.threads, range(arguments.seeds)
     tuned(known, folder / "known", threads, 0, "--budget", "40s")
     libraries = {}
-    for budget, start, seed in itertools.product(("3s", "10s"), ("empty", "warm"), seeds):
+    for budget, start, seed in itertools.product(BUDGETS, ("empty", "warm"), seeds):
         state = folder / f"{start}-{budget}-{seed}"
         if start == "warm":
             subprocess.run(["cp", "-a", folder / "known", state], check=True)

@@ -45,6 +45,21 @@ TEST(Winograd, RandomPointsOfItsSketchAreRightAtEveryKindOfTail) {
   }
 }
 
+TEST(Winograd, TransformsOperandsThatWereRoundedToBfloat16) {
+  const Task task = task_from(R"(
+    input x: float32[8, 9, 20]
+    constant w: float32[27, 20, 3, 3]
+    y[i < 6, j < 7, c < 27] = sum(u < 3, v < 3, k < 20)
+        float32(bfloat16(x[i + u, j + v, k])) * float32(bfloat16(w[c, k, u, v]))
+    output y)");
+  const Target target{richest_instruction_set(), 2};
+  const std::vector<Space> spaces = spaces_for(task, target);
+  ASSERT_EQ(spaces.size(), 3U);
+  for (const Space& space : spaces) {
+    EXPECT_TRUE(matches_interpreter(task, space.schedule(space.ranked().front()), {{}}, target));
+  }
+}
+
 TEST(Winograd, IsRefusedWhereItWouldBeWrongOrIsForbidden) {
   const auto refusal = [](const std::string& term, const std::string& more = "") {
     const Task task = task_from(

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "compiler/graph/rewrites.h"
+#include "compiler/ir/sizes.h"
 #include "support/basics.h"
 
 namespace tunefarm {
@@ -43,9 +44,42 @@ std::optional<std::size_t> inherited_axis(const Stage& stage, const Moves& moves
   return std::nullopt;
 }
 
+/// Whether `access` runs along memory where `stage` does, and far enough to be worth a vector.
+bool runs_with(const Stage& stage, const Expr& access, const Ranges& sizes) {
+  constexpr std::int64_t kLeastRun = 4;
+  return !stage.axes.empty() && !access.operands().empty() &&
+         range_of(stage.axes.back().extent, sizes).high >= kLeastRun &&
+         uses_variable(access.operands().back(), stage.axes.back().name);
+}
+
 }  // namespace
 
-Task choose_layouts(Task program) {
+std::set<std::string> filters_of_planes(const Task& program) {
+  const std::set<std::string> constants = constants_of(program);
+  const Ranges sizes = ranges_of(program.sizes);
+  std::set<std::string> as_given;  // The inputs, and all that keeps their order in memory.
+  for (const Input& input : program.inputs) {
+    as_given.insert(input.name);
+  }
+  std::set<std::string> filters;
+  for (const Stage& stage : program.stages) {
+    const std::optional<std::size_t> channel = axis_of_weights(stage, constants);
+    const auto keeps_order = [&](const Expr& access) {
+      return constants.contains(access.name()) ||
+             (as_given.contains(access.name()) && runs_with(stage, access, sizes) &&
+              (!channel || contains(access.operands(), variable(stage.axes[*channel].name))));
+    };
+    if (!constants.contains(stage.name) && std::ranges::all_of(reads_in(stage.body), keeps_order)) {
+      as_given.insert(stage.name);
+      if (channel && *channel + 1 < stage.axes.size()) {
+        filters.insert(stage.name);
+      }
+    }
+  }
+  return filters;
+}
+
+Task choose_layouts(Task program, const std::set<std::string>& exempt) {
   const std::set<std::string> constants = constants_of(program);
   Moves moves;
   for (Stage& stage : program.stages) {
@@ -60,7 +94,8 @@ Task choose_layouts(Task program) {
     if (!axis) {
       axis = inherited_axis(stage, moves);
     }
-    if (axis && *axis + 1 < stage.axes.size() && !contains(program.outputs, stage.name)) {
+    if (axis && *axis + 1 < stage.axes.size() && !contains(program.outputs, stage.name) &&
+        !exempt.contains(stage.name)) {
       move_last(stage.axes, *axis);
       moves.emplace(stage.name, *axis);
     }

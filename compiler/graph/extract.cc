@@ -163,7 +163,9 @@ Extraction extract_tasks(Task program, std::int64_t version) {
                    .forbids_winograd = program.forbids_winograd,
                    .takes_bfloat16 = program.takes_bfloat16};
   const bool settles = version >= 3 && settle_literal_indices(program);
-  program = choose_layouts(fold_scales(remove_unused(std::move(program))));
+  program = fold_scales(remove_unused(std::move(program)));
+  const auto planar = version >= 4 ? filters_of_planes(program) : std::set<std::string>();
+  program = choose_layouts(std::move(program), planar);
   if (version >= 2) {
     program = fold_views(std::move(program));
     extraction.aliases = find_aliases(program);
@@ -182,8 +184,8 @@ Extraction extract_tasks(Task program, std::int64_t version) {
   for (const FusedGroup& group : groups) {
     extractor.add(group, group.constant ? extraction.on_load : extraction.on_run);
   }
-  if (version == 3 && !settles && groups.size() == unchained && !extractor.has_parted()) {
-    extraction.version = 2;
+  if (version >= 3 && planar.empty()) {
+    extraction.version = settles || groups.size() != unchained || extractor.has_parted() ? 3 : 2;
   }
   return extraction;
 }

@@ -10,8 +10,9 @@ namespace tunefarm {
 
 /// Goes up whenever a rule changes which tasks a model gives. Jobs record it.
 /// Version 2 adds `fold_views`, aliases and `merge_groups`. Version 3 adds
-/// `settle_literal_indices`, `chain_groups`, and a tensor that is an input twice.
-inline constexpr std::int64_t kExtractionVersion = 3;
+/// `settle_literal_indices`, `chain_groups`, and a tensor that is an input twice. Version 4 adds
+/// `filters_of_planes`.
+inline constexpr std::int64_t kExtractionVersion = 4;
 
 /// In a version's place: the program is one task, just as it is.
 inline constexpr std::int64_t kNoExtraction = 0;
@@ -40,7 +41,7 @@ struct Phase {
 };
 
 struct Extraction {
-  std::int64_t version = kExtractionVersion;  ///< 2, if version 3's rules changed nothing.
+  std::int64_t version = kExtractionVersion;  ///< 2 or 3, if later rules changed nothing.
   Phase on_load = {};  ///< Folds constants. It runs once, so nothing tunes it.
   Phase on_run = {};
   Aliases aliases = {};

@@ -41,6 +41,35 @@ TEST(Extraction, FoldsAScaleIntoTheWeightsAndSharesEqualTasks) {
   EXPECT_THAT(extraction.on_load.calls[0].inputs, testing::ElementsAre("second", "scale"));
 }
 
+/// A depthwise filter of 8 channels, whose `source` is a tensor or two that end in `image`.
+Task filtered(std::string_view source, int width) {
+  return task_from(fmt::format(R"(
+    constant taps: float32[8, 3]
+    {}
+    conv_2[c < 8, p < {}] = sum(k < 3) image[c, p + k] * taps[c, k]
+    copy_3[c < 8, p < {}] = conv_2[c, p]
+    output copy_3)",
+                               source, width, width));
+}
+
+TEST(Extraction, FiltersAnInputsPlanesAsTheyLie) {
+  const Task program = filtered("input image: float32[8, 12]", 10);
+  const Extraction extraction = extract_tasks(program);
+  EXPECT_EQ(extraction.version, 4);
+  ASSERT_EQ(extraction.on_run.calls.size(), 1U);
+  EXPECT_EQ(summary_of(extraction.on_run.tasks[0].task), "conv 3 -> 8x10");
+  EXPECT_EQ(summary_of(extract_tasks(program, 3).on_run.tasks[0].task), "conv 3 -> 10x8");
+}
+
+TEST(Extraction, FiltersAlongTheChannelsIfTheyLieLastOrLinesAreShort) {
+  const Extraction turned = extract_tasks(
+      filtered("input x: float32[12, 8]\n image[c < 8, p < 12] = x[p, c]", 10));
+  EXPECT_EQ(summary_of(turned.on_run.tasks[0].task), "conv 3 -> 10x8");
+  EXPECT_EQ(turned.version, 2);
+  const Extraction narrow = extract_tasks(filtered("input image: float32[8, 4]", 2));
+  EXPECT_EQ(summary_of(narrow.on_run.tasks[0].task), "conv 3 -> 2x8");
+}
+
 const char* const kHeads = R"(
   input x: float32[6, 8]
   constant w: float32[8, 8]

@@ -7,6 +7,7 @@
 #include "compiler/space/gpu/sketches.h"
 #include "compiler/space/row_sketch.h"
 #include "compiler/space/tiling.h"
+#include "compiler/space/transpose_sketch.h"
 #include "compiler/space/winograd_sketch.h"
 
 namespace tunefarm {
@@ -24,6 +25,11 @@ struct TilingSketch {
   Target target;
 };
 
+Sketch unit_sketch(const Task& task, const Unit& unit, const Target& target) {
+  std::optional<Sketch> turned = transpose_sketch(task, unit, target);
+  return turned ? std::move(*turned) : make_sketch(unit.root.name, TilingSketch{unit, target});
+}
+
 Sketches link_sketches(const Task& task, const Target& target) {
   if (target.gpu) {
     return gpu_sketches(task, *target.gpu);
@@ -34,7 +40,7 @@ Sketches link_sketches(const Task& task, const Target& target) {
   Anatomy anatomy = dissect(task);
   Sketches sketches{std::move(anatomy.prelude), {}};
   for (const Unit& unit : anatomy.units) {
-    sketches.parts.push_back(make_sketch(unit.root.name, TilingSketch{unit, target}));
+    sketches.parts.push_back(unit_sketch(anatomy.task, unit, target));
   }
   return sketches;
 }
@@ -61,8 +67,7 @@ std::optional<Sketches> winograd_sketches(const Task& task, std::int64_t size,
   for (const Unit& unit : anatomy.units) {
     std::optional<Sketch> own = winograd_sketch(anatomy.task, unit, size, target);
     suits |= own.has_value();
-    sketches.parts.push_back(own ? std::move(*own)
-                                 : make_sketch(unit.root.name, TilingSketch{unit, target}));
+    sketches.parts.push_back(own ? std::move(*own) : unit_sketch(anatomy.task, unit, target));
   }
   return suits ? std::optional(std::move(sketches)) : std::nullopt;
 }

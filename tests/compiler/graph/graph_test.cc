@@ -62,8 +62,8 @@ TEST(Extraction, FiltersAnInputsPlanesAsTheyLie) {
 }
 
 TEST(Extraction, FiltersAlongTheChannelsIfTheyLieLastOrLinesAreShort) {
-  const Extraction turned = extract_tasks(
-      filtered("input x: float32[12, 8]\n image[c < 8, p < 12] = x[p, c]", 10));
+  const Extraction turned =
+      extract_tasks(filtered("input x: float32[12, 8]\n image[c < 8, p < 12] = x[p, c]", 10));
   EXPECT_EQ(summary_of(turned.on_run.tasks[0].task), "conv 3 -> 10x8");
   EXPECT_EQ(turned.version, 2);
   const Extraction narrow = extract_tasks(filtered("input image: float32[8, 4]", 2));

@@ -117,6 +117,36 @@ TEST_P(RandomPoints, OfASymbolicProductAreRightAtEveryKindOfTail) {
   }
 }
 
+TEST(Transpose, GoesInSquaresThatAreRightAtEveryEdge) {
+  for (const char* text : {
+           R"(input x: float32[2, 3, 21, 37]
+              y[n < 2, c < 37, h < 3, w < 21] = x[n, h, w, c]
+              output y)",
+           R"(size m = 1..40
+              size k = 1..70
+              input x: float32[k, m]
+              input z: float32[m, k]
+              y[i < m, j < k] = max(x[j, i] + z[i, j], x[j, i])
+              output y)",
+           R"(input x: int32[2, 7, 5]
+              y[i < 5, copy < 3, j < 7, one < 1] = x[1, j, i]
+              output y)",
+           R"(input x: float32[18, 19]
+              input z: float32[21, 33]
+              y[i < 21, j < 33] = select(i < 19 && j < 18, x[j, i], z[i, j])
+              output y)"}) {
+    const Task task = task_from(text);
+    const Space space(task, target_named("x86-64-v4", 2));
+    for (const Point& point : space.ranked()) {
+      for (const char* order : {"in_order=reads", "in_order=writes"}) {
+        const Schedule schedule = space.schedule(space.overlaid(point, order));
+        EXPECT_THAT(to_text(schedule), HasSubstr("compute y_square at"));
+        EXPECT_TRUE(matches_interpreter(task, schedule, checking_sizes(task)));
+      }
+    }
+  }
+}
+
 TEST(DefaultSchedule, TakesEachRowOfASoftmaxThroughAllItsStages) {
   const Task task = task_from(R"(
     size n = 1..150

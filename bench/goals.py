@@ -53,9 +53,9 @@ PARTS = {
         ],
     ),
     "avx2": Part(
-        "none: this reports an AVX2 build, against peers that use AVX-512",
+        "none: this reports an AVX2 build. The peers use AVX-512 too, if the processor has it",
         ["against_peers --target x86-64-v3 --threads 2"],
-        needs="avx512f",
+        needs="avx2",
     ),
     "tvm": Part(
         "0.97 of TVM's speed in 1/50 of its tuning time, at 20 times its candidates a second",

@@ -15,8 +15,9 @@ Task remove_unused(Task program);
 Task fold_scales(Task program);
 
 /// Stores the result of a product with constant weights with the weights' own axis last, so that
-/// vectors run along it, and lets later stages follow. For images, that is channels-last.
-Task choose_layouts(Task program, const std::set<std::string>& exempt = {});
+/// vectors run along it, and lets later stages follow. For images, that is channels-last. The
+/// stages in `exempt` keep their order.
+Task choose_layouts(Task program, const std::set<std::string>& exempt);
 
 /// The depthwise convolutions of images that still lie in planes, as the model's caller gave them.
 /// Their vectors can run along a line as well, which spares turning each image over, and back.

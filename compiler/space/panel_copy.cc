@@ -7,10 +7,6 @@
 namespace tunefarm {
 namespace {
 
-std::string axis_of(const CacheRead& step, std::size_t axis) {
-  return loop_name(step.copy, fmt::format("a{}", axis));
-}
-
 /// The column tiles, the steps of the sum, and the columns of a tile.
 std::vector<LayoutAxis> walked_axes(const Unit& unit, const Panel& panel, const Tiling& tiling,
                                     const Geometry& geometry) {

@@ -15,6 +15,10 @@ Loops loops_of(const std::string& stage, const std::vector<Axis>& axes) {
   return loops;
 }
 
+std::string axis_of(const CacheRead& step, std::size_t axis) {
+  return loop_name(step.copy, fmt::format("a{}", axis));
+}
+
 Halves StepWriter::split(const std::string& loop, std::int64_t factor, Tail tail) {
   take(Split{loop, factor, tail});
   return {{outer_of(loop)}, {inner_of(loop)}};

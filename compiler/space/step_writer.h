@@ -13,6 +13,9 @@ Loops operator+(Loops a, const Loops& b);
 
 Loops loops_of(const std::string& stage, const std::vector<Axis>& axes);
 
+/// The loop over one axis of the copy that `step` makes.
+std::string axis_of(const CacheRead& step, std::size_t axis);
+
 /// The two sides of some splits.
 struct Halves {
   Loops outer;

@@ -35,8 +35,8 @@ struct TransposeSketch {
 
   Schedule steps(const Squares& squares) const {
     StepWriter writer;
-    const std::string square = root.name + "_square";
-    writer.take(CacheRead{access.name(), root.name, square});
+    const CacheRead square{access.name(), root.name, root.name + "_square"};
+    writer.take(square);
 
     // A last square moves back until it is full, which takes a split into whole vectors.
     Loops around = loops_of(root.name, root.axes);
@@ -55,12 +55,9 @@ struct TransposeSketch {
     writer.bind({within.back()}, LoopKind::vectorized);
     writer.bind(writer.fuse({around.begin(), around.end() - 1}, "block"), LoopKind::parallel);
 
-    writer.take(ComputeAt{square, around.back()});
-    const auto loop_for = [&](const SizedAxis& axis) {
-      return loop_name(square, fmt::format("a{}", index_of(axis.position)));
-    };
-    writer.bind({loop_for(columns)}, LoopKind::unrolled);
-    writer.bind({loop_for(across)}, LoopKind::vectorized);
+    writer.take(ComputeAt{square.copy, around.back()});
+    writer.bind({axis_of(square, *index_of(columns.position))}, LoopKind::unrolled);
+    writer.bind({axis_of(square, *index_of(across.position))}, LoopKind::vectorized);
     return writer.written();
   }
 
@@ -71,26 +68,25 @@ struct TransposeSketch {
     return planes * vectors * (2 + std::log2(side)) * (squares.reads_in_order ? 1 : 1.2);
   }
 
-  /// Which of the operand's indices an axis of the root is. Its rank, if none.
-  std::size_t index_of(std::size_t axis) const {
+  /// Which of the operand's indices an axis of the root is, if any.
+  std::optional<std::size_t> index_of(std::size_t axis) const {
     const std::vector<Expr>& indices = access.operands();
-    return std::ranges::find(indices, variable(root.axes[axis].name)) - indices.begin();
+    const std::size_t index =
+        std::ranges::find(indices, variable(root.axes[axis].name)) - indices.begin();
+    return index < indices.size() ? std::optional(index) : std::nullopt;
   }
 
   /// `loops` has one for each axis of the root. Those that the operand lacks go outermost.
   Loops in_operands_order(const Loops& loops) const {
     std::vector<std::size_t> axes(loops.size());
     std::iota(axes.begin(), axes.end(), 0);
-    std::ranges::stable_sort(axes, {},
-                             [&](std::size_t axis) { return (index_of(axis) + 1) % (rank() + 1); });
+    std::ranges::stable_sort(axes, {}, [&](std::size_t axis) { return index_of(axis); });
     Loops ordered;
     for (const std::size_t axis : axes) {
       ordered.push_back(loops[axis]);
     }
     return ordered;
   }
-
-  std::size_t rank() const { return access.operands().size(); }
 
   Stage root;
   Expr access;

@@ -104,7 +104,7 @@ class SpreadSketch {
     Pack pack{{panel_->access.name(), stage_.name, stage_.name + "_panel"}};
     Loops axes;
     for (std::size_t axis = 0; axis < panel_->access.operands().size(); ++axis) {
-      axes.push_back(loop_name(pack.copy, fmt::format("a{}", axis)));
+      axes.push_back(axis_of(pack, axis));
       if (axis != panel_->column_index) {
         pack.layout.push_back({axis});
       }

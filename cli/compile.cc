@@ -40,7 +40,7 @@ Json selections_json(const Model& model, const std::vector<Selection>& selection
   }
   return {{"target", target.name()},
           {"threads", target.threads},
-          {"extraction", model.extraction.version},
+          {"extraction", model.graph.entry().is_one_task ? 0 : 4},
           {"tasks", tasks}};
 }
 
@@ -182,7 +182,7 @@ void tasks(const Options& options) {
                fmt::format("{:.2f}", typical_flops(task.task) / 1e6), model.summary(task)});
   }
   if (options.json) {
-    print_json({{"extraction", model.extraction.version}, {"tasks", listed}});
+    print_json({{"extraction", model.graph.entry().is_one_task ? 0 : 4}, {"tasks", listed}});
   } else {
     table.print();
   }

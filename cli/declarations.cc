@@ -170,7 +170,7 @@ void test_untried_intrinsics(const Model& model, const Winners& winners,
   std::set<std::string> tested;
   for (std::size_t task = 0; task < selections.size(); ++task) {
     Intrinsics called;
-    std::ranges::copy_if(model.graph.program.intrinsics, std::back_inserter(called),
+    std::ranges::copy_if(model.graph.entry().body.intrinsics, std::back_inserter(called),
                          [&](const auto& own) { return calls(selections[task].schedule, *own); });
     if (called.empty() || selections[task].winner) {
       continue;

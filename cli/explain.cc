@@ -11,7 +11,7 @@ namespace tunefarm::cli {
 namespace {
 
 /// Some steps leave a plan that only a later one makes whole, as a GPU's often do.
-Json nest_json(const Plan& plan, const Target& target, const std::string& step) {
+Json nest_json(const LoopPlan& plan, const Target& target, const std::string& step) {
   try {
     return {{"step", step}, {"loops", loops_text(plan, target)}, {"note", ""}};
   } catch (const InputError& error) {
@@ -20,7 +20,7 @@ Json nest_json(const Plan& plan, const Target& target, const std::string& step) 
 }
 
 Json steps_json(const Task& task, const Schedule& schedule, const Target& target) {
-  Plan plan = make_plan(task);
+  LoopPlan plan = plan_loops(task);
   Json steps = Json::array({nest_json(plan, target, "")});
   for (const Step& step : schedule) {
     plan = apply_step(std::move(plan), step);

@@ -85,8 +85,8 @@ class Reviewer {
 };
 
 /// A task file's constants that have no values become inputs, which each run copies anew.
-Graph without_constants(Graph graph, Schedule& schedule) {
-  for (Input& input : graph.program.inputs) {
+Module without_constants(Module graph, Schedule& schedule) {
+  for (Input& input : graph.entry().body.inputs) {
     if (input.constant && !graph.weights.contains(input.name)) {
       input.constant = false;
       print_note(
@@ -130,12 +130,11 @@ void write_library(const Options& options, const Model& model, const Winners& wi
   Reviewer reviewer(options, model, target, selections);
   const Review review = std::bind_front(&Reviewer::review, &reviewer);
   try {
-    if (model.extraction.version == kNoExtraction &&
-        std::ranges::any_of(model.graph.program.inputs, lacks_values)) {
-      const Graph graph = without_constants(model.graph, schedules[0]);
+    if (model.graph.entry().is_one_task &&
+        std::ranges::any_of(model.graph.entry().body.inputs, lacks_values)) {
+      const Module graph = without_constants(model.graph, schedules[0]);
       selections[0].checked = false;  // It is other code now.
-      write_library(graph, extract_tasks(graph.program, kNoExtraction), schedules, target,
-                    options.output, review);
+      write_library(graph, extract_tasks(graph.entry()), schedules, target, options.output, review);
     } else {
       write_library(model.graph, model.extraction, schedules, target, options.output, review);
     }

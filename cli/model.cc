@@ -5,10 +5,10 @@
 
 #include "cli/schedule_file.h"
 #include "cli/task_model.h"
-#include "compiler/graph/onnx/import.h"
 #include "compiler/ir/match.h"
 #include "compiler/ir/sizes.h"
 #include "compiler/ir/text.h"
+#include "compiler/onnx/import.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -19,7 +19,11 @@ Model::Model(const Options& options) {
   if (is_task) {
     read_task_file(options);
   } else if (options.constants.empty()) {
-    graph = import_onnx(options.model, parse_dimensions(options.dimensions));
+    std::string bytes = read_file(options.model, std::numeric_limits<int>::max());
+    const Dimensions dimensions = parse_dimensions(dims_of(options));
+    graph = about(options.model.string(), [&] {
+      return parse_onnx(std::move(bytes), options.model.parent_path(), dimensions);
+    });
   } else {
     throw InputError("--constant is for a task file; an ONNX model has its own weights");
   }
@@ -31,12 +35,10 @@ Model::Model(const Options& options) {
   allow_intrinsics(options);
   std::ranges::for_each(options.hand_schedules, [&](const auto& flag) { add_hand_schedule(flag); });
   require_intrinsic(options.required_intrinsic);
-  graph.program.forbids_winograd |= options.no_winograd;
-  graph.program.takes_bfloat16 =
-      options.precision.empty() ? graph.program.takes_bfloat16 : options.precision == "bf16";
-  extraction = about(options.model.string(), [&] {
-    return extract_tasks(graph.program, is_task ? kNoExtraction : kExtractionVersion);
-  });
+  graph.entry().body.forbids_winograd |= options.no_winograd;
+  graph.entry().body.takes_bfloat16 =
+      options.precision.empty() ? graph.entry().body.takes_bfloat16 : options.precision == "bf16";
+  extraction = about(options.model.string(), [&] { return extract_tasks(graph.entry()); });
 }
 
 void Model::read_task_file(const Options& options) {
@@ -58,7 +60,7 @@ void Model::read_task_file(const Options& options) {
 SharedSourceFile Model::add_file(const Path& path, bool takes_schedules) {
   const SharedSourceFile& file = files_.emplace_back(std::make_shared<const SourceFile>(path));
   for (const auto& intrinsic : file->sections.intrinsics) {
-    file->blame([&] { declare(graph.program.intrinsics, intrinsic); });
+    file->blame([&] { declare(graph.entry().body.intrinsics, intrinsic); });
   }
   for (const HandSchedule& schedule : file->sections.schedules) {
     if (takes_schedules) {
@@ -91,7 +93,7 @@ void Model::allow_intrinsics(const Options& options) {
     for (const wire::Winner& winner : read_schedule_file(options.schedules)) {
       for (const auto& intrinsic : parse_task(winner.task()).intrinsics) {
         if (*offered.insert(identity_of(*intrinsic)).first == wanted) {
-          declare(graph.program.intrinsics, intrinsic);
+          declare(graph.entry().body.intrinsics, intrinsic);
         }
       }
     }
@@ -104,7 +106,7 @@ void Model::allow_intrinsics(const Options& options) {
 }
 
 void Model::require_intrinsic(const std::string& name) {
-  Task& program = graph.program;
+  Task& program = graph.entry().body;
   program.required = name.empty() ? program.required : name;
   if (program.required.empty()) {
     return;
@@ -131,7 +133,7 @@ Options Model::adapt(Options options) const {
 }
 
 void Model::check_target(const Target& target) const {
-  if (graph.program.takes_bfloat16 &&
+  if (graph.entry().body.takes_bfloat16 &&
       !has_features(target, target.gpu ? "cuda:sm_80" : kBf16Target) &&
       std::ranges::any_of(tasks(),
                           [](const ExtractedTask& task) { return uses_bfloat16(task.task); })) {

@@ -6,7 +6,7 @@
 #include "cli/farm.h"
 #include "cli/source_file.h"
 #include "compiler/graph/extract.h"
-#include "compiler/graph/graph.h"
+#include "compiler/graph/module.h"
 
 namespace tunefarm::cli {
 
@@ -38,8 +38,8 @@ struct Model {
 
   std::string summary(const ExtractedTask& task) const;
 
-  Graph graph;
-  Extraction extraction;
+  Module graph;
+  Partition extraction;
   std::vector<Hand> hands;
 
  private:

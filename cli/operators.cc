@@ -1,4 +1,4 @@
-#include "compiler/graph/onnx/operators.h"
+#include "compiler/onnx/operators.h"
 
 #include "cli/commands.h"
 #include "cli/json.h"

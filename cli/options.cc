@@ -10,6 +10,22 @@
 
 namespace tunefarm::cli {
 
+std::map<std::string, std::string> dims_of(const Options& options) {
+  std::map<std::string, std::string> texts;
+  for (const std::string& flag : options.dimensions) {
+    const std::size_t equals = flag.rfind('=');
+    if (equals == std::string::npos || equals == 0) {
+      throw InputError(
+          "--dim {}: give a dimension's name and its size, as in --dim batch=8 or --dim seq=1..512",
+          printable(flag));
+    }
+    if (!texts.emplace(flag.substr(0, equals), flag.substr(equals + 1)).second) {
+      throw InputError("--dim gives '{}' twice", printable(flag.substr(0, equals)));
+    }
+  }
+  return texts;
+}
+
 Seconds parse_duration(std::string_view flag, const std::string& text) {
   const std::map<std::string, double> units{{"", 1},     {"ms", 1e-3}, {"s", 1},    {"m", 60},
                                             {"min", 60}, {"h", 3600},  {"d", 86400}};

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -58,6 +59,9 @@ struct Options {
   std::string role;
   bool new_farm = false;
 };
+
+/// The values of --dim, by name. Throws InputError.
+std::map<std::string, std::string> dims_of(const Options& options);
 
 /// Throws InputError.
 Seconds parse_duration(std::string_view flag, const std::string& text);

@@ -68,7 +68,7 @@ Session exact_outputs(Options options, const Target& target) {
 }  // namespace
 
 Json report_drift(const Options& options, const Model& model, const Target& target) try {
-  if (!model.graph.program.takes_bfloat16) {
+  if (!model.graph.entry().body.takes_bfloat16) {
     return {};
   }
   const Session narrow = outputs_of(options.output);

@@ -81,7 +81,7 @@ void import_winners(const Options& options) {
     about(fmt::format("{}: the winner of {} for {}", options.file.string(), short_key(winner.key()),
                       winner.target()),
           [&] {
-            lower(make_plan(parse_task(winner.task()), parse_schedule(winner.schedule())),
+            lower(plan_loops(parse_task(winner.task()), parse_schedule(winner.schedule())),
                   parse_target(winner.target()));
           });
   }

@@ -19,7 +19,7 @@ auto place_of(const wire::Winner& winner) {
   return std::tuple(winner.key(), winner.target(), winner.device());
 }
 
-std::string as_block(const std::string& text, std::string_view indent) {
+std::string old_block(const std::string& text, std::string_view indent) {
   return join(split_text(text, "\n"), "",
               [&](const std::string& line) { return fmt::format("{}| {}\n", indent, line); });
 }
@@ -32,7 +32,7 @@ class Reader {
     if (!next_is("tunefarm-schedules")) {
       throw InputError("it is not a file from 'tunefarm export'");
     }
-    if (number("tunefarm-schedules") > kVersion || number("extraction") > kExtractionVersion) {
+    if (number("tunefarm-schedules") > kVersion || number("extraction") > 4) {
       throw InputError("it is from a newer release; upgrade tunefarm");
     }
     while (next_is("key")) {
@@ -135,18 +135,17 @@ class Reader {
 
 std::string schedule_file_text(std::vector<wire::Winner> winners) {
   std::ranges::sort(winners, {}, place_of);
-  std::string text =
-      fmt::format("tunefarm-schedules {}\nextraction {}\n", kVersion, kExtractionVersion);
+  std::string text = fmt::format("tunefarm-schedules {}\nextraction {}\n", kVersion, 4);
   std::string key;
   for (const wire::Winner& winner : winners) {
     if (std::exchange(key, winner.key()) != winner.key()) {
-      text += fmt::format("\nkey {}\n{}", key, as_block(winner.task(), "  "));
+      text += fmt::format("\nkey {}\n{}", key, old_block(winner.task(), "  "));
     }
     text += fmt::format(
         "  winner {}\n    device {}\n    generator {}\n    default_ms {}\n    best_ms {}\n"
         "    {}\n{}",
         winner.target(), winner.device(), winner.generator(), winner.default_ms(), winner.best_ms(),
-        trimmed("decisions " + winner.decisions()), as_block(winner.schedule(), "    "));
+        trimmed("decisions " + winner.decisions()), old_block(winner.schedule(), "    "));
   }
   return text + "\nend\n";
 }

@@ -25,7 +25,7 @@ Selection replay(const Task& task, const Target& target, const wire::Winner& win
     selection.checked =
         winner.generator() == kGeneratorVersion && !winner.imported() && !is_from_file;
     if (!selection.checked) {
-      lower(make_plan(task, selection.schedule), target);
+      lower(plan_loops(task, selection.schedule), target);
     }
     if (winner.generator() != kGeneratorVersion) {
       selection.note = "timed with another code generator; tune again to confirm it";

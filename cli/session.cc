@@ -4,8 +4,8 @@
 #include <limits>
 #include <random>
 
-#include "compiler/graph/onnx/dimensions.h"
 #include "compiler/ir/value.h"
+#include "compiler/onnx/dimensions.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -77,7 +77,7 @@ Sizes choose_sizes(const Options& options, const LoadedModel& model,
       }
     }
   }
-  for (const auto& [name, setting] : parse_dimensions(options.dimensions)) {
+  for (const auto& [name, setting] : parse_dimensions(dims_of(options))) {
     const auto range = ranges.find(name);
     if (range == ranges.end()) {
       throw InputError("--dim names '{}', but the library has no such open dimension",

@@ -17,7 +17,7 @@ wire::Submit job_for(const Options& options, const Model& model, const Target& t
   model.check_target(target);
   wire::Submit job;
   job.set_name(printable(options.name.empty() ? options.model.filename().string() : options.name));
-  std::string program = to_text(model.graph.program);
+  std::string program = to_text(model.graph.entry().body);
   for (std::size_t task = 0; task < model.tasks().size(); ++task) {
     if (const Model::Hand* hand = model.hand_for(task)) {
       hand->file->blame(
@@ -32,7 +32,7 @@ wire::Submit job_for(const Options& options, const Model& model, const Target& t
     }
   }
   job.set_program(program);
-  job.set_extraction(model.extraction.version);
+  job.set_is_one_task(model.graph.entry().is_one_task);
   job.set_target(target.text());
   job.set_device(printable(options.device));
   job.set_budget_seconds(budget_of(options).count());

@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "cli/npy.h"
-#include "compiler/graph/onnx/dimensions.h"
 #include "compiler/ir/affine.h"
 #include "compiler/ir/bounds.h"
 #include "compiler/ir/text.h"
+#include "compiler/onnx/dimensions.h"
 #include "support/basics.h"
 #include "support/text.h"
 
@@ -103,9 +103,10 @@ std::string weights_in(const Path& path, const Input& input) {
 
 }  // namespace
 
-Graph task_as_model(const SourceFile& file, const Options& options) {
-  Graph graph;
-  Task& task = graph.program = *file.sections.task;
+Module task_as_model(const SourceFile& file, const Options& options) {
+  Module graph;
+  graph.entry().is_one_task = true;
+  Task& task = graph.entry().body = *file.sections.task;
   const Places& places = file.sections.places;
   file.blame([&] {
     if (const std::optional<StrayRead> stray = find_stray_read(task)) {
@@ -113,7 +114,7 @@ Graph task_as_model(const SourceFile& file, const Options& options) {
           "task", places.reads.at({stray->stage, stray->access}),
           stray->reason + "\n  guard it with select, or clamp the index with min and max");
     }
-    narrow_sizes(task, parse_dimensions(options.dimensions));
+    narrow_sizes(task, parse_dimensions(dims_of(options)));
     check_interface(task, places);
   });
   for (const std::string& flag : options.constants) {

@@ -25,7 +25,7 @@ struct Outcome {
 wire::Submit tested_job(const Options& options, const Model& model, const Target& target,
                         Farm& farm) {
   wire::Submit job = job_for(options, model, target);
-  for (const auto& intrinsic : model.graph.program.intrinsics) {
+  for (const auto& intrinsic : model.graph.entry().body.intrinsics) {
     const auto fits_task = [&](const ExtractedTask& task) { return fits(*intrinsic, task.task); };
     if (intrinsic->runs_on(target)) {
       test_declaration(model, intrinsic, target, farm.is_lasting() ? &farm.client() : nullptr);

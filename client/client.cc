@@ -119,6 +119,19 @@ std::vector<wire::Winner> Client::export_winners(const std::vector<std::string>&
   return winners;
 }
 
+std::vector<wire::StoredPlan> Client::plans(const std::string& model, const std::string& source) {
+  std::vector<wire::StoredPlan> plans;
+  wire::Envelope request;
+  wire::FindPlans& page = *request.mutable_find_plans();
+  page.set_model(model);
+  page.set_source(source);
+  for (wire::Envelope answer; (answer = call(request)).plans().plans_size() > 0;) {
+    std::ranges::copy(answer.plans().plans(), std::back_inserter(plans));
+    page.set_after(plans.back().place());
+  }
+  return plans;
+}
+
 std::int64_t Client::forget(const std::vector<wire::Winner>& winners) {
   std::int64_t forgotten = 0;
   for (const auto batch : batches_of(winners)) {

@@ -38,6 +38,9 @@ class Client {
   /// The winners of these tasks, with their texts. With no keys, of all.
   std::vector<wire::Winner> export_winners(const std::vector<std::string>& keys);
 
+  /// The plans of the model with that key, or else of that source, or with neither, all.
+  std::vector<wire::StoredPlan> plans(const std::string& model, const std::string& source);
+
   /// Returns how many of them the farm still had.
   std::int64_t forget(const std::vector<wire::Winner>& winners);
 

@@ -10,7 +10,7 @@ tunefarm_library(schedule
   SOURCES schedule/build_loops.cc schedule/build_nest.cc schedule/finish.cc schedule/flatten.cc
           schedule/hand.cc
           schedule/long_sum.cc schedule/loop_primitives.cc schedule/loop_tree.cc schedule/lower.cc
-          schedule/place_buffers.cc schedule/plan.cc schedule/prefetch.cc schedule/product.cc
+          schedule/place_buffers.cc schedule/loop_plan.cc schedule/prefetch.cc schedule/product.cc
           schedule/regions.cc schedule/schedule.cc schedule/stage_primitives.cc schedule/storage.cc
           schedule/tails.cc schedule/task_file.cc schedule/tile.cc schedule/tile_match.cc
           schedule/unroll.cc schedule/vectorize.cc schedule/winograd.cc
@@ -30,21 +30,23 @@ target_link_libraries(codegen PRIVATE llvm)
 tunefarm_library(graph
   SOURCES graph/bands.cc graph/chain_groups.cc graph/choose_layouts.cc graph/extract.cc
           graph/fold_scales.cc graph/fusion.cc graph/memory_plan.cc graph/merge_groups.cc
-          graph/narrow_products.cc graph/remove_unused.cc graph/views.cc
+          graph/narrow_products.cc graph/partition.cc graph/remove_unused.cc graph/views.cc
   USES ir)
 
+tunefarm_library(plan SOURCES plan/fit.cc plan/plan.cc USES graph schedule)
+
 tunefarm_library(onnx_import
-  SOURCES graph/onnx/builder.cc graph/onnx/dimensions.cc graph/onnx/extents.cc
-          graph/onnx/folder.cc graph/onnx/import.cc
-          graph/onnx/inputs.cc graph/onnx/node.cc graph/onnx/operand.cc graph/onnx/operators.cc
-          graph/onnx/structure.cc graph/onnx/tensors.cc
-          graph/onnx/operators/activations.cc graph/onnx/operators/arithmetic.cc
-          graph/onnx/operators/attention.cc graph/onnx/operators/lookup.cc
-          graph/onnx/operators/scatters.cc graph/onnx/operators/einsum.cc graph/onnx/operators/gathers.cc
-          graph/onnx/operators/generators.cc graph/onnx/operators/normalizations.cc
-          graph/onnx/operators/products.cc graph/onnx/operators/reductions.cc
-          graph/onnx/operators/resize.cc graph/onnx/operators/shapes.cc
-          graph/onnx/operators/slices.cc graph/onnx/operators/windows.cc
+  SOURCES onnx/builder.cc onnx/dimensions.cc onnx/extents.cc
+          onnx/folder.cc onnx/import.cc
+          onnx/inputs.cc onnx/node.cc onnx/operand.cc onnx/operators.cc
+          onnx/structure.cc onnx/tensors.cc
+          onnx/operators/activations.cc onnx/operators/arithmetic.cc
+          onnx/operators/attention.cc onnx/operators/lookup.cc
+          onnx/operators/scatters.cc onnx/operators/einsum.cc onnx/operators/gathers.cc
+          onnx/operators/generators.cc onnx/operators/normalizations.cc
+          onnx/operators/products.cc onnx/operators/reductions.cc
+          onnx/operators/resize.cc onnx/operators/shapes.cc
+          onnx/operators/slices.cc onnx/operators/windows.cc
   USES graph)
 target_link_libraries(onnx_import PRIVATE ${ONNX_PROTO_LIBRARY} protobuf::libprotobuf)
 target_compile_definitions(onnx_import PRIVATE ONNX_ML=1 ONNX_NAMESPACE=onnx)

@@ -68,13 +68,14 @@ void Check::add_result(const wire::Result& reported) {
     found.objection = fmt::format("{}: {}", outcome_name(result.outcome()), result.reason());
   } else if (step == race &&
              versus_holder(result) > (result.disturbed() ? kSlowerIfDisturbed : kSlower)) {
+    found.is_slower = true;
     found.objection =
         fmt::format("it takes {:.2f} times the default's time", versus_holder(result));
   } else if (step < compare) {
     (step == build_default ? found.reference : found.candidate) = result.artifact();
   }
   if (is_last || !found.objection.empty()) {
-    found = {.objection = found.objection};
+    found = {.objection = found.objection, .is_slower = found.is_slower};
     --undecided_;
   } else {
     issue(number, step + 1);
@@ -86,6 +87,9 @@ wire::Verdicts Check::verdicts() const {
   verdicts.set_done(undecided_ == 0);
   verdicts.set_disturbed(is_disturbed_);
   for (const Case& found : cases_) {
+    if (found.is_slower) {
+      verdicts.add_slower(verdicts.objections_size());
+    }
     verdicts.add_objections(found.objection);
   }
   return verdicts;

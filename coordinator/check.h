@@ -29,6 +29,7 @@ class Check {
     std::string reference = {};
     std::string candidate = {};
     std::string objection = {};
+    bool is_slower = false;
   };
 
   void issue(int number, int step);

@@ -45,6 +45,7 @@ Permission permission_for(const Envelope& request) {
     case Envelope::kNearest:
     case Envelope::kScore:
     case Envelope::kExportWinners:
+    case Envelope::kFindPlans:
       return {"read the farm's records", readers};
     case Envelope::kView:
       return request.view().subject() == wire::View::KEYS

@@ -37,7 +37,7 @@ db::JobRecord record_of(const wire::Submit& submit, const std::string& owner) {
   return {.id = submit.job(),
           .name = submit.name(),
           .program = submit.program(),
-          .extraction = submit.extraction(),
+          .extraction = submit.is_one_task() ? 0 : 4,
           .setting = {submit.target(), printable(submit.device())},
           .budget = Seconds(submit.budget_seconds()),
           .max_trials = submit.max_trials(),

@@ -1,5 +1,6 @@
 #include "db/host_claim.h"
 
+#include "support/advice.h"
 #include "support/error.h"
 #include "support/host.h"
 #include "support/text.h"
@@ -25,11 +26,10 @@ void check_claim(const Path& state) {
   if (const auto owner = claimant(state); owner && owner != host::name()) {
     throw InputError(
         "the state folder {0} is in use from the host '{1}'\n"
-        "  give this host a folder of its own with --state DIR, or share a farm with --farm "
-        "ENDPOINT\n"
+        "  give this host a folder of its own with {2}, or share a farm with {3}\n"
         "  if '{1}' is down or runs no tunefarm, free the folder with: tunefarm release --state "
         "{0}",
-        state.string(), *owner);
+        state.string(), *owner, advice::option("state", "DIR"), advice::option("farm", "ENDPOINT"));
   }
 }
 

@@ -6,6 +6,7 @@
 
 #include "protocol/keys.h"
 #include "protocol/transport.h"
+#include "support/advice.h"
 #include "support/error.h"
 #include "support/hash.h"
 #include "support/text.h"
@@ -42,9 +43,9 @@ struct OpenLine {
 KeyFile key_for(const Address& address) {
   if (address.key_file.empty()) {
     throw InputError(
-        "{} needs a key: give --key FILE, or set TUNEFARM_KEY\n"
+        "{} needs a key: give {}, or set TUNEFARM_KEY\n"
         "  the farm's admin makes one with 'tunefarm keygen'",
-        address.endpoints);
+        address.endpoints, advice::option("key", "FILE"));
   }
   KeyFile key = read_key(address.key_file);
   if (key.holder.role == roles::kCoordinator) {

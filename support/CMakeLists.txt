@@ -1,6 +1,6 @@
 tunefarm_library(support
-  SOURCES error.cc file.cc hash.cc host.cc lines.cc log.cc process.cc secret.cc shared_library.cc
-          text.cc timing_lock.cc
+  SOURCES advice.cc error.cc file.cc hash.cc host.cc lines.cc log.cc process.cc secret.cc
+          shared_library.cc text.cc timing_lock.cc
   USES fmt::fmt spdlog::spdlog PkgConfig::sodium Threads::Threads)
 
 # What only long-running programs need.

@@ -13,6 +13,7 @@ namespace tunefarm::log {
 namespace {
 
 Style current;
+bool is_started = false;
 
 /// Printable text as the inside of a JSON string.
 std::string escaped(std::string_view text) {
@@ -49,6 +50,7 @@ void start(const std::string& program, const Style& style) {
     throw InputError("--log-level: '{}' is not debug, info or warning", printable(style.level));
   }
   current = style;
+  is_started = true;
   spdlog::set_default_logger(spdlog::stderr_logger_mt(program));
   spdlog::set_level(spdlog::level::from_str(style.level));
   spdlog::set_pattern(pattern_of(style));
@@ -63,7 +65,9 @@ std::string line(const std::string& program, const Style& style, Level level,
 }
 
 void write(Level level, std::string_view message) {
-  spdlog::log(level_of(level), "{}", as_logged(current, message));
+  if (is_started) {
+    spdlog::log(level_of(level), "{}", as_logged(current, message));
+  }
 }
 
 }  // namespace tunefarm::log

@@ -6,7 +6,8 @@
 #include <string_view>
 #include <utility>
 
-/// A service's log, on standard error. Thread-safe.
+/// A service's log, on standard error. It is silent in a process that has not started it.
+/// Thread-safe.
 namespace tunefarm::log {
 
 enum class Level { debug, info, warning };

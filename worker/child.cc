@@ -87,12 +87,16 @@ void Child::start() {
 }
 
 wire::Result Child::crashed() {
-  process_->stop(0, Seconds(1));
+  const bool was_killed = process_->ended(Seconds(1)) && process_->died_of(SIGKILL);
+  process_->stop(0, Seconds(0));
   const std::string words = last_lines(output_);
   const char* cause =
       process_->died_of(SIGSYS) ? "made a system call that the sandbox forbids, and " : "";
-  return failure(on_crash_, fmt::format("the child process {}{}{}", cause, process_->describe_end(),
-                                        words.empty() ? "" : ":\n" + words));
+  wire::Result result =
+      failure(on_crash_, fmt::format("the child process {}{}{}", cause, process_->describe_end(),
+                                     words.empty() ? "" : ":\n" + words));
+  result.set_was_killed(was_killed);
+  return result;
 }
 
 std::optional<wire::Result> Child::perform(const wire::Item& item,

@@ -14,7 +14,7 @@ namespace {
 /// The code of the default schedule, with nothing to prepare.
 Block default_code(Task task, const Target& target) {
   task.required.clear();
-  Plan plan = make_plan(task, default_schedule(task, target));
+  LoopPlan plan = plan_loops(task, default_schedule(task, target));
   plan.prepares = false;
   return lower(plan, target).run;
 }
@@ -61,7 +61,7 @@ void put_first(const Task& part, Kernel& kernel, const Target& target) {
 
 Kernel build_kernel(const Task& task, const Schedule& schedule, const Target& target,
                     KernelUse use) {
-  Plan plan = make_plan(task);
+  LoopPlan plan = plan_loops(task);
   std::vector<Task> guards;
   std::vector<Expr> are_fit;
   for (const Step& step : schedule) {

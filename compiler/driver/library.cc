@@ -52,17 +52,17 @@ std::string image_object(const runtime::Program& linked, std::size_t kernels) {
 
 }  // namespace
 
-void write_library(const Graph& graph, const Extraction& extraction,
+void write_library(const Module& module, const Partition& partition,
                    const std::vector<Schedule>& schedules, const Target& target, const Path& path,
                    const Review& review) {
   host::allow_many_files();  // The linker reads each kernel from a file in memory.
-  const std::size_t tuned = extraction.on_run.tasks.size();
-  std::vector<Kernel> kernels(tuned + extraction.on_load.tasks.size());
+  const std::size_t tuned = partition.on_run.tasks.size();
+  std::vector<Kernel> kernels(tuned + partition.on_load.tasks.size());
   std::vector<std::string> objects(target.gpu ? 0 : kernels.size());
   std::vector<runtime::cuda::Kernel> gpu_kernels(target.gpu ? kernels.size() : 0);
   in_parallel(kernels.size(), [&](std::size_t i) {
     const Task& task =
-        (i < tuned ? extraction.on_run.tasks[i] : extraction.on_load.tasks[i - tuned]).task;
+        (i < tuned ? partition.on_run.tasks[i] : partition.on_load.tasks[i - tuned]).task;
     std::optional<Schedule> schedule = i < tuned ? schedules.at(i) : default_schedule(task, target);
     while (schedule) {
       kernels[i] = build_kernel(task, *schedule, target);
@@ -80,7 +80,7 @@ void write_library(const Graph& graph, const Extraction& extraction,
       schedule = review ? review({i, task, kernels[i], code, artifact}) : std::nullopt;
     }
   });
-  LinkedProgram linked = lay_out_program(graph, extraction, kernels, target);
+  LinkedProgram linked = lay_out_program(module, partition, kernels, target);
   linked.program.gpu_kernels = std::move(gpu_kernels);
   objects.push_back(image_object(linked.program, objects.size()));
   objects.emplace_back(embedded::objects::runtime);
@@ -91,7 +91,7 @@ void write_library(const Graph& graph, const Extraction& extraction,
   const std::string zeros(kWeightAlignment, '\0');
   std::vector<std::string_view> pieces{library.before};
   for (const std::string& name : linked.weights) {
-    const std::string& bytes = graph.weights.at(name);
+    const std::string& bytes = module.weights.at(name);
     pieces.emplace_back(bytes);
     pieces.emplace_back(zeros.data(), round_up(std::ssize(bytes), kWeightAlignment) - bytes.size());
   }
@@ -106,7 +106,7 @@ void write_listings(const Task& task, const Schedule& schedule, const Target& ta
                                        : list_kernel(kernel, target.instructions, "kernel");
   write_file(stem.string() + ".task", to_text(task));
   write_file(stem.string() + ".schedule", to_text(schedule));
-  write_file(stem.string() + ".loops", loops_text(make_plan(task, schedule), target));
+  write_file(stem.string() + ".loops", loops_text(plan_loops(task, schedule), target));
   write_file(stem.string() + ".ll", listings.llvm_ir);
   write_file(stem.string() + (target.gpu ? ".ptx" : ".s"), listings.assembly);
 }

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "compiler/graph/extract.h"
-#include "compiler/graph/graph.h"
+#include "compiler/graph/module.h"
 #include "compiler/ir/loops.h"
 #include "compiler/ir/target.h"
 #include "compiler/schedule/schedule.h"
@@ -28,9 +28,9 @@ struct Draft {
 using Review = std::function<std::optional<Schedule>(const Draft&)>;
 
 /// Writes a shared library that holds the model, its weights and the runtime, and exports the C API
-/// of tunefarm/model.h. `schedules` has one for each task of `extraction.on_run`. The same
+/// of tunefarm/model.h. `schedules` has one for each task of `partition.on_run`. The same
 /// arguments give the same bytes. Throws ScheduleError, or Error as `write_file` does.
-void write_library(const Graph& graph, const Extraction& extraction,
+void write_library(const Module& module, const Partition& partition,
                    const std::vector<Schedule>& schedules, const Target& target, const Path& path,
                    const Review& review = {});
 

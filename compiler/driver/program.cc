@@ -33,15 +33,15 @@ runtime::Port port_of(const Port& port, const std::vector<Size>& sizes) {
 
 class Layout {
  public:
-  Layout(const Graph& graph, const Aliases& aliases, const std::vector<Kernel>& kernels)
-      : sizes_(graph.program.sizes), aliases_(aliases), kernels_(kernels) {
-    for (const Input& input : graph.program.inputs) {
+  Layout(const Module& module, const Aliases& aliases, const std::vector<Kernel>& kernels)
+      : sizes_(module.entry().body.sizes), aliases_(aliases), kernels_(kernels) {
+    for (const Input& input : module.entry().body.inputs) {
       if (input.constant) {
         result_.weights.push_back(input.name);
         bytes_[input.name] = most_bytes(input, {});
       }
     }
-    add_interface(graph);
+    add_interface(module);
     for (const Kernel& kernel : kernels) {
       Reads& reads = reads_.emplace_back();
       reads.packing = content_hash(to_text(kernel.prepare));
@@ -108,33 +108,33 @@ class Layout {
   }
 
   /// An empty tensor has no name, and the empty name has its place already.
-  void add_interface(const Graph& graph) {
+  void add_interface(const Module& module) {
     runtime::Program& program = result_.program;
     for (const auto& [name, range] : sizes_) {
-      program.dimensions.push_back({graph.size_names.at(name).name(), range.low, range.high,
+      program.dimensions.push_back({module.size_names.at(name).name(), range.low, range.high,
                                     extent_of(variable(name), sizes_)});
     }
     // To the caller, a tied extent is one more dimension.
     std::vector<Size> dimensions = sizes_;
-    for (const auto& [sum, name] : graph.ties) {
+    for (const auto& [sum, name] : module.ties) {
       const Range range = range_of(sum, ranges_of(sizes_));
       dimensions.push_back({to_text(sum), range});
       program.dimensions.push_back({name, range.low, range.high, extent_of(sum, sizes_),
-                                    to_text(substitute(sum, graph.size_names))});
+                                    to_text(substitute(sum, module.size_names))});
     }
-    for (Port input : graph.inputs) {
+    for (Port input : module.inputs) {
       for (Expr& extent : input.tensor.shape) {
-        extent = graph.ties.contains(extent) ? variable(to_text(extent)) : extent;
+        extent = module.ties.contains(extent) ? variable(to_text(extent)) : extent;
       }
       places_.emplace(input.tensor.name, Location{Memory::input, std::ssize(program.inputs)});
       program.inputs.push_back(port_of(input, dimensions));
     }
-    for (const Port& output : graph.outputs) {
+    for (const Port& output : module.outputs) {
       places_.emplace(owner_of(output.tensor.name),
                       Location{Memory::output, std::ssize(program.outputs)});
       program.outputs.push_back(port_of(output, sizes_));
     }
-    for (const IndexCheck& check : graph.checks) {
+    for (const IndexCheck& check : module.checks) {
       places_[check.stage] = {Memory::output,
                               std::ssize(program.outputs) + std::ssize(program.checks)};
       program.checks.push_back({check.subject, check.limit});
@@ -222,21 +222,21 @@ class Layout {
 
 }  // namespace
 
-LinkedProgram lay_out_program(const Graph& graph, const Extraction& extraction,
+LinkedProgram lay_out_program(const Module& module, const Partition& partition,
                               const std::vector<Kernel>& kernels, const Target& target) {
-  Layout layout(graph, extraction.aliases, kernels);
+  Layout layout(module, partition.aliases, kernels);
   std::vector<NamedCall> on_load;
   std::vector<NamedCall> on_run;
-  for (const TaskCall& call : extraction.on_load.calls) {
-    layout.add(call, extraction.on_run.tasks.size() + call.bands[0], on_load, on_load);
+  for (const TaskCall& call : partition.on_load.calls) {
+    layout.add(call, partition.on_run.tasks.size() + call.bands[0], on_load, on_load);
   }
-  for (const TaskCall& call : extraction.on_run.calls) {
+  for (const TaskCall& call : partition.on_run.calls) {
     for (const std::size_t band : call.bands) {
       layout.add(call, band, on_run, on_load);
     }
   }
   LinkedProgram linked = layout.finish(on_load, on_run);
-  for (const ExtractedTask& extracted : extraction.on_run.tasks) {
+  for (const ExtractedTask& extracted : partition.on_run.tasks) {
     const Task& task = extracted.task;
     linked.program.tasks.push_back(
         {extracted.key, to_text(Task{task.sizes, task.inputs, task.stages, task.outputs})});

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "compiler/graph/extract.h"
-#include "compiler/graph/graph.h"
+#include "compiler/graph/module.h"
 #include "compiler/ir/loops.h"
 #include "compiler/ir/target.h"
 #include "runtime/program.h"
@@ -20,7 +20,7 @@ struct LinkedProgram {
 
 /// Orders a model's calls and gives every tensor its place. `kernels` holds those of the run-time
 /// tasks, and then those of the load-time tasks.
-LinkedProgram lay_out_program(const Graph& graph, const Extraction& extraction,
+LinkedProgram lay_out_program(const Module& module, const Partition& partition,
                               const std::vector<Kernel>& kernels, const Target& target);
 
 }  // namespace tunefarm

@@ -61,20 +61,15 @@ class Extractor {
     if (!group.constant) {
       apply_offer(whole);
     }
-    const std::vector<Task> bands = split_into_bands(whole);
-    for (const Task& band : bands) {
+    for (const Task& band : split_into_bands(whole)) {
       std::string key = key_of(band);
       const auto [known, is_new] = numbers_[&phase].emplace(key, phase.tasks.size());
       if (is_new) {
         phase.tasks.push_back({band, std::move(key)});
       }
-      ExtractedTask& task = phase.tasks[call.bands.emplace_back(known->second)];
-      task.uses += 1;
-      task.weight += bands.size() == 1 ? 1
-                                       : typical_flops(whole) / typical_flops(band) /
-                                             static_cast<double>(bands.size());
+      call.bands.push_back(known->second);
     }
-    phase.calls.push_back(std::move(call));
+    phase.add(std::move(call));
   }
 
  private:
@@ -138,18 +133,17 @@ class Extractor {
 
 }  // namespace
 
-Extraction extract_tasks(Task program, std::int64_t version,
-                         const std::function<void()>& between_passes) {
-  Extraction extraction;
-  if (version == kNoExtraction) {
-    extraction.version = kNoExtraction;
+Partition extract_tasks(Function function, const std::function<void()>& between_passes) {
+  Task program = std::move(function.body);
+  Partition partition;
+  if (function.is_one_task) {
     if (program.takes_bfloat16) {
       program = narrow_products(std::move(program));
     }
     TaskCall call{{0}, {}, program.outputs};
     std::ranges::transform(program.inputs, std::back_inserter(call.inputs), &Input::name);
-    extraction.on_run = {{{program, key_of(program), 1, 1}}, {call}};
-    return extraction;
+    partition.on_run = {{{program, key_of(program), 1, 1}}, {call}};
+    return partition;
   }
   const Task offer{.sizes = {},
                    .inputs = {},
@@ -164,8 +158,8 @@ Extraction extract_tasks(Task program, std::int64_t version,
     program = pass(std::move(program));
     between_passes();
   }
-  extraction.aliases = find_aliases(program);
-  std::vector<FusedGroup> groups = fuse_stages(program, extraction.aliases);
+  partition.aliases = find_aliases(program);
+  std::vector<FusedGroup> groups = fuse_stages(program, partition.aliases);
   between_passes();
   groups = merge_groups(program, std::move(groups));
   between_passes();
@@ -177,19 +171,9 @@ Extraction extract_tasks(Task program, std::int64_t version,
   Extractor extractor(program, offer);
   for (const FusedGroup& group : groups) {
     between_passes();
-    extractor.add(group, group.constant ? extraction.on_load : extraction.on_run);
+    extractor.add(group, group.constant ? partition.on_load : partition.on_run);
   }
-  return extraction;
-}
-
-std::int64_t weight_bytes(const Phase& phase) {
-  std::int64_t bytes = 0;
-  for (const TaskCall& call : phase.calls) {
-    for (const Input& input : phase.tasks[call.bands[0]].task.inputs) {
-      bytes += input.constant ? most_bytes(input, {}) : 0;
-    }
-  }
-  return bytes;
+  return partition;
 }
 
 std::string summary_of(const Task& task, const Bindings& size_names) {

@@ -7,6 +7,7 @@
 
 #include "compiler/ir/parser.h"
 #include "compiler/ir/text.h"
+#include "support/advice.h"
 #include "support/hash.h"
 #include "support/text.h"
 
@@ -133,9 +134,8 @@ std::shared_ptr<const Intrinsic> intrinsic_named(const Task& task, const std::st
   const Intrinsics known = intrinsics_for(task);
   const auto found = std::ranges::find(known, name, name_in);
   if (found == known.end()) {
-    throw InputError(
-        "there is no intrinsic {}; these are known: {}\n  declare others with --intrinsic",
-        printable(name), join(known, ", ", name_in));
+    throw InputError("there is no intrinsic {}; these are known: {}\n  declare others with {}",
+                     printable(name), join(known, ", ", name_in), advice::option("intrinsic"));
   }
   return *found;
 }

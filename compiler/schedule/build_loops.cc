@@ -27,7 +27,7 @@ std::set<std::string> prepared_stages(const Task& task) {
 
 }  // namespace
 
-Kernel build_loops(const Plan& plan, const Target& target) {
+Kernel build_loops(const LoopPlan& plan, const Target& target) {
   check_target(plan, target);
   const Task& task = plan.task;
   Kernel kernel{task.sizes, {task.inputs.begin(), task.inputs.end()}, {}, {}};

@@ -37,7 +37,7 @@ constexpr std::int64_t kMaxAccumulators = 4096;
 /// has the totals of a LongSum.
 class NestBuilder {
  public:
-  NestBuilder(const Plan& plan, const Stage& stage, const Target& target, int& copies)
+  NestBuilder(const LoopPlan& plan, const Stage& stage, const Target& target, int& copies)
       : plan_(plan),
         stage_(stage),
         nest_(plan.nests.at(stage.name)),
@@ -438,7 +438,7 @@ class NestBuilder {
                                : body);
   }
 
-  const Plan& plan_;
+  const LoopPlan& plan_;
   const Stage& stage_;
   const Nest& nest_;
   const Target& target_;
@@ -454,8 +454,8 @@ class NestBuilder {
 
 }  // namespace
 
-Block build_nest(const Plan& plan, const Stage& stage, const Target& target, const Regions& regions,
-                 int& copies) {
+Block build_nest(const LoopPlan& plan, const Stage& stage, const Target& target,
+                 const Regions& regions, int& copies) {
   return NestBuilder(plan, stage, target, copies).build(regions, ranges_of(plan.task.sizes));
 }
 

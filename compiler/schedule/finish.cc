@@ -74,11 +74,11 @@ std::optional<Correspondence> correspondence_of(const Task& task, const Stage& r
 
 }  // namespace
 
-void edit(Plan& plan, const Finish& step) {
+void edit(LoopPlan& plan, const Finish& step) {
   plan.nests.at(stage_named(plan, step.stage).name).finishes = stage_named(plan, step.reader).name;
 }
 
-void check_finish(const Plan& plan, const std::string& stage) {
+void check_finish(const LoopPlan& plan, const std::string& stage) {
   const Stage& reduction = *find_stage(plan.task, stage);
   const std::string& name = *plan.nests.at(stage).finishes;
   if (!reduction.reduces() || contains(plan.task.outputs, stage) ||
@@ -103,14 +103,14 @@ void check_finish(const Plan& plan, const std::string& stage) {
   }
 }
 
-const Stage& finisher_of(const Plan& plan, const Stage& stage) {
+const Stage& finisher_of(const LoopPlan& plan, const Stage& stage) {
   const auto found = std::ranges::find_if(plan.task.stages, [&](const Stage& other) {
     return plan.nests.at(other.name).finishes == stage.name;
   });
   return found == plan.task.stages.end() ? stage : *found;
 }
 
-Block finish_reader(const Plan& plan, const Stage& reduction, const std::vector<Expr>& point,
+Block finish_reader(const LoopPlan& plan, const Stage& reduction, const std::vector<Expr>& point,
                     const Expr& result, const Ranges& ranges) {
   const Nest& nest = plan.nests.at(reduction.name);
   const Stage& reader = *find_stage(plan.task, *nest.finishes);

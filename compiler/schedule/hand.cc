@@ -43,7 +43,7 @@ std::vector<std::int64_t> factors_for(const Task& task, const std::string& axis)
 }
 
 /// The loop whose name is `loop`, or else ends so after its stage's.
-std::string full_name(const Plan& plan, const std::string& loop) {
+std::string full_name(const LoopPlan& plan, const std::string& loop) {
   std::vector<std::string> all;
   std::vector<std::string> matches;
   for (const Stage& stage : plan.task.stages) {
@@ -69,7 +69,7 @@ std::string full_name(const Plan& plan, const std::string& loop) {
 /// Why the first `count` steps cannot be lowered, if they cannot.
 std::optional<std::string> objection_to(const Task& task, const Schedule& steps, std::size_t count,
                                         const Target& target) try {
-  lower(make_plan(task, {steps.begin(), steps.begin() + static_cast<std::ptrdiff_t>(count)}),
+  lower(plan_loops(task, {steps.begin(), steps.begin() + static_cast<std::ptrdiff_t>(count)}),
         target);
   return std::nullopt;
 } catch (const InputError& error) {
@@ -251,7 +251,7 @@ std::vector<HandSchedule::Written> HandSchedule::settle(const Task& task, Picks 
 }
 
 void HandSchedule::apply(const Task& task, Picks picks, Schedule& applied) const {
-  Plan plan = make_plan(task);
+  LoopPlan plan = plan_loops(task);
   for (auto& [step, words] : settle(task, picks)) {
     try {
       for (std::string* loop : loops_in(step)) {

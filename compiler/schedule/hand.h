@@ -6,7 +6,7 @@
 
 #include "compiler/ir/target.h"
 #include "compiler/ir/tokens.h"
-#include "compiler/schedule/plan.h"
+#include "compiler/schedule/loop_plan.h"
 
 namespace tunefarm {
 

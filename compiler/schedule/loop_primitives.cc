@@ -11,7 +11,7 @@ constexpr std::int64_t kMaxFactor = std::int64_t{1} << 24;
 constexpr std::size_t kMaxLoops = 64;
 
 /// Splitting or fusing a loop ends it, so nothing may depend on it yet.
-void require_unused(Plan& plan, const std::string& name) {
+void require_unused(LoopPlan& plan, const std::string& name) {
   const Loop& loop = loop_named(plan, name);
   if (is_on_gpu(loop.kind) || loop.buffers > 1) {
     throw ScheduleError("{} is already blocks, threads or a pipeline", name);
@@ -34,7 +34,7 @@ auto find_axis(std::vector<Axis>& axes, const std::string& loop) {
   return std::ranges::find(axes, loop.substr(loop.find('.') + 1), &Axis::name);
 }
 
-void require_fresh(Plan& plan, const Stage& stage, const std::string& name) {
+void require_fresh(LoopPlan& plan, const Stage& stage, const std::string& name) {
   const Nest& nest = plan.nests.at(stage.name);
   const bool taken = ranges_of(plan.task.sizes, stage).contains(name) ||
                      std::ranges::count(nest.fuses, loop_name(stage.name, name), &Fuse::name) > 0;
@@ -44,7 +44,7 @@ void require_fresh(Plan& plan, const Stage& stage, const std::string& name) {
 }
 
 /// If `step` joins two whole, neighbouring axes, makes them one axis of the stage.
-bool merge_axes(Plan& plan, Stage& stage, bool reduces, const Fuse& step) {
+bool merge_axes(LoopPlan& plan, Stage& stage, bool reduces, const Fuse& step) {
   std::vector<Axis>& axes = reduces ? stage.reduction_axes : stage.axes;
   const auto outer = find_axis(axes, step.outer);
   const auto inner = find_axis(axes, step.inner);
@@ -72,7 +72,7 @@ bool merge_axes(Plan& plan, Stage& stage, bool reduces, const Fuse& step) {
 
 }  // namespace
 
-Loop& loop_named(Plan& plan, const std::string& name) {
+Loop& loop_named(LoopPlan& plan, const std::string& name) {
   std::vector<Loop>& loops = plan.nests.at(stage_named(plan, stage_of(name)).name).loops;
   const auto found = std::ranges::find(loops, name, &Loop::name);
   if (found == loops.end()) {
@@ -82,7 +82,7 @@ Loop& loop_named(Plan& plan, const std::string& name) {
   return *found;
 }
 
-void edit(Plan& plan, const Split& step) {
+void edit(LoopPlan& plan, const Split& step) {
   require_unused(plan, step.loop);
   Stage& stage = stage_named(plan, stage_of(step.loop));
   Nest& nest = plan.nests.at(stage.name);
@@ -102,7 +102,7 @@ void edit(Plan& plan, const Split& step) {
   nest.splits.push_back(step);
 }
 
-void edit(Plan& plan, const Fuse& step) {
+void edit(LoopPlan& plan, const Fuse& step) {
   require_unused(plan, step.outer);
   require_unused(plan, step.inner);
   Stage& stage = stage_named(plan, stage_of(step.outer));
@@ -123,7 +123,7 @@ void edit(Plan& plan, const Fuse& step) {
   nest.loops.erase(inner);
 }
 
-void edit(Plan& plan, const Reorder& step) {
+void edit(LoopPlan& plan, const Reorder& step) {
   if (step.loops.empty()) {
     throw ScheduleError("there are no loops to reorder");
   }
@@ -142,7 +142,7 @@ void edit(Plan& plan, const Reorder& step) {
   }
 }
 
-void edit(Plan& plan, const Bind& step) {
+void edit(LoopPlan& plan, const Bind& step) {
   Loop& loop = loop_named(plan, step.loop);
   if (loop.reduces && (step.kind == LoopKind::parallel || step.kind == LoopKind::blocks)) {
     throw ScheduleError("{} is a reduction loop: all its steps add to the same element", loop.name);
@@ -150,7 +150,7 @@ void edit(Plan& plan, const Bind& step) {
   loop.kind = step.kind;
 }
 
-void edit(Plan& plan, const Prefetch& step) {
+void edit(LoopPlan& plan, const Prefetch& step) {
   Loop& loop = loop_named(plan, step.loop);
   if (!find_tensor(plan.task, step.tensor)) {
     throw ScheduleError("there is no tensor {}", step.tensor);
@@ -161,7 +161,7 @@ void edit(Plan& plan, const Prefetch& step) {
   loop.prefetches = step.tensor;
 }
 
-void edit(Plan& plan, const Pipeline& step) {
+void edit(LoopPlan& plan, const Pipeline& step) {
   constexpr std::int64_t kMostBuffers = 8;
   if (step.buffers < 2 || step.buffers > kMostBuffers) {
     throw ScheduleError("a pipeline has from 2 to {} buffers", kMostBuffers);
@@ -170,7 +170,7 @@ void edit(Plan& plan, const Pipeline& step) {
 }
 
 /// Whether the loops match shows only in lowering, where their extents are known.
-void edit(Plan& plan, const Tensorize& step) {
+void edit(LoopPlan& plan, const Tensorize& step) {
   loop_named(plan, step.loop).tile = {step, intrinsic_named(plan.task, step.intrinsic)};
 }
 

@@ -7,7 +7,7 @@
 
 namespace tunefarm {
 
-std::string loops_text(const Plan& plan, const Target& target) {
+std::string loops_text(const LoopPlan& plan, const Target& target) {
   Kernel readable = build_loops(plan, target);
   if (target.gpu) {
     add_barriers(readable);
@@ -17,7 +17,7 @@ std::string loops_text(const Plan& plan, const Target& target) {
   return to_text(readable);
 }
 
-Kernel lower(const Plan& plan, const Target& target) {
+Kernel lower(const LoopPlan& plan, const Target& target) {
   const auto calls_required = [&](const Nest& nest) {
     const std::size_t tile = nest.tensorized_from();
     return tile < nest.loops.size() && nest.loops[tile].tile->step.intrinsic == plan.task.required;

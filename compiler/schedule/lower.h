@@ -2,7 +2,7 @@
 
 #include "compiler/ir/loops.h"
 #include "compiler/ir/target.h"
-#include "compiler/schedule/plan.h"
+#include "compiler/schedule/loop_plan.h"
 
 namespace tunefarm {
 
@@ -13,15 +13,15 @@ inline constexpr std::int64_t kGeneratorVersion = 4;
 
 /// The plan's loops as a person would read them: tensors keep their axes, and nothing is unrolled
 /// or vectorized yet. Throws ScheduleError.
-Kernel build_loops(const Plan& plan, const Target& target = {});
+Kernel build_loops(const LoopPlan& plan, const Target& target = {});
 
 /// Those loops as text, with each buffer's scope and size, and a GPU's barriers.
-std::string loops_text(const Plan& plan, const Target& target);
+std::string loops_text(const LoopPlan& plan, const Target& target);
 
 /// The plan as code generators take it: flat indices, explicit vectors and placed buffers.
 /// Throws ScheduleError for what shows only now, such as too long a loop to unroll, or more than a
 /// GPU holds. All CPUs get the same kernel.
-Kernel lower(const Plan& plan, const Target& target = {});
+Kernel lower(const LoopPlan& plan, const Target& target = {});
 
 /// The passes of `lower`, each of which relies on those before it.
 

@@ -73,7 +73,7 @@ Block add_prefetches(Block body, const Tensor& tensor, const Region& region, con
   return block_of(Allocate{{cursor.name(), Type::int64}, {}, Scope::registers, std::move(body), 8});
 }
 
-Block fetches_for(const Plan& plan, const Stage& stage, const std::vector<Expr>& point,
+Block fetches_for(const LoopPlan& plan, const Stage& stage, const std::vector<Expr>& point,
                   const Ranges& ranges) {
   std::set<Expr> accesses{read(stage.name, stage.body.type(), point)};
   for (const Expr& access : reads_in(stage.at(point))) {

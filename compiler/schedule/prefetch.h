@@ -16,7 +16,7 @@ namespace tunefarm {
 Block add_prefetches(Block body, const Tensor& tensor, const Region& region, const Ranges& ranges);
 
 /// Fetches the element of `stage` at `point`, and those of the task's inputs that it reads there.
-Block fetches_for(const Plan& plan, const Stage& stage, const std::vector<Expr>& point,
+Block fetches_for(const LoopPlan& plan, const Stage& stage, const std::vector<Expr>& point,
                   const Ranges& ranges);
 
 }  // namespace tunefarm

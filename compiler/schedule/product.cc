@@ -108,7 +108,7 @@ std::optional<Matrices> matrices_of(const Task& task, const Stage& stage) {
   return matrices;
 }
 
-void edit(Plan& plan, const Product& step) {
+void edit(LoopPlan& plan, const Product& step) {
   const Stage stage = stage_named(plan, step.stage);
   const Nest& nest = plan.nests.at(stage.name);
   const std::optional<Matrices> matrices = matrices_of(plan.task, stage);

@@ -210,7 +210,7 @@ Bindings axis_values(const Stage& stage, const Region& region, const LoopTree& t
   return values;
 }
 
-Regions narrow_regions(const Plan& plan, const Stage& host, const LoopTree& tree,
+Regions narrow_regions(const LoopPlan& plan, const Stage& host, const LoopTree& tree,
                        std::size_t position, Regions regions) {
   std::vector<std::pair<const Stage*, Domain>> readers;
   readers.emplace_back(&host, domain_of_host(host, regions.at(host.name), tree, position));

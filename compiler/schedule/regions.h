@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "compiler/schedule/loop_plan.h"
 #include "compiler/schedule/loop_tree.h"
-#include "compiler/schedule/plan.h"
 
 namespace tunefarm {
 
@@ -37,7 +37,7 @@ Bindings axis_values(const Stage& stage, const Region& region, const LoopTree& t
 /// The inference follows the loop tree, not the loops: a node that lies wholly inside the step runs
 /// over exactly its extent, however it was split, peeled or reordered. That keeps a tile's region
 /// a constant, which is what lets it live in registers.
-Regions narrow_regions(const Plan& plan, const Stage& host, const LoopTree& tree,
+Regions narrow_regions(const LoopPlan& plan, const Stage& host, const LoopTree& tree,
                        std::size_t position, Regions regions);
 
 }  // namespace tunefarm

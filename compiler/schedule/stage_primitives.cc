@@ -10,13 +10,13 @@ namespace {
 
 using Part = LayoutAxis::Part;
 
-void require_scratch(const Plan& plan, const std::string& stage) {
+void require_scratch(const LoopPlan& plan, const std::string& stage) {
   if (contains(plan.task.outputs, stage)) {
     throw ScheduleError("{} is an output, so it must be computed whole", stage);
   }
 }
 
-auto position_of(Plan& plan, const std::string& stage) {
+auto position_of(LoopPlan& plan, const std::string& stage) {
   return std::ranges::find(plan.task.stages, stage, &Stage::name);
 }
 
@@ -101,7 +101,7 @@ bool only_reads_as(const Expr& expr, const std::string& tensor, Type type) {
 
 }  // namespace
 
-Stage& stage_named(Plan& plan, const std::string& name) {
+Stage& stage_named(LoopPlan& plan, const std::string& name) {
   const auto found = position_of(plan, name);
   if (found == plan.task.stages.end()) {
     throw ScheduleError("there is no stage {}; the stages are: {}", name,
@@ -110,7 +110,7 @@ Stage& stage_named(Plan& plan, const std::string& name) {
   return *found;
 }
 
-void insert_before(Plan& plan, const std::string& successor, Stage stage) {
+void insert_before(LoopPlan& plan, const std::string& successor, Stage stage) {
   if (find_tensor(plan.task, stage.name) || stage.name.find('.') != std::string::npos) {
     throw ScheduleError("the new stage needs a new name without dots, not '{}'", stage.name);
   }
@@ -119,7 +119,7 @@ void insert_before(Plan& plan, const std::string& successor, Stage stage) {
   validate(plan.task);
 }
 
-void require_no_guests(const Plan& plan, const std::string& stage) {
+void require_no_guests(const LoopPlan& plan, const std::string& stage) {
   for (const auto& [guest, nest] : plan.nests) {
     if (nest.computed_at && stage_of(*nest.computed_at) == stage) {
       throw ScheduleError("{} is computed at {}, which this would remove", guest,
@@ -128,7 +128,7 @@ void require_no_guests(const Plan& plan, const std::string& stage) {
   }
 }
 
-void require_plain_nest(const Plan& plan, const std::string& stage) {
+void require_plain_nest(const LoopPlan& plan, const std::string& stage) {
   const Nest& nest = plan.nests.at(stage);
   if (!nest.splits.empty() || !nest.fuses.empty() || nest.computed_at || nest.finishes) {
     throw ScheduleError("{} gets new loops, so this must come before its other steps", stage);
@@ -136,7 +136,7 @@ void require_plain_nest(const Plan& plan, const std::string& stage) {
   require_no_guests(plan, stage);
 }
 
-void replace_reads_of(Plan& plan, const std::string& tensor,
+void replace_reads_of(LoopPlan& plan, const std::string& tensor,
                       const std::function<Expr(const Expr&)>& replacement) {
   for (Stage& reader : plan.task.stages) {
     reader.body = replace_reads(reader.body, [&](const Expr& access) {
@@ -145,7 +145,7 @@ void replace_reads_of(Plan& plan, const std::string& tensor,
   }
 }
 
-void edit(Plan& plan, const Inline& step) {
+void edit(LoopPlan& plan, const Inline& step) {
   const Stage stage = stage_named(plan, step.stage);
   require_scratch(plan, stage.name);
   require_no_guests(plan, stage.name);
@@ -161,7 +161,7 @@ void edit(Plan& plan, const Inline& step) {
   plan.nests.erase(stage.name);
 }
 
-void edit(Plan& plan, const ComputeAt& step) {
+void edit(LoopPlan& plan, const ComputeAt& step) {
   require_scratch(plan, stage_named(plan, step.stage).name);
   const std::string host = stage_of(loop_named(plan, step.loop).name);
   if (position_of(plan, host) <= position_of(plan, step.stage)) {
@@ -170,7 +170,7 @@ void edit(Plan& plan, const ComputeAt& step) {
   plan.nests.at(step.stage).computed_at = step.loop;
 }
 
-void edit(Plan& plan, const CacheRead& step) {
+void edit(LoopPlan& plan, const CacheRead& step) {
   Stage& reader = stage_named(plan, step.reader);
   const std::optional<Tensor> source = find_tensor(plan.task, step.tensor);
   if (!source || !contains(sources_of(reader), step.tensor)) {
@@ -189,7 +189,7 @@ void edit(Plan& plan, const CacheRead& step) {
   insert_before(plan, step.reader, std::move(copy));
 }
 
-void edit(Plan& plan, const Pack& step) {
+void edit(LoopPlan& plan, const Pack& step) {
   edit(plan, static_cast<const CacheRead&>(step));
   if (!constants_of(plan.task).contains(step.copy)) {
     throw ScheduleError("{} is not a constant; use cache_read to copy it in every run",
@@ -197,7 +197,7 @@ void edit(Plan& plan, const Pack& step) {
   }
 }
 
-void edit(Plan& plan, const CacheWrite& step) {
+void edit(LoopPlan& plan, const CacheWrite& step) {
   Stage& stage = stage_named(plan, step.stage);
   require_no_guests(plan, stage.name);
   Stage scratch = stage;
@@ -219,7 +219,7 @@ void edit(Plan& plan, const CacheWrite& step) {
   insert_before(plan, step.stage, std::move(scratch));
 }
 
-void edit(Plan& plan, const PadRows& step) {
+void edit(LoopPlan& plan, const PadRows& step) {
   constexpr std::int64_t kMostPadding = 1024;
   require_scratch(plan, stage_named(plan, step.stage).name);
   if (step.elements < 0 || step.elements > kMostPadding) {

@@ -19,7 +19,7 @@ std::int64_t spare_lanes(const Stage& stage, const Nest& nest) {
   return fits ? split->factor : 1;
 }
 
-Allocate storage_for(const Plan& plan, const Stage& stage, const Region& region,
+Allocate storage_for(const LoopPlan& plan, const Stage& stage, const Region& region,
                      const Ranges& ranges) {
   const Nest& nest = plan.nests.at(stage.name);
   Allocate allocation{{stage.name, stage.body.type()}, {}, Scope::workspace, {}};
@@ -46,8 +46,8 @@ Allocate storage_for(const Plan& plan, const Stage& stage, const Region& region,
   return allocation;
 }
 
-Block with_storage(const Plan& plan, const Stage& stage, const Region& region, const Ranges& ranges,
-                   Block body, Scope scope) {
+Block with_storage(const LoopPlan& plan, const Stage& stage, const Region& region,
+                   const Ranges& ranges, Block body, Scope scope) {
   Allocate allocation = storage_for(plan, stage, region, ranges);
   allocation.scope = scope;
   return within(std::move(allocation), std::move(body));

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "compiler/schedule/plan.h"
+#include "compiler/schedule/loop_plan.h"
 #include "compiler/schedule/regions.h"
 
 namespace tunefarm {
@@ -16,11 +16,11 @@ std::int64_t spare_lanes(const Stage& stage, const Nest& nest);
 /// that it depends on, and is otherwise the constant that holds the region in every step.
 ///
 /// Throws ScheduleError if it is too big.
-Allocate storage_for(const Plan& plan, const Stage& stage, const Region& region,
+Allocate storage_for(const LoopPlan& plan, const Stage& stage, const Region& region,
                      const Ranges& ranges);
 
 /// `body` within that storage.
-Block with_storage(const Plan& plan, const Stage& stage, const Region& region, const Ranges& ranges,
-                   Block body, Scope scope = Scope::workspace);
+Block with_storage(const LoopPlan& plan, const Stage& stage, const Region& region,
+                   const Ranges& ranges, Block body, Scope scope = Scope::workspace);
 
 }  // namespace tunefarm

@@ -109,7 +109,7 @@ struct Peeler {
            std::ranges::none_of(plan.nests, is_computed_outside);
   }
 
-  const Plan& plan;
+  const LoopPlan& plan;
   const Stage& stage;
   std::size_t position;
   int& copies;
@@ -125,8 +125,8 @@ Block guarded(const Expr& condition, Block body) {
   return block_of(If{condition, std::move(body), {}});
 }
 
-Block with_tails(const Plan& plan, const Stage& stage, std::size_t position, const LoopTree& tree,
-                 int& copies, const std::function<Block(LoopTree)>& body) {
+Block with_tails(const LoopPlan& plan, const Stage& stage, std::size_t position,
+                 const LoopTree& tree, int& copies, const std::function<Block(LoopTree)>& body) {
   // A split that this loop completes out of order needs a guard. A later split is part of an
   // earlier one's arithmetic, so its guard goes outside.
   std::vector<Expr> inside;

@@ -14,7 +14,7 @@ Block guarded(const Expr& condition, Block body);
 /// a tree that knows the branch's extents. `copies` counts those across a kernel.
 ///
 /// Throws ScheduleError if there are too many.
-Block with_tails(const Plan& plan, const Stage& stage, std::size_t position, const LoopTree& tree,
-                 int& copies, const std::function<Block(LoopTree)>& body);
+Block with_tails(const LoopPlan& plan, const Stage& stage, std::size_t position,
+                 const LoopTree& tree, int& copies, const std::function<Block(LoopTree)>& body);
 
 }  // namespace tunefarm

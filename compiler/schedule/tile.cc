@@ -410,7 +410,7 @@ Block start_tile(const TileSite& site, const TileSums& sums, const PlainLoops& p
       Call{site.loop().tile->intrinsic, Form::reset, {{intrinsic.output.name, first, strides}}});
 }
 
-void check_calls(const Plan& plan, const Kernel& kernel) {
+void check_calls(const LoopPlan& plan, const Kernel& kernel) {
   for (const auto& [stage, nest] : plan.nests) {
     if (nest.tensorized_from() == nest.loops.size()) {
       continue;

@@ -46,6 +46,6 @@ Block accumulate_tile(const TileSite& site, TileSums& sums, const PlainLoops& pl
 
 /// Throws ScheduleError if a tensorized stage never calls its intrinsic, or only part of a warp
 /// may.
-void check_calls(const Plan& plan, const Kernel& kernel);
+void check_calls(const LoopPlan& plan, const Kernel& kernel);
 
 }  // namespace tunefarm

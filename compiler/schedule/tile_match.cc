@@ -167,7 +167,7 @@ Allocate storage_read_by(const TileSite& site, const Expr& access) {
   return storage_for(site.plan, *stage, site.regions.at(stage->name), site.tree.ranges());
 }
 
-bool is_in_shared_memory(const Plan& plan, const std::string& tensor) {
+bool is_in_shared_memory(const LoopPlan& plan, const std::string& tensor) {
   const auto nest = plan.nests.find(tensor);
   if (nest == plan.nests.end() || !nest->second.computed_at) {
     return false;

@@ -12,7 +12,7 @@ namespace tunefarm {
 
 /// Where lowering meets a tensorized loop. `tree` has all the loops outside it open.
 struct TileSite {
-  const Plan& plan;
+  const LoopPlan& plan;
   const Stage& stage;
   const Target& target;
   const Regions& regions;

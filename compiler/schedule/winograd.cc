@@ -7,6 +7,7 @@
 #include "compiler/ir/affine.h"
 #include "compiler/ir/window.h"
 #include "compiler/schedule/primitives.h"
+#include "support/advice.h"
 
 namespace tunefarm {
 namespace {
@@ -130,7 +131,7 @@ void bind_axes(Bindings& values, const std::vector<Axis>& axes, const Expr& posi
 /// Writes the stages, in which `a` and `b` run down and across a tile.
 class Rewriter {
  public:
-  Rewriter(Plan& plan, const Winograd& step, SlidingWindow sliding)
+  Rewriter(LoopPlan& plan, const Winograd& step, SlidingWindow sliding)
       : plan_(plan),
         step_(step),
         sliding_(std::move(sliding)),
@@ -232,7 +233,7 @@ class Rewriter {
     return transformed(transforms_.output, x % step_.size, gathered, in_pairs);
   }
 
-  Plan& plan_;
+  LoopPlan& plan_;
   const Winograd& step_;
   SlidingWindow sliding_;
   WinogradNames names_;
@@ -242,7 +243,7 @@ class Rewriter {
 
 }  // namespace
 
-void edit(Plan& plan, const Winograd& step) {
+void edit(LoopPlan& plan, const Winograd& step) {
   const Stage& stage = stage_named(plan, step.stage);
   std::optional<SlidingWindow> sliding = sliding_window_of(plan.task, stage);
   if (!sliding) {
@@ -253,7 +254,8 @@ void edit(Plan& plan, const Winograd& step) {
     throw ScheduleError("a tile's side must be 2 or 4");
   }
   if (plan.task.forbids_winograd) {
-    throw ScheduleError("--no-winograd, or a line 'forbid winograd', forbids it");
+    throw ScheduleError("{}, or a line 'forbid winograd', forbids it",
+                        advice::turned_on("no-winograd"));
   }
   require_plain_nest(plan, stage.name);
   Rewriter(plan, step, std::move(*sliding)).rewrite();

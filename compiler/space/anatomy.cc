@@ -36,8 +36,8 @@ bool has_root(const Task& task, const Stage& reduction) {
          });
 }
 
-Plan apply_prelude(const Task& task, Schedule& prelude) {
-  Plan plan = make_plan(task);
+LoopPlan apply_prelude(const Task& task, Schedule& prelude) {
+  LoopPlan plan = plan_loops(task);
   const auto take = [&](const Step& step) {
     plan = apply_step(std::move(plan), prelude.emplace_back(step));
   };

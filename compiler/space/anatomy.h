@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "compiler/schedule/plan.h"
+#include "compiler/schedule/loop_plan.h"
 
 namespace tunefarm {
 

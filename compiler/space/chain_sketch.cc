@@ -59,7 +59,7 @@ Cut measure_cut(const std::vector<Task>& links, const Task& whole, const Unit& l
     steps.emplace_back(ComputeAt{stage.name, strip_loop(last)});
   }
   std::map<std::string, std::int64_t> needed;
-  visit(build_loops(make_plan(task, steps)).run, [&](const Statement& statement) {
+  visit(build_loops(plan_loops(task, steps)).run, [&](const Statement& statement) {
     if (const auto* allocation = std::get_if<Allocate>(&statement)) {
       needed[allocation->buffer.name] =
           std::max(needed[allocation->buffer.name], allocation->bytes);

@@ -22,17 +22,17 @@ const Stage* follower_of(const Task& task, const std::string& name) {
 
 /// Makes one stage of the point-by-point ones after `reduction`, and returns it if the reduction
 /// can finish it.
-std::optional<std::string> gather_followers(Plan& plan, const std::string& reduction,
+std::optional<std::string> gather_followers(LoopPlan& plan, const std::string& reduction,
                                             Schedule& prelude) {
   const Stage* reader = follower_of(plan.task, reduction);
   while (reader != nullptr && follower_of(plan.task, reader->name) != nullptr) {
-    plan = apply_step(Plan(plan), prelude.emplace_back(Inline{reader->name}));
+    plan = apply_step(LoopPlan(plan), prelude.emplace_back(Inline{reader->name}));
     reader = follower_of(plan.task, reduction);
   }
   try {
     if (reader != nullptr) {
       std::string name = reader->name;
-      plan = apply_step(Plan(plan), Finish{reduction, name});
+      plan = apply_step(LoopPlan(plan), Finish{reduction, name});
       return name;
     }
   } catch (const ScheduleError&) {  // NOLINT(bugprone-empty-catch): then it is stored whole.
@@ -59,7 +59,7 @@ Task without(Task task, const std::set<std::string>& taken) {
 
 Sketches intrinsic_sketches(const Task& task, const Intrinsic& intrinsic, const Target& target) {
   Sketches sketches;
-  Plan plan = make_plan(task);
+  LoopPlan plan = plan_loops(task);
   std::map<std::string, std::optional<std::string>> readers;
   for (const Stage& original : task.stages) {
     const Stage* stage = find_stage(plan.task, original.name);
@@ -84,7 +84,7 @@ Sketches intrinsic_sketches(const Task& task, const Intrinsic& intrinsic, const 
     sketches.append(sketches_for(rest, target));
   }
   const Space space(sketches);
-  lower(make_plan(task, space.schedule(space.ranked().front())), target);
+  lower(plan_loops(task, space.schedule(space.ranked().front())), target);
   return sketches;
 }
 

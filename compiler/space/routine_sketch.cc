@@ -4,7 +4,7 @@
 
 #include "compiler/ir/affine.h"
 #include "compiler/ir/sizes.h"
-#include "compiler/schedule/plan.h"
+#include "compiler/schedule/loop_plan.h"
 #include "compiler/space/intrinsic_sketch.h"
 #include "compiler/space/tiling.h"
 #include "support/basics.h"
@@ -200,7 +200,7 @@ class RoutineSketch {
       flattened_ = loops_of(stage_.name, stage_.axes);
       StepWriter writer;
       writer.fuse(flattened_, "element");
-      task_ = make_plan(task_, writer.written()).task;
+      task_ = plan_loops(task_, writer.written()).task;
       stage_ = *find_stage(task_, stage_.name);
     }
   }
@@ -282,7 +282,7 @@ class RoutineSketch {
   void write_copy(StepWriter& writer, const CacheRead& copy) const {
     const bool is_constant = constants_of(task_).contains(copy.tensor);
     writer.take(is_constant ? Step(Pack{copy}) : Step(copy));
-    const std::vector<Axis> axes = find_stage(make_plan(task_, {copy}).task, copy.copy)->axes;
+    const std::vector<Axis> axes = find_stage(plan_loops(task_, {copy}).task, copy.copy)->axes;
     const Loops loops = loops_of(copy.copy, axes);
     if (axes.empty() || is_constant) {
       return;

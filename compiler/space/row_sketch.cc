@@ -141,7 +141,7 @@ std::optional<std::size_t> row_axes_of(const Task& task) {
 
 std::optional<Sketches> row_sketch(const Task& task, const Target& target,
                                    const std::optional<std::string>& strip) {
-  Plan plan = make_plan(task);
+  LoopPlan plan = plan_loops(task);
   const std::optional<std::size_t> axes = row_axes_of(plan.task);
   if (!axes) {
     return std::nullopt;

@@ -4,8 +4,8 @@
 
 namespace tunefarm::coordinator {
 
-ModelCalls calls_of(const Extraction& extraction) {
-  const Phase& run = extraction.on_run;
+ModelCalls calls_of(const Partition& partition) {
+  const Phase& run = partition.on_run;
   std::map<std::string, std::int64_t> numbers;  // Of the tensors that calls write.
   std::vector<Lifetime> lifetimes;
   ModelCalls model;
@@ -14,8 +14,8 @@ ModelCalls calls_of(const Extraction& extraction) {
     std::vector<std::int64_t>& buffers =
         model.calls.emplace_back(ModelCalls::Call{call.bands[0]}).offsets;
     for (const std::string& input : call.inputs) {
-      const auto alias = extraction.aliases.find(input);
-      const auto written = numbers.find(alias == extraction.aliases.end() ? input : alias->second);
+      const auto alias = partition.aliases.find(input);
+      const auto written = numbers.find(alias == partition.aliases.end() ? input : alias->second);
       buffers.push_back(written == numbers.end() ? ModelCalls::kSeeded : written->second);
       if (written != numbers.end()) {
         lifetimes[written->second].last = step;

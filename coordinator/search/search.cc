@@ -48,17 +48,14 @@ Search::Search(const db::JobRecord& job, TaskSearches& shared,
       setting_(job.setting),
       shared_(&shared),
       target_(parse_target(job.setting.target)) {
-  if (job.extraction < kNoExtraction || job.extraction > kExtractionVersion) {
-    throw InputError("the farm extracts tasks by version {} of the rules, not {}; upgrade it",
-                     kExtractionVersion, job.extraction);
-  }
   TaskFile program = parse_task_file(job.program);
   if (!program.task) {
     throw InputError("the job's program has no task");
   }
   program.task->intrinsics = program.intrinsics;
-  const Extraction extraction = extract_tasks(std::move(*program.task), job.extraction, may_go_on);
-  const Phase& phase = extraction.on_run;
+  const Partition partition =
+      extract_tasks({std::move(*program.task), job.extraction == 0}, may_go_on);
+  const Phase& phase = partition.on_run;
   plan_.weight_bytes = weight_bytes(phase);
   const std::set<std::string> only(job.only.begin(), job.only.end());
   std::vector<const Task*> tasks;
@@ -80,7 +77,7 @@ Search::Search(const db::JobRecord& job, TaskSearches& shared,
     }
   }
   const std::string obstacle = obstacle_to_finals(phase, plan_, target_);
-  plan_.model = obstacle.empty() ? calls_of(extraction) : ModelCalls{.obstacle = obstacle};
+  plan_.model = obstacle.empty() ? calls_of(partition) : ModelCalls{.obstacle = obstacle};
   if (job.learns) {
     tutor_.emplace();
   }

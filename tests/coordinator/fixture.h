@@ -43,7 +43,6 @@ class CoordinatorTest : public testing::Test, Effects {
     wire::Submit& job = *envelope.mutable_submit();
     job.set_job(job_);
     job.set_program(program_);
-    job.set_extraction(kExtractionVersion);
     job.set_target(target_);
     job.set_max_trials(max_trials);
     job.set_budget_seconds(budget_seconds);

@@ -103,7 +103,7 @@ db::WinnerRecord winner_for(const std::string& program, const std::string& decis
           .decisions = decisions,
           .default_time = Milliseconds(2),
           .best_time = Milliseconds(1),
-          .task_text = to_text(extract_tasks(parse_task(program)).on_run.tasks[0].task)};
+          .task_text = to_text(extract_tasks({parse_task(program)}).on_run.tasks[0].task)};
 }
 
 TEST(Search, StartsFromTheWinnersOfTheNearestRelatives) {
@@ -166,7 +166,7 @@ TEST(Search, LeavesTheLightestTasksOutOnceItMayNotGoOn) {
   const db::JobRecord job{.id = 1,
                           .name = "",
                           .program = many_products(100),
-                          .extraction = kExtractionVersion,
+                          .extraction = 4,
                           .setting = {"x86-64-v3 threads=1", "chip"}};
   int pauses = 0;
   const JobPlan plan = Search(job, shared, [&] { return ++pauses < 0; }).resume({});
@@ -196,7 +196,7 @@ TEST(TaskSearch, SoonLeavesSpacesWhoseCandidatesAllFail) {
 }
 
 TEST(ModelCalls, ShareTheArenaAndSeedWhatNoCallWrites) {
-  const ModelCalls model = calls_of(extract_tasks(parse_task(kProgram)));
+  const ModelCalls model = calls_of(extract_tasks({parse_task(kProgram)}));
   ASSERT_EQ(model.calls.size(), 2U);
   EXPECT_THAT(model.calls[0].offsets, testing::ElementsAre(-1, -1, 0));
   EXPECT_THAT(model.calls[1].offsets, testing::ElementsAre(0, -1, 4 * 64 * 64));

@@ -343,7 +343,6 @@ class History : Effects {
     wire::Submit& job = *client.submit.mutable_submit();
     job.set_job(serial_);
     job.set_program(program(pick(2)));
-    job.set_extraction(kExtractionVersion);
     job.set_target("x86-64-v3 threads=1");
     job.set_priority(static_cast<wire::Submit::Priority>(pick(3)));
     job.set_detached(pick(3) == 0);

@@ -60,7 +60,7 @@ class Subject {
     }
     fmt::print("{} {} {}: ", name_, gpu.name(), space.describe(point));
     const auto [kernel, needs] =
-        build_for_gpu(lower(make_plan(task_, space.schedule(point)), target), gpu);
+        build_for_gpu(lower(plan_loops(task_, space.schedule(point)), target), gpu);
     check_shared_memory(kernel, gpu);
     tensors_.back().poison();
     run_on_gpu(kernel, task_, sizes_, tensors_);

@@ -65,7 +65,6 @@ class BadCandidates : public testing::Test {
     Process coordinator = service("coordinator", {"--db", server_.url(), "--listen", endpoint_});
     wire::Submit job;
     job.set_program(kProduct);
-    job.set_extraction(kExtractionVersion);
     job.set_target(kTarget);
     job.set_max_trials(trials);
     EXPECT_EQ(Client({endpoint_}, {30s}).run_job(job, [](const auto&) { return true; }).state(),

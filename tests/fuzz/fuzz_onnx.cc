@@ -6,8 +6,8 @@
 #include <random>
 
 #include "compiler/graph/extract.h"
-#include "compiler/graph/onnx/import.h"
 #include "compiler/ir/text.h"
+#include "compiler/onnx/import.h"
 #include "compiler/schedule/lower.h"
 #include "compiler/space/space.h"
 
@@ -109,20 +109,20 @@ Dimensions ranges_for(const std::string& bytes) {
 }
 
 void import_and_lower(const std::string& bytes) {
-  Extraction extraction;
+  Partition partition;
   try {
-    extraction = extract_tasks(parse_onnx(bytes, "/nonexistent", ranges_for(bytes)).program);
+    partition = extract_tasks(parse_onnx(bytes, "/nonexistent", ranges_for(bytes)).entry());
   } catch (const InputError&) {
     return;
   }
   const Target target{instruction_set_named("x86-64-v3"), 2};
-  for (const Phase* phase : {&extraction.on_load, &extraction.on_run}) {
+  for (const Phase* phase : {&partition.on_load, &partition.on_run}) {
     for (const ExtractedTask& task : phase->tasks) {
       ensure(key_of(parse_task(to_text(task.task))) == task.key, "a task reads back");
     }
     if (!phase->tasks.empty()) {  // One is enough for each input, since this part is slow.
       const Task& task = phase->tasks[bytes.size() % phase->tasks.size()].task;
-      lower(make_plan(task, default_schedule(task, target)));
+      lower(plan_loops(task, default_schedule(task, target)));
     }
   }
 }

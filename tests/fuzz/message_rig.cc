@@ -148,7 +148,6 @@ std::vector<Envelope> sample_requests() {
   std::vector<Envelope> all(12);
   wire::Submit& job = *all[0].mutable_submit();
   job.set_program(kTask);
-  job.set_extraction(2);
   job.set_target(kTarget);
   job.set_budget_seconds(60);
   job.set_max_trials(4);

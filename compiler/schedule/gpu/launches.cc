@@ -16,7 +16,7 @@ void check_for_cpu(const Loop& loop, const Target& target) {
   }
 }
 
-void check_for_gpu(const Plan& plan, const Nest& nest, std::size_t position) {
+void check_for_gpu(const LoopPlan& plan, const Nest& nest, std::size_t position) {
   const Loop& loop = nest.loops[position];
   if (loop.kind == LoopKind::parallel || loop.prefetches) {
     throw ScheduleError(
@@ -75,7 +75,7 @@ void set_scopes(Block& block, Scope scope) {
 
 }  // namespace
 
-void check_target(const Plan& plan, const Target& target) {
+void check_target(const LoopPlan& plan, const Target& target) {
   for (const auto& [stage, nest] : plan.nests) {
     for (std::size_t position = 0; position < nest.loops.size(); ++position) {
       if (const auto& tile = nest.loops[position].tile; tile && !tile->intrinsic->runs_on(target)) {

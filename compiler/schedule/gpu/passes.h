@@ -4,13 +4,13 @@
 
 #include "compiler/ir/loops.h"
 #include "compiler/ir/target.h"
-#include "compiler/schedule/plan.h"
+#include "compiler/schedule/loop_plan.h"
 
 /// The parts of lowering that only a GPU needs, in the order that they run.
 namespace tunefarm {
 
 /// Throws ScheduleError if the plan binds loops in a way that `target` lacks or cannot nest.
-void check_target(const Plan& plan, const Target& target);
+void check_target(const LoopPlan& plan, const Target& target);
 
 /// Makes the code of one whole stage a single loop over blocks. Whatever lies outside all thread
 /// loops goes to the block's first thread, and what its threads share goes to shared memory.

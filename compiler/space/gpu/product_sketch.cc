@@ -35,7 +35,8 @@ class ProductSketch {
         shape_{gpu},
         depth_order_(loops_of(stage_.name, in_memory_order(task, stage_))) {
     const auto in_tiles = [&](std::int64_t side, std::int64_t depth) {
-      return make_plan(task, {Reorder{depth_order_}, Product{stage_.name, side, side, depth}}).task;
+      return plan_loops(task, {Reorder{depth_order_}, Product{stage_.name, side, side, depth}})
+          .task;
     };
     in_tiles(kLargestTile, kDeepestTile * kMostParts);
     const Task exact = in_tiles(1, 1);

@@ -8,7 +8,7 @@ Sketches gpu_sketches(const Task& task, const Gpu& gpu) {
   }
   Anatomy anatomy = dissect(task);
   Sketches sketches{std::move(anatomy.prelude), {}};
-  Plan plan = make_plan(std::move(anatomy.task));
+  LoopPlan plan = plan_loops(std::move(anatomy.task));
   for (const Unit& unit : anatomy.units) {
     for (const Stage& feeder : unit.feeders) {
       plan = apply_step(std::move(plan), sketches.prelude.emplace_back(Inline{feeder.name}));

@@ -103,7 +103,7 @@ class TeamSketch {
 }  // namespace
 
 std::optional<Sketches> team_sketch(const Task& task, const Gpu& gpu) {
-  Plan plan = make_plan(task);
+  LoopPlan plan = plan_loops(task);
   const std::size_t axes = row_axes_of(plan.task).value_or(0);
   if (axes == 0) {
     return std::nullopt;

@@ -2,7 +2,7 @@
 
 #include "compiler/ir/sizes.h"
 #include "compiler/schedule/long_sum.h"
-#include "compiler/schedule/plan.h"
+#include "compiler/schedule/loop_plan.h"
 #include "compiler/schedule/product.h"
 #include "compiler/space/gpu/occupancy.h"
 #include "compiler/space/gpu/spread.h"
@@ -46,7 +46,7 @@ class WarpSketch {
       throw ScheduleError("on a GPU the search maps only warps' matrix products of 16 x 8 results");
     }
     call_depth_ = intrinsic.stage.reduction_axes[0].extent.integer();
-    const Task exact = make_plan(mapped.task, {Product{stage_, 1, 1, 1, 1, true}}).task;
+    const Task exact = plan_loops(mapped.task, {Product{stage_, 1, 1, 1, 1, true}}).task;
     const Stage& sums = *find_stage(exact, names_.sums);
     const auto typical = [&](const Axis& axis) {
       return most_points({axis}, typical_ranges(exact));

@@ -8,8 +8,8 @@
 namespace tunefarm {
 namespace {
 
-TEST(Extraction, FoldsAScaleIntoTheWeightsAndSharesEqualTasks) {
-  const Extraction extraction = extract_tasks(task_from(R"(
+TEST(Partition, FoldsAScaleIntoTheWeightsAndSharesEqualTasks) {
+  const Partition partition = extract_tasks({task_from(R"(
     input image: float32[8, 5]
     constant first: float32[8, 8]
     constant second: float32[8, 8]
@@ -23,8 +23,8 @@ TEST(Extraction, FoldsAScaleIntoTheWeightsAndSharesEqualTasks) {
     bias_6[c < 8, p < 5] = conv_5[c, p] + shift[c]
     unused_7[c < 8] = scale[c]
     copy_8[c < 8, p < 5] = bias_6[c, p]
-    output copy_8)"));
-  const Phase& run = extraction.on_run;
+    output copy_8)")});
+  const Phase& run = partition.on_run;
   ASSERT_EQ(run.calls.size(), 4U);
   ASSERT_EQ(run.tasks.size(), 3U);
   EXPECT_EQ(run.tasks[1].uses, 2);
@@ -37,8 +37,8 @@ TEST(Extraction, FoldsAScaleIntoTheWeightsAndSharesEqualTasks) {
             "bias[p < 5, c < 8] = conv[p, c] + w2[c]\n"
             "output bias\n");
   EXPECT_EQ(summary_of(run.tasks[2].task), "copy -> 8x5");
-  ASSERT_EQ(extraction.on_load.calls.size(), 1U);
-  EXPECT_THAT(extraction.on_load.calls[0].inputs, testing::ElementsAre("second", "scale"));
+  ASSERT_EQ(partition.on_load.calls.size(), 1U);
+  EXPECT_THAT(partition.on_load.calls[0].inputs, testing::ElementsAre("second", "scale"));
 }
 
 /// A depthwise filter of 8 channels, whose `source` is a tensor or two that end in `image`.
@@ -52,18 +52,18 @@ Task filtered(std::string_view source, int width) {
                                source, width, width));
 }
 
-TEST(Extraction, FiltersAnInputsPlanesAsTheyLie) {
+TEST(Partition, FiltersAnInputsPlanesAsTheyLie) {
   const Task program = filtered("input image: float32[8, 12]", 10);
-  const Extraction extraction = extract_tasks(program);
-  ASSERT_EQ(extraction.on_run.calls.size(), 1U);
-  EXPECT_EQ(summary_of(extraction.on_run.tasks[0].task), "conv 3 -> 8x10");
+  const Partition partition = extract_tasks({program});
+  ASSERT_EQ(partition.on_run.calls.size(), 1U);
+  EXPECT_EQ(summary_of(partition.on_run.tasks[0].task), "conv 3 -> 8x10");
 }
 
-TEST(Extraction, FiltersAlongTheChannelsIfTheyLieLastOrLinesAreShort) {
-  const Extraction turned =
-      extract_tasks(filtered("input x: float32[12, 8]\n image[c < 8, p < 12] = x[p, c]", 10));
+TEST(Partition, FiltersAlongTheChannelsIfTheyLieLastOrLinesAreShort) {
+  const Partition turned =
+      extract_tasks({filtered("input x: float32[12, 8]\n image[c < 8, p < 12] = x[p, c]", 10)});
   EXPECT_EQ(summary_of(turned.on_run.tasks[0].task), "conv 3 -> 10x8");
-  const Extraction narrow = extract_tasks(filtered("input image: float32[8, 4]", 2));
+  const Partition narrow = extract_tasks({filtered("input image: float32[8, 4]", 2)});
   EXPECT_EQ(summary_of(narrow.on_run.tasks[0].task), "conv 3 -> 2x8");
 }
 
@@ -79,27 +79,27 @@ const char* const kHeads = R"(
   copy_7[i < 6, j < 12] = transpose_6[i, j / 6, j % 6]
   output copy_7)";
 
-TEST(Extraction, TakesAGatherAtALiteralIndexForASlice) {
+TEST(Partition, TakesAGatherAtALiteralIndexForASlice) {
   const Task program = task_from(R"(
     input x: float32[3, 6, 4]
     input y: float32[4, 5]
     gather_1[i < 6, k < 4] = x[min(max(select(1 < 0, 1 + 3, 1), 0), 2), i, k]
     matmul_2[i < 6, j < 5] = sum(k < 4) gather_1[i, k] * y[k, j]
     output matmul_2)");
-  EXPECT_THAT(to_text(extract_tasks(program).on_run.tasks.at(0).task),
+  EXPECT_THAT(to_text(extract_tasks({program}).on_run.tasks.at(0).task),
               HasSubstr("x[1, i, k] * x2"));
 }
 
-TEST(Extraction, CopiesNothingToSplitAndJoinHeads) {
-  const Extraction extraction = extract_tasks(task_from(kHeads));
-  ASSERT_EQ(extraction.on_run.calls.size(), 2U);
-  EXPECT_EQ(to_text(extraction.on_run.tasks[1].task),
+TEST(Partition, CopiesNothingToSplitAndJoinHeads) {
+  const Partition partition = extract_tasks({task_from(kHeads)});
+  ASSERT_EQ(partition.on_run.calls.size(), 2U);
+  EXPECT_EQ(to_text(partition.on_run.tasks[1].task),
             "task 1\n"
             "input x: float32[6, 2, 4]\n"
             "input x2: float32[6, 2, 4]\n"
             "matmul[i < 6, h < 2, j < 6] = sum(k < 4) x[i, h, k] * x2[j, h, k]\n"
             "output matmul\n");
-  EXPECT_EQ(extraction.aliases, (Aliases{{"reshape_2", "matmul_1"}, {"copy_7", "matmul_5"}}));
+  EXPECT_EQ(partition.aliases, (Aliases{{"reshape_2", "matmul_1"}, {"copy_7", "matmul_5"}}));
 }
 
 TEST(Bands, HoldEveryValueOnceAndAreOnlyForProducts) {

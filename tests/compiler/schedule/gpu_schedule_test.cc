@@ -39,13 +39,13 @@ const std::string kTiled = R"(
 )";
 
 runtime::cuda::Kernel built(const Task& task, const Schedule& schedule, const Target& target) {
-  return build_for_gpu(lower(make_plan(task, schedule), target), *target.gpu).kernel;
+  return build_for_gpu(lower(plan_loops(task, schedule), target), *target.gpu).kernel;
 }
 
 std::string refusal_of(const std::string& task, const std::string& schedule,
                        const Target& target = kTuring) {
   return complaint_of<ScheduleError>(
-      [&] { lower(make_plan(task_from(task), schedule_from(schedule)), target); });
+      [&] { lower(plan_loops(task_from(task), schedule_from(schedule)), target); });
 }
 
 TEST(GpuSchedules, APipelineCopiesAsynchronouslyFromSm80AndThroughRegistersBefore) {

@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
 #include "compiler/ir/text.h"
-#include "compiler/schedule/plan.h"
+#include "compiler/schedule/loop_plan.h"
 #include "compiler/schedule/product.h"
 #include "support/basics.h"
 #include "tests/compiler/compiled.h"
@@ -15,7 +15,7 @@ namespace {
 class ScheduleMaker {
  public:
   ScheduleMaker(const Task& task, Dice& dice, Schedule& steps)
-      : plan_(make_plan(task)), dice_(dice), steps_(steps) {}
+      : plan_(plan_loops(task)), dice_(dice), steps_(steps) {}
 
   void make_for_gpu() {
     repeat(0, 1, &ScheduleMaker::make_product);
@@ -186,7 +186,7 @@ class ScheduleMaker {
     }
   }
 
-  Plan plan_;
+  LoopPlan plan_;
   Dice& dice_;
   Schedule& steps_;
 };

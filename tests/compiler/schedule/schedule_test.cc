@@ -67,13 +67,13 @@ TEST(Primitives, RefuseWithTheStepAndTheReason) {
   };
   for (const auto& [steps, reason] : cases) {
     EXPECT_THAT(complaint_of<ScheduleError>(
-                    [&] { lower(make_plan(task_from(kLayer), schedule_from(steps))); }),
+                    [&] { lower(plan_loops(task_from(kLayer), schedule_from(steps))); }),
                 HasSubstr(reason));
   }
 }
 
 TEST(Lowering, PeelsATailAndKeepsATileInAccumulators) {
-  const Plan plan = make_plan(task_from(kLayer), schedule_from(R"(
+  const LoopPlan plan = plan_loops(task_from(kLayer), schedule_from(R"(
     split relu.j by 8 peel
     vectorize relu.j.inner
     compute product at relu.j.outer
@@ -86,15 +86,15 @@ TEST(Lowering, PeelsATailAndKeepsATileInAccumulators) {
 }
 
 TEST(Lowering, PacksConstantsInPrepareAlone) {
-  const Kernel kernel =
-      lower(make_plan(task_from(kLayer), schedule_from("pack w in product as p layout 1/8 0 1%8")));
+  const Kernel kernel = lower(
+      plan_loops(task_from(kLayer), schedule_from("pack w in product as p layout 1/8 0 1%8")));
   EXPECT_TRUE(accesses_of(kernel.prepare).reads.contains("w"));
   EXPECT_FALSE(accesses_of(kernel.run).reads.contains("w"));
   EXPECT_GE(kernel.prepared_bytes, 3 * 300 * 8 * 4);
 }
 
 TEST(Lowering, SpreadsTheNextPanelsPrefetchOverAllTheRows) {
-  const Plan plan = make_plan(task_from(kLayer), schedule_from(R"(
+  const LoopPlan plan = plan_loops(task_from(kLayer), schedule_from(R"(
     pack w in product as p layout 1/10 0 1%10
     split product.j by 10 peel
     reorder product.j.outer product.i product.k product.j.inner
@@ -157,8 +157,8 @@ TEST(RoomToGrow, ProductSoftmaxAndProductAreOneTaskThatRunsFusedOrApart) {
     compute scores at attended.i.outer
     vectorize weights.j)");
   EXPECT_TRUE(matches_interpreter(task, fused));
-  EXPECT_THAT(to_text(build_loops(make_plan(task, fused))), HasSubstr("scores: float32[4, 19]"));
-  EXPECT_EQ(lower(make_plan(task, fused)).workspace_bytes, 0);
+  EXPECT_THAT(to_text(build_loops(plan_loops(task, fused))), HasSubstr("scores: float32[4, 19]"));
+  EXPECT_EQ(lower(plan_loops(task, fused)).workspace_bytes, 0);
 }
 
 void visit_stores(Block& block, const std::function<void(const Store&)>& visitor) {
@@ -190,7 +190,7 @@ TEST(RoomToGrow, FuseThenSplitOfAStagedReluIsProvablyContiguous) {
     vectorize relu.f.inner)");
   EXPECT_TRUE(matches_interpreter(task, schedule));
 
-  Kernel kernel = lower(make_plan(task, schedule));
+  Kernel kernel = lower(plan_loops(task, schedule));
   EXPECT_THAT(to_text(kernel.run),
               testing::AllOf(HasSubstr("for relu.f.outer < 256:"), HasSubstr("staged: float32[64]"),
                              HasSubstr("result: float32[64]")));

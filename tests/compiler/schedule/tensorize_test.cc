@@ -59,7 +59,7 @@ const std::vector<std::vector<std::int64_t>> kRows{{1}, {4}, {7}, {23}};
 
 std::string refusal(const std::string& task, const std::string& steps) {
   return complaint_of<ScheduleError>(
-      [&] { lower(make_plan(task_from(task + kRoutines), schedule_from(steps))); });
+      [&] { lower(plan_loops(task_from(task + kRoutines), schedule_from(steps))); });
 }
 
 TEST(Tensorize, IsRightWithEveryKindOfTailAndInAnyOrder) {
@@ -181,7 +181,7 @@ TEST(BuiltInIntrinsics, MatchTheInterpreterOnIntegerConvolutions) {
         expect_right_points(text, intrinsic->name, target);
       } else if (!target.gpu) {
         Task task = task_from(text + "\nrequire " + intrinsic->name);
-        const Kernel kernel = lower(make_plan(task, default_schedule(task, target)), target);
+        const Kernel kernel = lower(plan_loops(task, default_schedule(task, target)), target);
         EXPECT_THAT(list_kernel(kernel, target.instructions, "k").assembly,
                     HasSubstr(!target.instructions.vnni ? "vpmaddwd"
                                                         : (is_wide ? "vpdpwssd" : "vpdpbusd")));

@@ -3,7 +3,7 @@
 #include <random>
 
 #include "compiler/ir/sizes.h"
-#include "compiler/schedule/plan.h"
+#include "compiler/schedule/loop_plan.h"
 #include "compiler/space/space.h"
 #include "tests/compiler/compiled.h"
 #include "tests/compiler/random_task.h"
@@ -132,7 +132,7 @@ TEST(Winograd, IsRefusedWhereItWouldBeWrongOrIsForbidden) {
         "input x: float32[20, 20, 4]\nconstant w: float32[4, 3, 3]\n"
         "y[i < 4, j < 4, c < 4] = sum(u < 3, v < 3) " +
         term + "\noutput y\n" + more);
-    return complaint_of<ScheduleError>([&] { make_plan(task, schedule_from("winograd y by 2")); });
+    return complaint_of<ScheduleError>([&] { plan_loops(task, schedule_from("winograd y by 2")); });
   };
   for (const char* term :
        {"x[2 * i + u, j + v, 0] * w[c, u, v]", "x[i + 2 * u, j + v, 0] * w[c, u, v]",

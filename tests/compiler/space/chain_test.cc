@@ -67,7 +67,9 @@ TEST(Chain, HasALinkForEachProductOrSoftmax) {
 }
 
 TEST(Chain, IsExtractedOnlyWhereWhatPassesIsLargeAndOutweighsTheWeights) {
-  const auto calls = [](const Task& program) { return extract_tasks(program).on_run.calls.size(); };
+  const auto calls = [](const Task& program) {
+    return extract_tasks({program}).on_run.calls.size();
+  };
   EXPECT_EQ(calls(attention("256", 32)), 1U);
   EXPECT_EQ(calls(attention("64", 8)), 3U);
   EXPECT_EQ(calls(bottleneck(56, 1, 24, 144)), 1U);
@@ -82,7 +84,7 @@ TEST(Chain, IsExtractedOnlyWhereWhatPassesIsLargeAndOutweighsTheWeights) {
 TEST(Chain, KeepsWhatPassesBetweenItsLinksWithinAThreadsCache) {
   const Target target{instruction_set_named("x86-64-v4"), 2};
   for (const Task& task : {attention("2048", 64), bottleneck(112, 2, 16, 96)}) {
-    const Kernel kernel = lower(make_plan(task, default_schedule(task, target)));
+    const Kernel kernel = lower(plan_loops(task, default_schedule(task, target)));
     EXPECT_LE(kernel.workspace_bytes, 3 << 20);
     EXPECT_LE(kernel.thread_bytes, 3 * target.instructions.l2_bytes / 2);
   }
@@ -156,7 +158,7 @@ TEST(DefaultSchedule, HasWorkForEachOfManyThreads) {
          {attention("512", 64), bottleneck(112, 2, 16, 96), two_layers(128, 768, 3072)}) {
       const Target target{instruction_set_named("x86-64-v4"), threads};
       const Schedule schedule = default_schedule(task, target);
-      EXPECT_GE(narrowest_parallel_loop(lower(make_plan(task, schedule))), threads)
+      EXPECT_GE(narrowest_parallel_loop(lower(plan_loops(task, schedule))), threads)
           << to_text(schedule);
     }
   }

@@ -159,7 +159,7 @@ TEST(DefaultSchedule, TakesEachRowOfASoftmaxThroughAllItsStages) {
   const Schedule schedule = default_schedule(task, {native_instruction_set(), 2});
   EXPECT_TRUE(matches_interpreter(task, schedule, checking_sizes(task)));
   EXPECT_THAT(to_text(schedule), HasSubstr("vectorize total.k.inner"));
-  EXPECT_EQ(lower(make_plan(task, schedule)).workspace_bytes, 0);
+  EXPECT_EQ(lower(plan_loops(task, schedule)).workspace_bytes, 0);
 }
 
 TEST(DefaultSchedule, TilesAProductThroughReshapesThatCancel) {
@@ -172,7 +172,7 @@ TEST(DefaultSchedule, TilesAProductThroughReshapesThatCancel) {
     output back)");
   const Schedule schedule = default_schedule(task, {native_instruction_set(), 1});
   EXPECT_TRUE(matches_interpreter(task, schedule));
-  EXPECT_EQ(lower(make_plan(task, schedule)).workspace_bytes, 0);
+  EXPECT_EQ(lower(plan_loops(task, schedule)).workspace_bytes, 0);
 }
 
 /// The instructions of the loop with the most multiply-adds that holds no other loop.
@@ -206,7 +206,7 @@ TEST(DefaultSchedule, OfAProductIsFullWidthMultiplyAddsWithoutSpills) {
   for (const auto& [level, vector] :
        {std::pair("x86-64-v3", "%ymm"), std::pair("x86-64-v4", "%zmm")}) {
     const Target target{instruction_set_named(level), 1};
-    const Kernel kernel = lower(make_plan(task, default_schedule(task, target)));
+    const Kernel kernel = lower(plan_loops(task, default_schedule(task, target)));
     const auto loop = hottest_loop(list_kernel(kernel, target.instructions, "kernel").assembly);
     const auto multiply_adds = std::ranges::count_if(loop, [&](const std::string& line) {
       return line.starts_with("\tvfmadd") && line.find(vector) != std::string::npos;

@@ -1,0 +1,315 @@
+#include "compiler/onnx/import.h"
+
+#include "compiler/onnx/inputs.h"
+#include "compiler/onnx/operators.h"
+#include "compiler/onnx/structure.h"
+#include "compiler/onnx/tensors.h"
+#include "support/advice.h"
+#include "support/basics.h"
+#include "support/hash.h"
+#include "support/text.h"
+
+namespace tunefarm {
+namespace importer {
+namespace {
+
+template <typename Imports>
+std::optional<std::int64_t> opset_in(const Imports& imports) {
+  for (const auto& opset : imports) {
+    if (!is_standard(opset.domain())) {
+      continue;
+    }
+    if (opset.version() < 1 || opset.version() > kNewestOpset) {
+      throw InputError("it uses opset {0}, and tunefarm reads up to {1}\n  export it for opset {1}",
+                       opset.version(), kNewestOpset);
+    }
+    return opset.version();
+  }
+  return std::nullopt;
+}
+
+std::vector<std::string> output_names(const onnx::GraphProto& graph) {
+  std::vector<std::string> names;
+  for (const onnx::ValueInfoProto& output : graph.output()) {
+    names.push_back(output.name());
+  }
+  return names;
+}
+
+/// Whether `name` stands in `text` by itself, and not as part of a word or of a tensor's name.
+bool mentions(const std::string& text, const std::string& name) {
+  const std::string padded = " " + text + " ";
+  for (std::size_t at = padded.find(name, 1); at != std::string::npos;
+       at = padded.find(name, at + 1)) {
+    if (contains(std::string_view(" [("), padded[at - 1]) &&
+        contains(std::string_view(" ]),"), padded[at + name.size()])) {
+      return true;
+    }
+  }
+  return false;
+}
+
+/// The names of the model's graph, of one call of a function, or of a branch.
+struct Scope {
+  std::int64_t opset = 0;
+  int depth = 0;
+  std::string place = {};    ///< " in Block 'layer1'", for messages.
+  Scope* outside = nullptr;  ///< A branch sees the names around it.
+  std::map<std::string, std::optional<Operand>> operands = {};  ///< Nothing if left out of a call.
+  std::map<std::string, onnx::TensorProto*> unread_weights = {};
+
+  void add_weights(onnx::GraphProto& graph) {
+    if (graph.sparse_initializer_size() > 0) {
+      throw InputError("it has sparse weights, which tunefarm lacks\n  store them dense");
+    }
+    for (onnx::TensorProto& weight : *graph.mutable_initializer()) {
+      unread_weights[weight.name()] = &weight;
+    }
+  }
+
+  void define(const std::string& name, std::optional<Operand> operand) {
+    if (unread_weights.contains(name) || !operands.emplace(name, std::move(operand)).second) {
+      throw InputError("'{}' is defined twice", printable(name));
+    }
+  }
+};
+
+class Importer {
+ public:
+  Importer(onnx::ModelProto& model, const Path& folder)
+      : model_(model), folder_(folder), functions_(model) {}
+
+  Module import(const Dimensions& dimensions) {
+    const auto opset = opset_in(model_.opset_import());
+    if (!opset) {
+      throw InputError("it names no ONNX opset; the file may be cut off");
+    }
+    onnx::GraphProto& graph = *model_.mutable_graph();
+    if (graph.output().empty()) {
+      throw InputError("the model has no outputs");
+    }
+    const auto nodes = needed_nodes(*graph.mutable_node(), output_names(graph));
+    survey(nodes, functions_);
+    Scope scope{*opset};
+    scope.add_weights(graph);
+    define_inputs(graph, dimensions, scope);
+    for (onnx::NodeProto* node : nodes) {
+      import_node(*node, scope);
+    }
+    for (const std::string& name : output_names(graph)) {
+      about(fmt::format("output '{}'", printable(name)),
+            [&] { builder_.add_output(name, result(name, scope)); });
+    }
+    return builder_.finish();
+  }
+
+ private:
+  void define_inputs(const onnx::GraphProto& graph, const Dimensions& dimensions, Scope& scope) {
+    std::vector<const onnx::ValueInfoProto*> inputs;
+    for (const onnx::ValueInfoProto& input : graph.input()) {
+      if (!scope.unread_weights.contains(input.name())) {
+        inputs.push_back(&input);
+      }
+    }
+    auto input = inputs.begin();
+    for (Operand& operand : import_inputs(inputs, dimensions, builder_)) {
+      operand.origin = "is an input of the model";
+      scope.define((*input++)->name(), std::move(operand));
+    }
+  }
+
+  /// A weight is decoded when it is first needed, so a stray one of any type does no harm.
+  std::optional<Operand> find(const std::string& name, Scope& scope) {
+    if (const auto weight = scope.unread_weights.extract(name)) {
+      Operand operand = about(fmt::format("weight '{}'", printable(name)),
+                              [&] { return take_weight(*weight.mapped(), folder_, builder_); });
+      operand.origin = "is a weight";
+      scope.define(name, std::move(operand));
+    }
+    if (const auto found = scope.operands.find(name); found != scope.operands.end()) {
+      return found->second;
+    }
+    if (scope.outside == nullptr) {
+      throw InputError("'{}' is no input, no weight and no node's output", printable(name));
+    }
+    return find(name, *scope.outside);
+  }
+
+  Operand result(const std::string& name, Scope& scope) {
+    const std::optional<Operand> found = find(name, scope);
+    if (!found) {
+      throw InputError("'{}' is an optional input that the call leaves out", printable(name));
+    }
+    return *found;
+  }
+
+  void import_node(onnx::NodeProto& proto, Scope& scope) {
+    const std::string label = describe(proto) + scope.place;
+    Inputs inputs;
+    about(label, [&] {
+      if (std::max(proto.input_size(), proto.output_size()) > kMaxNodeOperands ||
+          scope.depth > kMaxNesting || ++nodes_ > kMaxNodes) {
+        throw InputError("it is over the limit of {} inputs or outputs, {} levels or {} nodes",
+                         kMaxNodeOperands, kMaxNesting, kMaxNodes);
+      }
+      for (const std::string& name : proto.input()) {
+        inputs.push_back(name.empty() ? std::nullopt : find(name, scope));
+      }
+    });
+    const Node::Setting setting{builder_, folder_, scope.opset, label};
+    const onnx::FunctionProto* function = functions_.called_by(proto);
+    Outputs outputs = function != nullptr       ? call(*function, proto, inputs, scope)
+                      : proto.op_type() == "If" ? branch(proto, inputs, setting, scope)
+                                                : operate(proto, inputs, setting);
+    for (int i = 0; i < proto.output_size(); ++i) {
+      if (proto.output(i).empty()) {
+        continue;
+      }
+      if (i >= std::ssize(outputs)) {
+        throw InputError("{}: it has {}, but gives only {}", label,
+                         counted(proto.output_size(), "output"), outputs.size());
+      }
+      outputs[i].origin = "comes from " + label;
+      about(label, [&] { scope.define(proto.output(i), std::move(outputs[i])); });
+    }
+  }
+
+  Outputs operate(onnx::NodeProto& proto, const Inputs& inputs, const Node::Setting& setting) try {
+    const auto kind = all_operators().find(proto.op_type());
+    if (kind == all_operators().end() || !is_standard(proto.domain())) {
+      throw InputError("tunefarm lacks this operator");
+    }
+    Node node(proto, inputs, setting);
+    return import_operator(kind->second, node);
+  } catch (const InputError& error) {
+    throw InputError("{}: {}", setting.label, explain(error.what(), proto, inputs));
+  }
+
+  /// Puts the node's inputs between a complaint's first line and its advice.
+  std::string explain(const std::string& complaint, const onnx::NodeProto& proto,
+                      const Inputs& inputs) const {
+    constexpr std::size_t kMostShown = 8;
+    std::vector<std::string> lines = split_text(complaint, "\n");
+    std::vector<std::string> facts;
+    std::optional<std::string> dimension;
+    for (std::size_t i = 0; i < std::min(inputs.size(), kMostShown); ++i) {
+      if (const std::optional<Operand>& input = inputs[i]) {
+        facts.push_back(fmt::format("'{}' {}, and is {}{}",
+                                    printable(proto.input(static_cast<int>(i))), input->origin,
+                                    name_of(input->declared_type()), builder_.text(input->shape)));
+      }
+    }
+    lines.insert(lines.begin() + 1, facts.begin(), facts.end());
+    for (const auto& [size, range] : builder_.sizes()) {
+      const std::string name = builder_.text(variable(size));
+      if (!dimension && mentions(lines[0], name)) {
+        dimension = name;
+      }
+    }
+    if (dimension) {
+      lines.push_back(fmt::format(
+          "tunefarm needs to see that shapes fit at every size; narrow a range, fix a size "
+          "({}), or tie it to others ({})",
+          advice::entry("dim", *dimension, "N"), advice::entry("dim", *dimension, "NAME+N")));
+    }
+    return join(lines, "\n  ");
+  }
+
+  Outputs import_body(Nodes& nodes, const std::vector<std::string>& names, Scope& scope) {
+    for (onnx::NodeProto* node : needed_nodes(nodes, names)) {
+      import_node(*node, scope);
+    }
+    Outputs outputs;
+    for (const std::string& name : names) {
+      outputs.push_back(about("a result" + scope.place, [&] { return result(name, scope); }));
+    }
+    return outputs;
+  }
+
+  Outputs call(const onnx::FunctionProto& function, const onnx::NodeProto& proto, Inputs inputs,
+               const Scope& caller) {
+    Scope scope{caller.opset, caller.depth + 1, " in " + describe(proto) + caller.place};
+    Nodes body = about(describe(proto) + caller.place, [&] {
+      if (std::ssize(inputs) > function.input_size()) {
+        throw InputError("it has {}, but its function takes {}",
+                         counted(std::ssize(inputs), "input"), function.input_size());
+      }
+      scope.opset = opset_in(function.opset_import()).value_or(caller.opset);
+      inputs.resize(function.input_size());
+      for (int i = 0; i < function.input_size(); ++i) {
+        scope.define(function.input(i), inputs[i]);
+      }
+      return instantiate(function, proto);
+    });
+    return import_body(body, {function.output().begin(), function.output().end()}, scope);
+  }
+
+  /// Only the branch that is taken becomes part of the graph.
+  Outputs branch(onnx::NodeProto& proto, const Inputs& inputs, const Node::Setting& setting,
+                 Scope& outside) {
+    const bool taken = operate(proto, inputs, setting).at(0).only_value->integer() != 0;
+    const std::string name = taken ? "then_branch" : "else_branch";
+    auto& attributes = *proto.mutable_attribute();
+    const auto found = std::ranges::find(attributes, name, &onnx::AttributeProto::name);
+    if (found == attributes.end()) {
+      throw InputError("{}: it needs the attribute {}", setting.label, name);
+    }
+    onnx::GraphProto& graph = *found->mutable_g();
+    Scope scope{outside.opset, outside.depth + 1, " in " + setting.label, &outside};
+    scope.add_weights(graph);
+    return import_body(*graph.mutable_node(), output_names(graph), scope);
+  }
+
+  onnx::ModelProto& model_;
+  const Path& folder_;
+  Functions functions_;
+  ModuleBuilder builder_;
+  std::int64_t nodes_ = 0;
+};
+
+onnx::ModelProto parse_model(const std::string& bytes) {
+  if (bytes.empty()) {
+    throw InputError("the file is empty");
+  }
+  if (bytes.starts_with("version https://git-lfs")) {
+    throw InputError("this is a Git LFS pointer, not the model; fetch it with 'git lfs pull'");
+  }
+  onnx::ModelProto model;
+  if (!model.ParseFromString(bytes) || !model.has_graph()) {
+    throw InputError("this is not an ONNX model, or the file is cut off");
+  }
+  return model;
+}
+
+std::string fingerprint_of(const onnx::GraphProto& graph) {
+  std::string outline;
+  for (const onnx::ValueInfoProto& input : graph.input()) {
+    outline += input.name() + input.type().SerializeAsString();
+  }
+  for (const onnx::TensorProto& weight : graph.initializer()) {
+    outline += bracketed({weight.dims().begin(), weight.dims().end()});
+  }
+  for (const onnx::NodeProto& node : graph.node()) {
+    outline +=
+        fmt::format("{}({}){}", node.op_type(), join(node.input(), ","), join(node.output(), ","));
+  }
+  return content_hash(outline);
+}
+
+}  // namespace
+}  // namespace importer
+
+Module parse_onnx(std::string bytes, const Path& folder, const Dimensions& dimensions) {
+  onnx::ModelProto model = importer::parse_model(bytes);
+  std::string().swap(bytes);
+  std::string fingerprint = importer::fingerprint_of(model.graph());
+  Module imported = importer::Importer(model, folder).import(dimensions);
+  imported.fingerprint = std::move(fingerprint);
+  return imported;
+}
+
+std::string onnx_fingerprint(const std::string& bytes) {
+  return importer::fingerprint_of(importer::parse_model(bytes).graph());
+}
+
+}  // namespace tunefarm

@@ -1,0 +1,117 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "compiler/onnx/builder.h"
+#include "support/error.h"
+#include "support/file.h"
+
+namespace onnx {
+class NodeProto;
+}
+
+namespace tunefarm::importer {
+
+using Inputs = std::vector<std::optional<Operand>>;
+
+/// The element at a point of a tensor that is being defined.
+using Formula = std::function<Expr(const Point&)>;
+
+/// What an operator's importer sees of its node.
+///
+/// Complaints are thrown as InputError. The first line says what is wrong, and any further one what
+/// would work. The caller adds the file, the node, and what its inputs are and where they come
+/// from.
+class Node {
+ public:
+  struct Setting {
+    ModuleBuilder& builder;
+    const Path& folder;  ///< Of the model's external data.
+    std::int64_t opset;
+    std::string label;  ///< "Conv 'stem'".
+  };
+
+  Node(onnx::NodeProto& proto, Inputs inputs, Setting setting);
+
+  std::int64_t opset() const { return setting_.opset; }
+  ModuleBuilder& builder() const { return setting_.builder; }
+  const std::string& label() const { return setting_.label; }
+
+  /// From here on, float16 inputs are seen as float32.
+  void widen_inputs();
+  bool is_unrounded() const;  ///< Whether any input is.
+
+  /// The type that the model gives an input.
+  Type given_type(std::size_t index) const;
+
+  std::size_t input_count() const { return inputs_.size(); }
+  std::size_t output_count() const;
+  bool wants_output(std::size_t index) const;
+
+  bool has_input(std::size_t index) const;
+  const Operand& input(std::size_t index) const;
+  const Operand& float_input(std::size_t index) const;
+  const Operand& index_input(std::size_t index) const;
+
+  /// An input that must have the type of input `model`.
+  const Operand& input_like(std::size_t index, std::size_t model = 0) const;
+
+  /// The one element of an input, which may be known only at run time.
+  Expr scalar(std::size_t index) const;
+
+  /// The elements of an input that decides the result's shape, and so must be known now: as they
+  /// are, as expressions of the sizes, or as plain numbers.
+  std::vector<Expr> known_values(std::size_t index) const;
+  Shape known_sizes(std::size_t index) const;
+  Integers known_integers(std::size_t index) const;
+
+  /// A list that is an attribute in older opsets, and input `index` from opset `since` on.
+  std::optional<Shape> list(const std::string& attribute, std::size_t index,
+                            std::int64_t since) const;
+
+  /// "'v'", and "'v' is float32[64, 1024]".
+  std::string name(std::size_t index) const;
+  std::string describe(std::size_t index) const;
+
+  std::vector<std::string> attributes() const;
+  bool has(const std::string& attribute) const;
+  std::int64_t integer(const std::string& attribute) const;
+  std::int64_t integer(const std::string& attribute, std::int64_t otherwise) const;
+  bool flag(const std::string& attribute) const { return integer(attribute, 0) != 0; }
+  double real(const std::string& attribute, double otherwise) const;
+  std::string text(const std::string& attribute) const;
+  Integers integers(const std::string& attribute, const Integers& otherwise) const;
+
+  /// A text that must be one of `options`, of which the first is the default.
+  std::string choice(const std::string& attribute, const std::vector<std::string>& options) const;
+
+  /// The tensor that a Constant or a ConstantOfShape holds.
+  Operand constant_value() const;
+
+  /// An axis that may count from the end, checked against `rank`. No axis may be listed twice.
+  std::size_t axis(std::int64_t given, std::int64_t rank) const;
+  Integers axes(const Shape& given, std::int64_t rank) const;
+
+  /// `extent` in normal form, and its range.
+  Expr simplified(const Expr& extent) const;
+  Range range(const Expr& extent) const;
+  Expr product(const Shape& extents) const;
+
+  /// An extent that must not be symbolic. `what` names it.
+  std::int64_t fixed(const Expr& extent, std::string_view what) const;
+
+  Operand define(Stage stage) const { return builder().add_stage(std::move(stage)); }
+  Operand define(const std::string& role, const Shape& shape, const Formula& formula) const;
+
+ private:
+  onnx::NodeProto& proto_;
+  Inputs given_;
+  Inputs inputs_;
+  Setting setting_;
+};
+
+}  // namespace tunefarm::importer

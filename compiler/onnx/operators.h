@@ -1,0 +1,117 @@
+#pragma once
+
+#include <initializer_list>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "compiler/onnx/node.h"
+
+/// Each operator's importer writes it out as stages, and returns its outputs.
+namespace tunefarm::importer {
+
+struct Outputs : std::vector<Operand> {
+  using vector::vector;
+  Outputs(Operand only) { push_back(std::move(only)); }  // NOLINT(google-explicit-constructor)
+};
+
+/// The types that an operator takes as its first input.
+///
+/// Arithmetic on float16 is done in float32, and its first output stays unrounded. An operator that
+/// takes `anything` only moves values, and sees float16 unless one of its inputs is unrounded. One
+/// that takes `convertibles` converts them, and sees its inputs as they are.
+enum class Takes : std::uint8_t {
+  floats,
+  numbers,
+  bools,
+  numbers_or_bools,
+  anything,
+  convertibles,
+  bytes
+};
+
+struct Operator {
+  Outputs (*import)(const Node& node);
+  std::int64_t since;  ///< The oldest opset whose meaning the importer has.
+  std::size_t most_inputs;
+  Takes takes;
+  std::string_view attributes = {};  ///< Of any version. A node with another is refused.
+  std::string_view note = {};        ///< What is refused, for the manual.
+};
+
+using Operators = std::map<std::string, Operator>;
+
+const Operators& all_operators();
+
+/// Checks the node against the operator's entry, and imports it.
+Outputs import_operator(const Operator& kind, Node& node);
+
+/// "float32, float16".
+std::string_view types_text(Takes takes);
+
+Operators activation_operators();
+Operators arithmetic_operators();
+Operators attention_operators();
+Operators einsum_operators();
+Operators gather_operators();
+Operators generator_operators();
+Operators normalization_operators();
+Operators product_operators();
+Operators reduction_operators();
+Operators resize_operators();
+Operators scatter_operators();
+Operators shape_operators();
+Operators slice_operators();
+Operators window_operators();
+
+/// What several of those build on.
+
+/// The shape that all of the node's inputs broadcast to.
+Shape common_shape(const Node& node);
+
+/// The elements of `x`, in the same order, in `shape`.
+Operand reshaped(const Node& node, const Operand& x, const Shape& shape);
+
+/// `parts` differ only on `axis`.
+Operand concatenated(const Node& node, std::vector<Operand> parts, std::size_t axis);
+
+/// Input `index`, of 8 bits, less the zero point that is two inputs further on. That may be a list
+/// along `axis`. The result is int16, unless there is nothing to take away.
+Operand centered(const Node& node, std::size_t index, std::int64_t axis);
+
+struct Reduction {
+  std::string role;
+  Op reducer = Op::add;
+  Shape shape;  ///< Of the points that the terms are defined on.
+  Integers axes;
+  bool keep_axes = true;
+};
+Operand reduced(const Node& node, const Reduction& reduction, const Formula& term);
+
+/// The mean of `term` over `axes` of `shape`.
+Operand mean_of(const Node& node, const Shape& shape, const Integers& axes, bool keep_axes,
+                const Formula& term);
+
+enum class Softmax : std::uint8_t {
+  plain,
+  logarithm,
+  zero_if_masked,  ///< A row that is all -inf gives zeros, and not NaN.
+};
+Operand softmax_of(const Node& node, const Operand& x, const Integers& axes, Softmax kind);
+
+/// `number` in the type of `like`.
+inline Expr number(const Expr& like, double number) {
+  return literal(like.type(), number);
+}
+
+Expr absolute(const Expr& x);
+Expr is_nan(const Expr& x);
+
+/// Division as ONNX has it: integers round toward zero.
+Expr quotient(const Expr& a, const Expr& b);
+
+/// `values[i]` where `index` is from `ends[i - 1]` up to `ends[i]`.
+Expr piecewise(const Expr& index, const Shape& ends, const std::vector<Expr>& values);
+
+}  // namespace tunefarm::importer

@@ -1,0 +1,254 @@
+// Functions of one tensor, element by element.
+
+#include <limits>
+#include <numbers>
+
+#include "compiler/ir/syntax.h"
+#include "compiler/onnx/operators.h"
+#include "compiler/onnx/tensors.h"
+
+namespace tunefarm::importer {
+namespace {
+
+using Function = std::function<Expr(const Expr&)>;
+
+Outputs mapped(const Node& node, const std::string& role, const Function& function) {
+  const Operand& x = node.input(0);
+  return node.define(role, x.shape, [&](const Point& p) { return function(x.at(p)); });
+}
+
+Expr real(double value) {
+  return literal(Type::float32, value);
+}
+
+Expr negated(const Expr& x) {
+  return x * number(x, -1);
+}
+
+Expr logistic(const Expr& x) {
+  return real(1) / (real(1) + unary(Op::exp, negated(x)));
+}
+
+Expr soft_plus(const Expr& x) {
+  const Expr small = unary(Op::exp, negated(absolute(x)));
+  // Adding 1 would lose the digits of a tiny term, so its logarithm is a series.
+  const Expr series = small * (real(1) + small * (real(-0.5) + small * real(1.0 / 3)));
+  return maximum(x, real(0)) +
+         select(less(small, real(0.01)), series, unary(Op::log, real(1) + small));
+}
+
+Expr hard_sigmoid(const Expr& x, double alpha, double beta) {
+  return clamp(x * real(alpha) + real(beta), real(0), real(1));
+}
+
+Expr exponential_unit(const Expr& x, double alpha) {
+  return select(less(x, real(0)), real(alpha) * (unary(Op::exp, x) - real(1)), x);
+}
+
+Expr round_to_even(const Expr& x) {
+  const Expr below = unary(Op::floor, x);
+  const Expr is_odd = less(unary(Op::floor, below * real(0.5)) * real(2), below);
+  const Expr goes_up = select(is_odd, less_equal(real(0.5), x - below), less(real(0.5), x - below));
+  return select(goes_up, below + real(1), below);
+}
+
+template <Op kFunction>
+Outputs plain(const Node& node) {
+  const std::string role(syntax::find(syntax::kFunctions, kFunction)->text);
+  return mapped(node, role, [](const Expr& x) { return unary(kFunction, x); });
+}
+
+Outputs abs(const Node& node) {
+  return mapped(node, "abs", absolute);
+}
+
+Outputs neg(const Node& node) {
+  return mapped(node, "neg", negated);
+}
+
+Outputs logical_not(const Node& node) {
+  return mapped(node, "not", negation);
+}
+
+Outputs nan_test(const Node& node) {
+  return mapped(node, "isnan", is_nan);
+}
+
+Outputs infinity_test(const Node& node) {
+  return mapped(node, "isinf", [&](const Expr& x) {
+    const auto is = [&](const char* attribute, double sign) {
+      return all_of({integer_literal(Type::boolean, node.integer(attribute, 1)),
+                     equal(x, real(sign * std::numeric_limits<double>::infinity()))});
+    };
+    return binary(Op::logical_or, is("detect_negative", -1), is("detect_positive", 1));
+  });
+}
+
+Outputs sign(const Node& node) {
+  return mapped(node, "sign", [](const Expr& x) {
+    const Expr zero = number(x, 0);
+    return select(less(zero, x), number(x, 1), select(less(x, zero), number(x, -1), x));
+  });
+}
+
+Outputs ceil(const Node& node) {
+  return mapped(node, "ceil", [](const Expr& x) { return negated(unary(Op::floor, negated(x))); });
+}
+
+Outputs round(const Node& node) {
+  return mapped(node, "round", round_to_even);
+}
+
+Outputs reciprocal(const Node& node) {
+  return mapped(node, "reciprocal", [](const Expr& x) { return real(1) / x; });
+}
+
+Outputs relu(const Node& node) {
+  return mapped(node, "relu", [](const Expr& x) { return maximum(x, number(x, 0)); });
+}
+
+Outputs leaky_relu(const Node& node) {
+  return mapped(node, "leakyrelu", [&](const Expr& x) {
+    return select(less(x, real(0)), x * real(node.real("alpha", 0.01)), x);
+  });
+}
+
+Outputs elu(const Node& node) {
+  return mapped(node, "elu",
+                [&](const Expr& x) { return exponential_unit(x, node.real("alpha", 1)); });
+}
+
+Outputs selu(const Node& node) {
+  return mapped(node, "selu", [&](const Expr& x) {
+    return exponential_unit(x, node.real("alpha", 1.67326324)) *
+           real(node.real("gamma", 1.05070102));
+  });
+}
+
+Outputs sigmoid(const Node& node) {
+  return mapped(node, "sigmoid", logistic);
+}
+
+Outputs swish(const Node& node) {
+  return mapped(node, "swish",
+                [&](const Expr& x) { return x * logistic(x * real(node.real("alpha", 1))); });
+}
+
+Outputs softplus(const Node& node) {
+  return mapped(node, "softplus", soft_plus);
+}
+
+Outputs mish(const Node& node) {
+  return mapped(node, "mish", [](const Expr& x) { return x * unary(Op::tanh, soft_plus(x)); });
+}
+
+Outputs hardsigmoid(const Node& node) {
+  return mapped(node, "hardsigmoid", [&](const Expr& x) {
+    return hard_sigmoid(x, node.real("alpha", 0.2), node.real("beta", 0.5));
+  });
+}
+
+Outputs hardswish(const Node& node) {
+  return mapped(node, "hardswish", [](const Expr& x) { return x * hard_sigmoid(x, 1.0 / 6, 0.5); });
+}
+
+Outputs gelu(const Node& node) {
+  const bool exact = node.choice("approximate", {"none", "tanh"}) == "none";
+  return mapped(node, "gelu", [&](const Expr& x) {
+    const double slope = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+    const Expr gate = exact ? unary(Op::erf, x * real(1 / std::numbers::sqrt2))
+                            : unary(Op::tanh, x * (x * x * real(slope * 0.044715) + real(slope)));
+    return x * (gate * real(0.5) + real(0.5));
+  });
+}
+
+Outputs clip(const Node& node) {
+  const bool has_inputs = node.opset() >= 11;
+  if (has_inputs ? node.has("min") || node.has("max") : node.input_count() > 1) {
+    throw InputError("its bounds are attributes before opset 11, and inputs from then on");
+  }
+  return mapped(node, "clip", [&](Expr x) {
+    for (const std::size_t side : {1, 2}) {
+      const Op op = side == 1 ? Op::max : Op::min;
+      if (!has_inputs) {
+        const double widest = std::numeric_limits<float>::max();
+        const double bound = side == 1 ? node.real("min", -widest) : node.real("max", widest);
+        x = binary(op, x, literal(node.float_input(0).type, bound));
+      } else if (node.has_input(side)) {
+        node.input_like(side);
+        x = binary(op, x, node.scalar(side));
+      }
+    }
+    return x;
+  });
+}
+
+Outputs cast_to(const Node& node, Type type) {
+  Operand x = node.input(0);
+  if (type == x.type || type == x.declared_type()) {
+    x.is_unrounded = x.is_unrounded && type == Type::float16;
+    return x;
+  }
+  return mapped(node, "cast",
+                [&](const Expr& value) { return cast(type, cast(x.declared_type(), value)); });
+}
+
+Outputs cast_named(const Node& node) {
+  return cast_to(node, type_from_onnx(node.integer("to")));
+}
+
+Outputs cast_like(const Node& node) {
+  return cast_to(node, node.given_type(1));
+}
+
+}  // namespace
+
+Expr absolute(const Expr& x) {
+  if (is_unsigned(x.type())) {
+    return x;
+  }
+  return maximum(number(x, 0) - x, x);
+}
+
+Expr is_nan(const Expr& x) {
+  return negation(equal(x, x));
+}
+
+Operators activation_operators() {
+  using enum Takes;
+  return {
+      {"Abs", {abs, 1, 1, numbers}},
+      {"Cast", {cast_named, 6, 1, convertibles, "to saturate round_mode"}},
+      {"CastLike", {cast_like, 15, 2, convertibles, "saturate round_mode"}},
+      {"Ceil", {ceil, 1, 1, floats}},
+      {"Clip", {clip, 1, 3, numbers, "min max"}},
+      {"Cos", {plain<Op::cos>, 7, 1, floats}},
+      {"Elu", {elu, 1, 1, floats, "alpha"}},
+      {"Erf", {plain<Op::erf>, 9, 1, floats}},
+      {"Exp", {plain<Op::exp>, 1, 1, floats}},
+      {"Floor", {plain<Op::floor>, 1, 1, floats}},
+      {"Gelu", {gelu, 20, 1, floats, "approximate"}},
+      {"HardSigmoid", {hardsigmoid, 1, 1, floats, "alpha beta"}},
+      {"HardSwish", {hardswish, 14, 1, floats}},
+      {"IsInf", {infinity_test, 10, 1, floats, "detect_negative detect_positive"}},
+      {"IsNaN", {nan_test, 9, 1, floats}},
+      {"LeakyRelu", {leaky_relu, 1, 1, floats, "alpha"}},
+      {"Log", {plain<Op::log>, 1, 1, floats}},
+      {"Mish", {mish, 18, 1, floats}},
+      {"Neg", {neg, 1, 1, numbers}},
+      {"Not", {logical_not, 1, 1, bools}},
+      {"Reciprocal", {reciprocal, 1, 1, floats}},
+      {"Relu", {relu, 1, 1, numbers}},
+      {"Round", {round, 11, 1, floats}},
+      {"Selu", {selu, 6, 1, floats, "alpha gamma"}},
+      {"Sigmoid", {sigmoid, 1, 1, floats}},
+      {"Sign", {sign, 9, 1, numbers}},
+      {"Sin", {plain<Op::sin>, 7, 1, floats}},
+      {"Softplus", {softplus, 1, 1, floats}},
+      {"Sqrt", {plain<Op::sqrt>, 1, 1, floats}},
+      {"Swish", {swish, 24, 1, floats, "alpha"}},
+      {"Tanh", {plain<Op::tanh>, 1, 1, floats}},
+  };
+}
+
+}  // namespace tunefarm::importer

@@ -1,0 +1,271 @@
+// The parts of a transformer that have operators of their own.
+
+#include <limits>
+
+#include "compiler/onnx/operators.h"
+#include "compiler/onnx/operators/lookup.h"
+
+namespace tunefarm::importer {
+namespace {
+
+/// An input as [batch, token, head, feature]. One of three axes needs the attribute `heads`.
+Operand split_heads(const Node& node, std::size_t index, const std::string& heads) {
+  const Operand& x = node.input_like(index);
+  const std::int64_t width = node.fixed(x.shape.back(), "the width of " + node.name(index));
+  const std::int64_t count = node.integer(heads);
+  if (count < 1 || width % count != 0) {
+    throw InputError("{} = {} does not divide the last axis: {}", heads, count,
+                     node.describe(index));
+  }
+  return reshaped(node, x, {x.shape[0], x.shape[1], count, width / count});
+}
+
+/// Between [batch, token, head, feature] and [batch, head, token, feature].
+Operand swap_heads(const Node& node, const Operand& x) {
+  return node.define("transpose", {x.shape[0], x.shape[2], x.shape[1], x.shape[3]},
+                     [&](const Point& p) { return x.at({p[0], p[2], p[1], p[3]}); });
+}
+
+Operand join_heads(const Node& node, const Operand& x) {
+  return reshaped(node, x, {x.shape[0], x.shape[1], node.product(part(x.shape, 2, 4))});
+}
+
+void require_three_or_four_axes(const Node& node, std::size_t inputs) {
+  for (std::size_t i = 0; i < inputs; ++i) {
+    const std::int64_t rank = node.input(i).rank();
+    if (rank != node.input(0).rank() || rank < 3 || rank > 4) {
+      throw InputError(
+          "its input {}\nit takes all as [batch, head, token, feature], or all as "
+          "[batch, token, features]",
+          node.describe(i));
+    }
+  }
+}
+
+/// Tensors are [batch, head, token, feature], and scores [batch, head, query, key].
+class Attention {
+ public:
+  explicit Attention(const Node& node)
+      : node_(node),
+        queries_(by_heads(0, "q_num_heads")),
+        keys_(after_past(kPastKeys, by_heads(1, "kv_num_heads"))),
+        values_(after_past(kPastValues, by_heads(2, "kv_num_heads"))),
+        scores_(with_axis(queries_.shape, 3, keys_.shape[2])) {
+    const std::int64_t heads = node.fixed(queries_.shape[1], "the number of heads");
+    const std::int64_t shared = node.fixed(keys_.shape[1], "the number of heads");
+    if (part(keys_.shape, 0, 3) != part(values_.shape, 0, 3) || shared < 1 || heads % shared != 0 ||
+        keys_.shape[0] != queries_.shape[0] || keys_.shape[3] != queries_.shape[3]) {
+      const ModuleBuilder& builder = node.builder();
+      throw InputError(
+          "as [batch, head, token, feature], its queries are {}, its keys {} and its values {}, "
+          "which do not fit together",
+          builder.text(queries_.shape), builder.text(keys_.shape), builder.text(values_.shape));
+    }
+    group_ = heads / shared;
+  }
+
+  Outputs outputs() const {
+    std::vector steps{scaled_scores()};
+    steps.push_back(capped(steps.back()));
+    steps.push_back(masked(steps.back()));
+    steps.push_back(softmax_of(node_, steps.back(), {3}, Softmax::zero_if_masked));
+    const std::int64_t shown = node_.integer("qk_matmul_output_mode", 0);
+    if (shown < 0 || shown >= std::ssize(steps)) {
+      throw InputError("qk_matmul_output_mode is {}, but must be from 0 to 3", shown);
+    }
+    const std::vector<Axis> axes = axes_for(with_axis(queries_.shape, 3, values_.shape[3]));
+    const Point p = variables_of(axes);
+    const Expr k = variable("k");
+    const Operand mixed = node_.define(
+        {"matmul",
+         axes,
+         steps.back().at({p[0], p[1], p[2], k}) * values_.at({p[0], p[1] / group_, k, p[3]}),
+         {{"k", keys_.shape[2]}}});
+    return {node_.input(0).rank() == 4 ? mixed : join_heads(node_, swap_heads(node_, mixed)), keys_,
+            values_, steps[shown]};
+  }
+
+ private:
+  enum : std::uint8_t { kMask = 3, kPastKeys, kPastValues, kLengths };
+
+  Operand by_heads(std::size_t index, const std::string& heads) const {
+    return node_.input(0).rank() == 4 ? node_.input_like(index)
+                                      : swap_heads(node_, split_heads(node_, index, heads));
+  }
+
+  Operand after_past(std::size_t index, const Operand& fresh) const {
+    if (!node_.has_input(index)) {
+      return fresh;
+    }
+    const Operand& past = node_.input_like(index);
+    if (past.rank() != 4 || with_axis(past.shape, 2, 0) != with_axis(fresh.shape, 2, 0)) {
+      throw InputError("its past {}, which cannot come before {}", node_.describe(index),
+                       node_.builder().text(fresh.shape));
+    }
+    return concatenated(node_, {past, fresh}, 2);
+  }
+
+  Operand scaled_scores() const {
+    const std::vector<Axis> axes = axes_for(scores_);
+    const Point p = variables_of(axes);
+    const Expr k = variable("k");
+    const Operand products =
+        node_.define({"matmul",
+                      axes,
+                      queries_.at({p[0], p[1], p[2], k}) * keys_.at({p[0], p[1] / group_, p[3], k}),
+                      {{"k", queries_.shape[3]}}});
+    const Expr usual =
+        literal(Type::float32, 1) / unary(Op::sqrt, converted(Type::float32, queries_.shape[3]));
+    const Expr scale = node_.has("scale") ? literal(Type::float32, node_.real("scale", 1)) : usual;
+    return node_.define({"scale", axes, products.at(p) * scale});
+  }
+
+  Operand capped(const Operand& scores) const {
+    const Expr cap = literal(Type::float32, node_.real("softcap", 0));
+    return cap.real() <= 0 ? scores : node_.define("cap", scores_, [&](const Point& p) {
+      return unary(Op::tanh, scores.at(p) / cap) * cap;
+    });
+  }
+
+  /// How many of a sequence's keys are no padding.
+  Expr length(const Point& p) const {
+    if (node_.index_input(kLengths).shape != Shape{scores_[0]} || node_.has_input(kPastKeys)) {
+      throw InputError("{}, but it needs one length for each sequence, and no past beside it",
+                       node_.describe(kLengths));
+    }
+    return converted(Type::int64, node_.input(kLengths).at({p[0]}));
+  }
+
+  /// Whether a query may see a key, going by their places alone.
+  Expr is_in_sight(const Point& p) const {
+    std::vector<Expr> conditions;
+    Expr query = p[2] + (node_.has_input(kPastKeys) ? node_.input(kPastKeys).shape[2] : 0);
+    if (node_.has_input(kLengths)) {
+      query = p[2] - scores_[2] + length(p);
+      conditions.push_back(less(p[3], length(p)));
+    }
+    if (node_.flag("is_causal")) {
+      conditions.push_back(less_equal(p[3], query));
+    }
+    for (const auto& [name, distance] : {std::pair("left_window_size", query - p[3]),
+                                         std::pair("right_window_size", p[3] - query)}) {
+      if (const std::int64_t most = node_.integer(name, -1); most >= 0) {
+        conditions.push_back(less_equal(distance, std::min(most, kMaxElements)));
+      }
+    }
+    return all_of(conditions);
+  }
+
+  /// From opset 24 on, the keys past the end of a short mask are hidden.
+  Expr under_mask(const Expr& score, const Point& p) const {
+    const Operand& mask = node_.input(kMask);
+    const bool is_short = mask.rank() > 0 && (node_.opset() >= 24 || mask.shape.back() != 1);
+    const Shape covered = is_short ? with_axis(scores_, 3, mask.shape.back()) : scores_;
+    if (broadcast_shapes(covered, mask.shape) != covered ||
+        node_.range(scores_[3] - covered[3]).low < 0) {
+      throw InputError("its mask {}, which does not broadcast to the scores {}",
+                       node_.describe(kMask), node_.builder().text(scores_));
+    }
+    const Expr element = mask.broadcast_at(p);
+    const Expr value = mask.type == Type::boolean ? select(element, score, hidden())
+                                                  : score + converted(Type::float32, element);
+    return covered == scores_ ? value : select(less(p[3], covered[3]), value, hidden());
+  }
+
+  Operand masked(const Operand& scores) const {
+    const Point p = variables_of(axes_for(scores_));
+    const Expr score = node_.has_input(kMask) ? under_mask(scores.at(p), p) : scores.at(p);
+    return score == scores.at(p) && is_in_sight(p).constant()
+               ? scores
+               : node_.define({"mask", axes_for(scores_), select(is_in_sight(p), score, hidden())});
+  }
+
+  static Expr hidden() { return literal(Type::float32, -std::numeric_limits<double>::infinity()); }
+
+  const Node& node_;
+  Operand queries_;
+  Operand keys_;
+  Operand values_;
+  Shape scores_;
+  std::int64_t group_ = 1;  ///< The heads of queries that share one of keys.
+};
+
+Outputs attention(const Node& node) {
+  require_three_or_four_axes(node, 3);
+  Outputs outputs = Attention(node).outputs();
+  for (Operand& output : outputs) {
+    output.is_unrounded = node.given_type(0) == Type::float16;
+  }
+  return outputs;
+}
+
+/// The cosines or sines of input `index`, as [batch, token, pair].
+Operand angles(const Node& node, std::size_t index, const Shape& wanted) {
+  constexpr std::size_t kPositions = 3;
+  Operand table = node.input_like(index);
+  if (node.has_input(kPositions) && table.rank() == 2 && node.input(kPositions).rank() == 2) {
+    const Lookup lookup{0, node.input(kPositions).shape, indices_of(node, kPositions), index,
+                        kPositions};
+    check(node, lookup);
+    table = node.define("gather", joined(lookup.shape, {table.shape[1]}), [&](const Point& p) {
+      return table.at({safe_index(lookup.index({p[0], p[1]}), table.shape[0]), p[2]});
+    });
+  } else if (node.has_input(kPositions)) {
+    throw InputError("{}, and {}, but both need 2 axes", node.describe(index),
+                     node.describe(kPositions));
+  }
+  if (table.rank() != 3 || table.shape[2] != wanted[2] ||
+      broadcast_shapes(wanted, table.shape) != wanted) {
+    throw InputError("{}, but it must give the shape {}, as [batch, token, pair]",
+                     node.describe(index), node.builder().text(wanted));
+  }
+  return table;
+}
+
+Outputs rotary_embedding(const Node& node) {
+  require_three_or_four_axes(node, 1);
+  const bool has_heads = node.input(0).rank() == 4;
+  const Operand x = has_heads ? node.input(0) : split_heads(node, 0, "num_heads");
+  const std::size_t tokens = has_heads ? 2 : 1;
+  const std::int64_t features = node.fixed(x.shape[3], "the size of a head");
+  const std::int64_t given = node.integer("rotary_embedding_dim", 0);
+  const std::int64_t rotated = given == 0 ? features : given;
+  if (rotated < 2 || rotated > features || rotated % 2 != 0) {
+    throw InputError("it cannot rotate {} of a head's {} features in pairs", rotated, features);
+  }
+  const std::int64_t half = rotated / 2;
+  const Operand cosines = angles(node, 1, {x.shape[0], x.shape[tokens], half});
+  const Operand sines = angles(node, 2, {x.shape[0], x.shape[tokens], half});
+  const Operand y = node.define("rotate", x.shape, [&](const Point& p) {
+    const Expr& feature = p[3];
+    const auto turned = [&](Op op, const Expr& pair, const Expr& partner) {
+      const Point angle{p[0], p[tokens], pair};
+      return binary(op, x.at(p) * cosines.broadcast_at(angle),
+                    x.at(with_axis(p, 3, partner)) * sines.broadcast_at(angle));
+    };
+    const Expr pair = feature / 2;
+    const Expr value = node.flag("interleaved")
+                           ? select(equal(feature % 2, 0), turned(Op::sub, pair, 2 * pair + 1),
+                                    turned(Op::add, pair, 2 * pair))
+                           : select(less(feature, half), turned(Op::sub, feature, feature + half),
+                                    turned(Op::add, feature - half, feature - half));
+    return select(less(feature, rotated), value, x.at(p));
+  });
+  return has_heads ? y : join_heads(node, y);
+}
+
+}  // namespace
+
+Operators attention_operators() {
+  return {
+      {"Attention",
+       {attention, 23, 7, Takes::floats,
+        "is_causal kv_num_heads left_window_size q_num_heads qk_matmul_output_mode "
+        "right_window_size scale softcap softmax_precision",
+        "The softmax is in float32. A query that may see no key gives zeros."}},
+      {"RotaryEmbedding",
+       {rotary_embedding, 23, 4, Takes::floats, "interleaved num_heads rotary_embedding_dim"}},
+  };
+}
+
+}  // namespace tunefarm::importer

@@ -1,0 +1,218 @@
+// Operators that write updates into a copy of a tensor.
+//
+// A stage can only gather, so each element looks for the updates that land on it. An index that
+// steps evenly along one axis of the updates, as a slice's does, is simply solved for that axis.
+// The other axes are searched.
+
+#include <algorithm>
+
+#include "compiler/ir/affine.h"
+#include "compiler/onnx/operators.h"
+#include "compiler/onnx/operators/lookup.h"
+#include "support/basics.h"
+
+namespace tunefarm::importer {
+namespace {
+
+class Scatter {
+ public:
+  /// There is one lookup for each leading axis of the data, all on points of `shape`.
+  Scatter(const Node& node, const Shape& shape, const std::vector<Lookup>& lookups)
+      : node_(node),
+        data_(node.input(0)),
+        updates_(node.input_like(2)),
+        point_(variables_of(axes_for(data_.shape))),
+        indexed_(std::ssize(lookups)),
+        ranges_(node.builder().sizes()) {
+    for (const Expr& extent : shape) {
+      const Axis& axis = steps_.emplace_back(Axis{fmt::format("k{}", steps_.size()), extent});
+      ranges_[axis.name] = {0, node.range(extent).high - 1};
+      if (extent == 1) {
+        solved_.emplace(axis.name, 0);
+      }
+    }
+    std::vector<const Lookup*> unsolved;
+    for (const Lookup& lookup : lookups) {
+      if (!solve(lookup)) {
+        check(node, lookup);
+        unsolved.push_back(&lookup);
+      }
+    }
+    for (const Axis& axis : steps_) {
+      if (!solved_.contains(axis.name)) {
+        searched_.push_back(axis);
+      }
+    }
+    for (const Lookup* lookup : unsolved) {
+      const Expr index = substitute(lookup->index(variables_of(steps_)), solved_);
+      matches_.push_back(equal(safe_index(index, data_.shape[lookup->axis]), point_[lookup->axis]));
+    }
+  }
+
+  Operand replace() const {
+    if (matches_.empty() && searched_.empty()) {
+      return result(select(all_of(inside_), update(), data_.at(point_)));
+    }
+    const Shape extents = extents_of(searched_);
+    const Expr last = search("last", Op::max, row_major(variables_of(searched_), extents), -1);
+    const Point found = indices_at(clamp(last, 0, node_.product(extents) - 1), extents);
+    Bindings steps;
+    for (std::size_t i = 0; i < found.size(); ++i) {
+      steps.emplace(searched_[i].name, found[i]);
+    }
+    const Expr kept = data_.at(point_);
+    return result(
+        select(all_of(inside_), select(less(last, 0), kept, substitute(update(), steps)), kept));
+  }
+
+  Operand combine(Op reducer) const {
+    return result(binary(reducer, data_.at(point_), total(reducer)));
+  }
+
+  Operand average() const {
+    const Expr count = search("count", Op::add, 1, 0) + 1;
+    return result((data_.at(point_) + total(Op::add)) / cast(data_.type, count));
+  }
+
+ private:
+  /// Succeeds if the index is `start + stride * step` for a step that is still unknown, or only
+  /// `start`, and is sure to be in range.
+  bool solve(const Lookup& lookup) {
+    const auto folded = node_.builder().folder().fold(lookup.index(variables_of(steps_)));
+    const auto index = folded ? as_index(simplify(*folded, ranges_), ranges_) : std::nullopt;
+    if (!index) {
+      return false;
+    }
+    std::vector<Axis> moving = steps_;
+    std::erase_if(moving, [&](const Axis& axis) { return !uses_variable(*index, axis.name); });
+    const Axis step = moving.empty() ? Axis{"k", 1} : moving[0];
+    const std::optional<std::int64_t> stride =
+        moving.empty() ? 1 : stride_in(affine_form(*index, ranges_), step.name);
+    if (moving.size() > 1 || solved_.contains(step.name) || !stride ||
+        std::abs(*stride) > kMaxElements) {
+      return false;
+    }
+    const Expr& extent = data_.shape[lookup.axis];
+    Expr start = node_.simplified(substitute(*index, {{step.name, 0}}));
+    start = node_.range(start).high < 0 ? start + extent : start;
+    for (const Expr& end : {start, start + (step.extent - 1) * *stride}) {
+      if (node_.range(end).low < 0 || node_.range(extent - end).low < 1) {
+        return false;
+      }
+    }
+    const Expr distance = *stride > 0 ? point_[lookup.axis] - start : start - point_[lookup.axis];
+    const Expr taken = distance / std::abs(*stride);
+    inside_.insert(inside_.end(), {less_equal(0, taken), less(taken, step.extent),
+                                   equal(distance % std::abs(*stride), 0)});
+    if (!moving.empty()) {
+      solved_.emplace(step.name, taken);
+    }
+    return true;
+  }
+
+  /// In terms of the searched axes.
+  Expr update() const {
+    const Point whole = joined(variables_of(steps_), part(point_, indexed_, data_.rank()));
+    return substitute(updates_.at(whole), solved_);
+  }
+
+  Expr total(Op reducer) const {
+    return search("updates", reducer, update(), identity_of(reducer, data_.type));
+  }
+
+  /// Reduces `term` over the updates that land on an element.
+  Expr search(const std::string& role, Op reducer, const Expr& term, const Expr& none) const {
+    std::vector<Axis> axes = axes_for(data_.shape);
+    axes.resize(term.reads_memory() ? axes.size() : indexed_);
+    const Ranges& sizes = node_.builder().sizes();
+    const double steps = real(most_points(axes, sizes)) * real(most_points(searched_, sizes));
+    if (!searched_.empty() && steps > real(kMaxScatterSteps)) {
+      throw InputError(
+          "its indices {} are no slice, and finding where they land takes {:.2g} steps, which is "
+          "over the limit of {}\nscatter into a smaller tensor",
+          node_.name(1), steps, kMaxScatterSteps);
+    }
+    const Expr body = select(all_of(inside_), select(all_of(matches_), term, none), none);
+    return node_.define({role, axes, body, searched_, reducer}).at(variables_of(axes));
+  }
+
+  Operand result(const Expr& body) const {
+    return node_.define({"scatter", axes_for(data_.shape), body});
+  }
+
+  const Node& node_;
+  const Operand& data_;
+  const Operand& updates_;
+  Point point_;           ///< In the data.
+  std::int64_t indexed_;  ///< How many of its axes have indices.
+  Ranges ranges_;
+  std::vector<Axis> steps_;  ///< The axes of the indices.
+  Bindings solved_;
+  std::vector<Axis> searched_;
+  std::vector<Expr> inside_;   ///< What the solved steps need to exist.
+  std::vector<Expr> matches_;  ///< Of the other indices.
+};
+
+Outputs scatter(const Node& node, const Shape& shape, const std::vector<Lookup>& lookups) {
+  const std::map<std::string, Op> reducers{
+      {"add", Op::add}, {"mul", Op::mul}, {"max", Op::max}, {"min", Op::min}};
+  const std::string reduction =
+      node.choice("reduction", {"none", "add", "mul", "max", "min", "mean"});
+  if (node.input(2).is_empty()) {
+    return node.input(0);
+  }
+  const Scatter writes(node, shape, lookups);
+  if (reduction == "none") {
+    return writes.replace();
+  }
+  return reduction == "mean" ? writes.average() : writes.combine(reducers.at(reduction));
+}
+
+Outputs scatter_nd(const Node& node) {
+  const Operand& x = node.input(0);
+  const Operand& indices = node.index_input(1);
+  const std::int64_t length =
+      indices.rank() == 0 ? -1 : node.fixed(indices.shape.back(), "an index's length");
+  if (length < 0 || length > x.rank()) {
+    throw InputError("its indices do not fit its data: {}, and {}", node.describe(1),
+                     node.describe(0));
+  }
+  const Shape points = part(indices.shape, 0, indices.rank() - 1);
+  const Shape wanted = joined(points, part(x.shape, length, x.rank()));
+  if (node.input(2).shape != wanted) {
+    throw InputError("its updates {}, but need the shape {}", node.describe(2),
+                     node.builder().text(wanted));
+  }
+  return scatter(node, points, tuple_lookups(node, 0, length));
+}
+
+Outputs scatter_elements(const Node& node) {
+  const Lookup given = element_lookup(node);
+  if (node.input(2).shape != given.shape) {
+    throw InputError("its updates must have the shape of its indices, but {}, and {}",
+                     node.describe(2), node.describe(1));
+  }
+  std::vector<Lookup> lookups;
+  for (std::size_t axis = 0; axis < given.shape.size(); ++axis) {
+    if (axis != given.axis) {
+      lookups.push_back({axis, given.shape, [axis](const Point& p) { return p[axis]; }});
+    }
+  }
+  lookups.push_back(given);
+  return scatter(node, given.shape, lookups);
+}
+
+}  // namespace
+
+Operators scatter_operators() {
+  using enum Takes;
+  constexpr std::string_view kNote =
+      "Of updates to one element, the last stays. Unless the indices are a slice's, each place "
+      "that they index looks through all the updates.";
+  return {
+      {"ScatterElements", {scatter_elements, 11, 3, numbers_or_bools, "axis reduction", kNote}},
+      {"ScatterND", {scatter_nd, 11, 3, numbers_or_bools, "reduction", kNote}},
+  };
+}
+
+}  // namespace tunefarm::importer

@@ -16,14 +16,15 @@ Integers chosen_axes(const Node& node, std::int64_t input_since) {
                                                              : node.axes(given, rank);
 }
 
-Shape without_axes(const Shape& shape, const Integers& axes) {
-  Shape rest;
-  for (std::int64_t axis = 0; axis < std::ssize(shape); ++axis) {
-    if (!contains(axes, axis)) {
-      rest.push_back(shape[axis]);
+Shape shape_after(const Reduction& reduction) {
+  Shape shape;
+  for (std::int64_t axis = 0; axis < std::ssize(reduction.shape); ++axis) {
+    const bool is_reduced = contains(reduction.axes, axis);
+    if (reduction.keep_axes || !is_reduced) {
+      shape.push_back(is_reduced ? 1 : reduction.shape[axis]);
     }
   }
-  return rest;
+  return shape;
 }
 
 using Mapping = Expr (*)(const Expr&);
@@ -98,8 +99,9 @@ Outputs reduce_log_sum_exp(const Node& node) {
                                 [&](const Point& p) { return unary(Op::exp, x.at(p) - shift(p)); });
   Operand kept = node.define(
       "log", total.shape, [&](const Point& p) { return unary(Op::log, total.at(p)) + shift(p); });
-  return node.integer("keepdims", 1) != 0 ? kept
-                                          : reshaped(node, kept, without_axes(x.shape, axes));
+  return node.integer("keepdims", 1) != 0
+             ? kept
+             : reshaped(node, kept, shape_after({"log", Op::add, x.shape, axes, false}));
 }
 
 template <Op kReducer>
@@ -177,20 +179,11 @@ Outputs cumulative_sum(const Node& node) {
 }  // namespace
 
 Operand reduced(const Node& node, const Reduction& reduction, const Formula& term) {
-  const auto is_reduced = [&](std::size_t axis) {
-    return contains(reduction.axes, static_cast<std::int64_t>(axis));
-  };
-  Shape shape;
-  for (std::size_t axis = 0; axis < reduction.shape.size(); ++axis) {
-    if (reduction.keep_axes || !is_reduced(axis)) {
-      shape.push_back(is_reduced(axis) ? 1 : reduction.shape[axis]);
-    }
-  }
-  Stage stage{reduction.role, axes_for(shape), {}, {}, reduction.reducer};
+  Stage stage{reduction.role, axes_for(shape_after(reduction)), {}, {}, reduction.reducer};
   std::vector<Axis>& steps = stage.reduction_axes;
   Point point;
   for (std::size_t axis = 0; axis < reduction.shape.size(); ++axis) {
-    if (is_reduced(axis)) {
+    if (contains(reduction.axes, static_cast<std::int64_t>(axis))) {
       steps.push_back({fmt::format("k{}", steps.size()), reduction.shape[axis]});
       point.push_back(variable(steps.back().name));
     } else {

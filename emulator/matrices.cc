@@ -1,5 +1,6 @@
 // The instructions of tensor cores: ldmatrix and mma. A whole warp carries each out together.
 
+#include <bit>
 #include <cmath>
 #include <cstring>
 #include <numeric>
@@ -52,12 +53,7 @@ Action load_matrices(Statement& statement, Entry& entry) {
 }
 
 double from_half(Bits bits) {
-  const int exponent = static_cast<int>(bits >> 10 & 31);
-  const auto fraction = static_cast<double>(bits & 1023);
-  const double size = exponent == 31  ? (fraction == 0 ? INFINITY : NAN)
-                      : exponent == 0 ? std::ldexp(fraction, -24)
-                                      : std::ldexp(fraction + 1024, exponent - 25);
-  return (bits >> 15 & 1) != 0 ? -size : size;
+  return std::bit_cast<_Float16>(static_cast<std::uint16_t>(bits));
 }
 
 /// The rows of A or the columns of B, each 32 bytes deep. Line `n` lies in the lanes from 4 * (n %

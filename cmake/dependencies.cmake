@@ -16,8 +16,9 @@ find_library(CIVETWEB_LIBRARY civetweb REQUIRED)
 find_library(XGBOOST_LIBRARY xgboost REQUIRED)
 pkg_check_modules(sodium REQUIRED IMPORTED_TARGET libsodium)
 
-# Only ONNX's protobuf classes: its checker and shape inference are older than the models we read.
-find_library(ONNX_PROTO_LIBRARY onnx_proto REQUIRED)
+# The definition of ONNX's files, from its wheel. The one that Debian has is too old.
+find_file(ONNX_PROTO onnx-ml.proto PATHS ${PROJECT_SOURCE_DIR}/build/toolkit/onnx
+          NO_DEFAULT_PATH REQUIRED)
 
 # LLVM's own CMake package insists on every LLVM tool being installed, so ask llvm-config.
 find_program(LLVM_CONFIG llvm-config-19 REQUIRED)

@@ -33,3 +33,21 @@ function(tunefarm_embed target name)
                               SKIP_UNITY_BUILD_INCLUSION ON)
   target_sources(${target} PRIVATE ${stem}.c)
 endfunction()
+
+# tunefarm_protobuf(TARGET FOLDER NAME)
+#
+# Builds the classes of FOLDER/NAME.proto into a target. <NAME.pb.h> declares them.
+add_custom_target(generated_headers)
+function(tunefarm_protobuf target folder name)
+  set(generated ${PROJECT_BINARY_DIR}/generated)
+  add_custom_command(
+    OUTPUT ${generated}/${name}.pb.cc ${generated}/${name}.pb.h
+    COMMAND protobuf::protoc --cpp_out=${generated} -I ${folder} ${name}.proto
+    DEPENDS ${folder}/${name}.proto)
+  add_custom_target(${name}_header DEPENDS ${generated}/${name}.pb.h)
+  add_dependencies(generated_headers ${name}_header)
+  add_dependencies(${target} ${name}_header)
+  target_sources(${target} PRIVATE ${generated}/${name}.pb.cc)
+  target_link_libraries(${target} PUBLIC protobuf::libprotobuf)
+  set_source_files_properties(${generated}/${name}.pb.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+endfunction()

@@ -48,8 +48,12 @@ tunefarm_library(onnx_import
           onnx/operators/resize.cc onnx/operators/shapes.cc
           onnx/operators/slices.cc onnx/operators/windows.cc
   USES graph)
-target_link_libraries(onnx_import PRIVATE ${ONNX_PROTO_LIBRARY} protobuf::libprotobuf)
-target_compile_definitions(onnx_import PRIVATE ONNX_ML=1 ONNX_NAMESPACE=onnx)
+# In our own namespace, and with no reflection, its classes clash with no other copy in a process.
+file(READ ${ONNX_PROTO} definition)
+string(REPLACE "\npackage onnx;" "\npackage tunefarm.onnx;" definition "${definition}")
+file(CONFIGURE OUTPUT onnx.proto CONTENT "@definition@" @ONLY)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${ONNX_PROTO})
+tunefarm_protobuf(onnx_import ${CMAKE_CURRENT_BINARY_DIR} onnx)
 
 tunefarm_library(space
   SOURCES space/anatomy.cc space/chain_sketch.cc space/intrinsic_sketch.cc space/panel_copy.cc

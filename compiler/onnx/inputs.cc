@@ -1,6 +1,6 @@
 #include "compiler/onnx/inputs.h"
 
-#include <onnx/onnx_pb.h>
+#include <onnx.pb.h>
 
 #include <ranges>
 

@@ -5,7 +5,7 @@
 #include "compiler/onnx/builder.h"
 #include "compiler/onnx/dimensions.h"
 
-namespace onnx {
+namespace tunefarm::onnx {
 class ValueInfoProto;
 }
 

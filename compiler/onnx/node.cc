@@ -1,6 +1,6 @@
 #include "compiler/onnx/node.h"
 
-#include <onnx/onnx_pb.h>
+#include <onnx.pb.h>
 
 #include <numeric>
 

@@ -10,7 +10,7 @@
 #include "support/error.h"
 #include "support/file.h"
 
-namespace onnx {
+namespace tunefarm::onnx {
 class NodeProto;
 }
 

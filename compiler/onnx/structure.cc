@@ -1,7 +1,5 @@
 #include "compiler/onnx/structure.h"
 
-#include <google/protobuf/unknown_field_set.h>
-
 #include <ranges>
 
 #include "compiler/onnx/operators.h"
@@ -9,22 +7,6 @@
 
 namespace tunefarm::importer {
 namespace {
-
-// Fields that are newer than the classes that we link.
-constexpr int kNodeOverload = 8;
-constexpr int kFunctionDefaults = 11;
-constexpr int kFunctionOverload = 13;
-
-std::vector<std::string> newer_fields(const google::protobuf::UnknownFieldSet& fields, int number) {
-  std::vector<std::string> values;
-  for (int i = 0; i < fields.field_count(); ++i) {
-    const auto& field = fields.field(i);
-    if (field.number() == number && field.type() == field.TYPE_LENGTH_DELIMITED) {
-      values.push_back(field.length_delimited());
-    }
-  }
-  return values;
-}
 
 /// A node's inputs, and whatever its branches read.
 void collect_reads(const onnx::NodeProto& node, std::vector<const std::string*>& names) {
@@ -214,15 +196,13 @@ std::vector<onnx::NodeProto*> needed_nodes(Nodes& nodes, const std::vector<std::
 
 Functions::Functions(const onnx::ModelProto& model) {
   for (const onnx::FunctionProto& function : model.functions()) {
-    const std::string overload =
-        join(newer_fields(function.unknown_fields(), kFunctionOverload), "");
-    by_name_.emplace(std::tuple(function.domain(), function.name(), overload), &function);
+    by_name_.emplace(std::tuple(function.domain(), function.name(), function.overload()),
+                     &function);
   }
 }
 
 const onnx::FunctionProto* Functions::called_by(const onnx::NodeProto& node) const {
-  const std::string overload = join(newer_fields(node.unknown_fields(), kNodeOverload), "");
-  const auto found = by_name_.find({node.domain(), node.op_type(), overload});
+  const auto found = by_name_.find({node.domain(), node.op_type(), node.overload()});
   return found == by_name_.end() ? nullptr : found->second;
 }
 
@@ -231,11 +211,7 @@ Nodes instantiate(const onnx::FunctionProto& function, const onnx::NodeProto& ca
   for (const onnx::AttributeProto& attribute : call.attribute()) {
     given.emplace(attribute.name(), attribute);
   }
-  for (const std::string& bytes : newer_fields(function.unknown_fields(), kFunctionDefaults)) {
-    onnx::AttributeProto fallback;
-    if (!fallback.ParseFromString(bytes)) {
-      throw InputError("its function has a damaged default attribute");
-    }
+  for (const onnx::AttributeProto& fallback : function.attribute_proto()) {
     given.emplace(fallback.name(), fallback);
   }
   Nodes body = function.node();

@@ -1,6 +1,6 @@
 #include "compiler/onnx/tensors.h"
 
-#include <onnx/onnx_pb.h>
+#include <onnx.pb.h>
 
 #include <fstream>
 

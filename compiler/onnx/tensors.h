@@ -5,7 +5,7 @@
 #include "compiler/onnx/builder.h"
 #include "support/file.h"
 
-namespace onnx {
+namespace tunefarm::onnx {
 class TensorProto;
 }
 

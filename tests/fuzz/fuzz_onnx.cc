@@ -1,7 +1,7 @@
 // Any bytes are refused with InputError, or give tasks that read back from their text and that have
 // a default schedule.
 
-#include <onnx/onnx_pb.h>
+#include <onnx.pb.h>
 
 #include <random>
 
@@ -134,7 +134,7 @@ extern "C" std::size_t LLVMFuzzerMutate(char* data, std::size_t size, std::size_
 
 extern "C" std::size_t LLVMFuzzerCustomMutator(char* data, std::size_t size, std::size_t most,
                                                unsigned seed) {
-  onnx::ModelProto model;
+  tunefarm::onnx::ModelProto model;
   if (seed % 3 != 0 && model.ParseFromArray(data, static_cast<int>(size))) {
     tunefarm::Mutator(seed).mutate(model);
     if (model.SerializeToArray(data, static_cast<int>(most))) {

@@ -61,19 +61,23 @@ void KeyLedger::reconcile() {
   const auto stored = [&] {
     return text_of(session_.run(embedded::queries::list_all_keys, {session_.farm()}));
   };
-  if (stored() == text_) {
+  if (stored() != text_) {
+    session_.transact(
+        [&](Connection& connection) { connection.run_all(merges_for(text_, session_.farm())); });
+    text_ = stored();
+  } else if (!is_file_behind_) {
     return;
   }
-  session_.transact(
-      [&](Connection& connection) { connection.run_all(merges_for(text_, session_.farm())); });
-  text_ = stored();
   try {
     write_file(file_, text_);
     give_to_folder_owner(file_);
+    is_file_behind_ = false;
   } catch (const Error& error) {
-    log::warning(
-        "{}; until --key-ledger names a file that can be written, a restore undoes revocations",
-        error.what());
+    if (!std::exchange(is_file_behind_, true)) {
+      log::warning(
+          "{}; until --key-ledger names a file that can be written, a restore undoes revocations",
+          error.what());
+    }
   }
 }
 

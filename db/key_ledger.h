@@ -13,8 +13,8 @@ class KeyLedger {
   KeyLedger(const std::string& url, const std::string& farm, Path file);
 
   /// Gives the ledger and the database what only the other knows, and a revocation in either holds.
-  /// That is safe without the lead. A file that cannot be written gets a warning in the log. Throws
-  /// as a Session does, and like one is not thread-safe.
+  /// That is safe without the lead. A file that cannot be written gets one warning in the log, and
+  /// another try in each call. Throws as a Session does, and like one is not thread-safe.
   void reconcile();
 
  private:
@@ -23,6 +23,7 @@ class KeyLedger {
   Session session_;
   Path file_;
   std::string text_;
+  bool is_file_behind_ = false;
 };
 
 }  // namespace tunefarm::db

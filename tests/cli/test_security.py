@@ -119,6 +119,27 @@ def test_a_coordinator_with_no_token_answers_only_its_own_user(workspace):
         assert fetch(f"http://{address}/", Host="rebound.example")[0] == 403
 
 
+def test_a_ledger_that_cannot_be_written_gets_one_warning_and_is_written_once_it_can(workspace):
+    farm = LastingFarm(workspace, "--measure", "none", builders=0)
+    obstacle = workspace.folder / "ledgers"
+    obstacle.touch()
+    ledger = obstacle / "standby.ledger"
+    url = f"postgresql://tunefarm@/postgres?host={farm.state}/postgres"
+    standby = workspace.start(
+        *("--db", url, "--farm-key", farm.state / "keys/coordinator.key", "--key-ledger", ledger),
+        *("--listen", f"tcp://127.0.0.1:{free_port()}", "--http=off", "--metrics=off"),
+        program=BUILD / "bin/tunefarm-coordinator",
+    )
+    warning = "a restore undoes revocations"
+    assert any(warning in line for line in standby.stderr)
+
+    obstacle.unlink()
+    wait_for(ledger.exists, "another try")
+    assert ledger.read_text() == (farm.state / "keys/coordinator.ledger").read_text()
+    standby.terminate()
+    assert warning not in standby.stderr.read()
+
+
 def test_a_standby_keeps_its_own_ledger_and_a_revocation_outlasts_a_restore_under_it(workspace):
     farm = LastingFarm(workspace, "--measure", "none", builders=0)
     farm.run("keygen", "ada", key="admin")

@@ -1,10 +1,9 @@
 #include "measure/referee.h"
 
-#include <cstring>
-
 #include "compiler/ir/target.h"
 #include "compiler/ir/text.h"
 #include "measure/inspection.h"
+#include "runtime/cuda/driver.h"
 
 namespace tunefarm::measure {
 namespace {
@@ -151,9 +150,10 @@ wire::Result Referee::judge(const wire::Inspection& order) try {
   return success();
 } catch (const std::bad_alloc&) {
   return failure(wire::ILLEGAL, "this machine has too little memory");
+} catch (const runtime::cuda::OutOfMemory& error) {
+  return failure(wire::ILLEGAL, error.what());
 } catch (const std::exception& error) {
-  // A GPU's faults come as exceptions, and so does its lack of memory.
-  const bool is_fault = gpu_ && machine_ && std::strstr(error.what(), "OUT_OF_MEMORY") == nullptr;
+  const bool is_fault = gpu_ && machine_;  // A GPU's faults come as exceptions.
   return is_fault || dynamic_cast<const WrongOutput*>(&error) != nullptr
              ? current_failure()
              : failure(wire::ILLEGAL, error.what());

@@ -72,6 +72,7 @@ struct Api {
 #undef TUNEFARM_DECLARE
 };
 
+inline constexpr Status kOutOfMemory = 2;
 inline constexpr Status kNoDevice = 100;
 
 inline constexpr int kKilohertzAttribute = 13;

@@ -108,10 +108,15 @@ const Api& api() {
 }
 
 void check(Status status, const char* work) {
-  if (status != 0) {
-    throw std::runtime_error(std::string("the GPU failed while ") + work + ": " +
-                             describe(api(), status));
+  if (status == 0) {
+    return;
   }
+  const std::string reason =
+      std::string("the GPU failed while ") + work + ": " + describe(api(), status);
+  if (status == kOutOfMemory) {
+    throw OutOfMemory(reason);
+  }
+  throw std::runtime_error(reason);
 }
 
 std::vector<Device> devices() {

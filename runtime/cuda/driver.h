@@ -22,10 +22,16 @@ struct NoGpu : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// The GPU has too little free memory. Unlike a fault, that leaves it fit for other work.
+struct OutOfMemory : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
 /// The driver, loaded and started. Throws NoGpu.
 const Api& api();
 
-/// Throws std::runtime_error unless `status` is success. `work` completes "while ...".
+/// Throws OutOfMemory or another std::runtime_error unless `status` is success. `work` completes
+/// "while ...".
 void check(Status status, const char* work);
 
 struct Device {

@@ -37,6 +37,7 @@ TEST(CudaApi, IsDeclaredAsInTheToolkitsHeader) {
   EXPECT_STREQ(TUNEFARM_TEXT(name), #name) << "the header has a newer version";
   TUNEFARM_CUDA_FUNCTIONS(TUNEFARM_CHECK)
 
+  EXPECT_EQ(kOutOfMemory, CUDA_ERROR_OUT_OF_MEMORY);
   EXPECT_EQ(kNoDevice, CUDA_ERROR_NO_DEVICE);
   EXPECT_EQ(kKilohertzAttribute, CU_DEVICE_ATTRIBUTE_CLOCK_RATE);
   EXPECT_EQ(kMultiprocessorsAttribute, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
@@ -77,6 +78,15 @@ class DriverDouble : public testing::Test {
                                 nullptr, nullptr);
   }
 };
+
+TEST_F(DriverDouble, ReportsALackOfMemoryByItsOwnType) {
+  const auto allocate = [](std::size_t bytes) {
+    unsigned long long address = 0;
+    check(api().cuMemAlloc_v2(&address, bytes), "allocating");
+  };
+  EXPECT_THAT(complaint_of<OutOfMemory>([&] { allocate(std::size_t{1} << 50); }),
+              HasSubstr("the GPU failed while allocating"));
+}
 
 TEST_F(DriverDouble, EnforcesTheLimitsOfItsArchitecture) {
   const auto with_shared = [](const std::string& bytes) {

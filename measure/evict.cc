@@ -1,6 +1,5 @@
 #include "measure/evict.h"
 
-#include <cpuid.h>
 #include <immintrin.h>
 
 #include <span>
@@ -13,16 +12,9 @@ namespace {
 constexpr std::int64_t kLine = 64;
 constexpr std::int64_t kPiece = 64 << 10;
 
-/// Unlike CLFLUSH, it lets many lines be on their way at once.
-bool has_clflushopt() {
-  unsigned features = 0;
-  unsigned unused = 0;
-  return __get_cpuid_count(7, 0, &unused, &features, &unused, &unused) != 0 &&
-         (features & bit_CLFLUSHOPT) != 0;
-}
-
 [[gnu::target("clflushopt")]] void evict_piece(void* closure, std::int64_t piece, std::int64_t) {
-  static const bool fast = has_clflushopt();
+  // Unlike CLFLUSH, it lets many lines be on their way at once.
+  const bool fast = __builtin_cpu_supports("clflushopt");
   const auto memory = static_cast<std::span<char>*>(closure)->subspan(piece * kPiece);
   for (std::int64_t at = 0; at < std::min(std::ssize(memory), kPiece); at += kLine) {
     fast ? _mm_clflushopt(&memory[at]) : _mm_clflush(&memory[at]);

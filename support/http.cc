@@ -13,7 +13,6 @@
 #include <array>
 #include <memory>
 #include <optional>
-#include <span>
 
 #include "support/file.h"
 #include "support/text.h"
@@ -25,30 +24,18 @@ std::string host_of(const std::string& address) {
   return address.ends_with(']') ? address : address.substr(0, address.rfind(':'));
 }
 
-std::string decoded(const std::string& text) {
-  std::string plain(text.size() + 1, '\0');
-  const int size = static_cast<int>(text.size());
-  plain.resize(std::max(::mg_url_decode(text.data(), size, plain.data(), size + 1, 1), 0));
-  return plain;
-}
-
 Response answer(mg_connection* connection) {
   const mg_request_info& info = *::mg_get_request_info(connection);
-  Request request{info.request_method, info.local_uri == nullptr ? "" : info.local_uri};
-  request.peer = info.remote_addr;
-  request.peer_port = info.remote_port;
-  request.own_port = info.server_port;
-  for (const std::string& pair :
-       split_text(info.query_string == nullptr ? "" : info.query_string, "&")) {
-    const std::string name = pair.substr(0, pair.find('='));
-    request.query[decoded(name)] = decoded(pair.substr(std::min(name.size() + 1, pair.size())));
-  }
-  for (const mg_header& header : std::span(info.http_headers, info.num_headers)) {
-    std::string name = header.name;
-    std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
-    request.headers[name] = header.value;
-  }
-  if (request.headers.contains("expect")) {
+  const auto text = [](const char* given) { return given == nullptr ? "" : given; };
+  Request request{.method = info.request_method,
+                  .path = text(info.local_uri),
+                  .query = text(info.query_string),
+                  .host = text(::mg_get_header(connection, "Host")),
+                  .authorization = text(::mg_get_header(connection, "Authorization")),
+                  .peer = info.remote_addr,
+                  .peer_port = info.remote_port,
+                  .own_port = info.server_port};
+  if (::mg_get_header(connection, "Expect") != nullptr) {
     ::mg_printf(connection, "HTTP/1.1 100 Continue\r\n\r\n");
   }
   std::array<char, 8192> piece{};
@@ -108,6 +95,13 @@ std::optional<uid_t> owner_of(const inet_diag_sockid& ends) {
 }
 
 }  // namespace
+
+std::string Request::parameter(const char* name) const {
+  std::string value(query.size() + 1, '\0');
+  value.resize(
+      std::max(::mg_get_var(query.data(), query.size(), name, value.data(), value.size()), 0));
+  return value;
+}
 
 bool comes_from_own_user(const Request& request, const std::string& address) {
   inet_diag_sockid ends{.idiag_sport = htons(request.peer_port),

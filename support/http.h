@@ -1,9 +1,7 @@
 #pragma once
 
 #include <functional>
-#include <map>
 #include <string>
-#include <utility>
 #include <vector>
 
 /// Just enough of an HTTP server for metrics, a page and an API.
@@ -14,12 +12,16 @@ inline constexpr std::size_t kMaxBodyBytes = 1 << 20;
 struct Request {
   std::string method;
   std::string path;
-  std::map<std::string, std::string> query = {};
-  std::map<std::string, std::string> headers = {};  ///< Their names are in lower case.
+  std::string query;
+  std::string host;
+  std::string authorization;
   std::string body = {};
-  std::string peer = {};  ///< Its IPv4 address.
+  std::string peer;  ///< Its IPv4 address.
   int peer_port = 0;
   int own_port = 0;
+
+  /// Its decoded value in the query, or else nothing.
+  std::string parameter(const char* name) const;
 };
 
 struct Response {

@@ -21,18 +21,13 @@ http::Response error(int status, const std::string& reason) {
   return {status, error_json(reason), kJson};
 }
 
-std::string value_of(const std::map<std::string, std::string>& values, const std::string& name) {
-  const auto found = values.find(name);
-  return found == values.end() ? "" : found->second;
-}
-
 /// A link has it in its query. A program sends it as a bearer token, and a browser that was given
 /// no link as the password of any user.
 std::string token_in(const http::Request& request) {
-  if (request.query.contains("token")) {
-    return request.query.at("token");
+  if (std::string token = request.parameter("token"); !token.empty()) {
+    return token;
   }
-  const Line header{0, value_of(request.headers, "authorization")};
+  const Line header{0, request.authorization};
   std::string given = header.rest();
   if (header.word() != "Basic") {
     return given;
@@ -60,9 +55,9 @@ http::Response look_up(Portal& portal, const http::Request& request) try {
   if (request.method == "POST") {
     best = parse_lookup(request.body);
   } else {
-    best.set_target(printable(value_of(request.query, "target")));
-    best.set_device(printable(value_of(request.query, "device")));
-    for (const std::string& key : split_text(value_of(request.query, "keys"), ",")) {
+    best.set_target(printable(request.parameter("target")));
+    best.set_device(printable(request.parameter("device")));
+    for (const std::string& key : split_text(request.parameter("keys"), ",")) {
       best.add_keys(printable(key));
     }
   }
@@ -121,7 +116,7 @@ void serve_web(const std::string& address, const std::string& token_file,
       return response;
     }
     // Or else any web page could read it, through a name of its own that points to this host.
-    if (token.empty() && !http::is_loopback(value_of(request.headers, "host"))) {
+    if (token.empty() && !http::is_loopback(request.host)) {
       return error(403, "without a token, the host must be localhost or 127.0.0.1");
     }
     if (token.empty() && !http::comes_from_own_user(request, address)) {

@@ -35,6 +35,7 @@ def test_the_api_and_the_installed_library_give_what_compile_uses(workspace, cnn
     ]
     assert (unknown["source"], unknown["schedule"]) == ("default", None)
     assert farm.fetch(lookup, b"[" * 100_000)[0] == 400
+    assert farm.fetch(lookup, b" " * (2**20 + 1))[0] == 413
     assert farm.fetch(lookup + "?target=native")[0] == 400
     assert farm.fetch("api/v1/jobs", b"{}")[0] == 405
     assert farm.fetch("api/v1/jobs/7")[0] == 404

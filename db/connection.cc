@@ -1,9 +1,12 @@
 #include "db/connection.h"
 
+#include <fmt/format.h>
 #include <libpq-fe.h>
 
 #include <algorithm>
 #include <array>
+#include <iomanip>
+#include <sstream>
 
 #include "support/log.h"
 #include "support/text.h"
@@ -16,12 +19,7 @@ std::string one_line(const char* message) {
 }
 
 std::string array_element(const std::string& text) {
-  std::string quoted = "\"";
-  for (const char c : printable(text)) {
-    quoted += c == '"' || c == '\\' ? "\\" : "";
-    quoted += c;
-  }
-  return quoted + "\"";
+  return (std::ostringstream() << std::quoted(printable(text))).str();
 }
 
 PGconn* open(const std::string& url, const std::string& name) {
@@ -72,7 +70,7 @@ Parameter::Parameter(std::int64_t value) : text(std::to_string(value)) {}
 Parameter::Parameter(bool value) : text(value ? "true" : "false") {}
 Parameter::Parameter(double value) : text(fmt::format("{}", value)) {}
 Parameter::Parameter(const std::vector<double>& values)
-    : text("{" + join(values, ",", [](double value) { return fmt::format("{}", value); }) + "}") {}
+    : text(fmt::format("{{{}}}", fmt::join(values, ","))) {}
 
 Parameter::Parameter(const std::vector<std::string>& values)
     : text("{" + join(values, ",", array_element) + "}") {}

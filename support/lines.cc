@@ -16,18 +16,27 @@ std::string Line::rest() const {
   return trimmed(std::string_view(text).substr(word().size()));
 }
 
+std::string_view without_mark(std::string_view text) {
+  return text.substr(text.starts_with("\xef\xbb\xbf") ? 3 : 0);
+}
+
+std::string_view take_line(std::string_view& text) {
+  const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
+  text.remove_prefix(line.size());
+  text.remove_prefix(std::min<std::size_t>(text.starts_with("\r\n") ? 2 : 1, text.size()));
+  return line;
+}
+
 std::vector<Line> lines_of(std::string_view text) {
-  if (text.substr(0, 4).find('\0') != std::string_view::npos) {
+  if (contains(text.substr(0, 4), '\0')) {
     throw InputError("it is not plain text; if it is UTF-16, save it as UTF-8");
   }
-  text.remove_prefix(text.starts_with("\xef\xbb\xbf") ? 3 : 0);
+  text = without_mark(text);
   std::vector<Line> lines;
   for (int number = 1; !text.empty(); ++number) {
-    const std::size_t end = std::min(text.find_first_of("\r\n"), text.size());
-    if (std::string line = trimmed(text.substr(0, end)); !line.empty() && line[0] != '#') {
+    if (std::string line = trimmed(take_line(text)); !line.empty() && line[0] != '#') {
       lines.push_back({number, std::move(line)});
     }
-    text.remove_prefix(std::min(end + (text.substr(end, 2) == "\r\n" ? 2 : 1), text.size()));
   }
   return lines;
 }

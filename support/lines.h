@@ -18,6 +18,12 @@ struct Line {
   std::string rest() const;
 };
 
+/// Without a byte-order mark.
+std::string_view without_mark(std::string_view text);
+
+/// Takes the first line off `text`, with any kind of line end.
+std::string_view take_line(std::string_view& text);
+
 /// The lines of a file that a person may have edited, but for blank ones and those that start with
 /// '#'. It may have any line ends, and a byte-order mark. Throws InputError for UTF-16.
 std::vector<Line> lines_of(std::string_view text);

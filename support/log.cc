@@ -5,6 +5,7 @@
 #include <spdlog/spdlog.h>
 
 #include <array>
+#include <nlohmann/json.hpp>
 
 #include "support/error.h"
 #include "support/text.h"
@@ -15,24 +16,14 @@ namespace {
 Style current;
 bool is_started = false;
 
-/// Printable text as the inside of a JSON string.
-std::string escaped(std::string_view text) {
-  std::string inside;
-  for (const char c : text) {
-    inside += c == '"' || c == '\\' || c == '\n' || c == '\t' ? fmt::format("\\u{:04x}", int{c})
-                                                              : std::string(1, c);
-  }
-  return inside;
-}
-
 std::string pattern_of(const Style& style) {
   return style.format == "json"
-             ? R"({"time":"%Y-%m-%dT%H:%M:%S.%e%z","program":"%n","pid":%P,"level":"%l","message":"%v"})"
+             ? R"({"time":"%Y-%m-%dT%H:%M:%S.%e%z","program":"%n","pid":%P,"level":"%l","message":%v})"
              : "%Y-%m-%d %H:%M:%S.%e %n[%P] %l: %v";
 }
 
 std::string as_logged(const Style& style, std::string_view message) {
-  return style.format == "json" ? escaped(printable(message)) : printable(message);
+  return style.format == "json" ? nlohmann::json(printable(message)).dump() : printable(message);
 }
 
 spdlog::level::level_enum level_of(Level level) {

@@ -1,39 +1,15 @@
 #include "support/text.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <unicode/utf8.h>
 
 #include <algorithm>
 #include <charconv>
 
 namespace tunefarm {
-namespace {
-
-/// The length of the printable character that starts `text`, or 0 if there is none.
-std::size_t character_length(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) {
-    return (lead >= 0x20 && lead != 0x7f) || lead == '\n' || lead == '\t' ? 1 : 0;
-  }
-  const std::size_t length = lead >= 0xf0 ? 4 : (lead >= 0xe0 ? 3 : 2);
-  if (lead < 0xc2 || lead > 0xf4 || text.size() < length) {
-    return 0;
-  }
-  std::uint32_t code = lead & (0x7fU >> length);
-  for (const char next : text.substr(1, length - 1)) {
-    if ((next & 0xc0) != 0x80) {
-      return 0;
-    }
-    code = code << 6 | (next & 0x3f);
-  }
-  const std::uint32_t least = length == 4 ? 0x10000 : (length == 3 ? 0x800 : 0xa0);
-  const bool surrogate = code >= 0xd800 && code <= 0xdfff;
-  return code >= least && code <= 0x10ffff && !surrogate ? length : 0;
-}
-
-}  // namespace
 
 std::string bracketed(const std::vector<std::int64_t>& numbers) {
-  return "[" + join(numbers, ", ", [](std::int64_t n) { return std::to_string(n); }) + "]";
+  return fmt::format("[{}]", fmt::join(numbers, ", "));
 }
 
 std::vector<std::string> split_text(std::string_view text, std::string_view separators) {
@@ -69,12 +45,16 @@ std::string counted(std::int64_t count, std::string_view noun) {
 std::string printable(std::string_view text) {
   std::string clean;
   while (!text.empty()) {
-    const std::size_t length = character_length(text);
-    if (length == 0) {
+    std::size_t length = 0;
+    UChar32 code = 0;                          // Negative for stray bytes.
+    U8_NEXT(text, length, text.size(), code);  // NOLINT(bugprone-inc-dec-in-conditions)
+    if ((code >= ' ' && code <= '~') || code >= 0xa0 || code == '\n' || code == '\t') {
+      clean += text.substr(0, length);
+    } else {
       clean += fmt::format("\\x{:02x}", static_cast<unsigned char>(text[0]));
+      length = 1;
     }
-    clean += text.substr(0, length);
-    text.remove_prefix(std::max<std::size_t>(length, 1));
+    text.remove_prefix(length);
   }
   return clean;
 }

@@ -6,6 +6,7 @@
 
 #include "support/basics.h"
 #include "support/error.h"
+#include "support/lines.h"
 #include "support/text.h"
 
 namespace tunefarm {
@@ -32,18 +33,6 @@ std::size_t word_length(std::string_view text) {
   return length;
 }
 
-std::string_view without_mark(std::string_view text) {
-  return text.substr(text.starts_with("\xef\xbb\xbf") ? 3 : 0);
-}
-
-/// Takes the first line off `text`.
-std::string_view take_line(std::string_view& text) {
-  const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
-  text.remove_prefix(line.size());
-  text.remove_prefix(std::min<std::size_t>(text.starts_with("\r\n") ? 2 : 1, text.size()));
-  return line;
-}
-
 }  // namespace
 
 InputError TextError::in_file(std::string_view file, std::string_view text) const {
@@ -65,7 +54,7 @@ InputError TextError::in_file(std::string_view file, std::string_view text) cons
 
 Tokens::Tokens(std::string_view text, std::string_view format)
     : format_(format), rest_(without_mark(text)) {
-  if (text.substr(0, 4).find('\0') != std::string_view::npos) {
+  if (contains(text.substr(0, 4), '\0')) {
     fail_at({1, 1}, "this is not plain text; if it is UTF-16, save it as UTF-8");
   }
   end_line();

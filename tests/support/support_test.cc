@@ -13,6 +13,7 @@ using namespace std::string_literals;
 TEST(Printable, KeepsUtf8AndEscapesEverythingElse) {
   EXPECT_EQ(printable("naïve 模型 🙂\n\t"), "naïve 模型 🙂\n\t");
   EXPECT_EQ(printable("a\0b\x1b[2J"s), "a\\x00b\\x1b[2J");
+  EXPECT_EQ(printable("\x7f \xc2\x9b \xc2\xa0"), "\\x7f \\xc2\\x9b \xc2\xa0");
   EXPECT_EQ(printable("\xff \xc0\x80 \xed\xa0\x80 \xe2\x82"),
             "\\xff \\xc0\\x80 \\xed\\xa0\\x80 \\xe2\\x82");
 }

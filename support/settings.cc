@@ -1,6 +1,7 @@
 #include "support/settings.h"
 
 #include <cstdlib>
+#include <sstream>
 
 #include "support/basics.h"
 #include "support/file.h"
@@ -27,26 +28,27 @@ std::string spelled(std::string name, int (*in_case)(int), char separator) {
   return name;
 }
 
-/// What stands in quotes, or else before a comment.
-std::string unquoted(const std::string& text) {
-  if (!text.starts_with('"') && !text.starts_with('\'')) {
-    return trimmed(text.substr(0, std::min(text.find(" #"), text.find("\t#"))));
-  }
-  const std::size_t end = text.find(text[0], 1);
-  if (end == std::string::npos || !lines_of(text.substr(end + 1)).empty()) {
-    throw InputError("the quotes do not enclose the value");
-  }
-  return text.substr(1, end - 1);
+/// CLI11 would start a comment at any '#', even within quotes or a path.
+std::string without_comment(const std::string& line) {
+  const std::size_t value = std::min(line.find_first_not_of("= \t", line.find('=')), line.size());
+  return trimmed(line.substr(0, line[value] == '"' || line[value] == '\''
+                                    ? line.find('#', line.find(line[value], value + 1))
+                                    : std::min(line.find(" #"), line.find("\t#"))));
 }
 
-std::string section_named(const std::string& line) {
-  const std::string heading = unquoted(line);
-  std::string name = spelled(trimmed(heading.substr(1, heading.size() - 2)), std::tolower, '-');
-  if (!heading.ends_with(']') || !contains(kSections, name)) {
-    throw InputError("{} is not a section; they are [{}]", printable(heading),
-                     join(kSections, "], ["));
+/// A section, as the item's parent, or else a name with its one value.
+CLI::ConfigItem item_in(const std::string& line) {
+  CLI::ConfigBase format;  // With no lists and no nesting, since no line holds a '\n'.
+  format.comment('\n')->arrayBounds('\n', '\n')->arrayDelimiter('\n')->parentSeparator('\n');
+  std::istringstream text(line);
+  const std::vector<CLI::ConfigItem> items = format.from_config(text);
+  if (items.empty() || (items[0].parents.empty() && !contains(line, '='))) {
+    throw InputError("expected NAME = VALUE, or a [section]");
   }
-  return name;
+  if (!items[0].inputs.empty() && items[0].inputs[0].find_first_of("\"'") == 0) {
+    throw InputError("the quotes do not enclose the value");
+  }
+  return items[0];
 }
 
 /// Checks the names in the `wanted` one. No value ever appears in a complaint.
@@ -59,15 +61,16 @@ std::map<std::string, Values> read_sections(const std::string& text, const std::
       if (line.text.starts_with(';')) {
         return;
       }
-      if (line.text.starts_with('[')) {
-        section = section_named(line.text);
+      const CLI::ConfigItem item = item_in(without_comment(line.text));
+      if (!item.parents.empty()) {
+        section = spelled(trimmed(item.parents[0]), std::tolower, '-');
+        if (!contains(kSections, section)) {
+          throw InputError("[{}] is not a section; they are [{}]", printable(item.parents[0]),
+                           join(kSections, "], ["));
+        }
         return;
       }
-      const std::size_t equals = line.text.find('=');
-      if (equals == std::string::npos) {
-        throw InputError("expected NAME = VALUE, or a [section]");
-      }
-      const std::string name = spelled(trimmed(line.text.substr(0, equals)), std::tolower, '-');
+      const std::string name = spelled(item.name, std::tolower, '-');
       if (section.empty() && !contains(kShared, name)) {
         throw InputError("'{}' needs a section, such as [{}]; above them stand only {}",
                          printable(name), wanted.empty() ? "builder" : wanted, join(kShared, ", "));
@@ -76,8 +79,7 @@ std::map<std::string, Values> read_sections(const std::string& text, const std::
         throw InputError("[{}] has no setting '{}'; it has {}", wanted, printable(name),
                          join(known, ", "));
       }
-      const std::string value = unquoted(trimmed(line.text.substr(equals + 1)));
-      if (!sections[section].emplace(name, value).second) {
+      if (!sections[section].emplace(name, item.inputs.at(0)).second) {
         throw InputError("'{}' is set twice", printable(name));
       }
     });
@@ -109,6 +111,7 @@ std::vector<std::string> Configuration::find_all(const std::string& name,
   if (flags_.contains(name)) {
     found.push_back(flags_.at(name));
   }
+  // CLI11's own lookup skips an empty variable, and ranks a variable below the file.
   if (const char* value = std::getenv(variable_for(name).c_str())) {
     found.emplace_back(value);
   }

@@ -144,4 +144,8 @@ def test_a_flag_goes_before_a_variable_and_that_before_the_file(workspace):
     assert "line 1: 'key' needs a section" in complaint("key = builder.key")
     assert "line 1: [bulder] is not a section" in complaint("[bulder]")
     assert "line 2: 'farm' is set twice" in complaint("farm = a\nfarm = b")
+    assert "'1,2 a#b' is not" in complaint("farm = x\n[builder]\nmemory-limit = 1,2 a#b # it's")
+    assert "'' is not" in complaint(saved, TUNEFARM_MEMORY_LIMIT="")
+    assert "line 1: expected NAME = VALUE" in complaint("timing-lock")
+    assert "line 1: the quotes do not enclose" in complaint("farm = 'a")
     assert "--farm is required, or else TUNEFARM_FARM" in complaint("")

@@ -1,8 +1,9 @@
 # The state machine and the search. Neither does any I/O.
 tunefarm_library(coordinator
   SOURCES check.cc contest.cc coordinator.cc dispatcher.cc drift.cc gate.cc job.cc model_finals.cc
-          requests.cc roster.cc shares.cc ticket.cc timing.cc search/nearest.cc
-  USES graph protocol space)
+          model_plan.cc requests.cc roster.cc shares.cc ticket.cc timing.cc
+          search/nearest.cc
+  USES plan protocol space)
 
 tunefarm_library(search
   SOURCES search/evolution.cc search/explorer.cc search/model_calls.cc search/ranker.cc

@@ -14,26 +14,18 @@ namespace {
 /// A worker's child can die, and its timing lock be away, through no fault of a schedule.
 constexpr int kTries = 3;
 
-/// How much slower than the default a stored winner may look, and still be taken for noise.
-constexpr double kBenefitOfDoubt = 1.02;
-
-/// How much faster alone a schedule must be than those that lost in a model, to be news there.
-constexpr double kMarginOverLosers = 0.95;
-
 bool is_same(const Attempt& a, const Attempt& b) {
   return a.candidate.schedule == b.candidate.schedule;
 }
 
 }  // namespace
 
-Contest::Contest(TaskPlan plan, db::Setting setting)
-    : plan_(std::move(plan)), setting_(std::move(setting)) {
-  if (const auto& winner = plan_.winner) {
-    stored_schedule_ = winner->schedule;
+Contest::Contest(TaskBrief brief, db::Setting setting)
+    : brief_(std::move(brief)), setting_(std::move(setting)), stored_(brief_.winner) {
+  if (const auto& winner = brief_.winner) {
     is_searched_ = winner->searched;
-    handicap_ = winner->handicap;
-    if (!is_searched_ && stored_schedule_ != plan_.default_schedule) {
-      plan_.winner.reset();  // It is only an earlier default.
+    if (!is_searched_ && winner->schedule != brief_.default_schedule) {
+      brief_.winner.reset();  // It is only an earlier default.
     } else if (winner->is_proven_for(setting_)) {
       default_time_ = winner->default_time;
       holder_.score = winner->best_time / winner->default_time;
@@ -43,19 +35,19 @@ Contest::Contest(TaskPlan plan, db::Setting setting)
 
 Attempt Contest::take_opening() {
   stage_ = Stage::opening;
-  return {Purpose::baseline, {0, plan_.default_decisions, plan_.default_schedule}};
+  return {Purpose::baseline, {0, brief_.default_decisions, brief_.default_schedule}};
 }
 
 void Contest::take_back(Attempt attempt) {
-  if (attempt.purpose != Purpose::final) {
+  if (attempt.purpose == Purpose::baseline || attempt.purpose == Purpose::restore) {
     stage_ = is_opening() ? Stage::unopened : stage_;
-  } else if (std::exchange(final_for_, std::nullopt)) {
+  } else if (attempt.purpose == Purpose::final && std::exchange(final_for_, std::nullopt)) {
     contenders_.emplace(attempt.promise, std::move(attempt));
   }
 }
 
 bool Contest::is_promising(double score) const {
-  return score <= kWinningRatio * handicap_ * holder_.score;
+  return score <= kWinningRatio * holder_.score;
 }
 
 bool Contest::owes_final_to(Handle job) const {
@@ -64,20 +56,18 @@ bool Contest::owes_final_to(Handle job) const {
          });
 }
 
-db::WinnerRecord Contest::crown(Entry entry, double handicap) {
+db::WinnerRecord Contest::crown(Entry entry) {
   holder_ = std::move(entry);
-  handicap_ = handicap;
   stage_ = Stage::open;
   const Candidate& winner = holder_.attempt.candidate;
-  return {.task = plan_.record.key,
-          .setting = setting_,
-          .schedule = winner.schedule,
-          .decisions = winner.decisions,
-          .default_time = default_time_,
-          .best_time = best_time(),
-          .beaten = std::exchange(stored_schedule_, winner.schedule),
-          .searched = is_searched_,
-          .handicap = handicap_};
+  return stored_.emplace(db::WinnerRecord{.task = brief_.record.key,
+                                          .setting = setting_,
+                                          .schedule = winner.schedule,
+                                          .decisions = winner.decisions,
+                                          .default_time = default_time_,
+                                          .best_time = best_time(),
+                                          .beaten = stored_ ? stored_->schedule : "",
+                                          .searched = is_searched_});
 }
 
 db::WinnerRecord Contest::drop_stored_winner() {
@@ -89,7 +79,7 @@ std::optional<db::WinnerRecord> Contest::count_as_searched() {
   if (!is_open() || is_default_time_rough_ || std::exchange(is_searched_, true)) {
     return std::nullopt;
   }
-  return crown(holder_, handicap_);
+  return crown(holder_);
 }
 
 void Contest::remember(const Entry& entry) {
@@ -103,41 +93,17 @@ void Contest::remember(const Entry& entry) {
   }
 }
 
-std::vector<Contest::Entry> Contest::finalists(std::size_t most) const {
-  std::vector<Entry> entries{holder_};
-  const auto enter = [&](const Entry& entry) {
-    const auto is_it = [&](const Entry& other) { return is_same(other.attempt, entry.attempt); };
-    if (entries.size() < most && std::ranges::none_of(entries, is_it)) {
-      entries.push_back(entry);
-    }
-  };
-  enter({default_, 1});
-  if (most > 2) {
-    enter(restored_.value_or(holder_));
-    std::ranges::for_each(leaders_, enter);
-  }
+std::vector<Contest::Entry> Contest::finalists() const {
+  std::vector<Entry> entries{holder_, {default_, 1}, restored_.value_or(holder_)};
+  entries.insert(entries.end(), leaders_.begin(), leaders_.end());
   return entries;
 }
 
-std::optional<db::WinnerRecord> Contest::overrule(const std::vector<Entry>& entrants,
-                                                  std::size_t best) {
-  Entry winner = entrants[best];
-  const double fastest_alone = std::ranges::min(entrants, {}, &Entry::score).score;
-  const double handicap = kMarginOverLosers * fastest_alone / winner.score;
-  if (!is_open() || final_for_ || !is_same(entrants[0].attempt, holder_.attempt)) {
-    return std::nullopt;
-  }
-  // Alone, it has no confirmed win over the holder, unless a handicap kept it from one. In the
-  // model, it is no slower than the default.
-  winner.score = std::min(std::max(winner.score, handicap_ < 1 ? 0 : holder_.score), 1.0);
-  return crown(std::move(winner), handicap);
-}
-
 Contest::Sequel Contest::after_baseline() {
-  if (plan_.winner && plan_.winner->schedule != plan_.default_schedule) {
-    return {Attempt{Purpose::restore, {0, plan_.winner->decisions, plan_.winner->schedule}}};
+  if (brief_.winner && brief_.winner->schedule != brief_.default_schedule) {
+    return {Attempt{Purpose::restore, {0, brief_.winner->decisions, brief_.winner->schedule}}};
   }
-  db::WinnerRecord winner = crown({holder_.attempt, 1}, handicap_);
+  db::WinnerRecord winner = crown({holder_.attempt, 1});
   return {.winner = is_default_time_rough_ ? std::nullopt : std::optional(std::move(winner))};
 }
 
@@ -146,11 +112,11 @@ Contest::Sequel Contest::after_baseline() {
 Contest::Sequel Contest::after_restoring(Entry stored) {
   const double score = stored.score;
   restored_ = stored;
-  if (score <= kBenefitOfDoubt / handicap_) {
+  if (score <= kBenefitOfDoubt) {
     stored.score = std::min(score, 1.0);
-    return {.score = score, .winner = crown(std::move(stored), handicap_)};
+    return {.score = score, .winner = crown(std::move(stored))};
   }
-  const bool is_imported = plan_.winner && plan_.winner->imported;
+  const bool is_imported = brief_.winner && brief_.winner->imported;
   note_ = fmt::format("its {} winner took {:.2f} times the default's time, and gave way",
                       is_imported ? "imported" : "earlier", score);
   return {.score = score, .winner = is_imported ? drop_stored_winner() : crown({default_, 1})};
@@ -176,8 +142,8 @@ Contest::Sequel Contest::built(Attempt attempt) {
     if (is_timed()) {
       return after_baseline();
     }
-  } else if (attempt.purpose == Purpose::restore && plan_.winner &&
-             plan_.winner->is_proven_for(setting_)) {
+  } else if (attempt.purpose == Purpose::restore && brief_.winner &&
+             brief_.winner->is_proven_for(setting_)) {
     holder_.attempt = std::move(attempt);
     restored_ = holder_;
     stage_ = Stage::open;
@@ -217,7 +183,7 @@ Contest::Sequel Contest::timed(Attempt attempt, const wire::Result& result) {
     return sequel;
   }
   final_for_.reset();
-  if (is_confirmed_win(result) && versus_holder(result) <= handicap_) {
+  if (is_confirmed_win(result)) {
     sequel.winner = crown({std::move(attempt), score});
   }
   return sequel;
@@ -248,7 +214,7 @@ Contest::Sequel Contest::failed(const Attempt& attempt, const wire::Result& resu
 Contest::Sequel Contest::failed_for_good(const Attempt& attempt, const wire::Result& result) {
   // An import has proved nothing, so even a time limit that it misses counts against it.
   const bool may_be_luck = result.outcome() == wire::TIMED_OUT &&
-                           (result.disturbed() || !(plan_.winner && plan_.winner->imported));
+                           (result.disturbed() || !(brief_.winner && brief_.winner->imported));
   if (attempt.purpose == Purpose::restore && !result.in_setup() && !may_be_luck) {
     note_ = fmt::format("its stored winner failed, and was dropped: {}", result.reason());
     return {.winner = drop_stored_winner()};
@@ -279,7 +245,7 @@ std::optional<Attempt> Contest::take_final() {
 }
 
 void Contest::write_order(Attempt& attempt, wire::Measure& order) const {
-  order.set_task(plan_.record.text);
+  order.set_task(brief_.record.text);
   order.set_target(setting_.target);
   order.set_candidate(attempt.artifact);
   if (attempt.purpose != Purpose::baseline) {
@@ -293,13 +259,13 @@ void Contest::write_order(Attempt& attempt, wire::Measure& order) const {
 
 Seconds Contest::setup_timeout() const {
   // The interpreter evaluates at most all of the task, and for a big one only a sample.
-  return Seconds(30 + std::min(plan_.flops / Interpreter::kFlopsPerSecond, 270.0));
+  return Seconds(30 + std::min(brief_.flops / Interpreter::kFlopsPerSecond, 270.0));
 }
 
 Seconds Contest::timeout() const {
-  Seconds packing_and_checking(2 + static_cast<double>(plan_.bytes) / 50e6);
-  if (plan_.largest_flops) {  // It is checked at several sizes, up to the largest.
-    packing_and_checking = 4 * packing_and_checking + Seconds(*plan_.largest_flops / 1e9);
+  Seconds packing_and_checking(2 + static_cast<double>(brief_.bytes) / 50e6);
+  if (brief_.largest_flops) {  // It is checked at several sizes, up to the largest.
+    packing_and_checking = 4 * packing_and_checking + Seconds(*brief_.largest_flops / 1e9);
   }
   return is_timed() ? packing_and_checking + 100 * Seconds(default_time_) : setup_timeout();
 }

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "coordinator/commons.h"
-#include "coordinator/job_plan.h"
+#include "coordinator/workload.h"
 #include "protocol/message.h"
 
 namespace tunefarm::coordinator {
@@ -17,6 +17,7 @@ struct Attempt {
     restore,   ///< The stored winner.
     screen,    ///< A first, short timing.
     final,     ///< A long timing, which alone can replace the holder.
+    recall,    ///< What an earlier job chose inside the model. It is no part of the contest.
   };
 
   Purpose purpose = Purpose::screen;
@@ -39,6 +40,9 @@ struct Attempt {
   }
 };
 
+/// How much slower than the default an earlier winner may look, and still be taken for noise.
+inline constexpr double kBenefitOfDoubt = 1.02;
+
 /// Decides which schedule holds one task. The default holds it first, and a candidate takes over
 /// only by looking faster in a screening and then winning a final.
 ///
@@ -58,15 +62,18 @@ class Contest {
     std::optional<db::WinnerRecord> winner = {};
   };
 
-  Contest(TaskPlan plan, db::Setting setting);
+  Contest(TaskBrief brief, db::Setting setting);
 
-  const TaskPlan& plan() const { return plan_; }
+  const TaskBrief& brief() const { return brief_; }
 
   /// Whether the stored winner's timings still count, so that opening it takes no trial.
   bool is_timed() const { return default_time_.count() > 0; }
 
   /// Whether a rival has raced its default, or there is none to try. Until then it is not tuned.
   bool is_searched() const { return is_searched_; }
+
+  /// The shared winner as it is stored, or about to be. Null unless it is searched.
+  const db::WinnerRecord* winner() const { return is_searched_ && stored_ ? &*stored_ : nullptr; }
 
   /// Makes it so. Returns the winner to store, if that is news.
   std::optional<db::WinnerRecord> count_as_searched();
@@ -96,14 +103,9 @@ class Contest {
   /// A final for the best candidate that looks faster than the holder, unless one is under way.
   std::optional<Attempt> take_final();
 
-  /// Up to `most` different schedules that passed the check: the holder, the default, and the
+  /// Schedules that passed the check, some perhaps twice: the holder, the default, and then the
   /// fastest of the rest.
-  std::vector<Entry> finalists(std::size_t most) const;
-
-  /// Of `entrants`, which start with the holder, that one won inside a model. To replace it from
-  /// now on, a schedule must win in a model too, or be clearly faster alone than all of them.
-  /// Nothing if another job has replaced the holder since.
-  std::optional<db::WinnerRecord> overrule(const std::vector<Entry>& entrants, std::size_t best);
+  std::vector<Entry> finalists() const;
 
   /// Fills in an order to time `attempt` against the holder of this moment.
   void write_order(Attempt& attempt, wire::Measure& order) const;
@@ -128,20 +130,19 @@ class Contest {
   Sequel after_restoring(Entry stored);
   Sequel disturbed(Attempt attempt, const wire::Result& result);
   Sequel failed_for_good(const Attempt& attempt, const wire::Result& result);
-  db::WinnerRecord crown(Entry entry, double handicap = 1);
+  db::WinnerRecord crown(Entry entry);
   db::WinnerRecord drop_stored_winner();
   void remember(const Entry& entry);
 
-  TaskPlan plan_;
+  TaskBrief brief_;
   db::Setting setting_;
   Milliseconds default_time_{0};
   bool is_default_time_rough_ = false;  ///< It was taken without the timing lock.
   bool is_searched_ = false;
   Attempt default_;
   Entry holder_;
-  double handicap_ = 1;  ///< The most of the holder's time that a rival may take alone, and win.
-  std::optional<Entry> restored_;  ///< The stored winner, which may have won inside its model.
-  std::string stored_schedule_;
+  std::optional<Entry> restored_;  ///< The stored winner that it began with.
+  std::optional<db::WinnerRecord> stored_;
   std::multimap<double, Attempt> contenders_;  ///< The best screened, by score.
   std::vector<Entry> leaders_;                 ///< The fastest few that were timed, in order.
   std::optional<Handle> final_for_;            ///< The finder of the candidate that is in a final.

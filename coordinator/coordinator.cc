@@ -84,9 +84,9 @@ void Coordinator::admitted(Handle job, const db::Standing& stored) {
   }
 }
 
-void Coordinator::opened(Handle job, const JobPlan& plan) {
+void Coordinator::opened(Handle job, const Workload& workload) {
   if (Ticket* ticket = ticket_in(job, Phase::opening)) {
-    ticket->opened(job, plan, contests_);
+    ticket->opened(job, workload, commons_);
     const db::JobRecord& record = ticket->record();
     dispatcher_.open(job, ticket->demand(), record.owner, weight_of(record.priority));
   }
@@ -118,7 +118,7 @@ void Coordinator::end(Handle job, Ticket::End how, const std::string& note,
 }
 
 /// A job that opens as another ends may read the database before that one's last trials are in it.
-/// So the ended job's contests and searches stay until then, for the new one to join.
+/// So the ended job's commons and searches stay until then, for the new one to join.
 void Coordinator::release_legacies() {
   const bool is_quiet =
       std::ranges::none_of(tickets_ | std::views::values, [](const Ticket& ticket) {
@@ -240,15 +240,15 @@ void Coordinator::drive(Handle job, Ticket& ticket) {
       effects_.open(job, ticket.begin_opening(devices[0]));
     } else if (devices.size() > 1) {
       failed(job, refusal(wire::Refusal::BAD_REQUEST,
-                          "several devices run this target; pick one with --device:\n  " +
+                          "several devices run this target; pick one of these devices:\n  " +
                               join(devices, "\n  ")));
     }
   }
   if (const Seconds budget = ticket.record().budget;
       ticket.phase() == Phase::opening && budget.count() > 0 && ticket.spent() > budget) {
     end(job, Ticket::End::done,
-        fmt::format("no task is tuned, since the budget was too small to work them out; about "
-                    "--budget {:.0f}s would be a start",
+        fmt::format("no task is tuned, since the budget was too small to work them out; a "
+                    "budget of about {:.0f} s would be a start",
                     60 + 10 * budget.count()));
   }
   if (ticket.phase() != Phase::running) {

@@ -56,7 +56,7 @@ class Coordinator {
 
   void receive(const Message& message);
   void admitted(Handle job, const db::Standing& stored);
-  void opened(Handle job, const JobPlan& plan);
+  void opened(Handle job, const Workload& workload);
   void proposed(Handle job, const std::vector<Candidate>& candidates);
   void failed(Handle job, const wire::Envelope& refusal);
 
@@ -116,7 +116,7 @@ class Coordinator {
   Effects& effects_;
   Gate gate_;
   Dispatcher dispatcher_;
-  Contests contests_;
+  JobCommons commons_;
   Handle last_handle_;
 
   Clock::time_point told_;  ///< The time as it was last told.

@@ -35,11 +35,11 @@ std::int64_t window(std::int64_t measure_workers, std::int64_t rivals) {
   return rivals == 1 ? for_device : std::max(for_device / rivals, 2 * kWave);
 }
 
-std::vector<std::shared_ptr<Contest>> join_all(const JobPlan& plan, const db::Setting& setting,
+std::vector<std::shared_ptr<Contest>> join_all(const Workload& workload, const db::Setting& setting,
                                                Contests& contests) {
   std::vector<std::shared_ptr<Contest>> joined;
-  joined.reserve(plan.tasks.size());
-  for (const TaskPlan& task : plan.tasks) {
+  joined.reserve(workload.tasks.size());
+  for (const TaskBrief& task : workload.tasks) {
     joined.push_back(task.is_left_out() ? std::make_shared<Contest>(task, setting)
                                         : contests.join(task.record.key, setting, task, setting));
   }
@@ -48,17 +48,19 @@ std::vector<std::shared_ptr<Contest>> join_all(const JobPlan& plan, const db::Se
 
 }  // namespace
 
-Job::Job(Handle handle, db::JobRecord record, const JobPlan& plan, Contests& contests)
+Job::Job(Handle handle, db::JobRecord record, const Workload& workload, JobCommons& commons)
     : handle_(handle),
       record_(std::move(record)),
       target_(parse_target(record_.setting.target)),
-      weight_bytes_(plan.weight_bytes),
-      opening_order_(heaviest_first(plan.tasks)),
+      weight_bytes_(workload.weight_bytes),
+      opening_order_(heaviest_first(workload.tasks)),
       next_id_(handle),
-      finals_(plan, join_all(plan, record_.setting, contests)),
-      plateau_(std::ssize(plan.tasks)) {
+      plan_(workload, record_.setting, commons.picks),
+      is_plan_due_(workload.origin == Workload::Origin::extracted),
+      finals_(workload, join_all(workload, record_.setting, commons.contests)),
+      plateau_(std::ssize(workload.tasks)) {
   const double most_flops = kMostFlops * (target_.gpu ? kCoresPerGpu : 1);
-  for (const TaskPlan& task : plan.tasks) {
+  for (const TaskBrief& task : workload.tasks) {
     const std::shared_ptr<Contest>& contest = finals_.contests()[tasks_.size()];
     if (task.bytes > kMostBytes || task.largest_flops.value_or(task.flops) > most_flops) {
       contest->give_up(fmt::format("too big to measure: the limits are {} MiB and {} GFLOP",
@@ -128,7 +130,7 @@ void Job::pursue(std::size_t task, Attempt attempt) {
   wire::Item item;
   item.set_setup_seconds(kBuildTimeout.count());
   item.set_timeout_seconds(kBuildTimeout.count());
-  item.mutable_build()->set_task(tasks_[task].contest->plan().record.text);
+  item.mutable_build()->set_task(tasks_[task].contest->brief().record.text);
   item.mutable_build()->set_schedule(attempt.candidate.schedule);
   item.mutable_build()->set_target(record_.setting.target);
   item.mutable_build()->set_essential(attempt.purpose != Purpose::screen);
@@ -149,17 +151,18 @@ void Job::record(const Attempt& attempt, const wire::Result& result, const std::
   } else {
     task.trials += score && attempt.purpose != Purpose::final && !candidate.counted ? 1 : 0;
     observations_.push_back({candidate, score});
-    if (score && candidate.is_by_hand() && attempt.purpose != Purpose::restore) {
+    if (score && candidate.is_by_hand() && attempt.purpose != Purpose::restore &&
+        attempt.purpose != Purpose::recall) {
       task.hand_scores[candidate.decisions] = *score;
     }
   }
   trials_.push_back(
       {.id = next_id_++,
        .job = record_.id,
-       .task = task.contest->plan().record.key,
+       .task = task.contest->brief().record.key,
        .schedule = candidate.schedule,
        .decisions = candidate.decisions,
-       .final = attempt.purpose == Purpose::final || attempt.purpose == Purpose::restore,
+       .final = attempt.purpose != Purpose::baseline && attempt.purpose != Purpose::screen,
        .worker = worker,
        .outcome = outcome_name(result.outcome()),
        .reason = result.reason(),
@@ -179,9 +182,21 @@ void Job::record(const Attempt& attempt, const wire::Result& result, const std::
   }
 }
 
+Contest::Sequel Job::sequel_of(const Attempt& attempt, const wire::Result& result, bool was_build) {
+  Contest& contest = *tasks_[attempt.candidate.task].contest;
+  const bool is_recall = attempt.purpose == Purpose::recall;
+  if (result.outcome() != wire::OK) {
+    return is_recall ? Contest::Sequel() : contest.failed(attempt, result);
+  }
+  if (was_build) {
+    return is_recall ? plan_.built(contest, attempt) : contest.built(attempt);
+  }
+  return is_recall ? plan_.timed(contest, attempt, result) : contest.timed(attempt, result);
+}
+
 void Job::add_result(const wire::Result& reported, const std::string& worker, bool set_aside) {
   if (finals_.waits_for(reported.item())) {
-    std::ranges::move(finals_.add_result(reported), std::back_inserter(winners_));
+    is_plan_due_ |= finals_.add_result(reported, plan_);
     return;
   }
   auto found = under_way_.extract(reported.item());
@@ -191,27 +206,25 @@ void Job::add_result(const wire::Result& reported, const std::string& worker, bo
   Attempt& attempt = found.mapped();
   const bool was_build = attempt.artifact.empty();
   building_ -= was_build ? 1 : 0;
-  Contest& contest = *tasks_[attempt.candidate.task].contest;
+  const Contest& contest = *tasks_[attempt.candidate.task].contest;
   if (contest.has_given_up()) {
     return;
   }
   const wire::Result result =
-      was_build ? vet_build(reported)
-                : vet(reported, {contest.plan().flops, target_.gpu ? kCoresPerGpu : target_.threads,
-                                 attempt.purpose != Purpose::baseline, contest.timeout()});
+      was_build
+          ? vet_build(reported)
+          : vet(reported, {contest.brief().flops, target_.gpu ? kCoresPerGpu : target_.threads,
+                           attempt.purpose != Purpose::baseline, contest.timeout()});
   if (result.has_resources()) {
     attempt.resources = result.resources();
   }
 
-  Contest::Sequel sequel;
-  if (result.outcome() == wire::OK && was_build) {
+  const bool is_ok = result.outcome() == wire::OK;
+  if (is_ok && was_build) {
     attempt.artifact = result.artifact();
-    sequel = contest.built(attempt);
-  } else if (result.outcome() != wire::OK && result.in_setup()) {
-    sequel = contest.failed(attempt, result);  // No trial: the candidate never ran.
-  } else {
-    sequel = result.outcome() == wire::OK ? contest.timed(attempt, result)
-                                          : contest.failed(attempt, result);
+  }
+  Contest::Sequel sequel = sequel_of(attempt, result, was_build);
+  if (is_ok ? !was_build : !result.in_setup()) {  // Otherwise the candidate has yet to run.
     record(attempt, result, worker, sequel.score);
     trials_.back().set_aside = set_aside;
   }
@@ -245,8 +258,14 @@ void Job::add_candidates(const std::vector<Candidate>& candidates) {
 std::vector<wire::Item> Job::take_work(Seconds spent, std::int64_t rivals) {
   constexpr Seconds kLongestWait(1);  // With a small share of the builders, a wave takes long.
   for (std::size_t task = 0; task < tasks_.size() && !finals_.have_begun(); ++task) {
-    if (std::optional<Attempt> final = tasks_[task].contest->take_final()) {
+    Contest& contest = *tasks_[task].contest;
+    if (std::optional<Attempt> final = contest.take_final()) {
       pursue(task, std::move(*final));
+    }
+    if (contest.is_open() && !std::exchange(tasks_[task].has_recalled, true)) {
+      if (std::optional<Attempt> choice = plan_.recall(contest)) {
+        pursue(task, std::move(*choice));
+      }
     }
   }
   const Seconds waited = spent - built_since_;
@@ -275,7 +294,8 @@ void Job::hold_finals(Seconds spent) {
     return;
   }
   const Seconds left = record_.budget.count() > 0 ? record_.budget - spent : Seconds::max();
-  if (std::optional<wire::Item> item = finals_.take_work(next_id_, record_.setting.target, left)) {
+  if (std::optional<wire::Item> item =
+          finals_.take_work(next_id_, record_.setting.target, left, plan_)) {
     ++next_id_;
     work_.push_back(std::move(*item));
   }
@@ -365,12 +385,12 @@ std::string Job::shortfall(Seconds spent) const {
     parts.push_back(lack);
   } else if (untuned > 0 && record_.max_trials > 0 && started_ >= record_.max_trials) {
     parts.push_back(
-        fmt::format("{}, since the trials were too few; about --trials {} would do", lack, wanted));
+        fmt::format("{}, since the trials were too few; about {} trials would do", lack, wanted));
   } else if (untuned > 0) {
     const Seconds each =
         trials > 0 ? (spent - began_.value_or(spent)) / real(trials) : Seconds(0.1);
     parts.push_back(
-        fmt::format("{}, since the budget was too small; about --budget {:.0f}s would do", lack,
+        fmt::format("{}, since the budget was too small; a budget of about {:.0f} s would do", lack,
                     5 * std::ceil((2 * spent + each * real(wanted)).count() / 5 + 1)));
   }
   return join(parts, "; ");
@@ -380,6 +400,8 @@ Job::Legacy Job::withdraw() {
   Legacy legacy{
       {.observations = std::exchange(observations_, {}), .untried = std::exchange(untried_, {})}};
   std::ranges::transform(tasks_, std::back_inserter(legacy.contests), &Task::contest);
+  legacy.picks = plan_.picks();
+  is_plan_due_ = true;
   std::ranges::move(under_way_ | std::views::values, std::back_inserter(built_));
   under_way_.clear();
   for (Attempt& attempt : std::exchange(built_, {})) {
@@ -410,6 +432,9 @@ void Job::report(db::Batch& batch, wire::JobStatus& status) {
     batch.trials.push_back(std::move(trial));
   }
   std::ranges::move(std::exchange(winners_, {}), std::back_inserter(batch.winners));
+  if (std::exchange(is_plan_due_, false)) {
+    batch.plan = plan_.record(finals_.contests());
+  }
   report_finals(batch, status);
   status.set_exhausted(exhausted_);
   status.set_dried_up(plateau_.is_reached());
@@ -417,14 +442,15 @@ void Job::report(db::Batch& batch, wire::JobStatus& status) {
   status.clear_tasks();
   Milliseconds model_time(0);
   for (Task& task : tasks_) {
-    db::TaskProgress now = task.contest->progress();
+    db::TaskProgress now = plan_.progress(*task.contest);
     now.position = status.tasks_size();
     now.trials = task.trials;
     wire::TaskStatus& shown = *status.add_tasks();
-    shown.set_key(task.contest->plan().record.key);
+    shown.set_key(task.contest->brief().record.key);
     shown.set_default_ms(now.default_time.count());
     shown.set_best_ms(now.best_time.count());
     shown.set_model_ms(finals_.time_in_model(now.position).count());
+    shown.set_weight(task.weight);
     shown.set_trials(now.trials);
     shown.set_note(now.note);
     shown.set_unsearched(!task.contest->is_searched());

@@ -14,6 +14,12 @@
 
 namespace tunefarm::coordinator {
 
+/// What running jobs share.
+struct JobCommons {
+  Contests contests;
+  Commons<ModelPlan::Picks> picks;
+};
+
 /// One model's part in its tasks' contests, under one budget. It does no I/O: its owner feeds it
 /// results, candidates and time, and then takes what it wants done.
 ///
@@ -22,7 +28,7 @@ namespace tunefarm::coordinator {
 class Job {
  public:
   /// Items and trials are numbered from `handle`, which must be far from any other job's.
-  Job(Handle handle, db::JobRecord record, const JobPlan& plan, Contests& contests);
+  Job(Handle handle, db::JobRecord record, const Workload& workload, JobCommons& commons);
 
   void add_result(const wire::Result& result, const std::string& worker, bool set_aside);
   void add_candidates(const std::vector<Candidate>& candidates);
@@ -44,14 +50,15 @@ class Job {
   struct Legacy {
     SearchRequest last = {};
     std::vector<std::shared_ptr<Contest>> contests = {};
+    std::shared_ptr<ModelPlan::Picks> picks = {};
   };
 
-  /// Hands what it has begun back to its contests.
+  /// Hands what it has begun back to its contests. The next report is its last, and has its plan.
   Legacy withdraw();
 
   /// The trials that `report` has yet to take.
   const std::vector<db::TrialRecord>& new_trials() const { return trials_; }
-  bool has_news() const { return !trials_.empty() || !winners_.empty(); }
+  bool has_news() const { return !trials_.empty() || !winners_.empty() || is_plan_due_; }
 
   /// Brings `status` up to date, and adds to `batch` what must be committed before that is shown.
   void report(db::Batch& batch, wire::JobStatus& status);
@@ -66,6 +73,7 @@ class Job {
     int screening = 0;                               ///< Its candidates that are on their way.
     int first_tries = 0;  ///< How often it has gone first, as a task that is not searched.
     bool was_disturbed = false;
+    bool has_recalled = false;  ///< It has looked for a stored choice.
   };
 
   void open_tasks(Seconds spent, std::int64_t window);
@@ -74,6 +82,7 @@ class Job {
   void issue(Attempt attempt, wire::Item item);
   void record(const Attempt& attempt, const wire::Result& result, const std::string& worker,
               std::optional<double> score);
+  Contest::Sequel sequel_of(const Attempt& attempt, const wire::Result& result, bool was_build);
   bool is_opening() const;
   bool has_searched(Seconds spent) const;
   void hold_finals(Seconds spent);
@@ -92,6 +101,8 @@ class Job {
   std::vector<Task> tasks_;
   std::vector<std::size_t> opening_order_;
   std::int64_t next_id_;
+  ModelPlan plan_;
+  bool is_plan_due_;
   ModelFinals finals_;
   Plateau plateau_;
 

@@ -7,6 +7,8 @@ namespace tunefarm::coordinator::limits {
 
 inline constexpr std::size_t kNameBytes = 256;
 inline constexpr std::size_t kRequestBytes = 16 << 20;  ///< Of anything but a worker's report.
+inline constexpr std::size_t kPlanBytes = 15 << 20;     ///< So that a request can import it.
+inline constexpr std::size_t kDimensions = 256;
 inline constexpr std::size_t kArtifactBytes = 8 << 20;
 inline constexpr int kSamples = 1024;
 inline constexpr int kTasksInRequest = 10'000;

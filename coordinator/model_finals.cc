@@ -25,8 +25,10 @@ constexpr int kFewestPairs = 6;
 
 }  // namespace
 
-ModelFinals::ModelFinals(const JobPlan& plan, std::vector<std::shared_ptr<Contest>> contests)
-    : model_(plan.model), weight_bytes_(plan.weight_bytes), contests_(std::move(contests)) {}
+ModelFinals::ModelFinals(const Workload& workload, std::vector<std::shared_ptr<Contest>> contests)
+    : model_(workload.model),
+      weight_bytes_(workload.weight_bytes),
+      contests_(std::move(contests)) {}
 
 Milliseconds ModelFinals::sum_of_defaults() const {
   Milliseconds sum(0);
@@ -84,7 +86,7 @@ std::string ModelFinals::note(Seconds budget) const {
 }
 
 std::optional<wire::Item> ModelFinals::take_work(std::int64_t id, const std::string& target,
-                                                 Seconds left) {
+                                                 Seconds left, const ModelPlan& plan) {
   if (under_way_) {
     return std::nullopt;
   }
@@ -96,9 +98,9 @@ std::optional<wire::Item> ModelFinals::take_work(std::int64_t id, const std::str
   entrants_.clear();
   for (const auto& contest : contests_) {
     wire::Rehearsal::Task& task = *order.add_tasks();
-    task.set_text(contest->plan().record.text);
+    task.set_text(contest->brief().record.text);
     for (const Contest::Entry& entry :
-         entrants_.emplace_back(contest->finalists(round_ == Round::choosing ? 4 : 2))) {
+         entrants_.emplace_back(plan.lineup(*contest, round_ == Round::choosing))) {
       task.add_artifacts(entry.attempt.artifact);
     }
   }
@@ -136,7 +138,7 @@ std::optional<std::vector<std::vector<wire::Result>>> ModelFinals::races_in(
   return races;
 }
 
-std::vector<db::WinnerRecord> ModelFinals::add_result(const wire::Result& reported) {
+bool ModelFinals::add_result(const wire::Result& reported, ModelPlan& plan) {
   under_way_.reset();
   const Round round = std::exchange(round_, Round::over);
   const wire::Result result = vet(reported, {0, 1, true, 100 * kLongestRun});
@@ -144,11 +146,11 @@ std::vector<db::WinnerRecord> ModelFinals::add_result(const wire::Result& report
   if (!races) {
     failure_ =
         result.outcome() == wire::OK ? "the worker's samples make no sense" : result.reason();
-    return {};
+    return false;
   }
   if (result.disturbed()) {
     failure_ = "the worker did not have its timing lock";
-    return {};
+    return false;
   }
   if (round == Round::timing) {
     const Milliseconds before = median_time(result);
@@ -158,21 +160,17 @@ std::vector<db::WinnerRecord> ModelFinals::add_result(const wire::Result& report
     for (const std::vector<wire::Result>& of_task : *races) {
       times_in_model_.push_back(median_time(of_task[0]));
     }
-    return {};
+    return false;
   }
   round_ = Round::timing;
-  std::vector<db::WinnerRecord> winners;
   for (std::size_t task = 0; task < contests_.size(); ++task) {
     const std::vector<wire::Result>& of_task = (*races)[task];
     const auto best = std::ranges::min_element(of_task, {}, versus_holder);
-    if (best->samples_ms_size() >= kFewestPairs && versus_holder(*best) <= kWinningRatioInModel &&
-        is_confirmed_win(*best)) {
-      if (auto winner = contests_[task]->overrule(entrants_[task], best - of_task.begin())) {
-        winners.push_back(std::move(*winner));
-      }
-    }
+    const bool has_won = best->samples_ms_size() >= kFewestPairs &&
+                         versus_holder(*best) <= kWinningRatioInModel && is_confirmed_win(*best);
+    plan.choose(*contests_[task], entrants_[task], has_won ? best - of_task.begin() : 0);
   }
-  return winners;
+  return true;
 }
 
 Milliseconds ModelFinals::time_in_model(std::size_t task) const {

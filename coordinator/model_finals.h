@@ -4,17 +4,17 @@
 #include <optional>
 #include <vector>
 
-#include "coordinator/contest.h"
+#include "coordinator/model_plan.h"
 
 namespace tunefarm::coordinator {
 
 /// The end of a job. A task alone meets other caches than it does in its model, so each task's
-/// leading schedules race once more, inside the model. Then the model is timed with the winners,
-/// in turns with the defaults. It does no I/O.
+/// leading schedules race once more, inside the model. Then the model is timed with those that
+/// its plan takes, in turns with the defaults. It does no I/O.
 class ModelFinals {
  public:
-  /// `contests` has one for each task of `plan`.
-  ModelFinals(const JobPlan& plan, std::vector<std::shared_ptr<Contest>> contests);
+  /// `contests` has one for each task of `workload`.
+  ModelFinals(const Workload& workload, std::vector<std::shared_ptr<Contest>> contests);
 
   const std::vector<std::shared_ptr<Contest>>& contests() const { return contests_; }
 
@@ -26,11 +26,12 @@ class ModelFinals {
   bool have_begun() const { return round_ != Round::waiting; }
 
   /// The next rehearsal, unless one is under way. `left` of the budget may be infinite.
-  std::optional<wire::Item> take_work(std::int64_t id, const std::string& target, Seconds left);
+  std::optional<wire::Item> take_work(std::int64_t id, const std::string& target, Seconds left,
+                                      const ModelPlan& plan);
   bool waits_for(std::int64_t id) const { return under_way_ == id; }
 
-  /// Takes the result of that, and returns the winners that it made.
-  std::vector<db::WinnerRecord> add_result(const wire::Result& result);
+  /// Takes the result of that, and returns whether it has made the plan's choices.
+  bool add_result(const wire::Result& result, ModelPlan& plan);
 
   /// These are known once they are over, unless they failed.
   const std::optional<db::ModelLatency>& latency() const { return latency_; }
@@ -54,7 +55,7 @@ class ModelFinals {
   std::vector<std::shared_ptr<Contest>> contests_;
   Round round_ = Round::waiting;
   std::optional<std::int64_t> under_way_;              ///< The id of that rehearsal.
-  std::vector<std::vector<Contest::Entry>> entrants_;  ///< For each task, the holder first.
+  std::vector<std::vector<Contest::Entry>> entrants_;  ///< For each task, the incumbent first.
   std::optional<db::ModelLatency> latency_;
   std::vector<Milliseconds> times_in_model_;
   std::string failure_;

@@ -16,10 +16,6 @@ using wire::Envelope;
 /// A compiler waits for its check, so that goes ahead of jobs.
 constexpr double kCheckWeight = 16;
 
-bool is_task_key(const std::string& text) {
-  return text.size() == 32 && text.find_first_not_of("0123456789abcdef") == std::string::npos;
-}
-
 db::JobRecord record_of(const wire::Submit& submit, const std::string& owner) {
   if (!(submit.budget_seconds() >= 0 && submit.budget_seconds() < 1e13) ||
       submit.max_trials() < 0) {
@@ -30,14 +26,19 @@ db::JobRecord record_of(const wire::Submit& submit, const std::string& owner) {
     throw InputError("a job's name may have up to {} bytes, and its device's {}",
                      4 * limits::kNameBytes, limits::kNameBytes);
   }
-  if (!std::ranges::all_of(submit.only(), is_task_key)) {
+  PlanSubject subject{.source = trimmed(submit.source())};
+  for (const auto& [name, size] : submit.dims()) {
+    subject.dims.emplace(trimmed(name), trimmed(size));
+  }
+  check_subject(subject);
+  if (!std::ranges::all_of(submit.only(), is_key)) {
     throw InputError("a task's key is 32 hexadecimal digits");
   }
   const wire::Submit::Priority priority = submit.priority();
   return {.id = submit.job(),
           .name = submit.name(),
           .program = submit.program(),
-          .extraction = submit.is_one_task() ? 0 : 4,
+          .is_one_task = submit.is_one_task(),
           .setting = {submit.target(), printable(submit.device())},
           .budget = Seconds(submit.budget_seconds()),
           .max_trials = submit.max_trials(),
@@ -48,7 +49,9 @@ db::JobRecord record_of(const wire::Submit& submit, const std::string& owner) {
                                                       : "normal",
           .detached = submit.detached(),
           .only = {submit.only().begin(), submit.only().end()},
-          .learns = !submit.no_learning()};
+          .learns = !submit.no_learning(),
+          .source = subject.source,
+          .dims = subject.dims};
 }
 
 }  // namespace
@@ -143,7 +146,7 @@ Envelope Coordinator::on_submit(const wire::Submit& submit, const Caller& caller
     if (std::ranges::count_if(tickets_ | std::views::values, is_callers) >= limits::kJobsOfOwner) {
       return refusal(wire::Refusal::FAILED,
                      fmt::format("'{}' has {} jobs in the farm, which is the limit\n"
-                                 "  wait for one to end, or use 'tunefarm cancel'",
+                                 "  wait for one to end, or cancel one",
                                  caller.name, limits::kJobsOfOwner));
     }
     if (tickets_.size() >= limits::kJobs) {

@@ -9,7 +9,7 @@
 
 #include "compiler/ir/target.h"
 #include "coordinator/drift.h"
-#include "coordinator/job_plan.h"
+#include "coordinator/workload.h"
 
 namespace tunefarm::coordinator {
 

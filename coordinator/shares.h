@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "coordinator/job_plan.h"
+#include "coordinator/workload.h"
 
 namespace tunefarm::coordinator {
 

@@ -58,10 +58,10 @@ db::JobRecord Ticket::begin_opening(const std::string& device) {
   return whole;
 }
 
-void Ticket::opened(Handle handle, const JobPlan& plan, Contests& contests) {
+void Ticket::opened(Handle handle, const Workload& workload, JobCommons& commons) {
   phase_ = Phase::running;
-  demand_.has_declarations = plan.has_declarations;
-  job_.emplace(handle, record_, plan, contests);
+  demand_.has_declarations = workload.has_declarations;
+  job_.emplace(handle, record_, workload, commons);
   status_.set_device(demand_.device);
   has_changed_ = true;
 }

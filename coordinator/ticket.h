@@ -41,7 +41,7 @@ class Ticket {
   /// These three move it on to the next phase. The second gives up the program, for the opening.
   void admitted(const db::Standing& stored);
   db::JobRecord begin_opening(const std::string& device);
-  void opened(Handle handle, const JobPlan& plan, Contests& contests);
+  void opened(Handle handle, const Workload& workload, JobCommons& commons);
 
   /// It must not have ended. A job that failed answers with `why` from now on.
   void end(End how, const std::string& note, const wire::Envelope& why = {});

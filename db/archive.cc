@@ -2,7 +2,7 @@
 
 #include <embedded/queries.h>
 
-#include "db/winner_rows.h"
+#include "db/rows.h"
 
 namespace tunefarm::db {
 
@@ -60,6 +60,21 @@ std::int64_t Archive::forget_winners(const Winners& winners) {
     }
   });
   return forgotten;
+}
+
+std::vector<PlanRecord> Archive::find_plans(const std::string& model, const std::string& source,
+                                            const std::string& after, std::int64_t bytes) {
+  return plans_in(session_.run(sql::find_plans, {model, source, after, bytes}));
+}
+
+std::int64_t Archive::import_plans(const std::vector<PlanRecord>& plans) {
+  std::int64_t taken = 0;
+  session_.transact([&](Connection& connection) {
+    for (const PlanRecord& plan : plans) {
+      taken += std::ssize(connection.run(sql::import_plan, parameters_of(plan)));
+    }
+  });
+  return taken;
 }
 
 std::int64_t Archive::prune_trials(Seconds age) {

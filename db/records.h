@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -28,7 +29,7 @@ struct JobRecord {
   std::int64_t id = 0;
   std::string name;
   std::string program;
-  std::int64_t extraction = 0;
+  bool is_one_task = false;
   Setting setting;
   Seconds budget{0};            ///< 0 for no limit.
   std::int64_t max_trials = 0;  ///< 0 for no limit.
@@ -38,6 +39,8 @@ struct JobRecord {
   bool detached = false;
   std::vector<std::string> only = {};  ///< The keys of the tasks to tune. Empty for all.
   bool learns = true;
+  std::string source = {};  ///< These two go into its plan. Each text in them is one line.
+  std::map<std::string, std::string> dims = {};
 };
 
 /// How a job stands.
@@ -107,10 +110,20 @@ struct WinnerRecord {
   std::string task_text = {};  ///< Only in exports, imports and relatives.
   bool searched = true;
   bool imported = false;
-  double handicap = 1;
 
   /// Whether a job with `own` can go by its times without timing it again.
   bool is_proven_for(const Setting& own) const { return setting == own && !imported; }
+};
+
+struct PlanRecord {
+  std::string model;
+  std::string target;
+  std::string device;
+  std::string source = {};
+  std::string text = {};
+  std::vector<std::string> tasks = {};  ///< Only when writing.
+  bool imported = false;                ///< These two only when reading.
+  std::string place = {};
 };
 
 /// A schedule that an import brought or displaced, and that is owed a race.
@@ -143,6 +156,7 @@ struct Batch {
   std::optional<Milliseconds> model_time = {};  ///< The sum of its tasks, if that changed.
   double peak_gflops = 0;
   std::optional<ModelLatency> model_latency = {};
+  std::optional<PlanRecord> plan = {};
 };
 
 /// Another task, whose trials a job can learn from.

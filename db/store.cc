@@ -2,7 +2,7 @@
 
 #include <embedded/queries.h>
 
-#include "db/winner_rows.h"
+#include "db/rows.h"
 #include "support/text.h"
 
 namespace tunefarm::db {
@@ -53,37 +53,44 @@ std::vector<Challenger> challengers_of(Connection& connection,
   return challengers;
 }
 
+Statement statement_for(const TrialRecord& trial, const Setting& setting) {
+  return {sql::add_trial,
+          {trial.id,
+           trial.job,
+           trial.task,
+           setting.target,
+           setting.device,
+           setting.generator,
+           trial.schedule,
+           trial.decisions,
+           trial.final,
+           trial.worker,
+           trial.outcome,
+           trial.reason,
+           trial.samples_ms,
+           trial.holder_samples_ms,
+           trial.versus_default,
+           trial.cold_weights,
+           trial.shared_bytes,
+           trial.registers,
+           trial.spill_bytes,
+           trial.driver,
+           trial.set_aside,
+           trial.disturbed}};
+}
+
 void add_statements(const Batch& batch, std::vector<Statement>& statements) {
-  const Setting& setting = batch.setting;
   for (const TrialRecord& trial : batch.trials) {
-    statements.push_back({sql::add_trial,
-                          {trial.id,
-                           trial.job,
-                           trial.task,
-                           setting.target,
-                           setting.device,
-                           setting.generator,
-                           trial.schedule,
-                           trial.decisions,
-                           trial.final,
-                           trial.worker,
-                           trial.outcome,
-                           trial.reason,
-                           trial.samples_ms,
-                           trial.holder_samples_ms,
-                           trial.versus_default,
-                           trial.cold_weights,
-                           trial.shared_bytes,
-                           trial.registers,
-                           trial.spill_bytes,
-                           trial.driver,
-                           trial.set_aside,
-                           trial.disturbed}});
+    statements.push_back(statement_for(trial, batch.setting));
   }
   for (const WinnerRecord& winner : batch.winners) {
     statements.push_back({sql::set_winner, parameters_of(winner)});
     Parameters& parameters = statements.back().parameters;
-    parameters.insert(parameters.end(), {winner.searched, winner.handicap, winner.beaten});
+    parameters.insert(parameters.end(), {winner.searched, winner.beaten});
+  }
+  if (batch.plan) {
+    statements.push_back({sql::set_plan, parameters_of(*batch.plan)});
+    statements.back().parameters.emplace_back(batch.job);
   }
   for (const TaskProgress& task : batch.tasks) {
     statements.push_back(
@@ -109,13 +116,18 @@ void add_statements(const Batch& batch, std::vector<Statement>& statements) {
 }  // namespace
 
 Standing Store::admit_job(const JobRecord& job) {
+  std::vector<std::string> dims;
+  dims.reserve(job.dims.size());
+  for (const auto& [name, size] : job.dims) {
+    dims.push_back(fmt::format("{}={}", name, size));
+  }
   std::vector<Row> rows;
   session_.transact([&](Connection& connection) {
-    rows =
-        connection.run(sql::admit_job, {job.id, job.name, job.program, job.extraction,
-                                        job.setting.target, job.setting.device, job.budget.count(),
-                                        job.max_trials, job.seed, session_.farm(), job.owner,
-                                        job.priority, job.detached, job.only, job.learns});
+    rows = connection.run(
+        sql::admit_job,
+        {job.id, job.name, job.program, job.is_one_task, job.setting.target, job.setting.device,
+         job.budget.count(), job.max_trials, job.seed, session_.farm(), job.owner, job.priority,
+         job.detached, job.only, job.learns, job.source, dims});
   });
   if (rows.empty()) {
     throw InputError("another job has the id {}", job.id);
@@ -131,7 +143,7 @@ std::vector<JobRecord> Store::find_detached_jobs() {
     jobs.push_back({.id = row.integer(0),
                     .name = row.fields[1],
                     .program = row.fields[2],
-                    .extraction = row.integer(3),
+                    .is_one_task = row.fields[3] == "t",
                     .setting = {row.fields[4], row.fields[5]},
                     .budget = Seconds(row.real(6)),
                     .max_trials = row.integer(7),
@@ -140,7 +152,11 @@ std::vector<JobRecord> Store::find_detached_jobs() {
                     .priority = row.fields[10],
                     .detached = true,
                     .only = split_text(row.fields[11], " "),
-                    .learns = row.fields[12] == "t"});
+                    .learns = row.fields[12] == "t",
+                    .source = row.fields[13]});
+    for (const std::string& dim : split_text(row.fields[14], "\n")) {
+      jobs.back().dims.emplace(dim.substr(0, dim.rfind('=')), dim.substr(dim.rfind('=') + 1));
+    }
   }
   return jobs;
 }
@@ -151,6 +167,12 @@ std::int64_t Store::begin_opening(std::int64_t job) {
     tries = connection.run(sql::begin_opening, {job}).at(0).integer(0);
   });
   return tries;
+}
+
+std::optional<PlanRecord> Store::find_plan(const std::string& model, const Setting& setting) {
+  std::vector<PlanRecord> plans =
+      plans_in(session_.run(sql::find_plan, {model, setting.target, setting.device}));
+  return plans.empty() ? std::nullopt : std::optional(std::move(plans[0]));
 }
 
 History Store::open_job(const JobRecord& job, const std::vector<JobTask>& tasks) {
@@ -167,6 +189,7 @@ History Store::open_job(const JobRecord& job, const std::vector<JobTask>& tasks)
   }
   History history;
   session_.transact([&](Connection& connection) {
+    connection.run(sql::drop_other_job_tasks, {job.id, keys});
     connection.run_all(statements);
     history.trials = trials_of(connection, keys, job.setting);
     history.winners = winners_in(connection.run(sql::find_winners, {keys, true}));

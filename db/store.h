@@ -22,6 +22,9 @@ class Store {
   /// Counts a try at extracting the job's tasks. Returns the tries since `open_job` last followed.
   std::int64_t begin_opening(std::int64_t job);
 
+  /// The model's plan for that target and device, or else that of the device with the least name.
+  std::optional<PlanRecord> find_plan(const std::string& model, const Setting& setting);
+
   /// Stores an admitted job's device and tasks.
   History open_job(const JobRecord& job, const std::vector<JobTask>& tasks);
 

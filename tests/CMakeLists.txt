@@ -36,9 +36,10 @@ endif()
 tunefarm_library(message_rig SOURCES fuzz/message_rig.cc USES coordinator_service)
 
 tunefarm_tests(farm_tests
-  SOURCES coordinator/coordinator_test.cc coordinator/search_test.cc coordinator/shared_farm_test.cc
-          coordinator/trust_test.cc db/store_test.cc farm/bad_candidates_test.cc
-          farm/link_test.cc runtime/thread_pool_test.cc support/support_test.cc
+  SOURCES coordinator/coordinator_test.cc coordinator/plan_test.cc coordinator/search_test.cc
+          coordinator/shared_farm_test.cc coordinator/trust_test.cc db/store_test.cc
+          farm/bad_candidates_test.cc farm/link_test.cc runtime/thread_pool_test.cc
+          support/support_test.cc
   USES client driver message_rig runtime)
 target_compile_definitions(farm_tests PRIVATE
   PROGRAMS="${PROJECT_BINARY_DIR}/bin" BAD_KERNELS="${CMAKE_CURRENT_BINARY_DIR}")

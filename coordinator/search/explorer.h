@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "compiler/space/space.h"
-#include "coordinator/job_plan.h"
 #include "coordinator/search/ranker.h"
+#include "coordinator/workload.h"
 
 namespace tunefarm::coordinator {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "compiler/graph/extract.h"
-#include "coordinator/job_plan.h"
+#include "coordinator/workload.h"
 
 namespace tunefarm::coordinator {
 

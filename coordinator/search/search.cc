@@ -6,6 +6,8 @@
 #include "compiler/graph/extract.h"
 #include "compiler/ir/sizes.h"
 #include "compiler/ir/text.h"
+#include "compiler/plan/fit.h"
+#include "compiler/schedule/lower.h"
 #include "compiler/schedule/task_file.h"
 #include "coordinator/search/model_calls.h"
 #include "coordinator/search/nearest.h"
@@ -27,7 +29,7 @@ std::int64_t tensor_bytes(const Task& task) {
 }
 
 /// Why the model cannot be timed whole, if so.
-std::string obstacle_to_finals(const Phase& run, const JobPlan& plan, const Target& target) {
+std::string obstacle_to_finals(const Phase& run, const Workload& workload, const Target& target) {
   if (target.gpu) {
     return "it is measured only on a CPU";
   }
@@ -37,12 +39,51 @@ std::string obstacle_to_finals(const Phase& run, const JobPlan& plan, const Targ
   if (run.calls.size() < 2) {
     return "it is a single task";
   }
-  return plan.tasks.size() < run.tasks.size() ? "the job has only some of its tasks" : "";
+  return workload.tasks.size() < run.tasks.size() ? "the job has only some of its tasks" : "";
+}
+
+/// Nothing if a job on `program` cannot follow it.
+std::optional<Plan> fitting_plan(const db::PlanRecord& stored, const Task& program) try {
+  Plan plan = parse_plan(stored.text);
+  check_fit(plan.partition, program);
+  return plan;
+} catch (const InputError&) {
+  return std::nullopt;
+}
+
+/// With a plan, but no tasks yet.
+Workload planned_workload(const db::JobRecord& job, Task program, const FindPlan& find_plan,
+                          const std::function<bool()>& may_go_on) {
+  Workload workload;
+  Plan& plan = workload.plan = {{job.name, key_of(program), job.source, job.dims,
+                                 program.takes_bfloat16, program.forbids_winograd},
+                                parse_target(job.setting.target),
+                                job.setting.device,
+                                kGeneratorVersion};
+  const auto stored = find_plan ? find_plan(plan.subject.model) : std::nullopt;
+  may_go_on();
+  std::optional<Plan> earlier = stored ? fitting_plan(*stored, program) : std::nullopt;
+  if (!stored || !earlier) {
+    plan.partition = extract_tasks({std::move(program), job.is_one_task}, may_go_on);
+    return workload;
+  }
+  plan.partition = std::move(earlier->partition);
+  if (job.source.empty()) {  // It must not make the plan harder to find.
+    plan.subject.source = earlier->subject.source;
+    plan.subject.dims = earlier->subject.dims;
+  }
+  if (stored->device == job.setting.device) {
+    plan.schedules = std::move(earlier->schedules);
+    workload.origin = stored->imported || earlier->generator != kGeneratorVersion
+                          ? Workload::Origin::unproven
+                          : Workload::Origin::proven;
+  }
+  return workload;
 }
 
 }  // namespace
 
-Search::Search(const db::JobRecord& job, TaskSearches& shared,
+Search::Search(const db::JobRecord& job, TaskSearches& shared, const FindPlan& find_plan,
                const std::function<bool()>& may_go_on)
     : job_(job.id),
       setting_(job.setting),
@@ -53,31 +94,32 @@ Search::Search(const db::JobRecord& job, TaskSearches& shared,
     throw InputError("the job's program has no task");
   }
   program.task->intrinsics = program.intrinsics;
-  const Partition partition =
-      extract_tasks({std::move(*program.task), job.extraction == 0}, may_go_on);
+  workload_ = planned_workload(job, std::move(*program.task), find_plan, may_go_on);
+  const Partition& partition = workload_.plan.partition;
   const Phase& phase = partition.on_run;
-  plan_.weight_bytes = weight_bytes(phase);
+  workload_.weight_bytes = weight_bytes(phase);
   const std::set<std::string> only(job.only.begin(), job.only.end());
   std::vector<const Task*> tasks;
   for (const auto& [task, key, uses, weight] : phase.tasks) {
     may_go_on();
     if (only.empty() || only.contains(key)) {
       tasks.push_back(&task);
-      plan_.tasks.push_back({{{key, to_text(task)}, summary_of(task), weight, typical_flops(task)},
-                             tensor_bytes(task)});
+      workload_.tasks.push_back(
+          {{{key, to_text(task)}, summary_of(task), weight, typical_flops(task)},
+           tensor_bytes(task)});
     }
   }
   searches_.resize(tasks.size());
   std::int64_t taken = 0;
-  for (const std::size_t task : heaviest_first(plan_.tasks)) {
+  for (const std::size_t task : heaviest_first(workload_.tasks)) {
     if (may_go_on() || taken < kFewestTasks) {
       take_on(task, *tasks[task], program.schedules,
               static_cast<std::uint64_t>(job.seed) * 1000003 + task);
       ++taken;
     }
   }
-  const std::string obstacle = obstacle_to_finals(phase, plan_, target_);
-  plan_.model = obstacle.empty() ? calls_of(partition) : ModelCalls{.obstacle = obstacle};
+  const std::string obstacle = obstacle_to_finals(phase, workload_, target_);
+  workload_.model = obstacle.empty() ? calls_of(partition) : ModelCalls{.obstacle = obstacle};
   if (job.learns) {
     tutor_.emplace();
   }
@@ -87,18 +129,18 @@ void Search::take_on(std::size_t number, const Task& task, const std::vector<Han
                      std::uint64_t seed) {
   const TaskSearch& search =
       *(searches_[number] = std::make_shared<TaskSearch>(task, target_, seed));
-  TaskPlan& plan = plan_.tasks[number];
-  plan.default_schedule = search.default_candidate().schedule;
-  plan.default_decisions = search.default_candidate().decisions;
+  TaskBrief& brief = workload_.tasks[number];
+  brief.default_schedule = search.default_candidate().schedule;
+  brief.default_decisions = search.default_candidate().decisions;
   if (!task.sizes.empty()) {
-    plan.largest_flops = flops_of(task);
+    brief.largest_flops = flops_of(task);
   }
-  if (const auto hand = std::ranges::find(hands, plan.record.key, &HandSchedule::task_key);
+  if (const auto hand = std::ranges::find(hands, brief.record.key, &HandSchedule::task_key);
       hand != hands.end()) {
     by_hand_.try_emplace(number, task, *hand, seed);
-    plan.by_hand = true;
+    brief.by_hand = true;
   }
-  plan_.has_declarations |= !task.intrinsics.empty();
+  workload_.has_declarations |= !task.intrinsics.empty();
 }
 
 TaskSearch& Search::proposer(std::size_t task) {
@@ -115,7 +157,7 @@ std::optional<Candidate> Search::next(std::size_t task, const Ranker* ranker) {
 }
 
 void Search::resume_task(std::size_t task, const std::vector<const db::TrialRecord*>& trials) {
-  TaskPlan& plan = plan_.tasks[task];
+  TaskBrief& brief = workload_.tasks[task];
   std::map<std::string, const db::TrialRecord*> latest;
   std::set<std::string> timed_by_this_job;
   std::set<std::string> unlucky;
@@ -129,7 +171,7 @@ void Search::resume_task(std::size_t task, const std::vector<const db::TrialReco
     }
     const Observation observation{{task, trial->decisions, trial->schedule}, trial->versus_default};
     searches_[task]->observe(observation);
-    if (plan.by_hand && trial->job == job_ &&
+    if (brief.by_hand && trial->job == job_ &&
         observation.candidate.is_by_hand()) {  // Each job times it afresh.
       by_hand_.at(task).observe(observation);
     }
@@ -139,24 +181,24 @@ void Search::resume_task(std::size_t task, const std::vector<const db::TrialReco
       timed_by_this_job.insert(trial->schedule);
     }
   }
-  plan.trials = std::ssize(timed_by_this_job);
+  brief.trials = std::ssize(timed_by_this_job);
 
   // A job that was cut short may have found a leader that it had no time to confirm. One that is
-  // still running sees to its own. And one that lost in a model may win in this job's.
+  // still running sees to its own. And one that lost its final may yet win in the model.
   const bool is_proven =
-      plan.winner && plan.winner->searched && plan.winner->is_proven_for(setting_);
-  const bool has_finals = plan_.model.obstacle.empty();
+      brief.winner && brief.winner->searched && brief.winner->is_proven_for(setting_);
+  const bool has_finals = workload_.model.obstacle.empty();
   const db::TrialRecord* leader = nullptr;
-  double to_beat = 0.98 * (is_proven ? plan.winner->best_time / plan.winner->default_time : 1);
+  double to_beat = 0.98 * (is_proven ? brief.winner->best_time / brief.winner->default_time : 1);
   for (const db::TrialRecord* trial : latest | std::views::values) {
     if ((!trial->final || has_finals || !is_proven) &&
         trial->versus_default.value_or(to_beat) < to_beat &&
-        !(plan.winner && plan.winner->schedule == trial->schedule)) {
+        !(brief.winner && brief.winner->schedule == trial->schedule)) {
       leader = trial;
       to_beat = trial->versus_default.value_or(to_beat);
     }
   }
-  if (plan.by_hand || searches_[task].use_count() > 1) {
+  if (brief.by_hand || searches_[task].use_count() > 1) {
     return;
   }
   if (leader != nullptr) {
@@ -164,29 +206,29 @@ void Search::resume_task(std::size_t task, const std::vector<const db::TrialReco
         {task, leader->decisions, leader->schedule, timed_by_this_job.contains(leader->schedule)});
   }
   // A winner from an earlier release has met only that one's default.
-  if (is_proven && !trials.empty() && plan.winner->schedule != plan.default_schedule &&
-      !latest.contains(plan.default_schedule)) {
-    unconfirmed_.push_back({task, plan.default_decisions, plan.default_schedule});
+  if (is_proven && !trials.empty() && brief.winner->schedule != brief.default_schedule &&
+      !latest.contains(brief.default_schedule)) {
+    unconfirmed_.push_back({task, brief.default_decisions, brief.default_schedule});
   }
 }
 
-JobPlan Search::resume(const db::History& history) {
+Workload Search::resume(const db::History& history) {
   std::map<std::string, std::vector<const db::TrialRecord*>> trials;
   for (const db::TrialRecord& trial : history.trials) {
     trials[trial.task].push_back(&trial);
   }
   std::map<std::string, std::size_t> places;
-  for (const TaskPlan& task : plan_.tasks) {
+  for (const TaskBrief& task : workload_.tasks) {
     places.emplace(task.record.key, places.size());
   }
   for (const db::WinnerRecord& winner : history.winners) {
     if (const auto place = places.find(winner.task); place != places.end()) {
-      plan_.tasks[place->second].winner = winner;
+      workload_.tasks[place->second].winner = winner;
     }
   }
   const Relatives relatives(history.relatives);
-  for (std::size_t task = 0; task < plan_.tasks.size(); ++task) {
-    if (const auto& [key, text] = plan_.tasks[task].record; searches_[task]) {
+  for (std::size_t task = 0; task < workload_.tasks.size(); ++task) {
+    if (const auto& [key, text] = workload_.tasks[task].record; searches_[task]) {
       searches_[task] = shared_->join(key, setting_, std::move(*searches_[task]));
       resume_task(task, trials[key]);
       if (searches_[task]->timed() <= 1) {
@@ -200,16 +242,19 @@ JobPlan Search::resume(const db::History& history) {
   if (tutor_) {
     tutor_->study(history.kin, target_);
   }
-  return plan_;
+  Plan plan = std::exchange(workload_.plan, {});
+  Workload workload = workload_;
+  workload.plan = std::move(plan);
+  return workload;
 }
 
 void Search::enter(std::size_t task, const db::Challenger& challenger) {
-  const TaskPlan& plan = plan_.tasks[task];
+  const TaskBrief& brief = workload_.tasks[task];
   const auto is_it = [&](const Candidate& other) {
     return other.task == task && other.schedule == challenger.schedule;
   };
-  if (!plan.by_hand && challenger.schedule != plan.default_schedule &&
-      !(plan.winner && plan.winner->schedule == challenger.schedule) &&
+  if (!brief.by_hand && challenger.schedule != brief.default_schedule &&
+      !(brief.winner && brief.winner->schedule == challenger.schedule) &&
       std::ranges::none_of(unconfirmed_, is_it)) {
     unconfirmed_.push_back({task, challenger.decisions, challenger.schedule});
   }

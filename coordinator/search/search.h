@@ -5,30 +5,36 @@
 #include <vector>
 
 #include "coordinator/commons.h"
-#include "coordinator/job_plan.h"
 #include "coordinator/search/task_search.h"
 #include "coordinator/search/tutor.h"
+#include "coordinator/workload.h"
 
 namespace tunefarm::coordinator {
 
 using TaskSearches = Commons<TaskSearch>;
 
-/// The thinking half of a job: extracts its tasks, and spends trials where the model's time is.
+/// Gives the stored plan that a job should follow, for the model with that key.
+using FindPlan = std::function<std::optional<db::PlanRecord>(const std::string& model)>;
+
+/// The thinking half of a job: works out its tasks, and spends trials where the model's time is.
 /// Jobs that have a task in common search it together, so neither repeats the other's trials.
 class Search {
  public:
+  /// The tasks are those of the stored plan, if that fits the program, and otherwise extracted.
   /// For a big model this takes long, so it calls `may_go_on` often. Once that is false, it leaves
   /// the lighter tasks out. It does not touch `shared` yet, and so may run on any thread.
   /// Throws InputError if the job's program or target is not valid.
   Search(
-      const db::JobRecord& job, TaskSearches& shared,
+      const db::JobRecord& job, TaskSearches& shared, const FindPlan& find_plan = {},
       const std::function<bool()>& may_go_on = [] { return true; });
 
-  std::vector<db::JobTask> tasks() const { return {plan_.tasks.begin(), plan_.tasks.end()}; }
+  std::vector<db::JobTask> tasks() const {
+    return {workload_.tasks.begin(), workload_.tasks.end()};
+  }
 
-  /// Joins the shared searches, learns from stored trials, and returns the plan that goes on from
-  /// them.
-  JobPlan resume(const db::History& history);
+  /// Joins the shared searches, learns from stored trials, and returns the workload that goes on
+  /// from them. Call it once.
+  Workload resume(const db::History& history);
 
   /// Fewer than were asked for means that there are no more.
   std::vector<Candidate> propose(const SearchRequest& request);
@@ -45,7 +51,7 @@ class Search {
   db::Setting setting_;
   TaskSearches* shared_;
   Target target_;
-  JobPlan plan_;
+  Workload workload_;
   std::optional<Tutor> tutor_;                         ///< Unless the job does without learning.
   std::vector<std::shared_ptr<TaskSearch>> searches_;  ///< Null for a task that is left out.
   std::map<std::size_t, TaskSearch> by_hand_;          ///< These propose in the shared ones' place.

@@ -4,6 +4,7 @@
 #include "compiler/ir/text.h"
 #include "compiler/schedule/schedule.h"
 #include "coordinator/limits.h"
+#include "coordinator/model_plan.h"
 #include "coordinator/search/nearest.h"
 #include "support/log.h"
 #include "support/text.h"
@@ -38,14 +39,18 @@ Envelope message_of(const std::vector<db::WinnerRecord>& records) {
   return envelope;
 }
 
+bool is_possible(std::int64_t generator, const std::string& device) {
+  return generator >= 1 && generator <= 1'000'000 && device.size() <= limits::kNameBytes;
+}
+
 db::WinnerRecord record_of(const wire::Winner& winner) {
   const auto is_time = [](double ms) { return ms > 1e-9 && ms < 1e9; };
   const Task task = parse_task(winner.task());
   if (key_of(task) != winner.key()) {
     throw InputError("a task's key is not the hash of its text");
   }
-  if (!is_time(winner.default_ms()) || !is_time(winner.best_ms()) || winner.generator() < 1 ||
-      winner.generator() > 1'000'000 || winner.device().size() > limits::kNameBytes) {
+  if (!is_time(winner.default_ms()) || !is_time(winner.best_ms()) ||
+      !is_possible(winner.generator(), winner.device())) {
     throw InputError("the winner of {} has an impossible time, generator or device", winner.key());
   }
   return {.task = winner.key(),
@@ -94,6 +99,39 @@ std::int64_t forget(db::Archive& archive, const wire::Winners& unwanted) {
   return archive.forget_winners(records);
 }
 
+Envelope plans(db::Archive& archive, const wire::FindPlans& request) {
+  constexpr std::int64_t kPageBytes = 4 << 20;
+  static_assert(kPageBytes + limits::kPlanBytes < kMaxMessageBytes / 2);
+  Envelope answer;
+  wire::Plans& page = *answer.mutable_plans();
+  for (db::PlanRecord& record :
+       archive.find_plans(request.model(), request.source(), request.after(), kPageBytes)) {
+    wire::StoredPlan& plan = *page.add_plans();
+    plan.set_text(std::move(record.text));
+    plan.set_place(std::move(record.place));
+    plan.set_imported(record.imported);
+  }
+  return answer;
+}
+
+std::int64_t import_plans(db::Archive& archive, const wire::Plans& offered) {
+  std::vector<db::PlanRecord> records;
+  for (const wire::StoredPlan& stored : offered.plans()) {
+    const Plan plan = about(fmt::format("plan {}", records.size() + 1),
+                            [&] { return parse_plan(stored.text()); });
+    check_subject(plan.subject);
+    if (!is_key(plan.subject.model) || !is_possible(plan.generator, plan.device)) {
+      throw InputError("plan {} has an impossible model, generator or device", records.size() + 1);
+    }
+    std::optional<db::PlanRecord> record = plan_record(plan);
+    if (!record) {
+      throw InputError("a plan may have up to {} MiB", limits::kPlanBytes >> 20);
+    }
+    records.push_back(std::move(*record));
+  }
+  return archive.import_plans(records);
+}
+
 Envelope done(std::int64_t count) {
   Envelope envelope;
   envelope.mutable_done()->set_count(count);
@@ -132,6 +170,10 @@ Envelope Desk::answer_once(const Envelope& request) {
                              record_of);
       return done(archive_.import_winners(records));
     }
+    case Envelope::kFindPlans:
+      return plans(archive_, request.find_plans());
+    case Envelope::kImportPlans:
+      return done(import_plans(archive_, request.import_plans()));
     case Envelope::kPrune:
       if (const double age = request.prune().age_seconds(); age >= 0 && age < 1e10) {
         return done(archive_.prune_trials(Seconds(age)));

@@ -272,9 +272,13 @@ class Leader final : public Effects {
       }
       return record.budget.count() == 0 || Clock::now() - started < kShareOfBudget * record.budget;
     };
+    const auto find_plan = [&](const std::string& model) {
+      turn.reset();  // No timing should wait for the database.
+      return Writer(mandate_, condition_).find_plan(model, record.setting);
+    };
     try {
       may_go_on();
-      file(job, record, std::make_shared<Search>(record, shared_, may_go_on), closed);
+      file(job, record, std::make_shared<Search>(record, shared_, find_plan, may_go_on), closed);
     } catch (const Abandoned&) {  // NOLINT(bugprone-empty-catch): nobody waits for it.
     }
   }
@@ -284,8 +288,10 @@ class Leader final : public Effects {
     post(filing_, job, [=, this] {
       think(job, [=, history = filer_.open_job(record, search->tasks()), this] {
         if (!closed.stop_requested()) {  // Otherwise nothing would remove it again.
-          JobPlan plan = searches_.emplace(job, std::move(*search)).first->second.resume(history);
-          inbox_.post([job, plan = std::move(plan), this] { coordinator_.opened(job, plan); });
+          Workload workload =
+              searches_.emplace(job, std::move(*search)).first->second.resume(history);
+          inbox_.post(
+              [job, workload = std::move(workload), this] { coordinator_.opened(job, workload); });
         }
       });
     });

@@ -43,6 +43,13 @@ void Writer::begin_opening(std::int64_t job) {
   }
 }
 
+std::optional<db::PlanRecord> Writer::find_plan(const std::string& model,
+                                                const db::Setting& setting) {
+  std::optional<db::PlanRecord> plan;
+  persist([&] { plan = store_.find_plan(model, setting); });
+  return plan;
+}
+
 db::History Writer::open_job(const db::JobRecord& job, const std::vector<db::JobTask>& tasks) {
   db::History history;
   persist([&] { history = store_.open_job(job, tasks); });

@@ -27,6 +27,8 @@ class Writer {
   /// Throws Error for a job that coordinators keep dying over.
   void begin_opening(std::int64_t job);
 
+  std::optional<db::PlanRecord> find_plan(const std::string& model, const db::Setting& setting);
+
   db::History open_job(const db::JobRecord& job, const std::vector<db::JobTask>& tasks);
 
   /// Returns the jobs whose batch the database refused, and why. The others are committed.

@@ -1,5 +1,5 @@
 select task, target, device, generator, schedule, decisions, default_ms, best_ms,
-       searched, imported, handicap, text
+       searched, imported, text
 from tunefarm.tasks join tunefarm.winners on task = key
 where searched
   and key in (select distinct task from tunefarm.winners

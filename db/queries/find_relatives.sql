@@ -19,6 +19,6 @@ relatives as (
                 order by target = $2 desc, won_at desc
                 limit 200) as relative)
 select task, target, device, generator, schedule, decisions, default_ms, best_ms,
-       searched, imported, handicap, text
+       searched, imported, text
 from relatives
 order by task, target, device;

@@ -11,8 +11,8 @@ insert into tunefarm.winners as stored
   (task, target, device, generator, schedule, decisions, default_ms, best_ms, imported)
 values ($1, $2, $3, $4, $5, $6, $7, $8, true)
 on conflict (task, target, device) do update
-set (generator, schedule, decisions, default_ms, best_ms, searched, imported, handicap, won_at)
-  = ($4, $5, $6, $7, $8, true, true, 1, now())
+set (generator, schedule, decisions, default_ms, best_ms, searched, imported, won_at)
+  = ($4, $5, $6, $7, $8, true, true, now())
 where not stored.searched
    or case when stored.imported
            then (stored.generator, stored.schedule, stored.default_ms, stored.best_ms)

@@ -70,8 +70,8 @@ def test_timing_only_the_defaults_tunes_nothing_and_says_what_would(workspace, c
     )
     assert workspace.json("export", "-o", "none.txt")["winners"] == 0
 
-    advice = re.search(r"4 of 4 tasks are not tuned.* about (--trials \d+) would do", log)[1]
-    job = workspace.json("tune", cnn, *advice.split())
+    advice = re.search(r"4 of 4 tasks are not tuned.* about (\d+) trials would do", log)[1]
+    job = workspace.json("tune", cnn, "--trials", advice)
     assert (job["note"], {task["tuned"] for task in job["tasks"]}) == ("", {True})
     workspace.run("compile", cnn, "-o", "m.so", "--strict")
 

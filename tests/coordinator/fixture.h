@@ -48,6 +48,7 @@ class CoordinatorTest : public testing::Test, Effects {
     job.set_budget_seconds(budget_seconds);
     job.set_priority(priority_);
     job.set_detached(detached_);
+    job.MergeFrom(further_);
     return say("client", envelope);
   }
 
@@ -132,13 +133,13 @@ class CoordinatorTest : public testing::Test, Effects {
   void rehearse(const wire::Rehearsal& order, wire::Result& result) const {
     std::array<double, 2> runs{};
     for (const wire::Rehearsal::Task& task : order.tasks()) {
+      const auto time_of = [&](int entrant) { return time_in_model_(task.artifacts(entrant)); };
       for (int entrant = 0; entrant < task.artifacts_size(); ++entrant) {
         wire::Result& race = *result.add_races() = success();
-        race.mutable_samples_ms()->Resize(8, time_in_model_(entrant));
-        race.mutable_holder_samples_ms()->Resize(8, time_in_model_(0));
+        race.mutable_samples_ms()->Resize(8, time_of(entrant));
+        race.mutable_holder_samples_ms()->Resize(8, time_of(0));
       }
-      runs = {runs[0] + time_in_model_(0),
-              runs[1] + time_in_model_(task.artifacts_size() > 1 ? 1 : 0)};
+      runs = {runs[0] + time_of(0), runs[1] + time_of(task.artifacts_size() > 1 ? 1 : 0)};
     }
     result.mutable_holder_samples_ms()->Resize(8, runs[0]);
     result.mutable_samples_ms()->Resize(8, runs[1]);
@@ -173,6 +174,7 @@ class CoordinatorTest : public testing::Test, Effects {
   bool holders_are_wrong_ = false;
   wire::Submit::Priority priority_ = wire::Submit::NORMAL;
   bool detached_ = false;
+  wire::Submit further_;  ///< What else `submit` says.
   bool takes_declarations_ = false;
   std::map<Peer, std::string> keys_;
   Clock::time_point now_;
@@ -181,7 +183,9 @@ class CoordinatorTest : public testing::Test, Effects {
   std::function<double(const wire::Measure&)> relative_time_ = [](const wire::Measure&) {
     return 1.1;
   };
-  std::function<double(int entrant)> time_in_model_ = [](int) { return 1.0; };
+  std::function<double(const std::string& schedule)> time_in_model_ = [](const std::string&) {
+    return 1.0;
+  };
   std::function<bool(const wire::Item&)> is_disturbed_ = [](const wire::Item&) { return false; };
   Seconds step_{0.01};  ///< Of each round of `work`.
 
@@ -195,8 +199,8 @@ class CoordinatorTest : public testing::Test, Effects {
   }
   void open(Handle job, const db::JobRecord& record) override {
     errands_.emplace_back([=, this] {
-      coordinator_.opened(
-          job, searches_.try_emplace(job, record, shared_).first->second.resume(stored_));
+      coordinator_.opened(job, searches_.try_emplace(job, record, shared_, stored_.plan_finder())
+                                   .first->second.resume(stored_));
     });
   }
   void search(Handle job, SearchRequest request) override {

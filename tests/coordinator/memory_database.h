@@ -32,9 +32,12 @@ struct MemoryDatabase : db::History {
         winners.push_back(winner);
       } else if (stored->schedule == winner.beaten || !stored->searched ||
                  winner.best_time / winner.default_time <
-                     stored->handicap * stored->best_time / stored->default_time) {
+                     stored->best_time / stored->default_time) {
         *stored = winner;
       }
+    }
+    if (batch.plan) {
+      plans.insert_or_assign(batch.plan->model, *batch.plan);
     }
     db::Standing& standing = jobs.at(batch.job).standing;
     const std::int64_t number = standing.number;
@@ -43,7 +46,14 @@ struct MemoryDatabase : db::History {
     standing.device = batch.setting.device;
   }
 
+  auto plan_finder() const {
+    return [this](const std::string& model) {
+      return plans.contains(model) ? std::optional(plans.at(model)) : std::nullopt;
+    };
+  }
+
   std::map<std::int64_t, Job> jobs;
+  std::map<std::string, db::PlanRecord> plans;  ///< By model.
   std::vector<db::TrialRecord> disturbed;
 };
 

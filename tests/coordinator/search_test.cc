@@ -32,9 +32,13 @@ double taste_for(const std::string& decisions) {
 db::Kin searched(const std::string& task, const std::string& target, bool learns, int waves,
                  const db::History& history = {}) {
   TaskSearches shared;
-  Search search(
-      {.id = 1, .name = "", .program = task, .setting = {target, "chip"}, .learns = learns},
-      shared);
+  Search search({.id = 1,
+                 .name = "",
+                 .program = task,
+                 .is_one_task = true,
+                 .setting = {target, "chip"},
+                 .learns = learns},
+                shared);
   const double fallback = taste_for(search.resume(history).tasks[0].default_decisions);
   db::Kin found{task};
   SearchRequest request{.stakes = {Milliseconds(1)}, .count = 24};
@@ -166,15 +170,14 @@ TEST(Search, LeavesTheLightestTasksOutOnceItMayNotGoOn) {
   const db::JobRecord job{.id = 1,
                           .name = "",
                           .program = many_products(100),
-                          .extraction = 4,
                           .setting = {"x86-64-v3 threads=1", "chip"}};
   int pauses = 0;
-  const JobPlan plan = Search(job, shared, [&] { return ++pauses < 0; }).resume({});
+  const Workload workload = Search(job, shared, {}, [&] { return ++pauses < 0; }).resume({});
   EXPECT_GT(pauses, 100);
-  ASSERT_EQ(plan.tasks.size(), 100U);
-  EXPECT_EQ(std::ranges::count_if(plan.tasks, &TaskPlan::is_left_out), 100 - kFewestTasks);
-  EXPECT_TRUE(plan.tasks.front().is_left_out());
-  EXPECT_FALSE(plan.tasks.back().is_left_out());
+  ASSERT_EQ(workload.tasks.size(), 100U);
+  EXPECT_EQ(std::ranges::count_if(workload.tasks, &TaskBrief::is_left_out), 100 - kFewestTasks);
+  EXPECT_TRUE(workload.tasks.front().is_left_out());
+  EXPECT_FALSE(workload.tasks.back().is_left_out());
 }
 
 const Target kOneCore{instruction_set_named("x86-64-v3"), 1};
@@ -213,72 +216,6 @@ TEST_F(CoordinatorTest, StopsOnceItsGainsDryUpUnlessItWasAskedForSoManyTrials) {
   ++job_;
   submit(500, 1e6);
   EXPECT_EQ(work().trials(), 500);
-}
-
-class ModelFinalsTest : public CoordinatorTest {
- protected:
-  ModelFinalsTest() {
-    relative_time_ = [this](const wire::Measure& order) {  // Each task has one fast schedule.
-      return fast_.emplace(order.task(), order.candidate()).first->second == order.candidate()
-                 ? 0.5
-                 : 1.1;
-    };
-  }
-
-  std::map<std::string, std::string> fast_;
-};
-
-TEST_F(ModelFinalsTest, KeepAWinnerThatAlsoWinsInTheModelAndReportTheLatency) {
-  time_in_model_ = [](int entrant) { return entrant == 0 ? 3.0 : 4.0; };
-  submit(30);
-  const wire::JobStatus status = work();
-  EXPECT_EQ(status.tasks(1).best_ms(), 4);
-  EXPECT_EQ(status.tasks(1).model_ms(), 3);
-  EXPECT_DOUBLE_EQ(status.model_default_ms(), 8);
-  EXPECT_DOUBLE_EQ(status.model_best_ms(), 6);
-  EXPECT_EQ(status.model_note(), "");
-}
-
-TEST_F(ModelFinalsTest, BringTheDefaultBackIfItIsFasterInTheModel) {
-  time_in_model_ = [](int entrant) { return entrant == 1 ? 2.0 : 3.0; };
-  submit(30);
-  EXPECT_EQ(work().tasks(1).best_ms(), 8);
-  for (const db::WinnerRecord& winner : stored_.winners) {
-    EXPECT_EQ(winner.best_time, winner.default_time);
-  }
-
-  // The schedule that lost is still faster alone, which proves nothing to a job without finals.
-  ++job_;
-  submit(0, 0.5);
-  const wire::JobStatus hasty = work();
-  ASSERT_THAT(hasty.model_note(), HasSubstr("needs a budget"));
-  ASSERT_GT(hasty.trials(), 4);
-  EXPECT_EQ(hasty.tasks(1).best_ms(), 8);
-
-  // It is not gone for good.
-  ++job_;
-  submit(4);
-  EXPECT_EQ(work().tasks(1).best_ms(), 4);
-}
-
-TEST_F(ModelFinalsTest, ChangeNothingIfTheyFail) {
-  time_in_model_ = [](int entrant) { return entrant == 1 ? -1.0 : 3.0; };
-  submit(30);
-  const wire::JobStatus status = work();
-  EXPECT_EQ(status.state(), wire::JobStatus::DONE);
-  EXPECT_EQ(status.tasks(1).best_ms(), 4);
-  EXPECT_THAT(status.model_note(), HasSubstr("impossible time"));
-}
-
-TEST_F(ModelFinalsTest, FitInTheBudget) {
-  submit(0, 0.1);
-  EXPECT_THAT(work().model_note(), HasSubstr("needs a budget of about 5 s"));
-  ++job_;
-  step_ = Seconds(0.1);
-  submit(0, 4);
-  const wire::JobStatus status = work();
-  EXPECT_GT(status.model_best_ms(), 0);
-  EXPECT_THAT(status.spent_seconds(), testing::AllOf(testing::Gt(2.5), testing::Lt(4)));
 }
 
 }  // namespace

@@ -10,6 +10,7 @@
 #include <set>
 
 #include "compiler/graph/extract.h"
+#include "compiler/ir/text.h"
 #include "compiler/schedule/lower.h"
 #include "coordinator/coordinator.h"
 #include "coordinator/search/search.h"
@@ -46,10 +47,12 @@ struct Nature {
     const std::size_t hash = std::hash<std::string_view>()(artifact.substr(is_essential ? 1 : 0));
     ms = 0.6 + static_cast<double>(hash % 1000) / 1000;
     is_wrong = !is_essential && hash / 1000 % 11 == 0;
+    ms_in_model = ms * (0.8 + static_cast<double>(hash / 1000 % 41) / 100);
     kills = !is_essential && hash / 1000 % 37 == 1;
   }
 
   double ms;
+  double ms_in_model;
   bool is_wrong;
   bool kills;
 };
@@ -77,6 +80,7 @@ class History : Effects {
       event.mapped()();
     }
     audit();
+    audit_plans();
   }
 
  private:
@@ -200,13 +204,13 @@ class History : Effects {
   }
 
   void open(Handle job, const db::JobRecord& record) override {
-    searches_.try_emplace(job, record, shared_);
+    searches_.try_emplace(job, record, shared_, database_.plan_finder());
     post(database_free_, [=, this] {
       post(search_free_, [=, history = db::History(database_), this] {
         if (searches_.contains(job)) {
-          const JobPlan plan = searches_.at(job).resume(history);
-          second_screenings_ += history.trials.empty() ? 0 : std::ssize(plan.tasks);
-          answer([=](Coordinator& c) { c.opened(job, plan); });
+          const Workload workload = searches_.at(job).resume(history);
+          second_screenings_ += history.trials.empty() ? 0 : std::ssize(workload.tasks);
+          answer([=](Coordinator& c) { c.opened(job, workload); });
         }
       });
     });
@@ -289,6 +293,18 @@ class History : Effects {
     every(0.5, [&] { speak(worker); });
   }
 
+  static void rehearse(const wire::Rehearsal& order, wire::Result& result) {
+    for (const wire::Rehearsal::Task& task : order.tasks()) {
+      for (const std::string& artifact : task.artifacts()) {
+        wire::Result& race = *result.add_races() = success();
+        race.mutable_samples_ms()->Resize(8, Nature(artifact).ms_in_model);
+        race.mutable_holder_samples_ms()->Resize(8, Nature(task.artifacts(0)).ms_in_model);
+      }
+    }
+    result.mutable_samples_ms()->Resize(8, 2);
+    result.mutable_holder_samples_ms()->Resize(8, 2);
+  }
+
   wire::Result perform(const wire::Item& item) {
     const wire::Measure& order = item.measure();
     wire::Result result = Nature(order.candidate()).is_wrong && item.has_measure()
@@ -297,6 +313,9 @@ class History : Effects {
     result.set_item(item.id());
     result.set_driver(fmt::format("run {}", ++serial_));  // The trial keeps it.
     result.set_artifact((item.build().essential() ? "!" : "") + item.build().schedule());
+    if (item.has_rehearsal()) {
+      rehearse(item.rehearsal(), result);
+    }
     for (int sample = 0; item.has_measure() && sample < (order.confirm() ? 8 : 1); ++sample) {
       result.add_samples_ms(Nature(order.candidate()).ms);
       if (!order.holder().empty()) {
@@ -411,6 +430,27 @@ class History : Effects {
     client.most_trials_shown = std::max(client.most_trials_shown, status.trials());
     if (status.state() == wire::JobStatus::DONE && job.max_trials() > 0 && !job.detached()) {
       ensure(status.exhausted() || timed + failed >= job.max_trials(), "no trial is lost");
+    }
+    if (status.state() != wire::JobStatus::RUNNING && status.tasks_size() > 0) {
+      const Plan plan = parse_plan(database_.plans.at(key_of(parse_task(job.program()))).text);
+      for (const wire::TaskStatus& task : status.tasks()) {
+        ensure(task.unsearched() || plan.schedules.contains(task.key()),
+               "a job's plan is stored before its end is shown");
+      }
+    }
+  }
+
+  void audit_plans() {
+    for (const db::PlanRecord& stored : database_.plans | std::views::values) {
+      for (const auto& [key, planned] : parse_plan(stored.text).schedules) {
+        const auto has_passed = [&](const db::TrialRecord& trial) {
+          return trial.task == key && trial.schedule == planned.schedule && trial.versus_default;
+        };
+        ensure(std::ranges::any_of(database_.trials, has_passed) &&
+                   planned.best_time <= planned.default_time,
+               "a plan's schedule has passed its check, and is no slower than the default");
+        tally_["choices in models"] += planned.instead_of.empty() ? 0 : 1;
+      }
     }
   }
 

@@ -29,9 +29,8 @@ class Trust : public CoordinatorTest {
 TEST_F(Trust, ATaskIsTunedOnlyOnceARivalHasRacedItsDefault) {
   const wire::JobStatus timed = next_job(2);
   EXPECT_THAT(stored_.winners, Each(Field(&db::WinnerRecord::searched, false)));
-  EXPECT_EQ(
-      timed.note(),
-      "2 of 2 tasks are not tuned, since the trials were too few; about --trials 18 would do");
+  EXPECT_EQ(timed.note(),
+            "2 of 2 tasks are not tuned, since the trials were too few; about 18 trials would do");
 
   EXPECT_EQ(next_job(2).note(), "");  // One each, though the big task has eight times the stake.
   EXPECT_THAT(stored_.winners, Each(Field(&db::WinnerRecord::searched, true)));
@@ -102,7 +101,7 @@ TEST_F(Trust, AJobOfManyTasksQueuesFewAtATimeAndSearchesSomeWithinItsBudget) {
   EXPECT_LE(status.spent_seconds(), 4.1);
   EXPECT_FALSE(status.tasks(149).unsearched());
   EXPECT_TRUE(status.tasks(0).unsearched());
-  EXPECT_THAT(status.note(), HasSubstr("since the budget was too small; about --budget"));
+  EXPECT_THAT(status.note(), HasSubstr("since the budget was too small; a budget of about"));
 }
 
 }  // namespace

@@ -3,9 +3,14 @@
 #include <embedded/migrations.h>
 #include <embedded/queries.h>
 
+#include "compiler/graph/extract.h"
+#include "compiler/ir/text.h"
+#include "coordinator/model_plan.h"
+#include "coordinator/service/desk.h"
 #include "db/archive.h"
 #include "db/election.h"
 #include "db/private_server.h"
+#include "support/text.h"
 #include "tests/fuzz/message_rig.h"
 #include "tests/testing.h"
 
@@ -27,6 +32,17 @@ class StoreTest : public testing::Test {
     return store;
   }
 
+  Connection database_at_version(std::int64_t version) const {
+    Connection old(server_.url());
+    old.run(embedded::queries::set_up_session);
+    old.run(embedded::queries::begin_migrating);
+    for (std::int64_t number = 1; number <= version; ++number) {
+      old.run(embedded::migrations::all().at(number - 1));
+      old.run(embedded::queries::record_migration, {number});
+    }
+    return old;
+  }
+
   Archive archive() const { return Archive({server_.url(), "farm"}); }
 
   std::string query(const std::string& sql) const {
@@ -40,8 +56,15 @@ class StoreTest : public testing::Test {
                 {"key", kSetting, schedule, "", Milliseconds(2), Milliseconds(best_ms), beaten}}};
   }
 
+  static Batch planned(const std::string& model, const std::string& device, std::string text) {
+    return {
+        .job = 7,
+        .setting = kSetting,
+        .plan = {{model, kSetting.target, device, "file of " + model, std::move(text), {"key"}}}};
+  }
+
   static inline const Setting kSetting{"x86-64-v3 threads=1", "chip", 1};
-  const JobRecord job_{7, "x'); drop table tunefarm.jobs; --", "program", 1, kSetting};
+  const JobRecord job_{7, "x'); drop table tunefarm.jobs; --", "program", false, kSetting};
   const std::vector<JobTask> tasks_{{{"key", "text"}}};
   TemporaryFolder folder_;
   PrivateServer server_{folder_ / "state"};
@@ -150,15 +173,110 @@ TEST_F(StoreTest, AnImportLosesNoScheduleAndSticksOnlyUntilTheNext) {
   EXPECT_THAT(owed, testing::UnorderedElementsAre("own", "modest", "honest"));
 }
 
+TEST_F(StoreTest, HandsAJobThePlanOfItsDeviceOrElseThatOfTheLeastName) {
+  Store store = opened();
+  EXPECT_FALSE(store.find_plan("m", kSetting));
+  store.commit({planned("m", "a", "a's"), planned("m", "B", "B's"), planned("n", "chip", "n's")});
+  EXPECT_EQ(store.find_plan("m", kSetting).value().text, "B's");
+  store.commit({planned("m", "chip", "first"), planned("m", "chip", "second")});
+  EXPECT_EQ(store.find_plan("m", kSetting).value().text, "second");
+  EXPECT_FALSE(store.find_plan("m", {"cuda:sm_80", "chip"}));
+}
+
+TEST_F(StoreTest, PagesThroughPlansByTheirBytesAndFindsThemByModelOrSource) {
+  opened().commit({planned("n", "a", "333"), planned("m", "b", "22"), planned("m", "a", "1")});
+  const auto pages = [&](const std::string& model, const std::string& source) {
+    std::string texts;
+    for (auto page = archive().find_plans(model, source, "", 2); !page.empty();
+         page = archive().find_plans(model, source, page.back().place, 2)) {
+      texts += join(page, " ", [](const PlanRecord& plan) { return plan.text; }) + ";";
+    }
+    return texts;
+  };
+  EXPECT_EQ(pages("", ""), "1 22;333;");
+  EXPECT_EQ(pages("m", ""), "1 22;");
+  EXPECT_EQ(pages("", "file of n"), "333;");
+  EXPECT_EQ(pages("m", "file of n"), "");
+}
+
+TEST_F(StoreTest, AnImportedPlanIsCheckedAndReplacesOnlyAnotherImport) {
+  Store store = opened();
+  coordinator::Desk desk({server_.url(), "farm"}, false);
+  const Task task = parse_task("task 1\ninput x: float32[8]\ny[i < 8] = x[i]\noutput y");
+  Plan plan{{.model = key_of(task)},
+            parse_target(kSetting.target),
+            "chip",
+            1,
+            extract_tasks({task, true})};
+  const auto import = [&](const std::string& name, const std::string& after = "") {
+    plan.subject.name = name;
+    wire::Envelope request;
+    request.mutable_import_plans()->add_plans()->set_text(to_text(plan) + after);
+    return desk.answer(request).done().count();
+  };
+  const auto stored = [&] {
+    wire::Envelope request;
+    request.mutable_find_plans();
+    return desk.answer(request).plans().plans(0);
+  };
+  EXPECT_EQ(import("first"), 1);
+  EXPECT_EQ(import("second"), 1);
+  EXPECT_EQ(import("second"), 0);
+  EXPECT_EQ(stored().text(), to_text(plan));
+  EXPECT_TRUE(stored().imported());
+
+  store.commit({planned(key_of(task), "chip", "a job's")});
+  EXPECT_EQ(import("third"), 0);
+  EXPECT_EQ(stored().text(), "a job's");
+  EXPECT_FALSE(stored().imported());
+
+  EXPECT_THAT(complaint_of<InputError>([&] { import("", "more"); }), HasSubstr("plan 1: line"));
+  plan.subject.model = "no key";
+  EXPECT_THAT(complaint_of<InputError>([&] { import(""); }), HasSubstr("impossible model"));
+}
+
+TEST_F(StoreTest, ForgettingAWinnerDeletesItsDevicesPlansThatHaveItsTaskAndPruningNone) {
+  Batch unrelated = planned("n", "chip", "unrelated");
+  unrelated.plan.value().tasks = {"other"};
+  unrelated.standing.state = "done";
+  opened().commit({winner("best", 1, ""), planned("m", "chip", "forgotten"),
+                   planned("m", "other chip", "elsewhere"), unrelated});
+  archive().prune_trials(Seconds(0));
+  EXPECT_EQ(archive().forget_winners(winner("best", 1, "").winners), 1);
+  EXPECT_EQ(query("select string_agg(text, ' ' order by text) from plans"), "elsewhere unrelated");
+}
+
+TEST_F(StoreTest, ADetachedJobComesBackWithWhatItsPlanNeedsAndMayHaveOtherTasks) {
+  JobRecord job = job_;
+  job.id = 8;
+  job.detached = job.is_one_task = true;
+  job.source = "file";
+  job.dims = {{"a=\"b\", c", "1..8"}, {"seq", "4"}};
+  Store store = opened();
+  store.admit_job(job);
+  const JobRecord back = store.find_detached_jobs().at(0);
+  EXPECT_TRUE(back.is_one_task);
+  EXPECT_EQ(back.source, job.source);
+  EXPECT_EQ(back.dims, job.dims);
+
+  store.open_job(job, {{{"a", "a"}}, {{"b", "b"}}});
+  store.open_job(job, {{{"c", "c"}}});
+  EXPECT_EQ(query("select string_agg(task, ' ') from job_tasks where job = 8"), "c");
+}
+
+TEST_F(StoreTest, AnUpgradeKeepsJobsOfOneTaskAndWinnersThatAModelChose) {
+  database_at_version(5).run(R"(
+    insert into tasks values ('key', 'text');
+    insert into jobs values (7, 'task', '', 0, 't', 'chip', 1, 1, 0),
+                            (8, 'model', '', 4, 't', 'chip', 1, 1, 0);
+    insert into winners values ('key', 't', 'chip', 3, 'chosen', '', 1, 1, now(), true, false, 0.5))");
+  migrate(server_.url());
+  EXPECT_EQ(query("select string_agg(name, ' ') from tunefarm.jobs where is_one_task"), "task");
+  EXPECT_EQ(archive().find_best({"key"}, "t", "chip").at(0).schedule, "chosen");
+}
+
 TEST_F(StoreTest, AnUpgradeTellsWinnersFromImportsAndFromDefaultsThatWereOnlyTimed) {
-  Connection old(server_.url());
-  old.run(embedded::queries::set_up_session);
-  old.run(embedded::queries::begin_migrating);
-  for (std::size_t number = 0; number < 4; ++number) {
-    old.run(embedded::migrations::all().at(number));
-  }
-  old.run(R"(
-    insert into migrations values (4);
+  database_at_version(4).run(R"(
     insert into tasks values ('imported', ''), ('kept', ''), ('timed', '');
     insert into jobs values (7, 'name', 'program', 1, 't', 'chip', 1, 1, 0);
     insert into winners select key, 't', 'chip', 3, 'default', '', 1, 1 from tasks;
@@ -251,14 +369,7 @@ TEST_F(StoreTest, ReconnectsAfterLosingItsConnection) {
 }
 
 TEST_F(StoreTest, OpensADatabaseOfTheFirstVersionWithItsTrials) {
-  Connection old(server_.url());
-  for (const std::string_view sql :
-       {embedded::queries::set_up_session, embedded::queries::begin_migrating,
-        embedded::migrations::all()[0]}) {
-    old.run(sql);
-  }
-  old.run(R"(
-    insert into migrations values (1);
+  database_at_version(1).run(R"(
     insert into tasks values ('key', 'text');
     insert into jobs values (7, 'name', 'program', 1, 'x86-64-v3 threads=1', 'chip', 1, 1, 0);
     insert into trials values (1, 7, 'key', 'x86-64-v3 threads=1', 'chip', 1, 'fast', '', false,

@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "compiler/graph/extract.h"
 #include "compiler/ir/text.h"
 #include "compiler/schedule/lower.h"
 #include "coordinator/search/search.h"
@@ -101,7 +102,10 @@ class Rig : Effects {
   void open(Handle job, const db::JobRecord& record) override {
     later(job, [job, fresh = record, this]() mutable {
       fresh.id = ids_.at(fresh.id);
-      Search& search = searches_.try_emplace(job, fresh, shared_).first->second;
+      const auto find_plan = [&](const std::string& model) {
+        return store_.find_plan(model, fresh.setting);
+      };
+      Search& search = searches_.try_emplace(job, fresh, shared_, find_plan).first->second;
       store_.open_job(fresh, search.tasks());
       coordinator_.opened(job, search.resume({}));
     });
@@ -145,12 +149,14 @@ const char* const kTask =
 const char* const kTarget = "x86-64-v3 threads=1";
 
 std::vector<Envelope> sample_requests() {
-  std::vector<Envelope> all(12);
+  std::vector<Envelope> all(15);
   wire::Submit& job = *all[0].mutable_submit();
   job.set_program(kTask);
   job.set_target(kTarget);
   job.set_budget_seconds(60);
   job.set_max_trials(4);
+  job.set_source("file");
+  (*job.mutable_dims())["seq"] = "1..8";
   all[1].mutable_check()->set_target(kTarget);
   all[1].mutable_check()->add_cases()->set_schedule("schedule 1");
   wire::Winner& winner = *all[2].mutable_import_winners()->add_winners();
@@ -175,6 +181,15 @@ std::vector<Envelope> sample_requests() {
   all[10].mutable_add_key()->set_role("client");
   all[10].mutable_add_key()->set_public_key(std::string(64, 'a'));
   all[11].mutable_revoke_key()->set_name("ada");
+  const Plan plan{{"name", winner.key(), "file", {{"seq", "1..8"}}},
+                  parse_target(kTarget),
+                  "another chip",
+                  1,
+                  extract_tasks({parse_task(kTask), true}),
+                  {{winner.key(), {winner.schedule(), "", Milliseconds(2), Milliseconds(1), "0"}}}};
+  all[12].mutable_import_plans()->add_plans()->set_text(to_text(plan));
+  all[13].mutable_find_plans()->set_source("file");
+  *all[14].mutable_forget()->add_winners() = winner;
   return all;
 }
 

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "compiler/plan/plan.h"
 #include "db/records.h"
 
 /// What passes between a job's bookkeeping and its search, which run on different threads.
@@ -24,7 +25,8 @@ struct Candidate {
   bool is_by_hand() const { return decisions.starts_with("hand="); }
 };
 
-struct TaskPlan : db::JobTask {
+/// What a job needs to know of one task, to run its contest.
+struct TaskBrief : db::JobTask {
   std::int64_t bytes = 0;  ///< At the largest sizes.
   std::optional<db::WinnerRecord> winner = {};
   std::int64_t trials = 0;                   ///< Timed by this job before it was last interrupted.
@@ -39,7 +41,7 @@ struct TaskPlan : db::JobTask {
 inline constexpr std::int64_t kFewestTasks = 64;
 
 /// The places of `tasks`, those with the most work in the model first.
-inline std::vector<std::size_t> heaviest_first(const std::vector<TaskPlan>& tasks) {
+inline std::vector<std::size_t> heaviest_first(const std::vector<TaskBrief>& tasks) {
   std::vector<std::size_t> order(tasks.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, std::greater(), [&](std::size_t task) {
@@ -62,11 +64,22 @@ struct ModelCalls {
   std::string obstacle = {};  ///< Why the model cannot be timed whole, in which case it has none.
 };
 
-struct JobPlan {
-  std::vector<TaskPlan> tasks;
+/// What a job has to tune, and what earlier jobs left of it.
+struct Workload {
+  std::vector<TaskBrief> tasks;
   std::int64_t weight_bytes = 0;
   bool has_declarations = false;
   ModelCalls model = {};
+
+  /// Where the job's plan stands before it begins.
+  enum class Origin {
+    extracted,  ///< No stored plan for its device serves, so it has no schedules.
+    proven,     ///< A job of this farm timed them, with this code generator.
+    unproven,
+  };
+
+  Plan plan = {};
+  Origin origin = Origin::extracted;
 };
 
 /// A candidate's time over the default's; nothing if it failed.

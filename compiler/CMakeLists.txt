@@ -59,7 +59,8 @@ tunefarm_library(space
   SOURCES space/anatomy.cc space/chain_sketch.cc space/intrinsic_sketch.cc space/panel_copy.cc
           space/routine_sketch.cc space/row_sketch.cc space/sketch.cc space/space.cc
           space/step_writer.cc space/tiling_choices.cc space/tiling_cycles.cc space/tiling_steps.cc
-          space/tiling_traits.cc space/transpose_sketch.cc space/winograd_sketch.cc
+          space/tiling_traits.cc space/transfer.cc space/transpose_sketch.cc
+          space/winograd_sketch.cc
           space/gpu/occupancy.cc space/gpu/product_sketch.cc space/gpu/product_tiling.cc
           space/gpu/sketches.cc space/gpu/spread.cc space/gpu/spread_sketch.cc space/gpu/strides.cc
           space/gpu/team_sketch.cc space/gpu/warp_sketch.cc

@@ -5,10 +5,9 @@ tunefarm_library(coordinator
           search/nearest.cc
   USES plan protocol space)
 
-tunefarm_library(search
-  SOURCES search/evolution.cc search/explorer.cc search/model_calls.cc search/ranker.cc
-          search/search.cc search/task_search.cc search/tutor.cc
-  USES coordinator ${XGBOOST_LIBRARY})
+tunefarm_library(job_search
+  SOURCES search/model_calls.cc search/search.cc search/task_problems.cc
+  USES coordinator search)
 
 tunefarm_library(dashboard SOURCES web/page.cc USES support)
 tunefarm_embed(dashboard web web/layout.html web/script.js web/style.css)
@@ -16,7 +15,7 @@ tunefarm_embed(dashboard web web/layout.html web/script.js web/style.css)
 tunefarm_library(coordinator_service
   SOURCES service/desk.cc service/gauges.cc service/leader.cc service/portal.cc service/service.cc
           service/threads.cc service/views.cc service/web.cc service/writer.cc
-  USES dashboard db search service nlohmann_json::nlohmann_json)
+  USES dashboard db job_search service nlohmann_json::nlohmann_json)
 
 add_executable(tunefarm-coordinator main.cc)
 target_link_libraries(tunefarm-coordinator PRIVATE coordinator_service)

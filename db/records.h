@@ -161,8 +161,16 @@ struct Batch {
 
 /// Another task, whose trials a job can learn from.
 struct Kin {
+  struct Trial {
+    std::string decisions;
+    std::string schedule;
+    double versus_default = 1;
+
+    bool operator==(const Trial&) const = default;
+  };
+
   std::string text;
-  std::vector<std::pair<std::string, double>> scores = {};  ///< By decisions, oldest first.
+  std::vector<Trial> trials = {};  ///< Oldest first.
 };
 
 /// What earlier work, by any job, left for a job to go on from.

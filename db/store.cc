@@ -37,7 +37,7 @@ std::vector<Kin> kin_of(Connection& connection, const std::vector<std::string>& 
     if (kin.empty() || kin.back().text != row.fields[0]) {
       kin.push_back({row.fields[0]});
     }
-    kin.back().scores.emplace_back(row.fields[1], row.real(2));
+    kin.back().trials.push_back({row.fields[1], row.fields[2], row.real(3)});
   }
   return kin;
 }

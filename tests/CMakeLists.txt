@@ -33,6 +33,8 @@ if(CUDA_HEADERS)
   tunefarm_tests(cuda_tests SOURCES cuda/api_test.cc USES emulated cuda_headers)
 endif()
 
+tunefarm_tests(search_tests SOURCES search/explorer_test.cc USES search)
+
 tunefarm_library(message_rig SOURCES fuzz/message_rig.cc USES coordinator_service)
 
 tunefarm_tests(farm_tests
@@ -46,7 +48,7 @@ target_compile_definitions(farm_tests PRIVATE
 add_dependencies(farm_tests programs)
 
 add_executable(simulation coordinator/simulation.cc)
-target_link_libraries(simulation PRIVATE search)
+target_link_libraries(simulation PRIVATE job_search)
 target_compile_options(simulation PRIVATE -O1)
 add_test(NAME Simulation.LosesNoTrialAndEndsEveryJob COMMAND simulation 2000)
 

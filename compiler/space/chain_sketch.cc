@@ -124,7 +124,7 @@ std::vector<Cut> cuts_of(const std::vector<Task>& links, const Task& whole, cons
 
 Sketch cut_sketch(const Unit& last, const std::vector<Cut>& cuts) {
   Sketch sketch{"strip",
-                {{"lines", {}}},
+                {{.name = "lines", .labels = {}, .shares_work = true}},
                 [=](Sketch::Picks picks) { return cut_steps(last, cuts[picks[0]].lines); },
                 [=](Sketch::Picks picks) { return cuts[picks[0]].cycles - cuts[0].cycles; },
                 [=](Sketch::Picks picks) -> Traits {

@@ -20,7 +20,16 @@ struct Choice {
   };
   std::string name;
   std::vector<Option> options;
+  bool shares_work = false;
 };
+
+/// Marks it as one that cuts the work up for threads, so that its best option depends on their
+/// number and on the sizes.
+template <typename Settings>
+Choice<Settings> sharing_work(Choice<Settings> choice) {
+  choice.shares_work = true;
+  return choice;
+}
 
 template <typename Value, typename Settings>
 Choice<Settings> named(std::string name, Value Settings::* field,
@@ -54,6 +63,7 @@ struct Sketch {
   struct Decision {
     std::string name;
     std::vector<std::string> labels;
+    bool shares_work = false;
   };
   using Picks = std::span<const std::size_t>;  ///< For each decision, the option taken.
 
@@ -95,9 +105,9 @@ Sketch make_sketch(std::string subject, Design design) {
   if constexpr (requires { &Design::traits; }) {
     sketch.traits = [=](Sketch::Picks picks) { return shared->traits(settle(picks)); };
   }
-  for (const auto& [name, options] : choices) {
+  for (const auto& [name, options, shares_work] : choices) {
     std::vector<std::string>& labels =
-        sketch.decisions.emplace_back(Sketch::Decision{name, {}}).labels;
+        sketch.decisions.emplace_back(Sketch::Decision{name, {}, shares_work}).labels;
     for (const auto& option : options) {
       labels.push_back(option.label);
     }

@@ -28,7 +28,8 @@ class RowSketch {
   std::vector<Choice<Tiling>> choices() const {
     std::vector choices{numbered("vectors", &Tiling::vectors, {1, 2, 4})};
     if (!strip_) {
-      choices.push_back(numbered("row_blocks", &Tiling::row_blocks, block_counts(rows_)));
+      choices.push_back(
+          sharing_work(numbered("row_blocks", &Tiling::row_blocks, block_counts(rows_))));
     }
     return choices;
   }

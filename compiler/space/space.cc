@@ -1,8 +1,6 @@
 #include "compiler/space/space.h"
 
 #include <algorithm>
-#include <charconv>
-#include <numeric>
 
 #include "compiler/ir/links.h"
 #include "compiler/ir/match.h"
@@ -19,14 +17,6 @@ namespace {
 /// A task rounds to bfloat16 only for the sake of these, so even its default calls them.
 bool is_default(const Intrinsic& intrinsic) {
   return intrinsic.name == "avx512_bfloat16" || intrinsic.name == "mma_bfloat16";
-}
-
-/// The number that a label starts with, or else one that stands for the word in every space.
-double number_for(const std::string& label) {
-  int number = 0;
-  const bool is_number =
-      std::from_chars(label.data(), label.data() + label.size(), number).ec == std::errc();
-  return is_number ? number : std::accumulate(label.begin(), label.end(), 0);
 }
 
 /// Whether each thread gets a few lines of a chain, so that its strips repeat little of the work.
@@ -63,8 +53,10 @@ Space::Space(const Task& task, const Target& target)
 
 Space::Space(Sketches sketches) : sketches_(std::move(sketches)) {
   for (std::size_t unit = 0; unit < sketches_.parts.size(); ++unit) {
-    for (const Sketch::Decision& choice : sketches_.parts[unit].decisions) {
-      decisions_.push_back({unit, choice});
+    const Sketch& part = sketches_.parts[unit];
+    const std::string prefix = sketches_.parts.size() > 1 ? part.subject + "." : "";
+    for (const Sketch::Decision& choice : part.decisions) {
+      decisions_.push_back({prefix + choice.name, unit, choice});
     }
   }
 }
@@ -112,10 +104,6 @@ std::vector<Traits> Space::traits(const Point& point) const {
   for (std::size_t unit = 0; unit < chosen.size(); ++unit) {
     const Sketch& part = sketches_.parts[unit];
     traits[unit] = part.traits ? part.traits(chosen[unit]) : Traits();
-    for (std::size_t i = 0; i < part.decisions.size(); ++i) {
-      const Sketch::Decision& decision = part.decisions[i];
-      traits[unit].push_back({decision.name, number_for(decision.labels[chosen[unit][i]])});
-    }
   }
   return traits;
 }
@@ -164,9 +152,7 @@ std::vector<Point> Space::ranked() const {
 }
 
 std::string Space::label(std::size_t decision, std::size_t option) const {
-  const auto& [unit, choice] = decisions_[decision];
-  const std::string prefix = sketches_.parts.size() > 1 ? sketches_.parts[unit].subject + "." : "";
-  return fmt::format("{}{}={}", prefix, choice.name, choice.labels[option]);
+  return decisions_[decision].name + "=" + decisions_[decision].choice.labels[option];
 }
 
 std::string Space::describe(const Point& point) const {
@@ -190,21 +176,6 @@ std::vector<std::optional<std::size_t>> Space::options_in(
     }
   }
   return options;
-}
-
-std::optional<Point> Space::parse(const std::string& decisions) const {
-  const std::vector<std::string> labels = split_text(decisions, " ");
-  if (labels.size() != decisions_.size()) {
-    return std::nullopt;
-  }
-  Point point;
-  for (const std::optional<std::size_t> option : options_in(labels)) {
-    if (!option) {
-      return std::nullopt;
-    }
-    point.push_back(*option);
-  }
-  return point;
 }
 
 Point Space::overlaid(Point point, const std::string& decisions) const {

@@ -17,9 +17,17 @@ using Point = std::vector<std::size_t>;
 /// unless a person had a hand in it.
 class Space {
  public:
+  struct Decision {
+    std::string name;      ///< With its sketch's subject, if there are several.
+    std::size_t unit = 0;  ///< The place of that sketch.
+    Sketch::Decision choice;
+  };
+
   /// That of the task's default.
   Space(const Task& task, const Target& target);
   explicit Space(Sketches sketches);
+
+  const std::vector<Decision>& decisions() const { return decisions_; }
 
   /// How many options each decision has.
   std::vector<std::size_t> shape() const;
@@ -29,8 +37,7 @@ class Space {
   /// The analytic estimate. It only ranks the points of this space.
   double cycles(const Point& point) const;
 
-  /// For each of its sketches, the decisions as numbers and then the traits of its loop nest. They
-  /// must not outlive the space.
+  /// For each of its sketches, the traits of its loop nest.
   std::vector<Traits> traits(const Point& point) const;
 
   /// The best point by that estimate for each register tile, best first. The first is the default.
@@ -39,9 +46,6 @@ class Space {
   /// "tile=6x2 row_blocks=4 ...", as trials store it.
   std::string describe(const Point& point) const;
 
-  /// Reads that back. Nothing if they are not just this space's decisions and options.
-  std::optional<Point> parse(const std::string& decisions) const;
-
   /// `point`, but with those of `decisions` that this space has. They may be another's.
   Point overlaid(Point point, const std::string& decisions) const;
 
@@ -49,11 +53,6 @@ class Space {
   double likeness(const std::string& decisions) const;
 
  private:
-  struct Decision {
-    std::size_t unit;
-    Sketch::Decision choice;
-  };
-
   /// The part of `point` that each sketch takes.
   std::vector<Sketch::Picks> picks_of(const Point& point) const;
   std::string label(std::size_t decision, std::size_t option) const;

@@ -99,16 +99,18 @@ std::vector<Choice<Tiling>> tiling_choices(const Unit& unit, const Target& targe
                                                                   {"columns", Direction::columns}};
   std::vector<Choice<Tiling>> choices{
       register_tiles(unit, target),
-      numbered("row_blocks", &Tiling::row_blocks, block_counts(ceil_div(row_count(unit), 4))),
-      numbered("column_blocks", &Tiling::column_blocks,
-               block_counts(ceil_div(unit.columns->extent, 2 * lanes_of(unit, target)))),
+      sharing_work(
+          numbered("row_blocks", &Tiling::row_blocks, block_counts(ceil_div(row_count(unit), 4)))),
+      sharing_work(
+          numbered("column_blocks", &Tiling::column_blocks,
+                   block_counts(ceil_div(unit.columns->extent, 2 * lanes_of(unit, target))))),
   };
   constexpr std::int64_t kManyBatches = 32;
   if (unit.batches >= kManyBatches) {
-    choices.push_back(numbered("group", &Tiling::group, {1, 4, 16, 64}));
+    choices.push_back(sharing_work(numbered("group", &Tiling::group, {1, 4, 16, 64})));
   }
   if (!unit.rows.empty()) {
-    choices.push_back(named("outer_blocks", &Tiling::outer_blocks, directions));
+    choices.push_back(sharing_work(named("outer_blocks", &Tiling::outer_blocks, directions)));
     choices.push_back(named("outer_tiles", &Tiling::outer_tiles, directions));
   }
   if (unit.rows.size() > 1) {

@@ -57,9 +57,10 @@ class WinogradSketch {
     Unit product = unit_;
     product.rows = {{0, tiles_}};
     return {register_tiles(product, target_),
-            numbered("row_blocks", &Tiling::row_blocks, block_counts(ceil_div(tiles_, 4))),
-            numbered("column_blocks", &Tiling::column_blocks,
-                     block_counts(ceil_div(filters(), 2 * lanes_))),
+            sharing_work(
+                numbered("row_blocks", &Tiling::row_blocks, block_counts(ceil_div(tiles_, 4)))),
+            sharing_work(numbered("column_blocks", &Tiling::column_blocks,
+                                  block_counts(ceil_div(filters(), 2 * lanes_)))),
             named<Placement>("transform", &Tiling::feeders,
                              {{"block", Placement::block}, {"whole", Placement::whole}}),
             numbered("unroll", &Tiling::unroll, {1, 2, 4}),

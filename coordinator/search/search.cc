@@ -11,6 +11,7 @@
 #include "compiler/schedule/task_file.h"
 #include "coordinator/search/model_calls.h"
 #include "coordinator/search/nearest.h"
+#include "coordinator/search/task_problems.h"
 
 namespace tunefarm::coordinator {
 namespace {
@@ -81,6 +82,23 @@ Workload planned_workload(const db::JobRecord& job, Task program, const FindPlan
   return workload;
 }
 
+search::Trial trial_of(const Observation& observation) {
+  return {{observation.candidate.decisions, observation.candidate.schedule}, observation.score};
+}
+
+void teach(search::Tutor& tutor, const db::Kin& kin, const Target& target) try {
+  if (declares_intrinsics(kin.text)) {
+    return;  // What a declared routine costs says nothing about other code.
+  }
+  std::vector<search::Trial> trials;
+  trials.reserve(kin.trials.size());
+  for (const auto& [decisions, schedule, score] : kin.trials) {
+    trials.push_back({{decisions, schedule}, score});
+  }
+  tutor.study(problems_of(parse_task(kin.text), target), trials);
+} catch (const InputError&) {  // NOLINT(bugprone-empty-catch): the rest still teach.
+}
+
 }  // namespace
 
 Search::Search(const db::JobRecord& job, TaskSearches& shared, const FindPlan& find_plan,
@@ -127,33 +145,38 @@ Search::Search(const db::JobRecord& job, TaskSearches& shared, const FindPlan& f
 
 void Search::take_on(std::size_t number, const Task& task, const std::vector<HandSchedule>& hands,
                      std::uint64_t seed) {
-  const TaskSearch& search =
-      *(searches_[number] = std::make_shared<TaskSearch>(task, target_, seed));
+  search::Explorer& explorer =
+      *(searches_[number] = std::make_shared<search::Explorer>(problems_of(task, target_), seed));
+  const std::optional<search::Candidate> first = explorer.default_candidate();
+  if (!first) {
+    throw Error("the task {} has no default schedule", key_of(task));
+  }
+  explorer.observe({*first, 1.0});
   TaskBrief& brief = workload_.tasks[number];
-  brief.default_schedule = search.default_candidate().schedule;
-  brief.default_decisions = search.default_candidate().decisions;
+  brief.default_schedule = first->recipe;
+  brief.default_decisions = first->decisions;
   if (!task.sizes.empty()) {
     brief.largest_flops = flops_of(task);
   }
   if (const auto hand = std::ranges::find(hands, brief.record.key, &HandSchedule::task_key);
       hand != hands.end()) {
-    by_hand_.try_emplace(number, task, *hand, seed);
+    by_hand_.try_emplace(number, problems_of(task, *hand), seed);
     brief.by_hand = true;
   }
   workload_.has_declarations |= !task.intrinsics.empty();
 }
 
-TaskSearch& Search::proposer(std::size_t task) {
+search::Explorer& Search::proposer(std::size_t task) {
   return by_hand_.contains(task) ? by_hand_.at(task) : *searches_[task];
 }
 
-std::optional<Candidate> Search::next(std::size_t task, const Ranker* ranker) {
-  std::optional<Candidate> candidate =
+std::optional<Candidate> Search::next(std::size_t task, const search::Ranker* ranker) {
+  std::optional<search::Candidate> found =
       proposer(task).next(by_hand_.contains(task) ? nullptr : ranker);
-  if (candidate) {
-    candidate->task = task;
+  if (!found) {
+    return std::nullopt;
   }
-  return candidate;
+  return Candidate{task, std::move(found->decisions), std::move(found->recipe)};
 }
 
 void Search::resume_task(std::size_t task, const std::vector<const db::TrialRecord*>& trials) {
@@ -170,10 +193,10 @@ void Search::resume_task(std::size_t task, const std::vector<const db::TrialReco
       continue;
     }
     const Observation observation{{task, trial->decisions, trial->schedule}, trial->versus_default};
-    searches_[task]->observe(observation);
+    searches_[task]->observe(trial_of(observation));
     if (brief.by_hand && trial->job == job_ &&
         observation.candidate.is_by_hand()) {  // Each job times it afresh.
-      by_hand_.at(task).observe(observation);
+      by_hand_.at(task).observe(trial_of(observation));
     }
     const bool is_first = latest.insert_or_assign(trial->schedule, trial).second;
     // The final of a candidate that another job screened is not this job's trial.
@@ -240,7 +263,9 @@ Workload Search::resume(const db::History& history) {
     enter(places.at(challenger.task), challenger);
   });
   if (tutor_) {
-    tutor_->study(history.kin, target_);
+    for (const db::Kin& kin : history.kin) {
+      teach(*tutor_, kin, target_);
+    }
   }
   Plan plan = std::exchange(workload_.plan, {});
   Workload workload = workload_;
@@ -262,17 +287,18 @@ void Search::enter(std::size_t task, const db::Challenger& challenger) {
 
 std::vector<Candidate> Search::propose(const SearchRequest& request) {
   for (const Observation& observation : request.observations) {
-    searches_[observation.candidate.task]->observe(observation);
+    searches_[observation.candidate.task]->observe(trial_of(observation));
     if (by_hand_.contains(observation.candidate.task) && observation.candidate.is_by_hand()) {
-      by_hand_.at(observation.candidate.task).observe(observation);
+      by_hand_.at(observation.candidate.task).observe(trial_of(observation));
     }
   }
   for (const Candidate& candidate : request.untried) {
     if (!candidate.counted && !candidate.is_by_hand()) {
-      searches_[candidate.task]->retry(candidate);
+      searches_[candidate.task]->retry({candidate.decisions, candidate.schedule});
     }
   }
-  const Ranker* ranker = tutor_ && request.count > 0 ? tutor_->ranker_for(searches_) : nullptr;
+  const search::Ranker* ranker =
+      tutor_ && request.count > 0 ? tutor_->ranker_for(searches_) : nullptr;
   std::vector<Candidate> candidates;
   // Those that are owed a race may take all but the places that the unsearched tasks need.
   std::set<std::size_t> unsearched(request.unsearched.begin(), request.unsearched.end());

@@ -4,14 +4,14 @@
 #include <memory>
 #include <vector>
 
+#include "compiler/schedule/hand.h"
 #include "coordinator/commons.h"
-#include "coordinator/search/task_search.h"
-#include "coordinator/search/tutor.h"
 #include "coordinator/workload.h"
+#include "search/tutor.h"
 
 namespace tunefarm::coordinator {
 
-using TaskSearches = Commons<TaskSearch>;
+using TaskSearches = Commons<search::Explorer>;
 
 /// Gives the stored plan that a job should follow, for the model with that key.
 using FindPlan = std::function<std::optional<db::PlanRecord>(const std::string& model)>;
@@ -42,8 +42,8 @@ class Search {
  private:
   void take_on(std::size_t number, const Task& task, const std::vector<HandSchedule>& hands,
                std::uint64_t seed);
-  TaskSearch& proposer(std::size_t task);
-  std::optional<Candidate> next(std::size_t task, const Ranker* ranker);
+  search::Explorer& proposer(std::size_t task);
+  std::optional<Candidate> next(std::size_t task, const search::Ranker* ranker);
   void resume_task(std::size_t task, const std::vector<const db::TrialRecord*>& trials);
   void enter(std::size_t task, const db::Challenger& challenger);
 
@@ -52,10 +52,10 @@ class Search {
   TaskSearches* shared_;
   Target target_;
   Workload workload_;
-  std::optional<Tutor> tutor_;                         ///< Unless the job does without learning.
-  std::vector<std::shared_ptr<TaskSearch>> searches_;  ///< Null for a task that is left out.
-  std::map<std::size_t, TaskSearch> by_hand_;          ///< These propose in the shared ones' place.
-  std::vector<Candidate> unconfirmed_;  ///< Those that are owed a race. They go first.
+  std::optional<search::Tutor> tutor_;  ///< Unless the job does without learning.
+  std::vector<std::shared_ptr<search::Explorer>> searches_;  ///< Null for a task that is left out.
+  std::map<std::size_t, search::Explorer> by_hand_;  ///< These propose in the shared ones' place.
+  std::vector<Candidate> unconfirmed_;               ///< Those that are owed a race. They go first.
 };
 
 }  // namespace tunefarm::coordinator

@@ -13,10 +13,10 @@ kin as (
    limit 20)
   union
   (select task from others order by won_at desc limit 8))
-select text, decisions, versus_default
+select text, decisions, schedule, versus_default
 from kin
   join tunefarm.tasks on key = kin.task,
-  lateral (select decisions, versus_default, recorded_at from tunefarm.trials
+  lateral (select decisions, schedule, versus_default, recorded_at from tunefarm.trials
            where task = kin.task and target = $2 and device = $3 and generator = $4
              and outcome = 'ok' and not disturbed
            order by md5(decisions) limit 80) as sample

@@ -1,6 +1,9 @@
 #include "compiler/ir/text.h"
+#include "compiler/space/space.h"
+#include "compiler/space/transfer.h"
 #include "coordinator/search/model_calls.h"
 #include "coordinator/search/nearest.h"
+#include "coordinator/search/task_problems.h"
 #include "support/hash.h"
 #include "support/text.h"
 #include "tests/coordinator/fixture.h"
@@ -47,15 +50,15 @@ db::Kin searched(const std::string& task, const std::string& target, bool learns
          search.propose(std::exchange(request, {{}, request.stakes, 24}))) {
       const double score = taste_for(candidate.decisions) / fallback;
       request.observations.push_back({candidate, score});
-      found.scores.emplace_back(candidate.decisions, score);
+      found.trials.push_back({candidate.decisions, candidate.schedule, score});
     }
   }
   return found;
 }
 
 double tenth_best(db::Kin found) {
-  std::ranges::sort(found.scores, {}, [](const auto& timed) { return timed.second; });
-  return found.scores.at(9).second;
+  std::ranges::sort(found.trials, {}, &db::Kin::Trial::versus_default);
+  return found.trials.at(9).versus_default;
 }
 
 class Learning : public testing::TestWithParam<std::string> {};
@@ -65,10 +68,10 @@ INSTANTIATE_TEST_SUITE_P(Search, Learning, testing::Values("x86-64-v4 threads=2"
 
 TEST_P(Learning, StartsFromTheAnalyticRanking) {
   const std::string task = product_of_size(256, 512);
-  EXPECT_EQ(searched(task, GetParam(), true, 1).scores,
-            searched(task, GetParam(), false, 1).scores);
-  EXPECT_NE(searched(task, GetParam(), true, 2).scores,
-            searched(task, GetParam(), false, 2).scores);
+  EXPECT_EQ(searched(task, GetParam(), true, 1).trials,
+            searched(task, GetParam(), false, 1).trials);
+  EXPECT_NE(searched(task, GetParam(), true, 2).trials,
+            searched(task, GetParam(), false, 2).trials);
 }
 
 TEST(Search, FindsFasterPointsOfALargeSpaceByLearning) {
@@ -83,8 +86,8 @@ TEST(Search, FindsFasterPointsOfALargeSpaceByLearning) {
 
 TEST_P(Learning, CarriesOverFromOtherTasks) {
   db::Kin other = searched(product_of_size(192, 384), GetParam(), true, 5);
-  other.scores.back().second = 1e-300;  // From a worker that lies.
-  const db::Kin unreadable{"task 1\nnonsense", {{"tile=1x1", 1}}};
+  other.trials.back().versus_default = 1e-300;  // From a worker that lies.
+  const db::Kin unreadable{"task 1\nnonsense", {{"tile=1x1", "", 1}}};
   const std::string task = product_of_size(256, 512);
   EXPECT_LT(tenth_best(searched(task, GetParam(), true, 1, {{}, {}, {other, unreadable}})),
             0.9 * tenth_best(searched(task, GetParam(), true, 1)));
@@ -114,8 +117,8 @@ TEST(Search, StartsFromTheWinnersOfTheNearestRelatives) {
   const std::string target = "x86-64-v3 threads=1";
   const auto winner_with = [&](int side, const std::string& label) {
     std::string found;
-    for (const auto& [decisions, score] :
-         searched(convolution_of_side(side), target, false, 2).scores) {
+    for (const auto& [decisions, schedule, score] :
+         searched(convolution_of_side(side), target, false, 2).trials) {
       found = contains(split_text(decisions, " "), label) ? decisions : found;
     }
     return winner_for(convolution_of_side(side), found);
@@ -125,8 +128,8 @@ TEST(Search, StartsFromTheWinnersOfTheNearestRelatives) {
   db::History history;
   history.relatives = {winner_for(product_of_size(24, 32), "tile=1x1"), far, near};
   const auto tried = searched(convolution_of_side(24), target, true, 1, history);
-  EXPECT_EQ(tried.scores.at(0).first, near.decisions);
-  EXPECT_EQ(tried.scores.at(1).first, far.decisions);
+  EXPECT_EQ(tried.trials.at(0).decisions, near.decisions);
+  EXPECT_EQ(tried.trials.at(1).decisions, far.decisions);
 }
 
 TEST(Search, StartsFromTheWinnerOfATaskThatNoLongerArises) {
@@ -141,11 +144,11 @@ TEST(Search, StartsFromTheWinnerOfATaskThatNoLongerArises) {
                        declaration, slope);
   };
   const std::string target = "x86-64-v3 threads=1";
-  const std::string found = searched(leaky("", "0.25"), target, false, 2).scores.back().first;
+  const std::string found = searched(leaky("", "0.25"), target, false, 2).trials.back().decisions;
   db::History history;
   history.relatives = {winner_for(leaky("", "0.25"), found)};
   const db::Kin tried = searched(leaky("constant s: float32[1]", "s[0]"), target, true, 1, history);
-  EXPECT_EQ(tried.scores.at(0).first, found);
+  EXPECT_EQ(tried.trials.at(0).decisions, found);
 }
 
 TEST(Relatives, HaveTheSameStagesOrElseTheVerySameReductions) {
@@ -182,20 +185,76 @@ TEST(Search, LeavesTheLightestTasksOutOnceItMayNotGoOn) {
 
 const Target kOneCore{instruction_set_named("x86-64-v3"), 1};
 
-bool is_winograd(const Candidate& candidate) {
+bool is_winograd(const search::Candidate& candidate) {
   return candidate.decisions.find("winograd") != std::string::npos;
 }
 
-TEST(TaskSearch, SoonLeavesSpacesWhoseCandidatesAllFail) {
-  TaskSearch search(parse_task(convolution_of_side(24)), kOneCore, 1);
+TEST(TaskProblems, AreSoonLeftIfTheirCandidatesAllFail) {
+  search::Explorer search(problems_of(parse_task(convolution_of_side(24)), kOneCore), 1);
   int wasted = 0;
   for (int trial = 0; trial < 120; ++trial) {
-    const Candidate candidate = search.next().value_or(Candidate());
+    const search::Candidate candidate = search.next().value();
     wasted += is_winograd(candidate) ? 1 : 0;
     search.observe({candidate, is_winograd(candidate) ? std::nullopt : std::optional(1.0)});
   }
   EXPECT_GT(wasted, 4);
   EXPECT_LT(wasted, 24);
+}
+
+/// As they were before the sketch had the decision `tile`.
+std::string without_tile(const std::string& decisions) {
+  std::vector<std::string> labels = split_text(decisions, " ");
+  EXPECT_EQ(std::erase_if(labels, [](const auto& one) { return one.starts_with("tile="); }), 1U);
+  return join(labels, " ");
+}
+
+TEST(Search, GoesOnFromStoredTrialsAndKinAsBeforeWhenTheirSketchGainsADecision) {
+  const std::string target = "x86-64-v4 threads=2";
+  const std::string task = product_of_size(256, 512);
+  db::History history{
+      .trials = {}, .winners = {}, .kin = {searched(product_of_size(192, 384), target, false, 2)}};
+  for (const auto& [decisions, schedule, score] : searched(task, target, false, 2).trials) {
+    history.trials.push_back({.task = key_of(parse_task(task)),
+                              .schedule = schedule,
+                              .decisions = decisions,
+                              .worker = "",
+                              .outcome = "ok",
+                              .versus_default = score});
+  }
+  const auto next_schedules = [&] {
+    return join(searched(task, target, true, 1, history).trials, "",
+                [](const db::Kin::Trial& trial) { return trial.schedule; });
+  };
+  const std::string before = next_schedules();
+  for (db::TrialRecord& trial : history.trials) {
+    trial.decisions = without_tile(trial.decisions);
+  }
+  for (db::Kin::Trial& trial : history.kin[0].trials) {
+    trial.decisions = without_tile(trial.decisions);
+  }
+  EXPECT_EQ(next_schedules(), before);
+  history.kin.clear();
+  EXPECT_NE(next_schedules(), before);
+}
+
+TEST(Transfer, KeepsWhatTheSearchFoundButSharesTheWorkOutAgain) {
+  const Task task = parse_task(product_of_size(256, 512));
+  const Space alone(task, kOneCore);
+  const Point found = alone.overlaid(alone.ranked().at(1), "row_blocks=1 column_blocks=1 unroll=2");
+  const Target many{kOneCore.instructions, 8};
+  const Space space(task, many);
+  const std::string schedule = to_text(transferred(alone.describe(found), task, many));
+
+  const std::optional<search::Placement> moved =
+      search::place(problems_of(task, many),
+                    {join(split_text(alone.describe(found), " "), " ",
+                          [](const std::string& label) {
+                            return label.find("_blocks=") == std::string::npos ? label : "";
+                          }),
+                     schedule});
+  ASSERT_TRUE(moved && moved->is_exact);
+  EXPECT_THAT(space.describe(moved->point),
+              testing::Not(HasSubstr("row_blocks=1 column_blocks=1 ")));
 }
 
 TEST(ModelCalls, ShareTheArenaAndSeedWhatNoCallWrites) {

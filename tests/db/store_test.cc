@@ -111,7 +111,7 @@ TEST_F(StoreTest, HandsAJobTheTimedTrialsOfOtherTasksOnItsDevice) {
   const std::vector<Kin> kin = store.open_job(next, others).kin;
   ASSERT_EQ(kin.size(), 1U);
   EXPECT_EQ(kin[0].text, "text");
-  EXPECT_THAT(kin[0].scores, testing::ElementsAre(testing::Pair("tile=2x2", 0.5)));
+  EXPECT_THAT(kin[0].trials, testing::ElementsAre(Kin::Trial{"tile=2x2", "fast", 0.5}));
   next.setting.device = "another chip";
   EXPECT_TRUE(store.open_job(next, others).kin.empty());
 }

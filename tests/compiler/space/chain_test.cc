@@ -134,7 +134,7 @@ TEST(RandomChains, AreRightFusedOrNotOnEveryTarget) {
       }
       ASSERT_TRUE(matches_interpreter(task, space.schedule(point), timing_sizes(task),
                                       on_gpu ? target : Target{native_instruction_set()}));
-      EXPECT_EQ(space.parse(space.describe(point)), point);
+      EXPECT_EQ(space.overlaid(Point(point.size()), space.describe(point)), point);
     }
   }
 }

@@ -78,7 +78,7 @@ TEST_P(RandomPoints, OfAConvolutionWithTailsAreLegalAndRight) {
     const Space space(task_from(kConvolution), target);
     const Point point = any_point(space, dice);
     ASSERT_TRUE(is_right(task_from(kConvolution), target, space.schedule(point), {{}}));
-    EXPECT_EQ(space.parse(space.describe(point)), point);
+    EXPECT_EQ(space.overlaid(Point(point.size()), space.describe(point)), point);
   }
 }
 

@@ -1,15 +1,17 @@
-#include "coordinator/search/ranker.h"
+#include "search/ranker.h"
 
 #include <xgboost/c_api.h>
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <cmath>
+#include <numeric>
 #include <ranges>
 
 #include "support/error.h"
 
-namespace tunefarm::coordinator {
+namespace tunefarm::search {
 namespace {
 
 constexpr int kTrees = 60;
@@ -38,8 +40,25 @@ void check_xgboost(int status) {
   }
 }
 
-double excess_of(const Space& space, const Point& point, double least_cycles) {
-  return std::log((space.cycles(point) + 1) / (least_cycles + 1));
+double excess_of(const Problem& problem, const Point& point, double least_estimate) {
+  return std::log((problem.estimate(point) + 1) / (least_estimate + 1));
+}
+
+/// The number that an option starts with, or else one that stands for the word in every problem.
+double number_for(const std::string& option) {
+  double number = 0;
+  const char* end = option.data() + option.size();
+  const bool is_number = std::from_chars(option.data(), end, number).ec == std::errc();
+  return is_number && std::abs(number) < 1e30 ? number
+                                              : std::accumulate(option.begin(), option.end(), 0);
+}
+
+void for_each_figure(const Problem& problem, const Point& point, const Problem::AddTrait& add) {
+  problem.traits(point, add);
+  for (std::size_t i = 0; i < point.size(); ++i) {
+    const auto& [name, options, part, topic] = problem.decisions[i];
+    add({part, topic.empty() ? name : topic}, number_for(options[point[i]]));
+  }
 }
 
 }  // namespace
@@ -49,21 +68,21 @@ class Ranker::Table {
  public:
   explicit Table(const Ranker& ranker) : ranker_(ranker) {}
 
-  void add(const Space& space, const Point& point, double least_cycles) {
-    const double excess = excess_of(space, point, least_cycles);
+  void add(const Problem& problem, const Point& point, double least_estimate) {
+    const double excess = excess_of(problem, point, least_estimate);
     priors_.push_back(static_cast<float>(-kTrustInEstimate * excess));
     const std::size_t row = cells_.size();
     cells_.resize(row + ranker_.column_count_, NAN);
     cells_[row] = static_cast<float>(excess);
-    const std::vector<Traits> traits = space.traits(point);
-    for (std::size_t part = 0; part < std::min(traits.size(), ranker_.columns_.size()); ++part) {
-      for (const auto& [name, value] : traits[part]) {
-        if (const auto column = ranker_.columns_[part].find(name);
-            column != ranker_.columns_[part].end()) {
+    const Columns& columns = ranker_.columns_;
+    for_each_figure(problem, point, [&](Topic topic, double value) {
+      if (topic.part < columns.size()) {
+        if (const auto column = columns[topic.part].find(topic.name);
+            column != columns[topic.part].end()) {
           cells_[row + column->second] = static_cast<float>(value);
         }
       }
-    }
+    });
   }
 
   const std::vector<float>& priors() const { return priors_; }
@@ -83,29 +102,30 @@ class Ranker::Table {
   std::vector<float> priors_;
 };
 
+void Ranker::add_columns(const Lesson& lesson) {
+  for_each_figure(*lesson.problem, lesson.scores.begin()->first, [&](Topic topic, double) {
+    columns_.resize(std::max(columns_.size(), topic.part + 1));
+    column_count_ += columns_[topic.part].emplace(topic.name, column_count_).second ? 1 : 0;
+  });
+}
+
 void Ranker::learn(const std::vector<Lesson>& lessons) {
   booster_.reset();
   auto useful = lessons | std::views::filter([](const Lesson& lesson) {
                   return lesson.scores.size() >= kFewestPoints;
                 });
   for (const Lesson& lesson : useful) {
-    const std::vector<Traits> traits = lesson.space->traits(lesson.scores.begin()->first);
-    columns_.resize(std::max(columns_.size(), traits.size()));
-    for (std::size_t part = 0; part < traits.size(); ++part) {
-      for (const Trait& trait : traits[part]) {
-        column_count_ += columns_[part].emplace(trait.name, column_count_).second ? 1 : 0;
-      }
-    }
+    add_columns(lesson);
   }
   Table table(*this);
   std::vector<float> speeds;
   std::vector<unsigned> groups;
   std::vector<float> weights;
-  for (const auto& [space, scores, weight] : useful) {
-    const auto cycles = [&](const Point& point) { return space->cycles(point); };
-    const double least = cycles(std::ranges::min(scores | std::views::keys, {}, cycles));
+  for (const auto& [problem, scores, weight] : useful) {
+    const double least = std::ranges::min(scores | std::views::keys |
+                                          std::views::transform(std::cref(problem->estimate)));
     for (const auto& [point, score] : scores) {
-      table.add(*space, point, least);
+      table.add(*problem, point, least);
       speeds.push_back(static_cast<float>(1 / std::clamp(score, 1e-6, 1e6)));  // A worker may lie.
     }
     groups.push_back(scores.size());
@@ -131,11 +151,11 @@ void Ranker::learn(const std::vector<Lesson>& lessons) {
   booster_ = std::move(booster);
 }
 
-std::vector<float> Ranker::merits(const Space& space, double least_cycles,
+std::vector<float> Ranker::merits(const Problem& problem, double least_estimate,
                                   const std::vector<Point>& points) const {
   Table table(*this);
   for (const Point& point : points) {
-    table.add(space, point, least_cycles);
+    table.add(problem, point, least_estimate);
   }
   if (!has_learned() || points.empty()) {
     return table.priors();
@@ -148,4 +168,4 @@ std::vector<float> Ranker::merits(const Space& space, double least_cycles,
   return {merits, merits + count};
 }
 
-}  // namespace tunefarm::coordinator
+}  // namespace tunefarm::search

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <functional>
+#include <limits>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tunefarm::search {
+
+/// For each decision of a problem, the number of the option taken.
+using Point = std::vector<std::size_t>;
+
+/// What a Ranker knows a figure by. It takes those of any two problems that have the same for
+/// alike.
+struct Topic {
+  std::size_t part = 0;  ///< For a problem with several parts that have the same figures.
+  std::string_view name;
+};
+
+/// No text in it has a space, and no name has a '='.
+struct Decision {
+  std::string name;
+  std::vector<std::string> options;  ///< At least one.
+  std::size_t part = 0;              ///< These two are its Topic. Without one, it has its name.
+  std::string topic = {};
+};
+
+/// All that a search sees of what it tunes. Only `decisions` and `recipe` are needed, and only
+/// `is_valid` is asked about a point that is not valid.
+struct Problem {
+  using AddTrait = std::function<void(Topic, double)>;
+
+  std::vector<Decision> decisions;
+
+  /// What a builder needs to build the point, such as a schedule. Points with the same recipe are
+  /// one candidate. Nothing if only this shows that the point is illegal.
+  std::function<std::optional<std::string>(const Point&)> recipe;
+
+  /// It is asked often, so it must be quick. So must the estimate.
+  std::function<bool(const Point&)> is_valid = [](const Point&) { return true; };
+
+  /// Positive, and lower is faster. It only ranks the points of this problem.
+  std::function<double(const Point&)> estimate = [](const Point&) { return 1.0; };
+
+  /// A point whose estimate is over this many times the first favourite's is never tried. Without
+  /// favourites, it bounds the estimate itself.
+  double reach = std::numeric_limits<double>::infinity();
+
+  /// Valid points to try first, best first. It is called once for a search, so it may be slow.
+  std::function<std::vector<Point>()> favourites = [] { return std::vector<Point>(); };
+
+  /// Figures to learn from, beyond the decisions and the estimate. All points have the same topics.
+  std::function<void(const Point&, const AddTrait&)> traits = [](const Point&, const AddTrait&) {};
+};
+
+struct Candidate {
+  std::string decisions;  ///< "tile=6x2 unroll=4"
+  std::string recipe;
+};
+
+/// A candidate's time over the default's. Nothing if it failed.
+struct Trial {
+  Candidate candidate;
+  std::optional<double> score;
+};
+
+/// Nothing if the point has no recipe.
+std::optional<Candidate> candidate_at(const Problem& problem, const Point& point);
+
+/// What a candidate's decisions say of a problem, which need not be the one that they are from.
+struct Reading {
+  struct Pick {
+    std::optional<std::string> label = {};   ///< If they have this decision.
+    std::optional<std::size_t> option = {};  ///< If it has that option too.
+  };
+
+  std::vector<Pick> picks;     ///< For each of the problem's decisions.
+  bool has_strangers = false;  ///< They have decisions that the problem lacks.
+  double likeness = 0;         ///< From 0, to 1 if they are one of its points.
+};
+
+/// Of the problem that they are most like, with its place. There must be one.
+std::pair<std::size_t, Reading> read_decisions(const std::vector<Problem>& problems,
+                                               const std::string& decisions);
+
+}  // namespace tunefarm::search

@@ -1,0 +1,24 @@
+#include "search/strategy.h"
+
+namespace tunefarm::search {
+namespace {
+
+/// The problem's own, which open its search.
+class Favourites final : public Strategy {
+ public:
+  bool has_turn(const Survey& survey, const Ranker* ranker) const override {
+    return survey.is_opening(ranker);
+  }
+
+  std::optional<Candidate> next(Survey& survey, const Ranker*) override {
+    return survey.take_first(survey.favourites());
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Strategy> favourites() {
+  return std::make_unique<Favourites>();
+}
+
+}  // namespace tunefarm::search

@@ -12,10 +12,6 @@ class Explorer {
   /// There must be at least one problem.
   Explorer(std::vector<Problem> problems, std::uint64_t seed);
 
-  Explorer(Explorer&&) = default;  // A copy's surveys would point at the original's problems.
-  Explorer& operator=(Explorer&&) = default;
-  ~Explorer() = default;
-
   /// The first problem's first favourite, or else its first options if those are valid.
   std::optional<Candidate> default_candidate() const;
 

@@ -6,7 +6,7 @@ target_link_libraries(farm_load PRIVATE coordinator_service)
 set_target_properties(farm_load PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 # It loads cuBLAS and cuDNN at run time, and takes only their declarations from the Toolkit.
-add_executable(tunefarm-gpu-bench gpu/main.cc gpu/peers.cc ${PROJECT_SOURCE_DIR}/cli/npy.cc)
+add_executable(tunefarm-gpu-bench gpu/main.cc gpu/peers.cc ${PROJECT_SOURCE_DIR}/engine/running/npy.cc)
 target_link_libraries(tunefarm-gpu-bench PRIVATE
   runtime support $<TARGET_NAME_IF_EXISTS:cuda_headers>)
 

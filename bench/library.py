@@ -8,10 +8,37 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tunefarm.dlpack import KINDS, DataType, Tensor
-from tunefarm.model import TensorInfo
+from tunefarm.tensors import KINDS
 
 Array = NDArray[Any]
+
+
+class DataType(c.Structure):
+    _fields_ = (("code", c.c_uint8), ("bits", c.c_uint8), ("lanes", c.c_uint16))
+
+    def numpy(self) -> np.dtype[Any]:
+        return np.dtype(f"{KINDS[self.code]}{self.bits // 8}")
+
+
+class Tensor(c.Structure):
+    _fields_ = (
+        ("data", c.c_void_p),
+        ("device", c.c_int32 * 2),
+        ("ndim", c.c_int32),
+        ("dtype", DataType),
+        ("shape", c.c_void_p),
+        ("strides", c.c_void_p),
+        ("byte_offset", c.c_uint64),
+    )
+
+
+class TensorInfo(c.Structure):
+    _fields_ = (
+        ("name", c.c_char_p),
+        ("dtype", DataType),
+        ("ndim", c.c_int32),
+        ("shape", c.POINTER(c.c_int64)),
+    )
 
 
 def tensors(arrays: Sequence[Array]) -> tuple[c.Array[Tensor], c.c_size_t]:

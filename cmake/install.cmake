@@ -17,10 +17,12 @@ endif()
 
 write_basic_package_version_file(tunefarm-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(TARGETS tunefarm-client EXPORT tunefarm DESTINATION lib COMPONENT client)
-install(FILES client/include/tunefarm/lookup.h runtime/include/tunefarm/model.h
-        DESTINATION include/tunefarm COMPONENT client)
-install(EXPORT tunefarm NAMESPACE tunefarm:: FILE tunefarm-config.cmake
+install(DIRECTORY include/tunefarm DESTINATION include COMPONENT client)
+install(EXPORT tunefarm NAMESPACE tunefarm:: FILE client.cmake
         DESTINATION lib/cmake/tunefarm COMPONENT client)
+install(FILES cmake/tunefarm-config.cmake DESTINATION lib/cmake/tunefarm COMPONENT client)
+install(TARGETS libtunefarm EXPORT engine DESTINATION lib COMPONENT engine)
+install(EXPORT engine NAMESPACE tunefarm:: DESTINATION lib/cmake/tunefarm COMPONENT engine)
 install(FILES ${PROJECT_BINARY_DIR}/tunefarm-config-version.cmake
         DESTINATION lib/cmake/tunefarm COMPONENT client)
 
@@ -36,10 +38,14 @@ set(CPACK_COMPONENT_BUILDER_DESCRIPTION "Compiles candidates.")
 set(CPACK_COMPONENT_COORDINATOR_DESCRIPTION "Runs jobs, and keeps their results in PostgreSQL.")
 set(CPACK_COMPONENT_COMMAND_DESCRIPTION "The command, with all that it takes to tune on one machine.")
 set(CPACK_COMPONENT_CLIENT_DESCRIPTION "The library that looks up schedules, and the headers.")
+set(CPACK_COMPONENT_ENGINE_DESCRIPTION "The library that tunes, compiles and runs models.")
+set(CPACK_COMPONENTS_ALL builder client command coordinator engine measure)
 set(CPACK_DEBIAN_BUILDER_PACKAGE_RECOMMENDS clang-19)
 set(CPACK_DEBIAN_CLIENT_PACKAGE_RECOMMENDS libdlpack-dev)
 set(CPACK_DEBIAN_COMMAND_PACKAGE_NAME tunefarm)
 set(same "(= ${PROJECT_VERSION})")
 set(CPACK_DEBIAN_COMMAND_PACKAGE_DEPENDS
   "tunefarm-builder ${same}, tunefarm-coordinator ${same}, tunefarm-measure ${same}, postgresql (>= 15) | postgresql-15")
+set(CPACK_DEBIAN_ENGINE_PACKAGE_DEPENDS
+  "tunefarm ${same}, tunefarm-client ${same}, libdlpack-dev, libfmt-dev")
 include(CPack)

@@ -30,7 +30,8 @@ target_link_libraries(codegen PRIVATE llvm)
 tunefarm_library(graph
   SOURCES graph/bands.cc graph/chain_groups.cc graph/choose_layouts.cc graph/extract.cc
           graph/fold_scales.cc graph/fusion.cc graph/memory_plan.cc graph/merge_groups.cc
-          graph/narrow_products.cc graph/partition.cc graph/remove_unused.cc graph/views.cc
+          graph/narrow_products.cc graph/partition.cc graph/remove_unused.cc graph/rewrites.cc
+          graph/task_maker.cc graph/views.cc
   USES ir)
 
 tunefarm_library(plan SOURCES plan/fit.cc plan/plan.cc USES graph schedule)

@@ -58,8 +58,8 @@ void check_subject(const PlanSubject& subject) {
 }
 
 std::optional<db::PlanRecord> plan_record(const Plan& plan) {
-  db::PlanRecord record{plan.subject.model,  plan.target.text(), plan.device,
-                        plan.subject.source, to_text(plan),      plan.partition.on_run.keys()};
+  db::PlanRecord record{plan.subject.model, plan.target.text(), plan.device, plan.subject.source,
+                        to_text(plan)};
   return record.text.size() > limits::kPlanBytes ? std::nullopt : std::optional(std::move(record));
 }
 

@@ -1,7 +1,8 @@
+tunefarm_library(private_server SOURCES host_claim.cc private_server.cc USES support)
+
 tunefarm_library(db
-  SOURCES archive.cc connection.cc election.cc host_claim.cc key_ledger.cc private_server.cc session.cc
-          store.cc
-  USES support PkgConfig::libpq)
+  SOURCES archive.cc connection.cc election.cc key_ledger.cc session.cc store.cc
+  USES private_server PkgConfig::libpq)
 
 # A migration's number is its place in this sorted list. Never change one that has been released.
 file(GLOB migrations CONFIGURE_DEPENDS migrations/*.sql)
@@ -12,7 +13,7 @@ add_custom_command(
   COMMAND ${CMAKE_C_COMPILER} -shared -fPIC -nostdlib -s -fuse-ld=lld -o any_user.so
           ${CMAKE_CURRENT_SOURCE_DIR}/any_user.c
   DEPENDS any_user.c)
-tunefarm_embed(db preloads ${CMAKE_CURRENT_BINARY_DIR}/any_user.so)
+tunefarm_embed(private_server preloads ${CMAKE_CURRENT_BINARY_DIR}/any_user.so)
 
 file(GLOB queries CONFIGURE_DEPENDS queries/*.sql)
 tunefarm_embed(db queries ${queries})

@@ -77,6 +77,10 @@ std::int64_t Archive::import_plans(const std::vector<PlanRecord>& plans) {
   return taken;
 }
 
+bool Archive::forget_plan(const std::string& place) {
+  return !change(sql::forget_plan, {place}).empty();
+}
+
 std::int64_t Archive::prune_trials(Seconds age) {
   return change(sql::prune_trials, {age.count()}).at(0).integer(0);
 }

@@ -38,7 +38,6 @@ class Archive {
   std::int64_t import_winners(const Winners& winners);
 
   /// Deletes those that still have the same schedule, and returns how many. Their trials stay.
-  /// Every plan for the same target and device that has one of their tasks goes too.
   std::int64_t forget_winners(const Winners& winners);
 
   /// The next few whose places follow `after`: about `bytes` of text, or one plan more. An empty
@@ -48,6 +47,9 @@ class Archive {
 
   /// Returns how many took a place. None takes that of a plan that a job made.
   std::int64_t import_plans(const std::vector<PlanRecord>& plans);
+
+  /// Returns whether there was one.
+  bool forget_plan(const std::string& place);
 
   /// Deletes some of the trials that are older than `age`, and returns how many. Those of winners,
   /// of running jobs and of candidates that were set aside stay.

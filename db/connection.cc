@@ -160,8 +160,4 @@ void check_url(const std::string& url) {
   }
 }
 
-bool accepts_connections(const std::string& url) {
-  return PQping(url.c_str()) == PQPING_OK;
-}
-
 }  // namespace tunefarm::db

@@ -86,6 +86,4 @@ class Connection {
 /// Throws InputError if `url` is malformed, or holds a password, which any user could read in `ps`.
 void check_url(const std::string& url);
 
-bool accepts_connections(const std::string& url);
-
 }  // namespace tunefarm::db

@@ -3,13 +3,15 @@
 #include <embedded/preloads.h>
 #include <fcntl.h>
 #include <pwd.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include <thread>
 
-#include "db/connection.h"
 #include "db/host_claim.h"
+#include "support/advice.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -39,34 +41,31 @@ std::optional<Account> server_account(const Path& state) {
   return postgres == nullptr ? kNobody : Account{postgres->pw_uid, postgres->pw_gid};
 }
 
-/// libpq and the server take settings from these, which are meant for the user's other databases.
-void forget_postgres_variables() {
-  for (const std::string& variable : own_environment()) {
-    if (variable.starts_with("PG")) {
-      ::unsetenv(variable.substr(0, variable.find('=')).c_str());
-    }
-  }
-}
-
 std::string disk_hint(const Path& state) {
   std::error_code error;
   const std::uintmax_t mebibytes = fs::space(state, error).available >> 20;
   return mebibytes < 64 ? fmt::format(
                               "\n  no space: the disk of {} has only {} MiB free; free some, or "
-                              "choose another folder with --state",
-                              state.string(), mebibytes)
+                              "choose another folder with {}",
+                              state.string(), mebibytes, advice::option("state"))
                         : "";
 }
 
 }  // namespace
 
-Path find_server_programs(const Path& state) {
+std::vector<std::string> environment_without_postgres() {
+  std::vector<std::string> variables = own_environment();
+  std::erase_if(variables, [](const std::string& variable) { return variable.starts_with("PG"); });
+  return variables;
+}
+
+Path find_server_programs(const Path& state, const Path& programs) {
   const std::string wanted = join(split_text(read_if_present(version_file(state)), "\n"), "");
   std::vector<Path> folders;
   for (int major = 30; major >= 12; --major) {  // Debian keeps them off PATH.
     if (wanted.empty() || wanted == std::to_string(major)) {
-      // A bundle has them under its own prefix.
-      for (const Path& prefix : {own_program().parent_path().parent_path(), Path("/usr")}) {
+      for (const Path& prefix :
+           {programs.empty() ? "/usr" : programs.parent_path(), Path("/usr")}) {
         folders.push_back(prefix / fmt::format("lib/postgresql/{}/bin", major));
       }
     }
@@ -90,9 +89,9 @@ bool PrivateServer::is_running(const Path& state) {
   return lock && !try_lock(lock);
 }
 
-PrivateServer::PrivateServer(const Path& state) : state_(state) {
+PrivateServer::PrivateServer(const Path& state, Path programs)
+    : state_(state), programs_(std::move(programs)) {
   check_claim(state);
-  forget_postgres_variables();
   make_private_folder(state);
   account_ = server_account(state);
   make_private_folder(state / "postgres");
@@ -148,8 +147,17 @@ std::optional<std::string> PrivateServer::tend() {
   return death;
 }
 
+/// The server says so in its lock file, which outlasts one that was killed. Its socket does not.
+bool PrivateServer::is_ready() const {
+  const Descriptor probe(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  sockaddr_un address{AF_UNIX, {}};
+  (folder_.path() + "/.s.PGSQL.5432").copy(address.sun_path, sizeof address.sun_path - 1);
+  return trimmed(read_if_present(folder_.path() + "/data/postmaster.pid")).ends_with("ready") &&
+         ::connect(probe.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) == 0;
+}
+
 void PrivateServer::await() {
-  for (tend(); !accepts_connections(url()); tend()) {
+  for (tend(); !is_ready(); tend()) {
     std::this_thread::sleep_for(std::chrono::milliseconds(5));
   }
 }
@@ -158,7 +166,10 @@ void PrivateServer::run_client(const std::string& program,
                                std::vector<std::string> arguments) const {
   arguments.insert(arguments.begin(), {"--dbname", url()});
   const Descriptor output = memory_file("");
-  Process client({find_server_programs(state_) / program, std::move(arguments), output.get()});
+  Process client({.program = find_server_programs(state_, programs_) / program,
+                  .arguments = std::move(arguments),
+                  .output = output.get(),
+                  .environment = environment_without_postgres()});
   while (!client.ended(Seconds(1))) {
   }
   if (!client.succeeded()) {
@@ -168,12 +179,13 @@ void PrivateServer::run_client(const std::string& program,
 
 Command PrivateServer::command(const std::string& program, std::vector<std::string> arguments,
                                int output) const {
-  return {.program = find_server_programs(state_) / program,
+  return {.program = find_server_programs(state_, programs_) / program,
           .arguments = std::move(arguments),
           .output = output,
           .inherited = {folder_.get(), lock_.get()},
           .account = account_,
-          .orphan_signal = SIGQUIT};  // Its immediate shutdown, which takes its children along.
+          .orphan_signal = SIGQUIT,  // Its immediate shutdown, which takes its children along.
+          .environment = environment_without_postgres()};
 }
 
 void PrivateServer::create_database() const {

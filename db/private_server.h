@@ -9,8 +9,12 @@
 namespace tunefarm::db {
 
 /// The folder of the server's programs: those of the data's own major version, if there is data.
-/// Throws Error if there is none.
-Path find_server_programs(const Path& state);
+/// A bundle has them beside its own `programs`. Throws Error if there is none.
+Path find_server_programs(const Path& state, const Path& programs);
+
+/// Ours, without the variables that libpq and the server take settings from. Those are meant for
+/// the user's other databases.
+std::vector<std::string> environment_without_postgres();
 
 /// The PostgreSQL server of a state folder, which listens only on a Unix socket inside it.
 ///
@@ -25,9 +29,8 @@ class PrivateServer {
   /// Whether a command on this host is running the server.
   static bool is_running(const Path& state);
 
-  /// Creates the folder, and takes the PG variables out of the environment. Throws InputError if
-  /// another host is using it.
-  explicit PrivateServer(const Path& state);
+  /// Creates the folder. Throws InputError if another host is using it.
+  explicit PrivateServer(const Path& state, Path programs = {});
   PrivateServer(const PrivateServer&) = delete;
   PrivateServer& operator=(const PrivateServer&) = delete;
   ~PrivateServer();
@@ -37,13 +40,16 @@ class PrivateServer {
   /// the last call. Throws Error if the server keeps dying.
   std::optional<std::string> tend();
 
+  /// Whether it takes connections, whoever runs it.
+  bool is_ready() const;
+
   /// Tends the server until it takes connections.
   void await();
 
   /// Runs one of PostgreSQL's client programs on the database. Throws Error if it fails.
   void run_client(const std::string& program, std::vector<std::string> arguments) const;
 
-  /// For libpq, in this process and its children.
+  /// For libpq, in a process that has `environment_without_postgres`.
   std::string url() const;
 
  private:
@@ -52,6 +58,7 @@ class PrivateServer {
   void start();
 
   Path state_;
+  Path programs_;
   Descriptor folder_;
   std::optional<Account> account_;  ///< Who runs the server if we are root, which it refuses.
   Descriptor lock_;

@@ -121,8 +121,7 @@ struct PlanRecord {
   std::string device;
   std::string source = {};
   std::string text = {};
-  std::vector<std::string> tasks = {};  ///< Only when writing.
-  bool imported = false;                ///< These two only when reading.
+  bool imported = false;  ///< These two only when reading.
   std::string place = {};
 };
 

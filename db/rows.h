@@ -54,7 +54,7 @@ inline std::vector<PlanRecord> plans_in(const std::vector<Row>& rows) {
 }
 
 inline Parameters parameters_of(const PlanRecord& plan) {
-  return {plan.model, plan.target, plan.device, plan.source, plan.tasks, plan.text};
+  return {plan.model, plan.target, plan.device, plan.source, plan.text};
 }
 
 }  // namespace tunefarm::db

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 import tunefarm
+from bench.library import Array
 from examples.own_routine import HERE, check, with_mistake
-from tunefarm.model import Array
 
 TASK = HERE / "int16_conv.task"
 SCHEDULE = HERE / "int16_conv_on_gemm16.schedule"

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import tunefarm
-from tunefarm.model import Array
+from bench.library import Array
 
 HERE = Path(__file__).resolve().parent
 

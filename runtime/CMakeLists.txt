@@ -1,7 +1,6 @@
 # What both a measure worker and a compiled model run kernels with.
 add_library(runtime OBJECT extent.cc pages.cc thread_pool.cc
                            cuda/driver.cc cuda/handles.cc cuda/module.cc)
-target_include_directories(runtime PUBLIC include)
 target_link_libraries(runtime PUBLIC dlpack::dlpack Threads::Threads)
 
 add_library(model_runtime OBJECT c_api.cc executor.cc sizes.cc cuda/executor.cc)
@@ -19,6 +18,3 @@ add_custom_command(
   COMMAND_EXPAND_LISTS)
 add_library(runtime_object STATIC)
 tunefarm_embed(runtime_object objects ${CMAKE_CURRENT_BINARY_DIR}/runtime.o)
-
-# The one public header, beside the programs.
-configure_file(include/tunefarm/model.h ${PROJECT_BINARY_DIR}/include/tunefarm/model.h COPYONLY)

@@ -99,6 +99,12 @@ struct TunefarmModel {
     for (const rt::Dimension& dimension : program.dimensions) {
       dimensions.push_back({dimension.name.c_str(), dimension.low, dimension.high});
     }
+    for (const rt::Port& output : program.outputs) {
+      std::vector<TunefarmDimension>& axes = output_axes.emplace_back();
+      for (const rt::Dimension& axis : output.axes) {
+        axes.push_back({axis.name.c_str(), axis.low, axis.high});
+      }
+    }
   }
 
   std::vector<TunefarmTensorInfo> describe(const std::vector<rt::Port>& ports) {
@@ -189,6 +195,7 @@ struct TunefarmModel {
   std::vector<TunefarmTensorInfo> inputs = describe(program.inputs);
   std::vector<TunefarmTensorInfo> outputs = describe(program.outputs);
   std::vector<TunefarmDimension> dimensions;
+  std::vector<std::vector<TunefarmDimension>> output_axes;
 };
 
 namespace {
@@ -270,6 +277,15 @@ const TunefarmDimension* tunefarm_input_dimension(const TunefarmModel* model, si
     return nullptr;
   }
   return &model->dimensions[model->program.inputs[index].shape[axis].value];
+}
+
+const TunefarmDimension* tunefarm_output_dimension(const TunefarmModel* model, size_t index,
+                                                   int32_t axis) {
+  const TunefarmTensorInfo* output = tunefarm_output(model, index);
+  if (output == nullptr || axis < 0 || axis >= output->ndim || output->shape[axis] >= 0) {
+    return nullptr;
+  }
+  return &model->output_axes[index][axis];
 }
 
 TunefarmStatus tunefarm_output_shape(const TunefarmModel* model, const DLTensor* inputs,

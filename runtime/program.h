@@ -73,8 +73,9 @@ struct Port {
   std::uint8_t type_code = 0;  ///< As in DLPack.
   std::uint8_t type_bits = 0;
   std::vector<Extent> shape = {};
+  std::vector<Dimension> axes = {};  ///< Of an output: each one's name and range, for callers.
 
-  void fields(auto& visit) { visit(name, type_code, type_bits, shape); }
+  void fields(auto& visit) { visit(name, type_code, type_bits, shape, axes); }
 };
 
 /// One int64 that follows the outputs. It is an index that was out of range, or the lowest int64.

@@ -66,9 +66,8 @@ class Source:
 def main() -> int:
     build = Path(sys.argv[1]).resolve()
     entries = json.loads((build / "compile_commands.json").read_text())
-    ours = [
-        Source.of(e) for e in entries if not Path(e["file"]).is_relative_to(build / "generated")
-    ]
+    foreign = (build / "generated", build / "venv", (build / "venv").resolve())
+    ours = [Source.of(e) for e in entries if not any(map(Path(e["file"]).is_relative_to, foreign))]
     CACHE.mkdir(parents=True, exist_ok=True)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         clean = sum(pool.map(lambda source: source.passes(build), ours))

@@ -16,6 +16,10 @@ std::atomic<Caller> addressed = Caller::shell;
 /// The flags that a shell repeats, and that a program gives as one collection.
 constexpr std::array kRepeated{"dim", "constant", "intrinsic", "allow-intrinsic"};
 
+std::string flag_of(std::string_view flag) {
+  return flag == "output" ? "-o" : fmt::format("--{}", flag);
+}
+
 std::string keyword_of(std::string_view flag) {
   std::string keyword(flag);
   std::ranges::replace(keyword, '-', '_');
@@ -56,12 +60,12 @@ void address(Caller caller) {
 }
 
 std::string option(std::string_view flag) {
-  return choose(fmt::format("--{}", flag), keyword_of(flag) + "=", "." + keyword_of(flag));
+  return choose(flag_of(flag), keyword_of(flag) + "=", "." + keyword_of(flag));
 }
 
 std::string option(std::string_view flag, std::string_view value) {
   const bool is_list = contains(kRepeated, flag);
-  return choose(fmt::format("--{} {}", flag, shell_word(value)),
+  return choose(flag_of(flag) + " " + shell_word(value),
                 option(flag) + (is_list ? "[" + literal(value) + "]" : literal(value)),
                 option(flag) + " = " + (is_list ? "{" + literal(value) + "}" : literal(value)));
 }
@@ -71,9 +75,22 @@ std::string turned_on(std::string_view flag) {
 }
 
 std::string entry(std::string_view flag, std::string_view name, std::string_view value) {
-  return choose(option(flag, fmt::format("{}={}", name, value)),
-                fmt::format("{}{{{:?}: {}}}", option(flag), name, python_value(value)),
-                fmt::format("{} = {{{{{:?}, {:?}}}}}", option(flag), name, value));
+  return entries(flag, {{std::string(name), std::string(value)}});
+}
+
+std::string entries(std::string_view flag, const Entries& values) {
+  std::vector<std::string> items;
+  for (const auto& [name, value] : values) {
+    items.push_back(choose(option(flag, name + "=" + value),
+                           fmt::format("{:?}: {}", name, python_value(value)),
+                           fmt::format("{{{:?}, {:?}}}", name, value)));
+  }
+  const std::string all = together(items);
+  return choose(all, option(flag) + "{" + all + "}", option(flag) + " = {" + all + "}");
+}
+
+std::string together(const std::vector<std::string>& settings) {
+  return join(settings, choose(" ", ", ", ", "));
 }
 
 std::string call(std::string_view command) {

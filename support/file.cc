@@ -8,10 +8,10 @@
 
 #include <array>
 #include <cerrno>
+#include <random>
 #include <tuple>
 
 #include "support/error.h"
-#include "support/hash.h"
 
 namespace tunefarm {
 namespace {
@@ -45,7 +45,7 @@ void write_draft(const Path& draft, const std::vector<std::string_view>& pieces)
 }
 
 void replace_file(const Path& path, const std::vector<std::string_view>& pieces) {
-  const Path draft = path.parent_path() / fmt::format(".tunefarm-{:x}", random_id());
+  const Path draft = path.parent_path() / fmt::format(".tunefarm-{:x}", std::random_device()());
   try {
     write_draft(draft, pieces);
     check_call(::rename(draft.c_str(), path.c_str()));

@@ -17,13 +17,13 @@ target_compile_definitions(emulated PUBLIC
 
 tunefarm_tests(compiler_tests
   SOURCES compiler/compiled.cc compiler/random_task.cc compiler/graph/graph_test.cc
-          compiler/ir/ir_test.cc compiler/schedule/gpu_schedule_test.cc
+          compiler/ir/ir_test.cc compiler/plan/plan_test.cc compiler/schedule/gpu_schedule_test.cc
           compiler/schedule/long_sum_test.cc
           compiler/schedule/random_schedule_test.cc compiler/schedule/schedule_test.cc
           compiler/schedule/tensorize_test.cc compiler/schedule/winograd_test.cc
           compiler/space/chain_test.cc compiler/space/space_test.cc
           emulator/emulator_test.cc measure/circuit_test.cc
-  USES driver emulated emulator)
+  USES driver emulated emulator plan)
 
 add_executable(cuda_sweep cuda/sweep.cc)
 target_link_libraries(cuda_sweep PRIVATE driver emulated)
@@ -47,6 +47,9 @@ target_compile_definitions(farm_tests PRIVATE
   PROGRAMS="${PROJECT_BINARY_DIR}/bin" BAD_KERNELS="${CMAKE_CURRENT_BINARY_DIR}")
 add_dependencies(farm_tests programs)
 
+tunefarm_tests(engine_tests SOURCES engine/engine_test.cc USES libtunefarm fmt::fmt)
+add_dependencies(engine_tests programs)
+
 add_executable(simulation coordinator/simulation.cc)
 target_link_libraries(simulation PRIVATE job_search)
 target_compile_options(simulation PRIVATE -O1)
@@ -65,11 +68,11 @@ add_dependencies(fuzz_targets generated_headers)
 set_target_properties(fuzz_targets PROPERTIES UNITY_BUILD OFF)
 if(TUNEFARM_FUZZ)
   add_executable(fuzz_messages fuzz/fuzz_messages.cc)
-  target_link_libraries(fuzz_messages PRIVATE message_rig schedule_file -fsanitize=fuzzer)
-  add_executable(fuzz_npy fuzz/fuzz_npy.cc ${PROJECT_SOURCE_DIR}/cli/npy.cc)
+  target_link_libraries(fuzz_messages PRIVATE message_rig export_file -fsanitize=fuzzer)
+  add_executable(fuzz_npy fuzz/fuzz_npy.cc ${PROJECT_SOURCE_DIR}/engine/running/npy.cc)
   target_link_libraries(fuzz_npy PRIVATE support -fsanitize=fuzzer)
   add_executable(fuzz_text fuzz/fuzz_text.cc)
   target_link_libraries(fuzz_text PRIVATE schedule -fsanitize=fuzzer)
   add_executable(fuzz_onnx fuzz/fuzz_onnx.cc)
-  target_link_libraries(fuzz_onnx PRIVATE onnx_import space -fsanitize=fuzzer)
+  target_link_libraries(fuzz_onnx PRIVATE onnx_import plan space -fsanitize=fuzzer)
 endif()

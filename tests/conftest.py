@@ -20,7 +20,7 @@ ROOT = Path(__file__).resolve().parents[1]
 # With this set to libcuda.so.1, the tests of libraries run on a real GPU.
 os.environ.setdefault("TUNEFARM_CUDA_DRIVER", str(BUILD / "bin/libtunefarm-emulator.so"))
 os.environ.setdefault("TUNEFARM_BIN", str(BUILD / "bin"))
-os.environ["PYTHONPATH"] = str(ROOT / "python")
+os.environ["PYTHONPATH"] = str(BUILD / "python")
 os.environ["XDG_CACHE_HOME"] = str(BUILD / "cache")
 
 on_each_target = pytest.mark.usefixtures("each_target")
@@ -38,6 +38,16 @@ def small_cnn():
     x = net.node("Relu", net.conv_norm("image", (8, 32), 3))
     x = net.node("Relu", net.node("Add", net.conv_norm(x, (32, 32), 3), x))
     return net.classify(x, 32)
+
+
+def build_example(workspace, name):
+    """Installs tunefarm, and builds one of the projects in examples/ against that."""
+    prefix, build = workspace.folder / "prefix", workspace.folder / name
+    tools = ("-G", "Ninja", "-DCMAKE_CXX_COMPILER=clang++-19", f"-DCMAKE_PREFIX_PATH={prefix}")
+    workspace.run("--install", BUILD, "--prefix", prefix, program="cmake")
+    workspace.run("-S", ROOT / "examples" / name, "-B", build, *tools, program="cmake")
+    workspace.run("--build", build, program="cmake")
+    return build / name
 
 
 class Workspace:

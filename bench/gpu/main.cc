@@ -15,7 +15,7 @@
 #include <span>
 
 #include "bench/gpu/peers.h"
-#include "cli/npy.h"
+#include "engine/running/npy.h"
 #include "support/basics.h"
 #include "support/error.h"
 #include "support/shared_library.h"
@@ -49,8 +49,8 @@ double check_agreement(std::span<const float> actual, std::span<const float> exp
 }
 
 void compare(const Path& actual, const Path& expected) {
-  const auto read = [](const Path& path) { return cli::parse_npy(read_file(path, 1 << 30)); };
-  const auto floats = [](const cli::Array& array) {
+  const auto read = [](const Path& path) { return engine::parse_npy(read_file(path, 1 << 30)); };
+  const auto floats = [](const Array& array) {
     return std::span(reinterpret_cast<const float*>(array.bytes.data()), array.bytes.size() / 4);
   };
   fmt::print("within {:.1e} of ONNX Runtime\n",

@@ -46,6 +46,7 @@ struct LinkOptions {
   std::string exports;  ///< The symbols to export, in the syntax of a version script.
   bool uses_system_libraries = false;  ///< The C and C++ libraries; otherwise it needs none.
   std::string alias_of = {};           ///< If set, `exports` is one new name for this symbol.
+  bool stays_loaded = false;           ///< Even after `dlclose`.
 };
 
 /// A shared library from object files. It touches no file and needs no development package.

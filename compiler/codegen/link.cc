@@ -58,6 +58,9 @@ std::string link_library(std::vector<std::string> objects, const LinkOptions& op
                                      "-Bsymbolic",    "--eh-frame-hdr",   "--threads=1",
                                      "--gc-sections", "--version-script", script.path()};
   arguments.insert(arguments.end(), {"-z", "lrodata-after-bss"});  // Large data is loaded last.
+  if (options.stays_loaded) {
+    arguments.insert(arguments.end(), {"-z", "nodelete"});
+  }
   if (!options.alias_of.empty()) {
     arguments.push_back(fmt::format("--defsym={}={}", options.exports, options.alias_of));
   }

@@ -52,9 +52,9 @@ std::string image_object(const runtime::Program& linked, std::size_t kernels) {
 
 }  // namespace
 
-void write_library(const Module& module, const Partition& partition,
-                   const std::vector<Schedule>& schedules, const Target& target, const Path& path,
-                   const Review& review) {
+void build_library(const Module& module, const Partition& partition,
+                   const std::vector<Schedule>& schedules, const Target& target,
+                   const Review& review, const Sink& sink) {
   host::allow_many_files();  // The linker reads each kernel from a file in memory.
   const std::size_t tuned = partition.on_run.tasks.size();
   std::vector<Kernel> kernels(tuned + partition.on_load.tasks.size());
@@ -77,16 +77,20 @@ void write_library(const Module& module, const Partition& partition,
                           : link_library({code}, {.exports = abi::kArtifactSymbol,
                                                   .alias_of = kernel_symbol(i)});
       };
-      schedule = review ? review({i, task, kernels[i], code, artifact}) : std::nullopt;
+      schedule = review({i, task, kernels[i], code, artifact});
     }
   });
   LinkedProgram linked = lay_out_program(module, partition, kernels, target);
   linked.program.gpu_kernels = std::move(gpu_kernels);
   objects.push_back(image_object(linked.program, objects.size()));
   objects.emplace_back(embedded::objects::runtime);
-  const Splice library = open_gap(
-      link_library(std::move(objects), {.exports = "tunefarm_*", .uses_system_libraries = true}),
-      ".lrodata", linked.program.weight_bytes + kWeightAlignment);
+  // Those of a declared routine, such as counters, last as long as the process.
+  const bool may_have_variables = !module.entry().body.intrinsics.empty();
+  const Splice library =
+      open_gap(link_library(std::move(objects), {.exports = "tunefarm_*",
+                                                 .uses_system_libraries = true,
+                                                 .stays_loaded = may_have_variables}),
+               ".lrodata", linked.program.weight_bytes + kWeightAlignment);
 
   const std::string zeros(kWeightAlignment, '\0');
   std::vector<std::string_view> pieces{library.before};
@@ -96,7 +100,7 @@ void write_library(const Module& module, const Partition& partition,
     pieces.emplace_back(zeros.data(), round_up(std::ssize(bytes), kWeightAlignment) - bytes.size());
   }
   pieces.insert(pieces.end(), {zeros, library.after});  // Even with no weights, there is a gap.
-  write_file(path, pieces);
+  sink(pieces);
 }
 
 void write_listings(const Task& task, const Schedule& schedule, const Target& target,

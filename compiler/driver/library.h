@@ -27,12 +27,15 @@ struct Draft {
 /// several threads at once, but for one task on only one.
 using Review = std::function<std::optional<Schedule>(const Draft&)>;
 
-/// Writes a shared library that holds the model, its weights and the runtime, and exports the C API
-/// of tunefarm/model.h. `schedules` has one for each task of `partition.on_run`. The same
-/// arguments give the same bytes. Throws ScheduleError, or Error as `write_file` does.
-void write_library(const Module& module, const Partition& partition,
-                   const std::vector<Schedule>& schedules, const Target& target, const Path& path,
-                   const Review& review = {});
+/// Takes a file's bytes, in pieces that last until it returns.
+using Sink = std::function<void(const std::vector<std::string_view>&)>;
+
+/// Makes a shared library that holds the model, its weights and the runtime, and exports the C API
+/// of tunefarm/model.h. `schedules` has one for each task of `partition.on_run`. The same arguments
+/// give the same bytes. Throws ScheduleError.
+void build_library(const Module& module, const Partition& partition,
+                   const std::vector<Schedule>& schedules, const Target& target,
+                   const Review& review, const Sink& sink);
 
 /// Writes a task's text, schedule, loop nest, LLVM IR and assembly to `stem` plus an ending each.
 void write_listings(const Task& task, const Schedule& schedule, const Target& target,

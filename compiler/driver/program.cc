@@ -31,6 +31,10 @@ runtime::Port port_of(const Port& port, const std::vector<Size>& sizes) {
   return result;
 }
 
+std::string formula_of(const Expr& extent, const Bindings& size_names) {
+  return to_text(substitute(extent, size_names));
+}
+
 class Layout {
  public:
   Layout(const Module& module, const Aliases& aliases, const std::vector<Kernel>& kernels)
@@ -120,7 +124,7 @@ class Layout {
       const Range range = range_of(sum, ranges_of(sizes_));
       dimensions.push_back({to_text(sum), range});
       program.dimensions.push_back({name, range.low, range.high, extent_of(sum, sizes_),
-                                    to_text(substitute(sum, module.size_names))});
+                                    formula_of(sum, module.size_names)});
     }
     for (Port input : module.inputs) {
       for (Expr& extent : input.tensor.shape) {
@@ -132,7 +136,15 @@ class Layout {
     for (const Port& output : module.outputs) {
       places_.emplace(owner_of(output.tensor.name),
                       Location{Memory::output, std::ssize(program.outputs)});
-      program.outputs.push_back(port_of(output, sizes_));
+      std::vector<runtime::Dimension>& axes =
+          program.outputs.emplace_back(port_of(output, sizes_)).axes;
+      for (const Expr& extent : output.tensor.shape) {
+        const Range range = range_of(extent, ranges_of(sizes_));
+        axes.push_back({output.axis_names.contains(axes.size())
+                            ? output.axis_names.at(axes.size())
+                            : formula_of(extent, module.size_names),
+                        range.low, range.high});
+      }
     }
     for (const IndexCheck& check : module.checks) {
       places_[check.stage] = {Memory::output,

@@ -1,18 +1,26 @@
 #include <algorithm>
+#include <numeric>
 
 #include "compiler/graph/rewrites.h"
 #include "compiler/ir/sizes.h"
 #include "support/basics.h"
+#include "support/text.h"
 
 namespace tunefarm {
 namespace {
 
-/// For each stage that was re-laid, the axis that went last.
-using Moves = std::map<std::string, std::size_t>;
-
 template <typename Item>
-void move_last(std::vector<Item>& items, std::size_t position) {
-  std::rotate(items.begin() + position, items.begin() + position + 1, items.end());
+std::vector<Item> reordered(const std::vector<Item>& items, const std::vector<std::size_t>& order) {
+  std::vector<Item> result;
+  std::ranges::transform(order, std::back_inserter(result),
+                         [&](std::size_t i) { return items[i]; });
+  return result;
+}
+
+std::vector<std::size_t> plain_order(const Stage& stage) {
+  std::vector<std::size_t> order(stage.axes.size());
+  std::iota(order.begin(), order.end(), 0);
+  return order;
 }
 
 /// The one parallel axis that the constant operand of a product varies along.
@@ -34,11 +42,12 @@ std::optional<std::size_t> axis_of_weights(const Stage& stage,
 }
 
 /// The axis along which `stage` walks the last axis of a re-laid source.
-std::optional<std::size_t> inherited_axis(const Stage& stage, const Moves& moves) {
+std::optional<std::size_t> inherited_axis(const Stage& stage, const Layouts& layouts) {
   const std::vector<Expr> point = variables_of(stage.axes);
   for (const Expr& access : reads_in(stage.body)) {
-    if (moves.contains(access.name()) && contains(point, access.operands().back())) {
-      return std::ranges::find(point, access.operands().back()) - point.begin();
+    const auto source = layouts.find(access.name());
+    if (source != layouts.end() && contains(point, access[source->second.back()])) {
+      return std::ranges::find(point, access[source->second.back()]) - point.begin();
     }
   }
   return std::nullopt;
@@ -81,26 +90,42 @@ std::set<std::string> filters_of_planes(const Task& program) {
 
 }  // namespace
 
-Task choose_layouts(Task program) {
+Layouts choose_layouts(const Task& program) {
   const std::set<std::string> exempt = filters_of_planes(program);
   const std::set<std::string> constants = constants_of(program);
-  Moves moves;
-  for (Stage& stage : program.stages) {
-    stage.body = replace_reads(stage.body, [&](const Expr& access) {
-      std::vector<Expr> indices = access.operands();
-      if (const auto moved = moves.find(access.name()); moved != moves.end()) {
-        move_last(indices, moved->second);
-      }
-      return access.with(indices);
-    });
+  Layouts layouts;
+  for (const Stage& stage : program.stages) {
     std::optional<std::size_t> axis = axis_of_weights(stage, constants);
     if (!axis) {
-      axis = inherited_axis(stage, moves);
+      axis = inherited_axis(stage, layouts);
     }
     if (axis && *axis + 1 < stage.axes.size() && !contains(program.outputs, stage.name) &&
         !exempt.contains(stage.name)) {
-      move_last(stage.axes, *axis);
-      moves.emplace(stage.name, *axis);
+      std::vector<std::size_t>& order = layouts[stage.name] = plain_order(stage);
+      std::rotate(order.begin() + *axis, order.begin() + *axis + 1, order.end());
+    }
+  }
+  return layouts;
+}
+
+Task lay_out(Task program, const Layouts& layouts) {
+  Layouts done;
+  for (Stage& stage : program.stages) {
+    stage.body = replace_reads(stage.body, [&](const Expr& access) {
+      const auto source = done.find(access.name());
+      return source == done.end() ? access
+                                  : access.with(reordered(access.operands(), source->second));
+    });
+    const auto own = layouts.find(stage.name);
+    if (own != layouts.end() && std::ranges::is_permutation(own->second, plain_order(stage)) &&
+        !contains(program.outputs, stage.name)) {
+      stage.axes = reordered(stage.axes, own->second);
+      done.insert(*own);
+    }
+  }
+  for (const auto& [name, order] : layouts) {
+    if (!done.contains(name)) {
+      throw InputError("the layout of '{}' is no order of an inner stage's axes", printable(name));
     }
   }
   return program;

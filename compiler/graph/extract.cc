@@ -7,129 +7,35 @@
 
 #include "compiler/graph/bands.h"
 #include "compiler/graph/fusion.h"
-#include "compiler/graph/rewrites.h"
-#include "compiler/ir/affine.h"
+#include "compiler/graph/task_maker.h"
 #include "compiler/ir/links.h"
-#include "compiler/ir/match.h"
-#include "compiler/ir/sizes.h"
 #include "compiler/ir/text.h"
-#include "compiler/ir/window.h"
 #include "support/text.h"
 
 namespace tunefarm {
 namespace {
 
-bool uses_size(const Task& task, const std::string& size) {
-  std::vector<Expr> exprs;
-  for (const Input& input : task.inputs) {
-    exprs.insert(exprs.end(), input.shape.begin(), input.shape.end());
-  }
-  for (const Stage& stage : task.stages) {
-    std::ranges::move(extents_of(stage.all_axes()), std::back_inserter(exprs));
-    exprs.push_back(stage.body);
-  }
-  return std::ranges::any_of(exprs, [&](const Expr& expr) { return uses_variable(expr, size); });
-}
-
-/// Whether it is a product of two parts of one tensor, as of the queries and keys of a merged
-/// projection. Its task takes that tensor as two inputs, so that a schedule can pack just one.
-bool multiplies_slices(const Stage& stage) {
-  const Expr& body = stage.body;
-  return stage.reduces() && body.op() == Op::mul && body[0].op() == Op::read &&
-         body[1].op() == Op::read && body[0].name() == body[1].name() && body[0] != body[1];
-}
-
-/// Turns groups into tasks whose names depend on nothing outside the group.
-class Extractor {
- public:
-  Extractor(const Task& program, const Task& offer)
-      : program_(program), offer_(offer), constants_(constants_of(program)) {
-    for (const Input& input : program.inputs) {
-      tensors_.emplace(input.name, input);
-    }
-    for (const Stage& stage : program.stages) {
-      tensors_.emplace(stage.name, stage.tensor());
-    }
-    for (const std::string& output : program.outputs) {
-      constants_.erase(output);
-    }
-  }
-
-  void add(const FusedGroup& group, Phase& phase) {
+/// Adds a call for each group, to the phase that it belongs in.
+void add_calls(const std::vector<FusedGroup>& groups, const TaskMaker& maker, Partition& partition,
+               const std::function<void()>& between_groups) {
+  std::map<std::pair<bool, std::string>, std::size_t> numbers;
+  for (const FusedGroup& group : groups) {
+    between_groups();
+    Phase& phase = group.constant ? partition.on_load : partition.on_run;
     TaskCall call{{}, {}, {group.stages.back()->name}};
-    Task whole = canonical_task(group, call.inputs);
-    if (!group.constant) {
-      apply_offer(whole);
-    }
-    for (const Task& band : split_into_bands(whole)) {
+    for (const Task& band : split_into_bands(maker.task_of(group, call.inputs))) {
       std::string key = key_of(band);
-      const auto [known, is_new] = numbers_[&phase].emplace(key, phase.tasks.size());
+      const auto [known, is_new] =
+          numbers.emplace(std::pair(group.constant, key), phase.tasks.size());
       if (is_new) {
         phase.tasks.push_back({band, std::move(key)});
       }
       call.bands.push_back(known->second);
     }
+    std::ranges::transform(group.stages, std::back_inserter(call.stages), &Stage::name);
     phase.add(std::move(call));
   }
-
- private:
-  void apply_offer(Task& task) const {
-    if (offer_.takes_bfloat16) {
-      task = narrow_products(std::move(task));
-    }
-    std::ranges::copy_if(offer_.intrinsics, std::back_inserter(task.intrinsics),
-                         [&](const auto& intrinsic) { return fits(*intrinsic, task); });
-    if (!offer_.required.empty() && fits(*intrinsic_named(offer_, offer_.required), task)) {
-      task.required = offer_.required;
-    }
-    task.forbids_winograd =
-        offer_.forbids_winograd && std::ranges::any_of(task.stages, [&](const Stage& stage) {
-          return sliding_window_of(task, stage).has_value();
-        });
-  }
-
-  Task canonical_task(const FusedGroup& group, std::vector<std::string>& arguments) {
-    Task task{program_.sizes, {}, {}, {}};
-    std::map<std::string, std::string> names;
-    std::set<std::string> taken;
-    std::map<std::string, int> repeats;
-    const auto rename = [&](const std::string& original, const std::string& role) {
-      std::string name = role;
-      while (!taken.insert(name).second) {
-        name = role + std::to_string(++repeats[role] + 1);
-      }
-      return names[original] = name;
-    };
-    for (Stage stage : group.stages | std::views::transform([](const Stage* s) { return *s; })) {
-      const bool parts = multiplies_slices(stage) &&
-                         std::ranges::count(group.stages, stage.body[0].name(), &Stage::name) == 0;
-      const Expr body = stage.body;
-      stage.body = replace_reads(body, [&](const Expr& access) {
-        const std::string source = access.name() + (parts && access == body[1] ? " again" : "");
-        if (!names.contains(source)) {
-          Input input{tensors_.at(access.name()),
-                      !group.constant && constants_.contains(access.name())};
-          input.name = rename(source, input.constant ? "w" : "x");
-          task.inputs.push_back(std::move(input));
-          arguments.push_back(access.name());
-        }
-        return read(names.at(source), access.type(), access.operands());
-      });
-      stage.body = simplify(stage.body, ranges_of(task.sizes, stage));
-      stage.name = rename(stage.name, stage.name.substr(0, stage.name.find('_', 1)));
-      task.stages.push_back(std::move(stage));
-    }
-    task.outputs = {task.stages.back().name};
-    std::erase_if(task.sizes, [&](const Size& size) { return !uses_size(task, size.name); });
-    return task;
-  }
-
-  const Task& program_;
-  const Task& offer_;  ///< It says which intrinsics and methods schedules may use.
-  std::set<std::string> constants_;
-  std::map<std::string, Tensor> tensors_;
-  std::map<const Phase*, std::map<std::string, std::size_t>> numbers_;
-};
+}
 
 }  // namespace
 
@@ -153,9 +59,13 @@ Partition extract_tasks(Function function, const std::function<void()>& between_
                    .required = program.required,
                    .forbids_winograd = program.forbids_winograd,
                    .takes_bfloat16 = program.takes_bfloat16};
-  for (const auto pass :
-       {settle_literal_indices, remove_unused, fold_scales, choose_layouts, fold_views}) {
-    program = pass(std::move(program));
+  partition.rewrites = {"settle_literal_indices", "remove_unused", "fold_scales", kLayOut,
+                        "fold_views"};
+  for (const std::string& name : partition.rewrites) {
+    if (name == kLayOut) {
+      partition.layouts = choose_layouts(program);
+    }
+    program = rewrite(std::move(program), name, partition.layouts);
     between_passes();
   }
   partition.aliases = find_aliases(program);
@@ -168,11 +78,7 @@ Partition extract_tasks(Function function, const std::function<void()>& between_
     program.takes_bfloat16 = offer.takes_bfloat16;
     groups = chain_groups(program, std::move(groups));
   }
-  Extractor extractor(program, offer);
-  for (const FusedGroup& group : groups) {
-    between_passes();
-    extractor.add(group, group.constant ? partition.on_load : partition.on_run);
-  }
+  add_calls(groups, TaskMaker(program, offer), partition, between_passes);
   return partition;
 }
 

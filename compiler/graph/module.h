@@ -12,6 +12,7 @@ namespace tunefarm {
 struct Port {
   std::string name;  ///< The model's own.
   Tensor tensor;     ///< Nameless if it has no elements, since no function holds such a tensor.
+  std::map<std::size_t, std::string> axis_names = {};  ///< Those that the model gives an output.
 };
 
 /// Indices that come from data are clamped, so that no kernel strays. A check tells the caller that

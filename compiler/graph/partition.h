@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "compiler/graph/rewrites.h"
 #include "compiler/graph/views.h"
 
 namespace tunefarm {
@@ -23,6 +24,7 @@ struct TaskCall {
   std::vector<std::size_t> bands;  ///< Numbers of tasks that differ only in their ranges.
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
+  std::vector<std::string> stages = {};  ///< That it stands for, unless its function is one task.
 };
 
 /// Distinct tasks, and the calls of them in order.
@@ -36,12 +38,14 @@ struct Phase {
   std::vector<TaskCall> calls;
 };
 
-/// A function as calls of tasks. It also fixes every layout: a tensor lies as the task that writes
-/// it has its axes, and a change of layout is a task.
+/// A function as calls of tasks. They name the stages that it has once it has been through
+/// `rewrites`.
 struct Partition {
   Phase on_load = {};  ///< Folds constants. It runs once, so nothing tunes it.
   Phase on_run = {};
   Aliases aliases = {};
+  std::vector<std::string> rewrites = {};
+  Layouts layouts = {};  ///< For the rewrite kLayOut.
 };
 
 /// Whether both make the same calls of the same tasks.

@@ -14,9 +14,21 @@ Task remove_unused(Task program);
 ///   (sum(x * w) + b) * s + t   ->   sum(x * (w * s)) + (b * s + t)
 Task fold_scales(Task program);
 
-/// Stores the result of a product with constant weights with the weights' own axis last, so that
-/// vectors run along it, and lets later stages follow. For images, that is channels-last.
-Task choose_layouts(Task program);
+/// For some stages, the order in which their axes are to lie: {0, 2, 3, 1} is channels-last.
+using Layouts = std::map<std::string, std::vector<std::size_t>>;
+
+/// Puts the result of a product with constant weights with the weights' own axis last, so that
+/// vectors run along it, and lets later stages follow.
+Layouts choose_layouts(const Task& program);
+
+/// Throws InputError unless each is an order of the axes of a stage that is no output.
+Task lay_out(Task program, const Layouts& layouts);
+
+inline constexpr const char* kLayOut = "lay_out";
+
+/// Applies the one of that name. Plans are stored with these names, so a rewrite that is to give
+/// other stages takes a new one. Throws InputError.
+Task rewrite(Task program, const std::string& name, const Layouts& layouts);
 
 /// Whether it is a product with constant weights that matrix instructions can speed up: several
 /// rows share the weights, and the sum runs along the data's last axis.

@@ -74,6 +74,18 @@ struct Scope {
   }
 };
 
+std::map<std::size_t, std::string> axis_names_of(const onnx::ValueInfoProto& declared,
+                                                 const Tensor& actual) {
+  const auto& axes = declared.type().tensor_type().shape().dim();
+  std::map<std::size_t, std::string> names;
+  for (int axis = 0; axis < axes.size() && axes.size() == std::ssize(actual.shape); ++axis) {
+    if (!axes[axis].dim_param().empty()) {
+      names.emplace(axis, axes[axis].dim_param());
+    }
+  }
+  return names;
+}
+
 class Importer {
  public:
   Importer(onnx::ModelProto& model, const Path& folder)
@@ -100,7 +112,11 @@ class Importer {
       about(fmt::format("output '{}'", printable(name)),
             [&] { builder_.add_output(name, result(name, scope)); });
     }
-    return builder_.finish();
+    Module imported = builder_.finish();
+    for (int i = 0; i < graph.output_size(); ++i) {
+      imported.outputs[i].axis_names = axis_names_of(graph.output(i), imported.outputs[i].tensor);
+    }
+    return imported;
   }
 
  private:

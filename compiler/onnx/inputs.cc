@@ -53,12 +53,15 @@ void check_named(const std::vector<std::string>& symbolic, const Dimensions& dim
   }
   std::vector<std::string> missing = symbolic;
   std::erase_if(missing, [&](const std::string& name) { return dimensions.contains(name); });
+  advice::Entries to_give;
+  for (const std::string& name : missing) {
+    to_give.emplace_back(name, "N");
+  }
   if (!missing.empty()) {
     throw InputError(
         "its inputs have symbolic dimensions: {}\n  give each a size: {}\n"
         "  or a range that one library serves, as in {}",
-        quoted_list(missing),
-        join(missing, " ", [](const std::string& name) { return advice::entry("dim", name, "N"); }),
+        quoted_list(missing), advice::entries("dim", to_give),
         advice::entry("dim", missing.back(), "1..512"));
   }
 }

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "compiler/ir/intrinsic.h"
-#include "compiler/ir/sizes.h"
+#include "compiler/graph/extract.h"
+#include "compiler/graph/task_maker.h"
 #include "compiler/ir/text.h"
 #include "support/basics.h"
 #include "support/text.h"
@@ -25,139 +25,134 @@ bool overlap(const std::vector<Size>& one, const std::vector<Size>& other) {
   });
 }
 
+/// The call's tasks must be `whole`, over ranges that hold each of its sizes once.
+void check_bands(const Phase& phase, const TaskCall& call, const Task& whole) {
+  const auto is_within = [](const Size& own, const Size& all) {
+    return own.name == all.name && own.range.low >= all.range.low &&
+           own.range.high <= all.range.high;
+  };
+  const std::string wanted = to_text(whole);
+  double volume = 0;
+  for (auto at = call.bands.begin(); at != call.bands.end(); ++at) {
+    Task band = phase.tasks[*at].task;
+    const std::vector<Size> own = std::exchange(band.sizes, whole.sizes);
+    if (to_text(band) != wanted || !std::ranges::equal(own, whole.sizes, is_within)) {
+      throw InputError("its task is not what the model computes there");
+    }
+    const auto meets = [&](std::size_t other) {
+      return overlap(own, phase.tasks[other].task.sizes);
+    };
+    if (std::any_of(call.bands.begin(), at, meets)) {
+      throw InputError("the ranges of its tasks overlap");
+    }
+    volume += volume_of(own);
+  }
+  if (volume != volume_of(whole.sizes)) {
+    throw InputError("its tasks leave some of the model's sizes out");
+  }
+}
+
 /// Follows the calls in order, and knows the tensors that there are so far.
-class Wiring {
+class Replay {
  public:
-  Wiring(const Task& program, const Aliases& aliases)
-      : program_(program), aliases_(aliases), ranges_(ranges_of(program.sizes)) {
+  Replay(const Task& program, const Task& offer, const Aliases& aliases)
+      : program_(program), aliases_(aliases), maker_(program, offer) {
     for (const Input& input : program.inputs) {
-      tensors_.emplace(input.name, input);
+      is_loaded_.emplace(input.name, input.constant);
+    }
+    for (const Stage& stage : program.stages) {
+      stages_.emplace(stage.name, &stage);
     }
   }
 
-  void follow(const Phase& phase, bool is_loading) {
-    for (const TaskCall& call : phase.calls) {
-      about("the call for " + printable(join(call.outputs, ", ")), [&] {
-        check_bands(phase, call);
-        connect(phase.tasks[call.bands[0]].task, call, is_loading);
-      });
+  void follow(const Phase& phase, const TaskCall& call, bool is_loading) {
+    std::vector<std::string> arguments;
+    const Task whole = maker_.task_of({stages_of(call), is_loading}, arguments);
+    if (arguments != call.inputs) {
+      throw InputError("its inputs should be ({})", join(arguments, ", "));
+    }
+    check_bands(phase, call, whole);
+    if (is_loading && !whole.sizes.empty()) {
+      throw InputError("no size is known while the model loads");
+    }
+    for (std::size_t i = 0; i < arguments.size(); ++i) {
+      if (!is_loaded(arguments[i]) && (is_loading || whole.inputs[i].constant)) {
+        throw InputError("'{}' is not there yet when the model has loaded", arguments[i]);
+      }
+    }
+    if (aliases_.contains(call.outputs[0]) ||
+        !is_loaded_.emplace(call.outputs[0], is_loading).second) {
+      throw InputError("that is written already");
     }
   }
 
   void check_outputs() const {
-    std::set<std::string> written;
-    for (const std::string& name : program_.outputs) {
-      const Input& found = tensor_named(name);
-      if (found.constant || !written.insert(found.name).second ||
-          std::ranges::count(program_.inputs, found.name, &Input::name) > 0) {
-        throw InputError("no call of a run writes the output '{}'", name);
+    for (const std::string& output : program_.outputs) {
+      if (is_loaded(output)) {
+        throw InputError("no call of a run writes the output '{}'", output);
       }
-      check_same_bytes(*find_tensor(program_, name), found);
     }
   }
 
  private:
-  const Input& tensor_named(const std::string& name) const {
+  /// Otherwise each run has it. Throws InputError if neither.
+  bool is_loaded(const std::string& name) const {
     const auto alias = aliases_.find(name);
-    const auto found = tensors_.find(alias == aliases_.end() ? name : alias->second);
-    if (found == tensors_.end()) {
-      throw InputError("nothing has written '{}'", printable(name));
+    const auto found = is_loaded_.find(alias == aliases_.end() ? name : alias->second);
+    if (found == is_loaded_.end()) {
+      throw InputError("nothing has written '{}'", name);
     }
     return found->second;
   }
 
-  /// A task checks its own reads, so its tensors may have any shape that fills the same memory.
-  void check_same_bytes(const Tensor& wanted, const Tensor& found) const {
-    const auto is_same_at = [&](const SizeValues& values) {
-      const Ranges sizes = ranges_of(at_sizes({program_.sizes, {}, {}, {}}, values).sizes);
-      return most_bytes(wanted, sizes) == most_bytes(found, sizes);
-    };
-    if (wanted.type != found.type ||
-        !std::ranges::all_of(timing_sizes({program_.sizes, {}, {}, {}}), is_same_at) ||
-        most_bytes(wanted, ranges_) != most_bytes(found, ranges_)) {
-      throw InputError("'{}' is {}, where {} is needed", printable(found.name), type_text(found),
-                       type_text(wanted));
-    }
-  }
-
-  void check_bands(const Phase& phase, const TaskCall& call) const {
-    Task whole = phase.tasks[call.bands[0]].task;
-    for (auto& [name, range] : whole.sizes) {
-      if (!ranges_.contains(name)) {
-        throw InputError("the model has no size '{}'", name);
+  std::vector<const Stage*> stages_of(const TaskCall& call) const {
+    std::vector<const Stage*> found;
+    for (const std::string& name : call.stages) {
+      if (!stages_.contains(name)) {
+        throw InputError("the model has no stage '{}'", printable(name));
       }
-      range = ranges_.at(name);
+      found.push_back(stages_.at(name));
     }
-    const auto is_within = [](const Size& own, const Size& all) {
-      return own.name == all.name && own.range.low >= all.range.low &&
-             own.range.high <= all.range.high;
-    };
-    double volume = 0;
-    for (auto at = call.bands.begin(); at != call.bands.end(); ++at) {
-      Task band = phase.tasks[*at].task;
-      const std::vector<Size> own = std::exchange(band.sizes, whole.sizes);
-      const auto meets = [&](std::size_t other) {
-        return overlap(own, phase.tasks[other].task.sizes);
-      };
-      if (!std::ranges::equal(own, whole.sizes, is_within) ||
-          std::any_of(call.bands.begin(), at, meets) ||
-          (at != call.bands.begin() && to_text(band) != to_text(whole))) {
-        throw InputError("its tasks are not one task over separate ranges of the model's sizes");
-      }
-      volume += volume_of(own);
+    if (found.empty() || call.outputs != std::vector{found.back()->name}) {
+      throw InputError("that is not the last of its stages");
     }
-    if (volume != volume_of(whole.sizes)) {
-      throw InputError("its tasks leave some of the model's sizes out");
-    }
-  }
-
-  void check_declarations(const Task& task) const {
-    for (const auto& used : task.intrinsics) {
-      const auto is_it = [&](const auto& own) { return identity_of(*own) == identity_of(*used); };
-      if (std::ranges::none_of(program_.intrinsics, is_it)) {
-        throw InputError("it declares {}, which the model does not", identity_of(*used));
-      }
-    }
-  }
-
-  void connect(const Task& task, const TaskCall& call, bool is_loading) {
-    check_declarations(task);
-    if (call.inputs.size() != task.inputs.size() || call.outputs.size() != task.outputs.size()) {
-      throw InputError("its task has {} and {}", counted(std::ssize(task.inputs), "input"),
-                       counted(std::ssize(task.outputs), "output"));
-    }
-    if (is_loading && !task.sizes.empty()) {
-      throw InputError("no size is known while the model loads");
-    }
-    for (std::size_t i = 0; i < call.inputs.size(); ++i) {
-      const Input& found = tensor_named(call.inputs[i]);
-      check_same_bytes(task.inputs[i], found);
-      if ((is_loading || task.inputs[i].constant) && !found.constant) {
-        throw InputError("'{}' changes from run to run, where a constant is needed", found.name);
-      }
-    }
-    for (std::size_t i = 0; i < call.outputs.size(); ++i) {
-      Input output{*find_tensor(task, task.outputs[i]), is_loading};
-      output.name = call.outputs[i];
-      if (aliases_.contains(output.name) || !tensors_.emplace(output.name, output).second) {
-        throw InputError("there is a '{}' already", printable(output.name));
-      }
-    }
+    return found;
   }
 
   const Task& program_;
   const Aliases& aliases_;
-  Ranges ranges_;
-  std::map<std::string, Input> tensors_;
+  TaskMaker maker_;
+  std::map<std::string, const Stage*> stages_;
+  std::map<std::string, bool> is_loaded_;
 };
 
 }  // namespace
 
-void check_fit(const Partition& partition, const Task& program) {
-  Wiring wiring(program, partition.aliases);
-  wiring.follow(partition.on_load, true);
-  wiring.follow(partition.on_run, false);
-  wiring.check_outputs();
+void check_fit(const Partition& partition, const Function& function,
+               const std::function<void()>& between_steps) {
+  if (function.is_one_task) {
+    if (partition != extract_tasks(function)) {
+      throw InputError("its task is not the one in the file");
+    }
+    return;
+  }
+  Task program = function.body;
+  for (const std::string& name : partition.rewrites) {
+    program = rewrite(std::move(program), name, partition.layouts);
+    between_steps();
+  }
+  if (!std::ranges::includes(find_aliases(program), partition.aliases)) {
+    throw InputError("it has an alias that is not the same memory");
+  }
+  Replay replay(program, function.body, partition.aliases);
+  for (const Phase* phase : {&partition.on_load, &partition.on_run}) {
+    for (const TaskCall& call : phase->calls) {
+      about("the call for " + printable(join(call.outputs, ", ")),
+            [&] { replay.follow(*phase, call, phase == &partition.on_load); });
+      between_steps();
+    }
+  }
+  replay.check_outputs();
 }
 
 }  // namespace tunefarm

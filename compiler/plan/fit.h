@@ -1,14 +1,19 @@
 #pragma once
 
+#include <functional>
+
+#include "compiler/graph/module.h"
 #include "compiler/graph/partition.h"
 
 namespace tunefarm {
 
-/// Throws InputError unless `partition` can stand in for `program`: every call reads tensors that
-/// are there by then, in their types and within their bytes; a call's bands cover each size once;
-/// the outputs are all written; and no task brings a declaration of its own.
+/// Throws InputError unless `partition` computes just what `function` does, wherever it came from.
 ///
-/// That makes it safe to lay out. Only running it shows that it computes the same.
-void check_fit(const Partition& partition, const Task& program);
+/// It replays the partition's rewrites and layouts, and makes each call's task anew from the stages
+/// that the call stands for. So a plan decides how the work is cut up, and brings no arithmetic of
+/// its own. `between_steps` lets a caller give way to others.
+void check_fit(
+    const Partition& partition, const Function& function,
+    const std::function<void()>& between_steps = [] {});
 
 }  // namespace tunefarm

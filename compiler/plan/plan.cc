@@ -1,6 +1,6 @@
 #include "compiler/plan/plan.h"
 
-#include <ranges>
+#include <fmt/format.h>
 
 #include "compiler/ir/text.h"
 #include "compiler/schedule/schedule.h"
@@ -51,6 +51,7 @@ std::string phase_text(const Phase& phase, const Plan* with_schedules) {
     const auto key = [&](std::size_t band) { return phase.tasks[band].key; };
     text += fmt::format("call {} = {} ({})\n", join(call.outputs, ", "),
                         join(call.bands, ", ", key), join(call.inputs, ", "));
+    text += call.stages.empty() ? "" : field_line("  ", "stages", join(call.stages, " "));
   }
   return text;
 }
@@ -110,6 +111,9 @@ TaskCall read_call(FieldReader& reader, const std::map<std::string, std::size_t>
     }
     call.bands.push_back(numbers.at(key));
   }
+  if (reader.next_is("stages")) {
+    call.stages = split_text(reader.field("stages"), " \t");
+  }
   return call;
 }
 
@@ -134,6 +138,21 @@ Phase read_phase(FieldReader& reader, Plan* with_schedules) {
     throw InputError("{}: the calls end, and none is of the task {}", reader.here(), idle->key);
   }
   return phase;
+}
+
+Layouts read_layouts(FieldReader& reader) {
+  Layouts layouts;
+  while (reader.next_is("layout")) {
+    const std::vector<std::string> words = split_text(reader.field("layout"), " \t");
+    std::vector<std::size_t> order;
+    for (std::size_t i = 1; i < words.size(); ++i) {
+      order.push_back(parse_integer(words[i]).value_or(-1));
+    }
+    if (order.empty() || !layouts.emplace(words[0], order).second) {
+      throw InputError("{}: give each layout once, as in 'layout conv_1 0 2 3 1'", reader.here());
+    }
+  }
+  return layouts;
 }
 
 Aliases read_aliases(FieldReader& reader) {
@@ -165,7 +184,11 @@ Task read_keyed_task(FieldReader& reader, const std::string& key) {
 
 std::string to_text(const Plan& plan) {
   const Partition& partition = plan.partition;
-  std::string text = heading_of(plan) + "function main\n";
+  std::string text = heading_of(plan) + "function main\n" +
+                     field_line("", "rewrites", join(partition.rewrites, " "));
+  for (const auto& [stage, order] : partition.layouts) {
+    text += fmt::format("layout {} {}\n", stage, fmt::join(order, " "));
+  }
   for (const auto& [name, tensor] : partition.aliases) {
     text += fmt::format("alias {} = {}\n", name, tensor);
   }
@@ -185,6 +208,8 @@ Plan read_plan(FieldReader& reader) {
   if (reader.field("function") != "main") {
     throw InputError("{}: expected 'function main'", reader.here());
   }
+  plan.partition.rewrites = split_text(reader.field("rewrites"), " \t");
+  plan.partition.layouts = read_layouts(reader);
   plan.partition.aliases = read_aliases(reader);
   reader.field("on_load");
   plan.partition.on_load = read_phase(reader, nullptr);

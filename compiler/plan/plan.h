@@ -36,8 +36,8 @@ struct PlannedSchedule {
   bool overrules(const std::string& winner) const;
 };
 
-/// Every decision about one model on one target. It holds the tasks themselves and not the rules
-/// that made them, so it compiles to the same kernels whatever becomes of those rules.
+/// Every decision about one model on one target. It holds what was decided and not the rules
+/// that did, so it compiles to the same kernels whatever rules a later release has.
 struct Plan {
   PlanSubject subject;
   Target target;

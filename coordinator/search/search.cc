@@ -43,10 +43,11 @@ std::string obstacle_to_finals(const Phase& run, const Workload& workload, const
   return workload.tasks.size() < run.tasks.size() ? "the job has only some of its tasks" : "";
 }
 
-/// Nothing if a job on `program` cannot follow it.
-std::optional<Plan> fitting_plan(const db::PlanRecord& stored, const Task& program) try {
+/// Nothing if a job on `function` cannot follow it.
+std::optional<Plan> fitting_plan(const db::PlanRecord& stored, const Function& function,
+                                 const std::function<bool()>& may_go_on) try {
   Plan plan = parse_plan(stored.text);
-  check_fit(plan.partition, program);
+  check_fit(plan.partition, function, may_go_on);
   return plan;
 } catch (const InputError&) {
   return std::nullopt;
@@ -63,9 +64,10 @@ Workload planned_workload(const db::JobRecord& job, Task program, const FindPlan
                                 kGeneratorVersion};
   const auto stored = find_plan ? find_plan(plan.subject.model) : std::nullopt;
   may_go_on();
-  std::optional<Plan> earlier = stored ? fitting_plan(*stored, program) : std::nullopt;
+  Function function{std::move(program), job.is_one_task};
+  std::optional<Plan> earlier = stored ? fitting_plan(*stored, function, may_go_on) : std::nullopt;
   if (!stored || !earlier) {
-    plan.partition = extract_tasks({std::move(program), job.is_one_task}, may_go_on);
+    plan.partition = extract_tasks(std::move(function), may_go_on);
     return workload;
   }
   plan.partition = std::move(earlier->partition);

@@ -174,6 +174,8 @@ Envelope Desk::answer_once(const Envelope& request) {
       return plans(archive_, request.find_plans());
     case Envelope::kImportPlans:
       return done(import_plans(archive_, request.import_plans()));
+    case Envelope::kForgetPlan:
+      return done(archive_.forget_plan(request.forget_plan().place()) ? 1 : 0);
     case Envelope::kPrune:
       if (const double age = request.prune().age_seconds(); age >= 0 && age < 1e10) {
         return done(archive_.prune_trials(Seconds(age)));

@@ -4,7 +4,6 @@ create table tunefarm.plans (
   target text not null,
   device text not null,
   source text not null,  -- The fingerprint of the model's file.
-  tasks text[] not null,  -- The keys of those that a run calls.
   text text not null,
   job bigint references tunefarm.jobs,  -- The last that wrote it. Null if it was imported.
   place text collate "C" generated always as (model || '/' || target || '/' || device) stored,

@@ -7,15 +7,21 @@ tunefarm.tune("model.onnx", "model.so")
 """
 
 from tunefarm.errors import Error, InputError
+from tunefarm.farm import Farm, compile, lookup, tune
+from tunefarm.job import Job
 from tunefarm.model import Model, Port, load
-from tunefarm.tuning import Compiled, Progress, Task, Tuned, compile, lookup, tune
+from tunefarm.progress import Progress
+from tunefarm.results import Compiled, Gain, Task, Tuned
 
 __version__ = "0.1.0"
 
 __all__ = [
     "Compiled",
     "Error",
+    "Farm",
+    "Gain",
     "InputError",
+    "Job",
     "Model",
     "Port",
     "Progress",

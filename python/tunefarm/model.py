@@ -1,30 +1,16 @@
 """Runs a compiled library. This needs only NumPy."""
 
-import ctypes as c
+import functools
 import os
-import weakref
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from tunefarm.dlpack import DataType, Tensor, view_of
-from tunefarm.errors import Error, InputError
-from tunefarm.loader import open_library
-
-Array = NDArray[Any]
-
-
-class TensorInfo(c.Structure):
-    _fields_ = (
-        ("name", c.c_char_p),
-        ("dtype", DataType),
-        ("ndim", c.c_int32),
-        ("shape", c.POINTER(c.c_int64)),
-    )
+from tunefarm._runtime import Executable, Tensor
+from tunefarm.errors import InputError
+from tunefarm.tensors import KINDS, readable, writable
 
 
 @dataclass(frozen=True)
@@ -33,36 +19,52 @@ class Port:
 
     name: str
     shape: list[int | str | None]
-    """An input's open extent is its name, and an output's is None."""
+    """An open extent is its name, or None if the library has no name for it."""
     dtype: np.dtype[Any]
+    ranges: dict[str, tuple[int, int]] = field(default_factory=dict)
+    """Both ends of each of those names."""
 
     @property
     def type(self) -> str:
-        return f"tensor({'float' if self.dtype == np.float32 else self.dtype.name})"
+        names = {"float32": "float", "float64": "double"}
+        return f"tensor({names.get(self.dtype.name, self.dtype.name)})"
 
 
-class Model:
-    """A loaded library. Any number of threads may run it at once, and none holds the GIL."""
+def port_of(
+    name: str, code: int, bits: int, shape: list[int], axes: dict[int, tuple[str, int, int]]
+) -> Port:
+    extents: list[int | str | None] = [None if extent < 0 else extent for extent in shape]
+    for axis, (dimension, _, _) in axes.items():
+        extents[axis] = dimension
+    ranges = {dimension: (low, high) for dimension, low, high in axes.values()}
+    return Port(name, extents, np.dtype(f"{KINDS[code]}{bits // 8}"), ranges)
 
-    def __init__(
-        self, path: str | os.PathLike[str], *, threads: int = 0, gpu: int | None = None
-    ) -> None:
-        self._api = api = open_library(Path(path).resolve())
-        self._handle = c.c_void_p()
-        self._check(
-            api.tunefarm_load(threads, c.byref(self._handle))
-            if gpu is None
-            else api.tunefarm_load_on_gpu(gpu, c.byref(self._handle))
-        )
-        weakref.finalize(self, api.tunefarm_unload, self._handle).atexit = False
-        self._inputs = self._ports("input")
-        self._outputs = self._ports("output")
+
+class Session:
+    """Answers as ONNX Runtime's does. Any number of threads may run it, and none holds the GIL."""
+
+    _executable: Executable
+
+    @functools.cached_property
+    def _ports(self) -> tuple[list[Port], list[Port]]:
+        self._executable.threads()  # This loads it, while other threads go on.
+        inputs, outputs = self._executable.inputs(), self._executable.outputs()
+        return [port_of(*one) for one in inputs], [port_of(*one) for one in outputs]
 
     def get_inputs(self) -> list[Port]:
-        return list(self._inputs)
+        return list(self._ports[0])
 
     def get_outputs(self) -> list[Port]:
-        return list(self._outputs)
+        return list(self._ports[1])
+
+    @property
+    def dims(self) -> dict[str, tuple[int, int]]:
+        """Both ends of each open dimension of the inputs."""
+        return {name: ends for port in self._ports[0] for name, ends in port.ranges.items()}
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the shared library, whole or not at all."""
+        self._executable.save(path)
 
     def run(
         self,
@@ -78,87 +80,44 @@ class Model:
         """
         if not isinstance(input_feed, Mapping) or run_options is not None:
             raise TypeError("run takes a dictionary of inputs by name, and no run options")
+        input_ports, output_ports = self._ports
         results = dict(out or {})
-        wanted = list(output_names or (port.name for port in self._outputs))
-        check_names("input", input_feed, self._inputs)
-        check_names("output", [*wanted, *results], self._outputs)
-        if missing := [port.name for port in self._inputs if port.name not in input_feed]:
+        wanted = list(output_names or (port.name for port in output_ports))
+        check_names("input", input_feed, input_ports)
+        check_names("output", [*wanted, *results], output_ports)
+        if missing := [port.name for port in input_ports if port.name not in input_feed]:
             raise InputError(f"these inputs are missing: {', '.join(missing)}")
-        owners: list[object] = []
-        inputs = tensors(self._inputs, input_feed, owners, writable=False)
-        for index, port in enumerate(self._outputs):
+        inputs = [tensor_for(port, input_feed[port.name], readable) for port in input_ports]
+        for index, port in enumerate(output_ports):
             if port.name not in results:
-                results[port.name] = np.empty(self._output_shape(index, inputs), port.dtype)
-        outputs = tensors(self._outputs, results, owners, writable=True)
-        self._check(
-            self._api.tunefarm_run(
-                self._handle, inputs, c.c_size_t(len(inputs)), outputs, c.c_size_t(len(outputs))
-            )
-        )
+                shape = self._executable.output_shape(inputs, index)
+                results[port.name] = np.empty(shape, port.dtype)
+        outputs = [tensor_for(port, results[port.name], writable) for port in output_ports]
+        self._executable.run(inputs, outputs)
         return [results[name] for name in wanted]
 
-    def _check(self, status: int) -> None:
-        if status != 0:
-            message = self._api.tunefarm_last_error().decode(errors="replace")
-            raise (InputError if status == 1 else Error)(message)
 
-    def _ports(self, kind: str) -> list[Port]:
-        describe = getattr(self._api, f"tunefarm_{kind}")
-        describe.restype = c.POINTER(TensorInfo)
-        ports: list[Port] = []
-        while found := describe(self._handle, c.c_size_t(len(ports))):
-            info = found.contents
-            shape = info.shape[: info.ndim] if info.ndim else []
-            for axis, extent in enumerate(shape):
-                if extent < 0:
-                    shape[axis] = self._dimension(len(ports), axis) if kind == "input" else None
-            ports.append(Port(info.name.decode(errors="replace"), shape, info.dtype.numpy()))
-        return ports
-
-    def _dimension(self, index: int, axis: int) -> str:
-        describe = self._api.tunefarm_input_dimension
-        describe.restype = c.POINTER(c.c_char_p)  # Its name comes first.
-        return str(describe(self._handle, c.c_size_t(index), axis)[0].decode(errors="replace"))
-
-    def _output_shape(self, index: int, inputs: "c.Array[Tensor]") -> list[int]:
-        declared = self._outputs[index].shape
-        shape = (c.c_int64 * len(declared))(*(n if isinstance(n, int) else 0 for n in declared))
-        if None in declared:
-            where = (inputs, c.c_size_t(len(inputs)), c.c_size_t(index), shape)
-            self._check(self._api.tunefarm_output_shape(self._handle, *where))
-        return shape[:]
-
-
-def check_names(kind: str, names: Sequence[str] | Mapping[str, Any], ports: Sequence[Port]) -> None:
+def check_names(kind: str, names: Iterable[str], ports: Sequence[Port]) -> None:
     known = [port.name for port in ports]
     for name in names:
         if name not in known:
             raise InputError(f"there is no {kind} {name!r}; the {kind}s are: {', '.join(known)}")
 
 
-def from_python(value: Any, dtype: np.dtype[Any]) -> Array:
-    """A number, or nested lists of them."""
-    array = np.array(value).astype(dtype)
-    if dtype.kind != "f" and not np.array_equal(array, value):
-        raise InputError(f"{dtype} cannot hold all its numbers")
-    return array
+def tensor_for(port: Port, value: Any, prepare: Callable[[Any, np.dtype[Any]], object]) -> Tensor:
+    try:
+        return Tensor(prepare(value, port.dtype), prepare is writable)
+    except (ValueError, BufferError) as error:
+        raise InputError(f"{port.name!r}: {error}") from None
 
 
-def tensors(
-    ports: Sequence[Port], values: Mapping[str, Any], owners: list[object], *, writable: bool
-) -> "c.Array[Tensor]":
-    views = (Tensor * len(ports))()
-    for index, port in enumerate(ports):
-        value = values[port.name]
-        try:
-            is_plain = isinstance(value, list | int | float) and not writable
-            views[index], owner = view_of(
-                from_python(value, port.dtype) if is_plain else value, writable=writable
-            )
-        except (ValueError, BufferError) as error:
-            raise InputError(f"{port.name!r}: {error}") from None
-        owners.append(owner)
-    return views
+class Model(Session):
+    """A loaded library."""
+
+    def __init__(
+        self, path: str | os.PathLike[str], *, threads: int = 0, gpu: int | None = None
+    ) -> None:
+        self._executable = Executable.load(path, threads, gpu)
 
 
 def load(path: str | os.PathLike[str], *, threads: int = 0, gpu: int | None = None) -> Model:

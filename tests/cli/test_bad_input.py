@@ -177,6 +177,6 @@ def test_a_full_disk(workspace, cnn):
 
     complaint = on_small_disk("64k", "compile", cnn, "-o", "disk/m.so")
     assert complaint == "error: cannot write disk/m.so: No space left on device\n"
-    assert "no space: the disk of disk/state" in on_small_disk(
+    assert f"no space: the disk of {workspace.folder}/disk/state" in on_small_disk(
         "8m", "tune", cnn, "--state", "disk/state"
     )

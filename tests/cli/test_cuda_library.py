@@ -71,7 +71,8 @@ class Pending:
             self.gpu.call("cuEventCreate", c.byref(event), 0)
             self.gpu.call("cuEventRecord", event, self.gpu.stream)
             self.gpu.call("cuStreamWaitEvent", c.c_void_p(stream), event, 0)
-        return new_capsule(c.addressof(self.placed[0]), b"dltensor", None)
+        self.managed = c.create_string_buffer(bytes(self.placed[0]) + bytes(16))  # No deleter.
+        return new_capsule(c.addressof(self.managed), b"dltensor", None)
 
 
 new_capsule = c.PYFUNCTYPE(c.py_object, c.c_void_p, c.c_char_p, c.c_void_p)(

@@ -2,20 +2,18 @@
 
 import json
 import re
-import subprocess
 
-from bench.harness import BUILD
 from tests.cli.lasting import LastingFarm, product
-from tests.conftest import ROOT
+from tests.conftest import build_example
 
 
 def sources(result):
     return {task["source"] for task in result["tasks"]}
 
 
-def test_the_api_and_the_installed_library_give_what_compile_uses(workspace, cnn):
+def test_the_api_and_the_installed_library_give_the_shared_winners(workspace, cnn):
     farm = LastingFarm(workspace)
-    missed = farm.json("compile", cnn, "-o", "m.so", "--queue-missing", "--budget", "2s")
+    missed = farm.json("compile", cnn, "-o", "m.so", "--queue-missing", "--budget", "4s")
     assert sources(missed) == {"default"}
     farm.run("watch", missed["queued"])
     best = farm.json("compile", cnn, "-o", "m.so", "--queue-missing", "--strict")
@@ -29,6 +27,10 @@ def test_the_api_and_the_installed_library_give_what_compile_uses(workspace, cnn
     )
     assert answer == farm.api(f"lookup?target={target.replace(' ', '+')}&keys={','.join(keys)}")
     *found, unknown = answer["tasks"]
+    farm.run("export", "-o", "all.txt")  # Without its plan, the model has the shared winners.
+    shared = (workspace.folder / "all.txt").read_text().partition("\nplan 1\n")[0]
+    (workspace.folder / "all.txt").write_text(shared + "end\n")
+    best = workspace.json("best", cnn, "--schedules", "all.txt")
     fields = ("key", "source", "schedule", "device", "default_ms", "best_ms")
     assert [[t[f] for f in fields] for t in found] == [
         [t[f] for f in fields] for t in best["tasks"]
@@ -40,23 +42,7 @@ def test_the_api_and_the_installed_library_give_what_compile_uses(workspace, cnn
     assert farm.fetch("api/v1/jobs", b"{}")[0] == 405
     assert farm.fetch("api/v1/jobs/7")[0] == 404
 
-    prefix, build = workspace.folder / "prefix", workspace.folder / "example"
-    for command in (
-        ("--install", BUILD, "--prefix", prefix),
-        (
-            "-S",
-            ROOT / "examples/lookup",
-            "-B",
-            build,
-            "-G",
-            "Ninja",
-            f"-DCMAKE_PREFIX_PATH={prefix}",
-            "-DCMAKE_CXX_COMPILER=clang++-19",
-        ),
-        ("--build", build),
-    ):
-        subprocess.run(["cmake", *command], check=True, capture_output=True)
-    example = {"program": build / "lookup"}
+    example = {"program": build_example(workspace, "lookup")}
     printed = workspace.run(farm.endpoint, farm.access("read-only")[3], target, *keys, **example)
     assert all(task["schedule"] in printed for task in found)
     assert f"{keys[-1]}: default" in printed
@@ -95,7 +81,7 @@ def test_winners_move_through_a_file_and_give_the_same_bytes(workspace, cnn):
     assert workspace.json("export", "-o", "all.txt")["winners"] == 5
     text = content("all.txt").decode()
     keys = [line for line in text.splitlines() if line.startswith("key ")]
-    assert text.startswith("tunefarm-schedules 1\n")
+    assert text.startswith("tunefarm-schedules 2\n")
     assert keys == sorted(keys)
 
     saved = "\ufeff# ours\n" + text.replace("  ", "\t").replace("\n", " \r\n\r\n")
@@ -123,7 +109,7 @@ def test_winners_move_through_a_file_and_give_the_same_bytes(workspace, cnn):
 
     for damaged, complaint in (
         (text[: len(text) // 2].rsplit("\n", 1)[0], "it is cut short"),
-        (text.replace("schedules 1", "schedules 2"), "from a newer release"),
+        (text.replace("schedules 2", "schedules 3"), "from a newer release"),
         (text.replace("[24, 64]", "[25, 64]"), "was changed"),
         (text.replace("best_ms ", "best_ms -", 1), "'best_ms' needs a positive number"),
         (text.replace("| vectorize ", "| vectorize no", 1), "the winner of"),

@@ -173,7 +173,7 @@ def test_batch_norm_folds_away_and_shares_tasks_with_a_plain_bias(workspace):
 
 
 def test_task_keys_stay_the_same(workspace, cnn):
-    """Stored trials hang on these. A change needs a new kExtractionVersion."""
+    """Models share trials by these, so only a new rule should change them."""
     listed = workspace.json("tasks", cnn)
     assert listed["extraction"] == 4
     assert [task["key"] for task in listed["tasks"]] == [

@@ -97,6 +97,7 @@ def test_a_job_mends_an_import_with_a_false_time_and_an_admin_can_forget_one(wor
     assert "say whose" in farm.run("forget", key="admin", status=2)
     assert farm.json("forget", "--task", task["key"][:8], key="admin")["forgotten"] == 1
     assert stored()["source"] == "default"
+    assert farm.json("forget", model, key="admin") == {"forgotten": 0, "plans": 1}
     assert "no such winner" in farm.run("forget", model, key="admin", status=2)
 
 

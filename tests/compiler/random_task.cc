@@ -12,9 +12,9 @@ Expr element(const Tensor& tensor, const std::vector<Expr>& indices) {
   return read(tensor.name, tensor.type, indices);
 }
 
-class TaskMaker {
+class TaskInventor {
  public:
-  TaskMaker(Dice& dice, std::int64_t largest)
+  TaskInventor(Dice& dice, std::int64_t largest)
       : dice_(dice),
         largest_(largest),
         type_(dice.one_in(4) ? dice.pick<Type>(
@@ -29,11 +29,12 @@ class TaskMaker {
       shape[dice_.between(0, std::ssize(shape) - 1)] = variable("m");
     }
     Tensor last = input(shape, false);
-    using Maker = Stage (TaskMaker::*)(const Tensor&);
-    const std::vector<Maker> makers{
-        &TaskMaker::pointwise, &TaskMaker::pointwise, &TaskMaker::product,   &TaskMaker::product,
-        &TaskMaker::stencil,   &TaskMaker::fold,      &TaskMaker::transpose, &TaskMaker::reshape,
-        &TaskMaker::centre,    &TaskMaker::choose};
+    using Maker = Stage (TaskInventor::*)(const Tensor&);
+    const std::vector<Maker> makers{&TaskInventor::pointwise, &TaskInventor::pointwise,
+                                    &TaskInventor::product,   &TaskInventor::product,
+                                    &TaskInventor::stencil,   &TaskInventor::fold,
+                                    &TaskInventor::transpose, &TaskInventor::reshape,
+                                    &TaskInventor::centre,    &TaskInventor::choose};
     for (std::int64_t stages = dice_.between(1, 4); stages > 0; --stages) {
       last = add((this->*dice_.pick(makers))(last));
     }
@@ -182,7 +183,7 @@ class TaskMaker {
 }  // namespace
 
 Task random_task(Dice& dice, std::int64_t largest) {
-  return TaskMaker(dice, largest).make();
+  return TaskInventor(dice, largest).make();
 }
 
 std::vector<std::vector<std::int64_t>> sizes_to_try(const Task& task, Dice& dice) {

@@ -2,6 +2,7 @@
 
 #include <ranges>
 
+#include "compiler/graph/task_maker.h"
 #include "compiler/ir/text.h"
 #include "coordinator/limits.h"
 #include "tests/coordinator/fixture.h"
@@ -50,7 +51,8 @@ class Planning : public CoordinatorTest {
   }
 
   db::WinnerRecord& winner(std::size_t task) {
-    return *std::ranges::find(stored_.winners, row().tasks.at(task), &db::WinnerRecord::task);
+    return *std::ranges::find(stored_.winners, plan().partition.on_run.keys().at(task),
+                              &db::WinnerRecord::task);
   }
 
   std::map<std::string, std::string> fast_;  ///< By task.
@@ -94,7 +96,7 @@ TEST_F(Planning, OneModelsFinalsLeaveTheSharedWinnerAndAnotherModelsPlanAlone) {
   program_.replace(program_.find("= sum(k < 64) small_1"), 5, "= maximum");
   set_time_of_the_fast_in_model(5);
   const wire::JobStatus status = next_job(30);
-  ASSERT_EQ(row().tasks[0], first.tasks[0]);
+  ASSERT_EQ(plan().partition.on_run.keys()[0], parse_plan(first.text).partition.on_run.keys()[0]);
   EXPECT_NE(planned(0).schedule, shared);
   EXPECT_TRUE(planned(0).overrules(shared));
   EXPECT_EQ(status.tasks(0).best_ms(), 1);
@@ -149,13 +151,14 @@ TEST_F(Planning, AnImportedOrOlderChoiceStaysOnlyIfItIsTimedAndNoSlowerThanTheDe
 
 TEST_F(Planning, AJobForSomeTasksKeepsTheOtherEntriesButNoUnprovenChoice) {
   choose_defaults();
-  further_.add_only(row().tasks[0]);
+  further_.add_only(plan().partition.on_run.keys()[0]);
   ASSERT_EQ(next_job(2).tasks_size(), 1);
   EXPECT_TRUE(planned(1).overrules(winner(1).schedule));
 
   row().imported = true;
   next_job(2);
-  EXPECT_THAT(plan().schedules, testing::ElementsAre(testing::Key(row().tasks[0])));
+  EXPECT_THAT(plan().schedules,
+              testing::ElementsAre(testing::Key(plan().partition.on_run.keys()[0])));
 }
 
 TEST_F(Planning, JobsThatRunTogetherOnOneModelKeepEachOthersEntries) {
@@ -191,19 +194,27 @@ TEST_F(Planning, APlanIsStoredAtTheOpeningAndAgainBeforeAnyEndIsShown) {
 }
 
 TEST_F(Planning, AJobFollowsAStoredPartitionThatTodaysRulesWouldNotMakeIfItFits) {
-  const auto store_as_one_task = [&](const std::string& program) {
+  const auto store_as_one_task = [&](const std::string& text) {
+    const Task program = parse_task(text);
+    FusedGroup all;
+    TaskCall call{{0}, {}, program.outputs};
+    for (const Stage& stage : program.stages) {
+      all.stages.push_back(&stage);
+      call.stages.push_back(stage.name);
+    }
+    const Task task = TaskMaker(program, program).task_of(all, call.inputs);
     stored_.plans[key_of(parse_task(kProgram))] =
         plan_record({{.model = key_of(parse_task(kProgram))},
                      parse_target(target_),
                      "another chip",
                      1,
-                     extract_tasks({parse_task(program), true})})
+                     {.on_run = {{{task, key_of(task)}}, {call}}}})
             .value();
   };
   store_as_one_task(kProgram);
   const wire::JobStatus status = next_job(3);
   ASSERT_EQ(status.tasks_size(), 1);
-  EXPECT_THAT(row().tasks, testing::ElementsAre(status.tasks(0).key()));
+  EXPECT_THAT(plan().partition.on_run.keys(), testing::ElementsAre(status.tasks(0).key()));
   EXPECT_EQ(row().device, "chip");
 
   store_as_one_task(many_products(1));

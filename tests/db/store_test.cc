@@ -57,10 +57,9 @@ class StoreTest : public testing::Test {
   }
 
   static Batch planned(const std::string& model, const std::string& device, std::string text) {
-    return {
-        .job = 7,
-        .setting = kSetting,
-        .plan = {{model, kSetting.target, device, "file of " + model, std::move(text), {"key"}}}};
+    return {.job = 7,
+            .setting = kSetting,
+            .plan = {{model, kSetting.target, device, "file of " + model, std::move(text)}}};
   }
 
   static inline const Setting kSetting{"x86-64-v3 threads=1", "chip", 1};
@@ -235,14 +234,14 @@ TEST_F(StoreTest, AnImportedPlanIsCheckedAndReplacesOnlyAnotherImport) {
   EXPECT_THAT(complaint_of<InputError>([&] { import(""); }), HasSubstr("impossible model"));
 }
 
-TEST_F(StoreTest, ForgettingAWinnerDeletesItsDevicesPlansThatHaveItsTaskAndPruningNone) {
+TEST_F(StoreTest, APlanGoesOnlyWhenItIsForgottenItself) {
   Batch unrelated = planned("n", "chip", "unrelated");
-  unrelated.plan.value().tasks = {"other"};
   unrelated.standing.state = "done";
   opened().commit({winner("best", 1, ""), planned("m", "chip", "forgotten"),
                    planned("m", "other chip", "elsewhere"), unrelated});
   archive().prune_trials(Seconds(0));
   EXPECT_EQ(archive().forget_winners(winner("best", 1, "").winners), 1);
+  EXPECT_TRUE(archive().forget_plan(archive().find_plans("m", "", "", 1).at(0).place));
   EXPECT_EQ(query("select string_agg(text, ' ' order by text) from plans"), "elsewhere unrelated");
 }
 

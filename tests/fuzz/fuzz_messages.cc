@@ -1,10 +1,10 @@
 // libFuzzer on the coordinator's message handlers, down to a real PostgreSQL, and on the texts that
 // come with a farm: exports, and the body of a lookup.
 
-#include "cli/schedule_file.h"
 #include "coordinator/service/views.h"
 #include "db/private_server.h"
 #include "db/session.h"
+#include "engine/winners/export_file.h"
 #include "tests/fuzz/message_rig.h"
 
 namespace {
@@ -30,10 +30,9 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   const std::string input(reinterpret_cast<const char*>(data), size);
   try {
     if (input.starts_with("tunefarm-schedules")) {
-      using namespace tunefarm::cli;
-      const std::string text = schedule_file_text(parse_schedule_file(input));
-      tunefarm::ensure(schedule_file_text(parse_schedule_file(text)) == text,
-                       "an export round-trips");
+      using namespace tunefarm::engine;
+      const std::string text = export_text(parse_export(input));
+      tunefarm::ensure(export_text(parse_export(text)) == text, "an export round-trips");
       return 0;
     }
     if (input.starts_with('{')) {

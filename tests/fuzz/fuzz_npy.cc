@@ -1,17 +1,17 @@
 // Any bytes are refused with InputError, or give an array that survives writing and reading.
 
-#include "cli/npy.h"
+#include "engine/running/npy.h"
 #include "support/error.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   using namespace tunefarm;
-  cli::Array array;
+  Array array;
   try {
-    array = cli::parse_npy({data, size});
+    array = engine::parse_npy({data, size});
   } catch (const InputError&) {
     return 0;
   }
-  const cli::Array again = cli::parse_npy(cli::to_npy(array));
+  const Array again = engine::parse_npy(engine::to_npy(array));
   ensure(again.shape == array.shape && again.bytes == array.bytes, "an array reads back");
   return 0;
 }

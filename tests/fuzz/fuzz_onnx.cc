@@ -8,6 +8,7 @@
 #include "compiler/graph/extract.h"
 #include "compiler/ir/text.h"
 #include "compiler/onnx/import.h"
+#include "compiler/plan/fit.h"
 #include "compiler/schedule/lower.h"
 #include "compiler/space/space.h"
 
@@ -109,12 +110,15 @@ Dimensions ranges_for(const std::string& bytes) {
 }
 
 void import_and_lower(const std::string& bytes) {
+  Function function;
   Partition partition;
   try {
-    partition = extract_tasks(parse_onnx(bytes, "/nonexistent", ranges_for(bytes)).entry());
+    function = parse_onnx(bytes, "/nonexistent", ranges_for(bytes)).entry();
+    partition = extract_tasks(function);
   } catch (const InputError&) {
     return;
   }
+  check_fit(partition, function);
   const Target target{instruction_set_named("x86-64-v3"), 2};
   for (const Phase* phase : {&partition.on_load, &partition.on_run}) {
     for (const ExtractedTask& task : phase->tasks) {

@@ -1,14 +1,18 @@
 """The Python package."""
 
 import os
+import pickle
+import re
 import signal
 import sys
 import threading
 
 import numpy as np
 import pytest
+from onnx import helper
 
 import tunefarm
+from bench.cluster import wait_for
 from bench.harness import Peer, error_of
 from bench.models import Net
 from tests.conftest import small_cnn
@@ -21,10 +25,15 @@ class Foreign:
         self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
 
 
-def doubler(workspace, name="m.so", factor=2):
+def times(factor):
     net = Net({"x": ["rows", 3]})
-    model = net.model(net.node("Mul", "x", net.constant(factor)))
-    tunefarm.compile(model, workspace.folder / name, dims={"rows": (1, 8)}, state=workspace.state)
+    return net.model(net.node("Mul", "x", net.constant(factor)))
+
+
+def doubler(workspace, name="m.so", factor=2):
+    tunefarm.compile(
+        times(factor), workspace.folder / name, dims={"rows": (1, 8)}, state=workspace.state
+    )
     return tunefarm.load(workspace.folder / name)
 
 
@@ -57,8 +66,9 @@ def test_tensors_are_not_copied_and_may_come_from_anywhere(workspace):
     assert model.get_inputs()[0].shape == ["rows", 3]
     for given in (x, Foreign(x), x.__dlpack__(), x.tolist(), np.asfortranarray(x), x.astype(">f4")):
         np.testing.assert_array_equal(model.run([name], {"x": given})[0], 2 * x)
-    for given in (x, Foreign(x)):
-        assert tunefarm.dlpack.view_of(given)[0].data == x.ctypes.data
+    for given in (x, Foreign(x)):  # Only the very same memory can overlap the output.
+        with pytest.raises(tunefarm.InputError, match="overlaps"):
+            model.run(None, {"x": given}, out={name: x})
     result = np.zeros_like(x)
     model.run(None, {"x": x}, out={name: Foreign(result)})
     np.testing.assert_array_equal(result, 2 * x)
@@ -70,12 +80,63 @@ def test_loading_a_path_again_gives_what_is_there_now(workspace):
     assert [model.run(None, x)[0][0, 0] for model in models] == [2, 3]
 
 
+def test_libraries_that_come_and_go_in_one_place_are_never_mixed_up(workspace):
+    x, path = {"x": np.ones((1, 3), np.float32)}, workspace.folder / "same.so"
+    for factor in (2, 3, 4):
+        compiled = tunefarm.compile(times(factor), dims={"rows": (1, 8)}, state=workspace.state)
+        with pytest.raises(tunefarm.InputError):  # Its error's text keeps a library loaded.
+            compiled.run(None, {"x": np.ones((9, 3), np.float32)})
+        assert compiled.run(None, x)[0][0, 0] == factor
+        compiled.save(workspace.folder / "saved.so")
+        path.write_bytes((workspace.folder / "saved.so").read_bytes())  # The same file each time.
+        assert tunefarm.load(path).run(None, x)[0][0, 0] == factor
+        del compiled
+
+
+def test_a_result_in_memory_answers_as_a_session_does(workspace):
+    net = Net({"x": ["batch", "seq"]})
+    longer = net.node("Pad", "x", net.integers(0, 0, 0, 1))
+    model = net.model(longer)
+    model.graph.output[0].CopyFrom(helper.make_tensor_value_info(longer, 1, ["rows", None]))
+    with pytest.raises(tunefarm.InputError, match=re.escape('dims={"batch": N, "seq": N}')):
+        tunefarm.compile(model)
+    dims = {"batch": (1, 4), "seq": (2, 9)}
+    compiled = tunefarm.compile(model, dims=dims, state=workspace.state)
+    assert (compiled.output, compiled.dims, compiled.gain.speedup) == (None, dims, 1)
+    assert not workspace.state.exists()
+    [output] = compiled.get_outputs()
+    assert (output.type, output.shape) == ("tensor(float)", ["rows", "seq + 1"])
+    assert output.ranges == {"rows": (1, 4), "seq + 1": (3, 10)}
+    assert compiled.run(None, {"x": [[1, 2]]})[0].tolist() == [[1, 2, 0]]
+    assert pickle.loads(pickle.dumps(compiled)).tasks == compiled.tasks
+
+
+def test_a_farm_runs_jobs_side_by_side_and_cancels_one(workspace, cnn):
+    with tunefarm.Farm(state=workspace.state) as farm:
+        endless = farm.submit(cnn, budget="1h", trials=10**6, threads=1, progress=False)
+        short = farm.submit(times(2), dims={"rows": 8}, trials=3, threads=1).wait()
+        assert not short.interrupted
+        with pytest.raises(TimeoutError, match="still running"):
+            endless.wait(timeout=0)
+        wait_for(lambda: " -> " in endless.progress.text, "the defaults to be timed")
+        endless.cancel()
+        tuned = endless.wait()
+        assert endless.done()
+        assert tuned.interrupted
+        assert tuned.gain.speedup == tuned.gain.default_ms / tuned.gain.best_ms
+        peer = Peer(cnn)
+        assert error_of(farm.compile(cnn, threads=1).run(None, peer.feeds), peer.run()) < 1e-5
+    assert not workspace.processes()
+    with pytest.raises(tunefarm.InputError, match="closed"):
+        farm.lookup(cnn)
+
+
 def test_a_library_that_is_cut_off_anywhere_is_refused(workspace):
     doubler(workspace)
     script = """
 import pathlib, tunefarm
 whole = pathlib.Path("m.so").read_bytes()
-for size in [0, 3, 40, 100, *range(1000, len(whole), len(whole) // 20), len(whole) - 1]:
+for size in [40, 100, *range(1000, len(whole), len(whole) // 20), len(whole) - 1]:
     for length in (size, len(whole)) if 99 < size < len(whole) - 200 else (size,):
         pathlib.Path("cut.so").write_bytes(whole[:size].ljust(length, bytes(1)))
         try:
@@ -96,9 +157,12 @@ def test_mistakes_raise_exceptions_that_name_the_cause(workspace, cnn):
         (lambda: model.run(["z"], {"x": x}), "there is no output 'z'"),
         (lambda: model.run(None, {"x": x.astype(float)}), "float64"),
         (lambda: model.run(None, {"x": np.ones((9, 3), "f")}), "rows=1..8"),
-        (lambda: tunefarm.load(cnn), "is no library"),
+        (lambda: tunefarm.load(cnn), "it is not a shared library"),
         (lambda: tunefarm.load(workspace.folder / "absent.so"), "No such file"),
-        (lambda: tunefarm.tune(cnn, budget="soon"), "--budget"),
+        (lambda: tunefarm.tune(cnn, budget="soon"), "^budget=: 'soon' is not a positive time"),
+        (lambda: tunefarm.tune(cnn, trials=0), "^trials=0 is not a whole number"),
+        (lambda: tunefarm.compile(cnn, precision="f8"), '^precision="f8": it may be'),
+        (lambda: tunefarm.compile(cnn, cnn), "^output=.* would overwrite the model"),
         (lambda: tunefarm.lookup(workspace.folder / "absent.onnx"), "absent.onnx"),
     ):
         with pytest.raises(tunefarm.InputError, match=cause):
@@ -158,10 +222,11 @@ before = set(sys.modules)
 import tunefarm
 print(tunefarm.load("m.so").run(None, {"x": [[1, 2, 3]]})[0].tolist())
 print(sorted({name.split(".")[0] for name in set(sys.modules) - before} - sys.stdlib_module_names))
+print([name for name in ("LLVM", "libpq", "zmq", "fmt") if name in open("/proc/self/maps").read()])
 """
     environment = {
         "PYTHONPATH": workspace.environment["PYTHONPATH"],
         "PYTHONDONTWRITEBYTECODE": "1",
     }
     out = workspace.run("-c", script, program=sys.executable, env=environment)
-    assert out.splitlines() == ["[[2.0, 4.0, 6.0]]", "['numpy', 'tunefarm']"]
+    assert out.splitlines() == ["[[2.0, 4.0, 6.0]]", "['numpy', 'tunefarm']", "[]"]

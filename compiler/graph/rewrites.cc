@@ -1,0 +1,23 @@
+#include "compiler/graph/rewrites.h"
+
+#include "compiler/graph/views.h"
+#include "support/text.h"
+
+namespace tunefarm {
+
+Task rewrite(Task program, const std::string& name, const Layouts& layouts) {
+  static const std::map<std::string, Task (*)(Task)> kByName{
+      {"fold_scales", fold_scales},
+      {"fold_views", fold_views},
+      {"remove_unused", remove_unused},
+      {"settle_literal_indices", settle_literal_indices}};
+  if (name == kLayOut) {
+    return lay_out(std::move(program), layouts);
+  }
+  if (!kByName.contains(name)) {
+    throw InputError("there is no rewrite '{}'; a newer release may have it", printable(name));
+  }
+  return kByName.at(name)(std::move(program));
+}
+
+}  // namespace tunefarm

@@ -1,0 +1,1 @@
+delete from tunefarm.plans where place = $1 returning model;

@@ -1,0 +1,175 @@
+#include <fcntl.h>
+#include <tunefarm/executable.h>
+
+#include <algorithm>
+#include <mutex>
+
+#include "engine/running/library_file.h"
+#include "support/error.h"
+
+// A function of the C API, with the type that the header gives it.
+#define TUNEFARM_FIND(library, function) (library).find<decltype(function)>(#function)
+
+namespace tunefarm {
+namespace {
+
+/// A compiled model, used through its public C API as any other program would.
+struct Loaded {
+  Loaded(SharedLibrary opened, const LoadSettings& settings)
+      : library(std::move(opened)),
+        run(TUNEFARM_FIND(library, tunefarm_run)),
+        model(nullptr, TUNEFARM_FIND(library, tunefarm_unload)) {
+    TunefarmModel* made = nullptr;
+    check(settings.gpu ? TUNEFARM_FIND(library, tunefarm_load_on_gpu)(*settings.gpu, &made)
+                       : TUNEFARM_FIND(library, tunefarm_load)(settings.threads, &made));
+    model.reset(made);
+    inputs = describe(TUNEFARM_FIND(library, tunefarm_input),
+                      TUNEFARM_FIND(library, tunefarm_input_dimension));
+    const bool names_outputs = TUNEFARM_FIND(library, tunefarm_api_version)() > 4;
+    outputs = describe(TUNEFARM_FIND(library, tunefarm_output),
+                       names_outputs ? TUNEFARM_FIND(library, tunefarm_output_dimension) : nullptr);
+  }
+
+  std::vector<TensorInfo> describe(decltype(&tunefarm_input) tensor_at,
+                                   decltype(&tunefarm_input_dimension) dimension_at) const {
+    std::vector<TensorInfo> all;
+    while (const TunefarmTensorInfo* found = tensor_at(model.get(), all.size())) {
+      TensorInfo info{found->name, found->dtype, {found->shape, found->shape + found->ndim}, {}};
+      for (int axis = 0; dimension_at != nullptr && axis < found->ndim; ++axis) {
+        if (const TunefarmDimension* open = dimension_at(model.get(), all.size(), axis)) {
+          info.open[axis] = {open->name, open->low, open->high};
+        }
+      }
+      all.push_back(std::move(info));
+    }
+    return all;
+  }
+
+  void check(TunefarmStatus status) const {
+    if (status == TUNEFARM_OK) {
+      return;
+    }
+    const char* reason = TUNEFARM_FIND(library, tunefarm_last_error)();
+    if (status == TUNEFARM_BAD_ARGUMENT) {
+      throw InputError("{}", reason);
+    }
+    if (status == TUNEFARM_NO_GPU) {
+      throw NoGpuError("{}", reason);
+    }
+    throw Error("{}", reason);
+  }
+
+  SharedLibrary library;
+  decltype(&tunefarm_run) run;
+  std::unique_ptr<TunefarmModel, decltype(&tunefarm_unload)> model;
+  std::vector<TensorInfo> inputs;
+  std::vector<TensorInfo> outputs;
+};
+
+}  // namespace
+
+class Executable::State {
+ public:
+  explicit State(Descriptor file) : file_(std::move(file)) {}
+  State(Descriptor file, SharedLibrary library, const LoadSettings& settings)
+      : file_(std::move(file)), loaded_(std::in_place, std::move(library), settings) {}
+
+  const Descriptor& file() const { return file_; }
+
+  const Loaded& loaded() {
+    std::call_once(once_, [&] {
+      if (!loaded_) {
+        loaded_.emplace(engine::open_library(file_, file_.path()), LoadSettings());
+      }
+    });
+    return *loaded_;
+  }
+
+ private:
+  Descriptor file_;
+  std::once_flag once_;
+  std::optional<Loaded> loaded_;
+};
+
+Executable engine::executable_in(Descriptor file) {
+  return Executable(std::make_shared<Executable::State>(std::move(file)));
+}
+
+Executable Executable::load(const Path& path, const LoadSettings& settings) {
+  Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  std::optional<SharedLibrary> library;
+  try {
+    if (!file) {
+      throw Error("{}", errno_text(errno));
+    }
+    TUNEFARM_FIND(library.emplace(engine::open_library(file, path)), tunefarm_api_version);
+  } catch (const Error& error) {
+    throw InputError("cannot load {} as a compiled model: {}", path.string(), error.what());
+  }
+  return Executable(std::make_shared<State>(std::move(file), std::move(*library), settings));
+}
+
+void Executable::save(const Path& path) const {
+  write_file(path, read_all(open_file(state_->file().path(), O_RDONLY)));
+}
+
+const std::vector<TensorInfo>& Executable::inputs() const {
+  return state_->loaded().inputs;
+}
+
+const std::vector<TensorInfo>& Executable::outputs() const {
+  return state_->loaded().outputs;
+}
+
+int Executable::threads() const {
+  const Loaded& loaded = state_->loaded();
+  return TUNEFARM_FIND(loaded.library, tunefarm_threads)(loaded.model.get());
+}
+
+std::string Executable::gpu() const {
+  const Loaded& loaded = state_->loaded();
+  const char* name = TUNEFARM_FIND(loaded.library, tunefarm_gpu_name)(loaded.model.get());
+  return name == nullptr ? "" : name;
+}
+
+std::vector<std::int64_t> Executable::output_shape(const std::vector<DLTensor>& inputs,
+                                                   std::size_t output) const {
+  const Loaded& loaded = state_->loaded();
+  std::vector<std::int64_t> shape = loaded.outputs.at(output).shape;
+  if (std::ranges::count(shape, -1) > 0) {
+    loaded.check(TUNEFARM_FIND(loaded.library, tunefarm_output_shape)(
+        loaded.model.get(), inputs.data(), inputs.size(), output, shape.data()));
+  }
+  return shape;
+}
+
+std::vector<Array> Executable::run(const std::vector<DLTensor>& inputs) const {
+  std::vector<Array> results;
+  for (const TensorInfo& output : outputs()) {
+    results.push_back(Array::zeros(output.type, output_shape(inputs, results.size())));
+  }
+  std::vector<DLTensor> views(results.size());
+  std::ranges::transform(results, views.begin(), &Array::view);
+  run(inputs, views);
+  return results;
+}
+
+void Executable::run(const std::vector<DLTensor>& inputs,
+                     const std::vector<DLTensor>& outputs) const {
+  const Loaded& loaded = state_->loaded();
+  loaded.check(
+      loaded.run(loaded.model.get(), inputs.data(), inputs.size(), outputs.data(), outputs.size()));
+}
+
+void Executable::profile(const std::vector<DLTensor>& inputs, const std::vector<DLTensor>& outputs,
+                         std::function<void(const TunefarmTaskTime&)> observer) const {
+  const Loaded& loaded = state_->loaded();
+  const auto tell = [](void* whom, const TunefarmTaskTime* call) {
+    (*static_cast<decltype(observer)*>(whom))(*call);
+  };
+  loaded.check(TUNEFARM_FIND(loaded.library, tunefarm_profile)(loaded.model.get(), inputs.data(),
+                                                               inputs.size(), outputs.data(),
+                                                               outputs.size(), tell, &observer));
+}
+
+}  // namespace tunefarm

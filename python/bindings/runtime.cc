@@ -1,0 +1,104 @@
+// tunefarm._runtime: loads and runs a compiled model. It needs no library but C++'s own.
+
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/vector.h>
+#include <tunefarm/executable.h>
+
+#include "python/bindings/shared.h"
+
+namespace tunefarm::python {
+namespace {
+
+/// Keeps an array, or anything else that speaks DLPack, for as long as a run needs it.
+struct HeldTensor {
+  HeldTensor(nb::handle value, bool is_written) {
+    nb::ndarray<> written;
+    if (is_written ? !nb::try_cast(value, written, false) : !nb::try_cast(value, array, false)) {
+      throw InputError("it is no tensor that can be {}, or a DLPack capsule that has been used",
+                       is_written ? "written" : "read");
+    }
+    array = is_written ? nb::ndarray<nb::ro>(written) : array;
+  }
+
+  nb::ndarray<nb::ro> array;
+};
+
+using Tensors = std::vector<const HeldTensor*>;
+
+std::vector<DLTensor> views_of(const Tensors& tensors) {
+  std::vector<DLTensor> views;
+  for (const HeldTensor* tensor : tensors) {
+    const nb::ndarray<nb::ro>& array = tensor->array;
+    views.push_back({const_cast<void*>(array.data()),
+                     {static_cast<DLDeviceType>(array.device_type()), array.device_id()},
+                     static_cast<int>(array.ndim()),
+                     {array.dtype().code, array.dtype().bits, array.dtype().lanes},
+                     const_cast<std::int64_t*>(array.shape_ptr()),
+                     array.size() == 0 ? nullptr : const_cast<std::int64_t*>(array.stride_ptr()),
+                     0});
+  }
+  return views;
+}
+
+/// For each tensor: its name, DLPack's code and bits, its shape, and its open axes.
+nb::list described(const std::vector<TensorInfo>& tensors) {
+  nb::list all;
+  for (const auto& [name, type, shape, open] : tensors) {
+    nb::dict axes;
+    for (const auto& [axis, dimension] : open) {
+      axes[nb::int_(axis)] = nb::make_tuple(text_of(dimension.name), dimension.low, dimension.high);
+    }
+    all.append(nb::make_tuple(text_of(name), type.code, type.bits, shape, axes));
+  }
+  return all;
+}
+
+void raise_as(const char* name, const std::exception& error) {
+  PyErr_SetObject(nb::module_::import_("tunefarm.errors").attr(name).ptr(),
+                  text_of(error.what()).ptr());
+}
+
+void translate(const std::exception_ptr& thrown, void* /*payload*/) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const InputError& error) {
+    raise_as("InputError", error);
+  } catch (const Error& error) {
+    raise_as("Error", error);
+  } catch (const std::filesystem::filesystem_error& error) {
+    raise_as("Error", error);
+  }
+}
+
+}  // namespace
+
+NB_MODULE(_runtime, module) {
+  advice::address(advice::Caller::python);
+  nb::set_leak_warnings(false);  // A program may well end with a model loaded.
+  nb::register_exception_translator(translate);
+  nb::class_<HeldTensor>(module, "Tensor").def(nb::init<nb::handle, bool>());
+  nb::class_<Executable>(module, "Executable")
+      .def_static(
+          "load",
+          [](const std::filesystem::path& path, int threads, std::optional<int> gpu) {
+            return Executable::load(path, {threads, gpu});
+          },
+          nb::arg(), nb::arg(), nb::arg().none(), WithoutGil())
+      .def("save", &Executable::save, WithoutGil())
+      .def("threads", &Executable::threads, WithoutGil())
+      .def("inputs", [](const Executable& self) { return described(self.inputs()); })
+      .def("outputs", [](const Executable& self) { return described(self.outputs()); })
+      .def("output_shape",
+           [](const Executable& self, const Tensors& inputs, std::size_t output) {
+             return self.output_shape(views_of(inputs), output);
+           })
+      .def("run", [](const Executable& self, const Tensors& inputs, const Tensors& outputs) {
+        const nb::gil_scoped_release others_may_run;
+        self.run(views_of(inputs), views_of(outputs));
+      });
+}
+
+}  // namespace tunefarm::python

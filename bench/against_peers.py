@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from bench import models
-from bench.harness import Peer, alternate, error_of, ratio_text, save_inputs, tunefarm
+from bench.harness import TUNEFARM, Peer, alternate, error_of, ratio_text, save_inputs, tunefarm
 from bench.library import Library
 from bench.plot import Curve, plot
 from bench.resident import resident_mib
@@ -51,19 +51,22 @@ def time_at(
     peers: dict[str, Callable[[], object]] = {"ONNX Runtime": peer.bind()}
     if not arguments.no_openvino:
         peers["OpenVINO"] = openvino_for(model, peer, threads, arguments.precision)
+    others = {kind: Library(folder / f"other/{kind}.so") for kind in ours if arguments.other}
     bound = {kind: library.bind(peer.inputs, outputs[kind]) for kind, library in ours.items()}
-    times = alternate(peers | bound, arguments.rounds)
+    for kind, library in others.items():
+        bound[f"the other {kind}"] = library.bind(peer.inputs, outputs[kind])
+    times = alternate(peers | bound, arguments.rounds, settle=0.01)
 
     for name in peers:
         print(f"  {name:12} {statistics.median(times[name]):7.2f} ms")
     speeds = {}
     for kind in ours:
         print(f"  {kind:12} {statistics.median(times[kind]):7.2f} ms,", end=" ")
-        for name in peers:
+        for name in [*peers, f"the other {kind}"] if others else peers:
             print(f"{ratio_text(times[name], times[kind])} times {name}'s speed,", end=" ")
             rounds = zip(times[name], times[kind], strict=True)
             speeds[f"{kind} over {name}"] = statistics.median(a / b for a, b in rounds)
-        error = error_of(outputs[kind], peer.run())
+        error = error_of(ours[kind].run(peer.inputs), peer.run())
         print(f"within {error:.1e}")
         if not error <= TOLERANCES[arguments.precision]:
             sys.exit(f"the {kind} library's outputs are wrong")
@@ -82,17 +85,28 @@ def sums_of_tasks(job: dict[str, Any], whole_ms: float) -> dict[str, float]:
     return {"tasks in finals over their model": inside, "tasks alone over their model": alone}
 
 
+def make_libraries(program: Path, model: Path, flags: list[object], budget: str, into: Path) -> Any:
+    """Writes `untuned.so` and `tuned.so`, and returns the job."""
+    into.mkdir(exist_ok=True)
+    flags = [model, "--state", into / "state", *flags]
+    tunefarm("compile", *flags, "-o", into / "untuned.so", program=program)
+    job = tunefarm("tune", *flags, "-o", into / "tuned.so", "--budget", budget, program=program)
+    effort = f"{job['trials']} trials in {job['seconds']:.0f} s, {job['failures']} failed"
+    subject = model.stem if program == TUNEFARM else "  the other build"
+    print(f"{subject}, {job['target']}, threads={job['threads']}, {effort}")
+    return job
+
+
 def compare(
     model: Path, threads: int, arguments: argparse.Namespace, folder: Path
 ) -> Iterator[dict[str, float]]:
     """Prints one model's figures, and yields its ratios at each of the sizes."""
     dims = arguments.dim or models.dims_of(model)
-    flags = ("--threads", threads, "--state", folder / "state", *(f"--dim={d}" for d in dims))
-    flags += ("--precision", arguments.precision, "--target", arguments.target)
-    tunefarm("compile", model, "-o", folder / "untuned.so", *flags)
-    job = tunefarm("tune", model, "-o", folder / "tuned.so", "--budget", arguments.budget, *flags)
-    effort = f"{job['trials']} trials in {job['seconds']:.0f} s, {job['failures']} failed"
-    print(f"{model.stem}, {job['target']}, threads={job['threads']}, {effort}")
+    flags: list[object] = ["--threads", threads, *(f"--dim={d}" for d in dims)]
+    flags += ["--precision", arguments.precision, "--target", arguments.target]
+    job = make_libraries(TUNEFARM, model, flags, arguments.budget, folder)
+    if arguments.other:
+        make_libraries(arguments.other, model, flags, arguments.budget, folder / "other")
     ranges = (setting.split("=") for setting in arguments.at)
     choices = ([f"{name}={size}" for size in sizes.split(",")] for name, sizes in ranges)
     for sizes in itertools.product(*choices):
@@ -124,6 +138,7 @@ def main() -> None:
     parser.add_argument("--target", default="native")
     parser.add_argument("--rounds", type=int, default=20)
     parser.add_argument("--no-openvino", action="store_true")
+    parser.add_argument("--other", type=Path, help="another build's tunefarm, as one more peer")
     parser.add_argument("--plot", type=Path, help="an SVG file, for the first count of threads")
     arguments = parser.parse_args()
     speeds, curves = defaultdict(list), {}

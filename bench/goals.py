@@ -1,6 +1,6 @@
-"""Measures every goal for speed, each in turns with its peers. All of it takes about four hours.
+"""Runs the long benchmarks, on models with trained weights. All of it takes about four hours.
 
-Models with trained weights are exported once, by a PyTorch of their own. They stay beside
+The models are exported once, by a PyTorch of their own. They stay beside
 TVM's databases, in ~/.cache/tunefarm-bench.
 """
 
@@ -20,32 +20,22 @@ OTHERS = ["dinov2_small", "detr", "t5_small", "smollm2", "wav2vec2"]
 
 @dataclass
 class Part:
-    goal: str
+    subject: str
     commands: list[str]  # For `./dev bench`.
     trained: list[str] = field(default_factory=list)  # Models for each of them.
     needs: str = ""  # A flag of the processor.
 
 
 PARTS = {
-    "models": Part(
-        "tuned, a mean of 1.3 over ONNX Runtime with none below 1.05, and of 1.15 over OpenVINO;"
-        " untuned, 1.0; outputs within 1e-3; at most 1.25 times its memory; tasks within a tenth"
-        " of their model",
-        ["against_peers --plot build/tuning.svg"],
-        SIX,
-    ),
-    "others": Part(
-        "a mean of 1.2 over ONNX Runtime on five other models, with none below 1.0",
-        ["against_peers --no-openvino --rounds 8"],
-        OTHERS,
-    ),
+    "models": Part("six models", ["against_peers --plot build/tuning.svg"], SIX),
+    "others": Part("five other models", ["against_peers --no-openvino --rounds 8"], OTHERS),
     "bf16": Part(
-        "a mean of 1.1 over OpenVINO's bf16, and cosines of 0.999 with float32",
+        "speed and accuracy in bf16",
         ["against_peers --precision bf16", "sentences"],
         needs="avx512_bf16",
     ),
     "sizes": Part(
-        "1.1 over ONNX Runtime at five lengths from one library; batch 8 is only reported",
+        "five lengths from one library, and a batch of 8",
         [
             "against_peers minilm --threads 2 --no-openvino"
             " --dim batch=1 --dim seq=1..256 --at seq=8,32,77,128,256",
@@ -53,17 +43,12 @@ PARTS = {
         ],
     ),
     "avx2": Part(
-        "none: this reports an AVX2 build. The peers use AVX-512 too, if the processor has it",
+        "an AVX2 build. The peers use AVX-512 too, if the processor has it",
         ["against_peers --target x86-64-v3 --threads 2"],
         needs="avx2",
     ),
-    "tvm": Part(
-        "0.97 of TVM's speed in 1/50 of its tuning time, at 20 times its candidates a second",
-        ["against_tvm"],
-    ),
-    "learning": Part(
-        "half the trials with the ranking model, and fewer from a warm database", ["learning"]
-    ),
+    "tvm": Part("TVM's MetaSchedule, with fifty times the tuning time", ["against_tvm"]),
+    "learning": Part("the ranking model, and a warm database", ["learning"]),
 }
 
 
@@ -101,7 +86,7 @@ def main() -> None:
     flags, failed = Path("/proc/cpuinfo").read_text().split(), []
     for name in arguments.parts:
         part = PARTS[name]
-        print(f"\n== {name}. The goal is {part.goal}.", flush=True)
+        print(f"\n== {name}: {part.subject}", flush=True)
         if part.needs and part.needs not in flags:
             print(f"not measured: this processor lacks {part.needs}")
         elif not measure(part):

@@ -33,7 +33,7 @@ class Reviewer {
     Selection& selection =
         is_for_runs ? selections_[draft.number] : for_loading_[draft.number - selections_.size()];
     if (observer_.stop.stop_requested()) {
-      throw Stopped();
+      throw StoppedError();
     }
     if (selection.checked) {
       return std::nullopt;
@@ -175,7 +175,9 @@ Executable build(const Winners& winners, std::vector<Selection>& selections, con
     throw;
   }
   drop_from(winners.farm.get(), reviewer.wrong_winners(), observer);
-  return executable_in(std::move(file));
+  std::vector<Path> made_from = model.other_files;
+  made_from.push_back(model.path);
+  return executable_in(std::move(file), std::move(made_from));
 }
 
 }  // namespace tunefarm::engine

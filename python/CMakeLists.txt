@@ -16,8 +16,9 @@ set(CMAKE_UNITY_BUILD OFF)
 set(package ${CMAKE_CURRENT_BINARY_DIR}/tunefarm)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${package})
 
-set(alone engine/running/executable.cc engine/running/library_file.cc support/advice.cc
-          support/error.cc support/file.cc support/shared_library.cc support/text.cc)
+set(alone engine/output_path.cc engine/running/executable.cc engine/running/library_file.cc
+          support/advice.cc support/error.cc support/file.cc support/shared_library.cc
+          support/text.cc)
 list(TRANSFORM alone PREPEND ${PROJECT_SOURCE_DIR}/)
 nanobind_add_module(_runtime NB_DOMAIN tunefarm NB_SUPPRESS_WARNINGS NOMINSIZE
                     bindings/runtime.cc ${alone})

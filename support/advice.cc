@@ -60,7 +60,8 @@ void address(Caller caller) {
 }
 
 std::string option(std::string_view flag) {
-  return choose(flag_of(flag), keyword_of(flag) + "=", "." + keyword_of(flag));
+  return choose(flag_of(flag), keyword_of(flag) + "=",
+                flag == "farm" ? ".endpoint" : "." + keyword_of(flag));
 }
 
 std::string option(std::string_view flag, std::string_view value) {

@@ -13,7 +13,7 @@ bool have_same_calls(const Phase& one, const Phase& other) {
     return one.tasks[ours].key == other.tasks[theirs].key;
   };
   return std::ranges::equal(one.calls, other.calls, [&](const TaskCall& a, const TaskCall& b) {
-    return a.inputs == b.inputs && a.outputs == b.outputs &&
+    return a.inputs == b.inputs && a.outputs == b.outputs && a.stages == b.stages &&
            std::ranges::equal(a.bands, b.bands, is_same_task);
   });
 }
@@ -53,7 +53,8 @@ std::vector<std::string> Phase::keys() const {
 
 bool operator==(const Partition& one, const Partition& other) {
   return have_same_calls(one.on_load, other.on_load) && have_same_calls(one.on_run, other.on_run) &&
-         one.aliases == other.aliases;
+         one.aliases == other.aliases && one.rewrites == other.rewrites &&
+         one.layouts == other.layouts;
 }
 
 std::int64_t weight_bytes(const Phase& phase) {

@@ -48,7 +48,7 @@ struct Partition {
   Layouts layouts = {};  ///< For the rewrite kLayOut.
 };
 
-/// Whether both make the same calls of the same tasks.
+/// Whether both come to the same calls of the same tasks, in the same way.
 bool operator==(const Partition& one, const Partition& other);
 
 /// The bytes of constants that one run reads.

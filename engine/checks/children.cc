@@ -22,7 +22,7 @@ std::string on_at_most(int threads, Target target) {
 wire::Result performed(Child& child, const wire::Item& item, const std::stop_token& stop) {
   std::optional<wire::Result> result = child.perform(item, [&] { return !stop.stop_requested(); });
   if (!result) {
-    throw Stopped();
+    throw StoppedError();
   }
   return std::move(*result);
 }

@@ -1,9 +1,10 @@
 #pragma once
 
+#include <tunefarm/farm.h>
+
 #include <stop_token>
 
 #include "compiler/ir/target.h"
-#include "engine/stopped.h"
 #include "worker/child.h"
 
 /// The engine runs generated code in the same confined children as a worker does.
@@ -15,7 +16,7 @@ std::optional<Role::Gpu> device_for(const Target& target);
 /// A kernel runs on any number of threads, and more than there are cores would only wait.
 std::string on_at_most(int threads, Target target);
 
-/// Throws Stopped.
+/// Throws StoppedError.
 wire::Result performed(Child& child, const wire::Item& item, const std::stop_token& stop);
 
 }  // namespace tunefarm::engine

@@ -5,7 +5,6 @@
 #include "compiler/ir/value.h"
 #include "engine/library.h"
 #include "engine/running/session.h"
-#include "engine/stopped.h"
 #include "support/text.h"
 
 namespace tunefarm::engine {
@@ -79,7 +78,7 @@ std::optional<Drift> measure_drift(const Winners& winners, const Executable& nar
                   "keeps a cosine of {:.6f} with float32",
                   drift.error, drift.cosine));
   return drift;
-} catch (const Stopped&) {
+} catch (const StoppedError&) {
   throw;
 } catch (const Error& error) {
   observer.on_note(fmt::format("how far bf16 moves the outputs is not known: {}",

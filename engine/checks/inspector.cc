@@ -70,7 +70,7 @@ Inspector::Finding Inspector::inspect(const Draft& draft) {
   wire::Result result;
   try {
     result = run(draft);
-  } catch (const Stopped&) {
+  } catch (const StoppedError&) {
     throw;
   } catch (const Error& error) {
     return {Finding::Kind::unknown, split_text(error.what(), "\n").at(0)};

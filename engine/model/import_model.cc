@@ -31,10 +31,10 @@ class ModelReader {
     model_.other_files = {settings.schedules};
   }
 
-  Imported read(ModelFile file) {
+  Imported read(ModelFile& file) {
     model_.name = file.name();
     model_.path = file.path;
-    is_task_file(file) ? read_task_file() : read_onnx(std::move(file.bytes));
+    is_task_file(file) ? read_task_file() : read_onnx(std::exchange(file.bytes, {}));
     for (const Path& path : settings_.intrinsics) {
       if (add_file(path, false)->sections.intrinsics.empty()) {
         throw InputError("{}: it declares no intrinsic", path.string());
@@ -205,7 +205,7 @@ Imported import_model(ModelFile file, const ModelSettings& settings) {
     throw InputError("{}: it may be f32 or bf16", advice::option("precision", settings.precision));
   }
   if (settings.schedules.empty()) {
-    return ModelReader(settings, nullptr).read(std::move(file));
+    return ModelReader(settings, nullptr).read(file);
   }
   const auto schedules = std::make_shared<const Export>(read_export(settings.schedules));
   if (!is_task_file(file) && !file.bytes) {
@@ -213,7 +213,7 @@ Imported import_model(ModelFile file, const ModelSettings& settings) {
   }
   const auto readings = readings_in(*schedules, fingerprint_of(file), settings);
   if (readings.empty() || readings.contains("")) {
-    return ModelReader(settings, schedules).read(std::move(file));
+    return ModelReader(settings, schedules).read(file);
   }
   if (readings.size() > 1) {
     throw InputError("{} has several plans for {}; choose one:{}", settings.schedules.string(),
@@ -225,7 +225,7 @@ Imported import_model(ModelFile file, const ModelSettings& settings) {
   completed.dims = subject.dims;
   completed.precision = subject.takes_bfloat16 ? "bf16" : "f32";
   completed.no_winograd = subject.forbids_winograd;
-  Imported model = ModelReader(completed, schedules).read(std::move(file));
+  Imported model = ModelReader(completed, schedules).read(file);
   model.adopted = added;
   return model;
 }

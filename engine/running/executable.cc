@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <mutex>
 
+#include "engine/output_path.h"
 #include "engine/running/library_file.h"
 #include "support/error.h"
 
@@ -70,11 +71,15 @@ struct Loaded {
 
 class Executable::State {
  public:
-  explicit State(Descriptor file) : file_(std::move(file)) {}
+  State(Descriptor file, std::vector<Path> made_from)
+      : file_(std::move(file)), made_from_(std::move(made_from)) {}
   State(Descriptor file, SharedLibrary library, const LoadSettings& settings)
       : file_(std::move(file)), loaded_(std::in_place, std::move(library), settings) {}
 
-  const Descriptor& file() const { return file_; }
+  void save(const Path& path) const {
+    engine::check_output(path, made_from_);
+    write_file(path, read_all(open_file(file_.path(), O_RDONLY)));
+  }
 
   const Loaded& loaded() {
     std::call_once(once_, [&] {
@@ -87,12 +92,16 @@ class Executable::State {
 
  private:
   Descriptor file_;
+  std::vector<Path> made_from_;
   std::once_flag once_;
   std::optional<Loaded> loaded_;
 };
 
-Executable engine::executable_in(Descriptor file) {
-  return Executable(std::make_shared<Executable::State>(std::move(file)));
+Executable engine::executable_in(Descriptor file, std::vector<Path> made_from) {
+  for (Path& path : made_from) {
+    path = std::filesystem::current_path() / path;
+  }
+  return Executable(std::make_shared<Executable::State>(std::move(file), std::move(made_from)));
 }
 
 Executable Executable::load(const Path& path, const LoadSettings& settings) {
@@ -110,7 +119,7 @@ Executable Executable::load(const Path& path, const LoadSettings& settings) {
 }
 
 void Executable::save(const Path& path) const {
-  write_file(path, read_all(open_file(state_->file().path(), O_RDONLY)));
+  state_->save(path);
 }
 
 const std::vector<TensorInfo>& Executable::inputs() const {

@@ -11,7 +11,7 @@ namespace tunefarm::engine {
 /// Throws Error if it is not a whole one.
 SharedLibrary open_library(const Descriptor& file, const Path& name);
 
-/// An Executable that is not loaded yet.
-Executable executable_in(Descriptor file);
+/// An Executable that is not loaded yet, and is never saved over the files that it was `made_from`.
+Executable executable_in(Descriptor file, std::vector<Path> made_from);
 
 }  // namespace tunefarm::engine

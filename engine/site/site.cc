@@ -5,7 +5,6 @@
 #include <cstdlib>
 
 #include "engine/site/lasting_farm.h"
-#include "engine/stopped.h"
 #include "support/advice.h"
 
 namespace tunefarm::engine {
@@ -44,10 +43,14 @@ void Connection::while_waiting() {
   if (own_) {
     own_->check();
   }
-  if (stop_.stop_requested() && !grace_) {
-    throw Stopped();
+  if (!stop_.stop_requested()) {
+    return;
   }
-  if (stop_.stop_requested() && (*grace_ -= kOneWait) < Seconds(0)) {
+  if (!grace_) {
+    throw StoppedError();
+  }
+  *grace_ -= kOneWait;
+  if (*grace_ < Seconds(0)) {
     throw Error("interrupted while the farm was not answering; the trials that it stored are kept");
   }
 }
@@ -128,7 +131,7 @@ std::unique_ptr<Connection> Site::connect_for_job(const Crew& crew, const std::s
 }
 
 Path state_folder(const Path& given) {
-  const Path chosen = given.empty() ? Path(variable_named("TUNEFARM_STATE")) : given;
+  Path chosen = given.empty() ? Path(variable_named("TUNEFARM_STATE")) : given;
   if (std::error_code ignored; exists(chosen, ignored) && !is_directory(chosen, ignored)) {
     throw InputError("{} is not a folder", advice::option("state", chosen.string()));
   }

@@ -124,7 +124,12 @@ std::string export_text(Export contents) {
         winner.target(), winner.device(), winner.generator(), winner.default_ms(), winner.best_ms(),
         trimmed("decisions " + winner.decisions()), as_block(winner.schedule(), "    "));
   }
-  for (const Plan& plan : contents.plans) {
+  for (Plan& plan : contents.plans) {
+    std::erase_if(plan.schedules, [&](const auto& entry) {  // Those stand above.
+      const Place place{entry.first, plan.target.text(), plan.device};
+      return entry.second.instead_of.empty() &&
+             std::ranges::binary_search(contents.winners, place, {}, place_of_winner);
+    });
     text += "\n" + to_text(plan);
   }
   return text + "\nend\n";

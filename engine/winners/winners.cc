@@ -102,6 +102,10 @@ Winners find_winners(Site& site, const Imported& model, const Hardware& hardware
           fmt::format("{} was tuned with {}", model.schedules->path.string(), model.adopted));
     }
     plans = plans_in(*model.schedules, model);
+    if (plans.empty() && !model.schedules->plans.empty()) {
+      observer.on_note(fmt::format("{} has plans only for other models, sizes or settings",
+                                   model.schedules->path.string()));
+    }
     look_in_file(*model.schedules, plans, wish, winners);
   } else if (site.has_records()) {
     winners.farm = site.connect(observer.stop);

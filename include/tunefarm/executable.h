@@ -41,7 +41,7 @@ class Executable {
   /// Throws InputError if the file is not a whole compiled model, and Error if it cannot run here.
   static Executable load(const std::filesystem::path& path, const LoadSettings& settings = {});
 
-  /// Writes the shared library, whole or not at all.
+  /// Writes the shared library, whole or not at all, and never over a file of its model.
   void save(const std::filesystem::path& path) const;
 
   const std::vector<TensorInfo>& inputs() const;

@@ -55,13 +55,19 @@ struct Progress {
   std::string text;  ///< Such as "12 s, 240 trials, 41.2 ms -> 39.8 ms (1.04x)".
 };
 
+/// Ends a call whose caller has asked for a stop.
+class StoppedError : public Error {
+ public:
+  StoppedError() : Error("stopped, as the caller asked") {}
+};
+
 /// How a caller follows a call, and ends it early. Its functions may be called on other threads,
 /// but never two at once. An exception from one ends the call.
 struct Observer {
   std::function<void(const Progress&)> on_progress = [](const Progress&) {};
   std::function<void(const std::string&)> on_note = [](const std::string&) {};
 
-  /// A job that is stopped stores and returns what it has. Any other call throws Error.
+  /// A job that is stopped stores and returns what it has. Any other call throws StoppedError.
   std::stop_token stop = {};
 };
 

@@ -2,6 +2,7 @@
 
 import threading
 import time
+import warnings
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -70,8 +71,12 @@ class Job(Generic[Result]):
                 has_ended = self._ended.wait(min(0.1, max(deadline - time.monotonic(), 0)))
                 if show and self._latest and self._latest[0] is not last:
                     show(last := self._latest[0])
-                while self._notes and show is display:
-                    display.note(self._notes.popleft())
+                while self._notes:
+                    note = self._notes.popleft()
+                    if show is display:
+                        display.note(note)
+                    elif note.startswith("warning: "):
+                        warnings.warn(note.removeprefix("warning: "), stacklevel=3)
                 if has_ended or time.monotonic() >= deadline:
                     return has_ended
         finally:

@@ -90,6 +90,8 @@ def model_settings(options: Mapping[str, Any]) -> Any:
     settings.require_intrinsic = options.get("require_intrinsic", "")
     settings.ignore_schedule = bool(options.get("ignore_schedule"))
     settings.schedules = options.get("schedules", "")
+    if "\n" in str(options.get("schedules")):
+        raise InputError("schedules= takes the path of a file; write the plan's text to one")
     settings.allow_intrinsics = listed(options.get("allow_intrinsics", []))
     hands = options.get("hand_schedule", {})
     for key, file in hands.items() if isinstance(hands, Mapping) else [("", hands)]:

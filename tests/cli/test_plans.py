@@ -1,7 +1,6 @@
 """A model's plan: stored with its job, exported, and replayed."""
 
 import hashlib
-import re
 
 import numpy as np
 
@@ -108,6 +107,18 @@ def test_a_plan_that_is_all_but_the_model_never_makes_a_library(workspace):
         assert workspace.error_against_peer(model, "m.so") < 1e-5
 
 
+def test_a_plan_is_checked_whole_and_one_of_another_model_is_named(workspace):
+    model = workspace.save(layer())
+    plan = tunefarm.compile(model, state=workspace.state).plan
+    for line, cause in (("rewrites", "no rewrite 'bogus'"), ("stages", "no stage 'bogus'")):
+        (workspace.folder / "m.plan").write_text(plan.replace(f"{line} ", f"{line} bogus "))
+        assert cause in workspace.refusal(layer(), "--schedules", "m.plan")
+    (workspace.folder / "m.plan").write_text(plan)
+    other = ("compile", workspace.save(layer(8)), "--schedules", "m.plan", "--strict", "-o", "m.so")
+    said = workspace.run(*other, status=1)
+    assert "m.plan has plans only for other models" in said
+
+
 def test_forgetting_one_model_leaves_the_plan_of_another_that_shares_its_task(workspace):
     net = Net({"x": [16, 32], "other": [16, 32]})
     shared = net.node("Relu", net.node("MatMul", "x", net.weight(32, 32)))
@@ -130,10 +141,12 @@ def test_a_choice_made_in_the_model_stands_until_the_shared_winner_changes(works
     export = workspace.folder / "m.schedules"
     winners, plan = export.read_text().split("\nplan 1\n")
     assert tuned["gain"]["speedup"] >= 1
+    assert "| schedule 1" not in plan  # A second copy would not count if it were edited.
 
     def schedule_instead_of(beaten):
         mark = hashlib.blake2b(beaten.encode(), digest_size=16).hexdigest()
-        own = re.sub(r"  \| schedule 1\n(  \|.*\n)*", f"instead_of {mark}\n| schedule 1\n", plan)
+        choice = f"default_ms 2\nbest_ms 1\ndecisions\ninstead_of {mark}\n| schedule 1\n"
+        own = plan.replace("\ncall ", f"\n{choice}call ")
         export.write_text(f"{winners}\nplan 1\n{own}")
         return workspace.json("best", model, "--schedules", export)["tasks"][0]["schedule"]
 

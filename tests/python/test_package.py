@@ -111,6 +111,14 @@ def test_a_result_in_memory_answers_as_a_session_does(workspace):
     assert pickle.loads(pickle.dumps(compiled)).tasks == compiled.tasks
 
 
+def test_a_warning_is_not_hidden_with_the_progress(workspace):
+    plan = tunefarm.compile(times(2), dims={"rows": 8}, state=workspace.state).plan
+    (workspace.folder / "m.plan").write_text(plan.replace("rewrites ", "rewrites bogus "))
+    workspace.run("import", "m.plan")
+    with pytest.warns(UserWarning, match="no rewrite 'bogus'"):
+        tunefarm.compile(times(2), dims={"rows": 8}, state=workspace.state, progress=False)
+
+
 def test_a_farm_runs_jobs_side_by_side_and_cancels_one(workspace, cnn):
     with tunefarm.Farm(state=workspace.state) as farm:
         endless = farm.submit(cnn, budget="1h", trials=10**6, threads=1, progress=False)
@@ -163,6 +171,8 @@ def test_mistakes_raise_exceptions_that_name_the_cause(workspace, cnn):
         (lambda: tunefarm.tune(cnn, trials=0), "^trials=0 is not a whole number"),
         (lambda: tunefarm.compile(cnn, precision="f8"), '^precision="f8": it may be'),
         (lambda: tunefarm.compile(cnn, cnn), "^output=.* would overwrite the model"),
+        (lambda: tunefarm.compile(cnn, state=workspace.state).save(cnn), "would overwrite"),
+        (lambda: tunefarm.compile(cnn, schedules="plan 1\nname m"), "the path of a file"),
         (lambda: tunefarm.lookup(workspace.folder / "absent.onnx"), "absent.onnx"),
     ):
         with pytest.raises(tunefarm.InputError, match=cause):

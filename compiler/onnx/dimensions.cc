@@ -17,7 +17,7 @@ Range parse_range(const std::string& text) {
                      advice::entry("dim", "batch", "8"), advice::entry("dim", "seq", "1..512"));
   }
   if (*low > *high) {
-    throw InputError("its lower end, {}, comes first", *high);
+    throw InputError("the lower end comes first, as in {}..{}", *high, *low);
   }
   if (*low == 0 && *high > 0) {
     throw InputError("a range starts at 1 or more; an empty dimension needs a library of its own");

@@ -1,0 +1,1 @@
+"""Public architectures with seeded weights, written as PyTorch's exporter would write them."""

@@ -75,6 +75,7 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
 
 }  // namespace
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the macro declares it.
 NB_MODULE(_runtime, module) {
   advice::address(advice::Caller::python);
   nb::set_leak_warnings(false);  // A program may well end with a model loaded.

@@ -14,7 +14,8 @@ using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
 
 /// Names and messages may hold any bytes.
 inline nb::str text_of(std::string_view bytes) {
-  return nb::steal<nb::str>(PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "replace"));
+  const auto size = static_cast<Py_ssize_t>(bytes.size());
+  return nb::steal<nb::str>(PyUnicode_DecodeUTF8(bytes.begin(), size, "replace"));
 }
 
 }  // namespace tunefarm::python

@@ -70,7 +70,8 @@ def test_up_logs_each_service_that_it_restarts(workspace):
         name = "PostgreSQL" if role == "postgres" else f"tunefarm-{role}"
         news = f"{name} died of signal 9 (Killed); restarting it"
         wait_for(lambda news=news: news in farm.log.read_text(), "the news", 10)
-    assert news in [json.loads(line)["message"] for line in farm.log.read_text().splitlines()]
+    [line] = [line for line in farm.log.read_text().splitlines() if news in line]
+    assert json.loads(line)["message"] == news
 
 
 def test_up_outlasts_a_worker_that_keeps_dying_but_not_one_that_cannot_start(workspace):

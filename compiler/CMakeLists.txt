@@ -1,5 +1,6 @@
 tunefarm_library(ir
-  SOURCES ir/affine.cc ir/bounds.cc ir/eager_selects.cc ir/expr.cc ir/gpu.cc ir/interpreter.cc
+  SOURCES ir/affine.cc ir/bounds.cc ir/contraction.cc ir/eager_selects.cc ir/expr.cc ir/gpu.cc
+          ir/interpreter.cc
           ir/intrinsic.cc ir/links.cc ir/loops.cc ir/match.cc ir/parse_intrinsic.cc ir/parse_task.cc
           ir/parser.cc ir/print.cc ir/range.cc ir/rows.cc ir/sizes.cc ir/target.cc ir/task.cc
           ir/tokens.cc ir/type.cc ir/value.cc ir/window.cc
@@ -8,7 +9,7 @@ tunefarm_embed(ir intrinsics ir/intrinsics/x86.intrinsic ir/intrinsics/cuda.intr
 
 tunefarm_library(schedule
   SOURCES schedule/build_loops.cc schedule/build_nest.cc schedule/finish.cc schedule/flatten.cc
-          schedule/hand.cc
+          schedule/hand.cc schedule/skip_padding.cc schedule/cut_at_joins.cc
           schedule/long_sum.cc schedule/loop_primitives.cc schedule/loop_tree.cc schedule/lower.cc
           schedule/place_buffers.cc schedule/loop_plan.cc schedule/prefetch.cc schedule/product.cc
           schedule/regions.cc schedule/schedule.cc schedule/stage_primitives.cc schedule/storage.cc
@@ -23,15 +24,16 @@ tunefarm_library(codegen
   SOURCES codegen/arithmetic.cc codegen/c_source.cc codegen/calls.cc
           codegen/expressions.cc codegen/functions.cc
           codegen/gpu_expressions.cc codegen/launches.cc codegen/link.cc codegen/machine_code.cc
-          codegen/real_functions.cc codegen/statements.cc
+          codegen/real_functions.cc codegen/scattered_reads.cc codegen/statements.cc
   USES clang)
 target_link_libraries(codegen PRIVATE llvm)
 
 tunefarm_library(graph
   SOURCES graph/bands.cc graph/chain_groups.cc graph/choose_layouts.cc graph/extract.cc
-          graph/fold_scales.cc graph/fusion.cc graph/memory_plan.cc graph/merge_groups.cc
-          graph/narrow_products.cc graph/partition.cc graph/remove_unused.cc graph/rewrites.cc
-          graph/task_maker.cc graph/views.cc
+          graph/feed_groups.cc graph/fold_scales.cc graph/forks.cc graph/fusion.cc graph/lanes.cc
+          graph/memory_plan.cc graph/merge_groups.cc graph/narrow_products.cc graph/partition.cc
+          graph/remove_unused.cc graph/rewrites.cc graph/task_maker.cc graph/turn_operands.cc
+          graph/views.cc
   USES ir)
 
 tunefarm_library(plan SOURCES plan/fit.cc plan/plan.cc USES graph schedule)
@@ -47,7 +49,8 @@ tunefarm_library(onnx_import
           onnx/operators/generators.cc onnx/operators/normalizations.cc
           onnx/operators/products.cc onnx/operators/reductions.cc
           onnx/operators/resize.cc onnx/operators/shapes.cc
-          onnx/operators/slices.cc onnx/operators/windows.cc
+          onnx/operators/slices.cc onnx/operators/window.cc
+          onnx/operators/convolutions.cc onnx/operators/poolings.cc
   USES graph)
 # In our own namespace, and with no reflection, its classes clash with no other copy in a process.
 file(READ ${ONNX_PROTO} definition)
@@ -57,7 +60,8 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${ONNX_PROTO})
 tunefarm_protobuf(onnx_import ${CMAKE_CURRENT_BINARY_DIR} onnx)
 
 tunefarm_library(space
-  SOURCES space/anatomy.cc space/chain_sketch.cc space/intrinsic_sketch.cc space/panel_copy.cc
+  SOURCES space/anatomy.cc space/chain_sketch.cc space/intrinsic_sketch.cc space/padding.cc
+          space/panel_copy.cc
           space/routine_sketch.cc space/row_sketch.cc space/sketch.cc space/space.cc
           space/step_writer.cc space/tiling_choices.cc space/tiling_cycles.cc space/tiling_steps.cc
           space/tiling_traits.cc space/transfer.cc space/transpose_sketch.cc

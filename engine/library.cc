@@ -71,14 +71,20 @@ class Reviewer {
     }
     const bool was_default = failed.source == Source::fallback;
     if ((failed.winner && settings_.strict) ||
-        (was_default &&
-         (!draft.task.required.empty() || !on_plain_loops_.insert(draft.number).second))) {
+        (was_default && (!draft.task.required.empty() || on_plain_loops_.contains(draft.number)))) {
       throw Error("{}", complaint);
     }
     observer_.on_note("warning: " + complaint);
-    return {was_default ? Schedule() : default_schedule(draft.task, target_), Source::fallback,
+    const auto is_winograd = [](const Step& step) {
+      return std::holds_alternative<Winograd>(step);
+    };
+    const bool is_last_resort = was_default && std::ranges::none_of(failed.schedule, is_winograd);
+    if (is_last_resort) {
+      on_plain_loops_.insert(draft.number);
+    }
+    return {is_last_resort ? Schedule() : direct_schedule(draft.task, target_), Source::fallback,
             fmt::format("its {} failed its check, and {}: {}", what,
-                        was_default ? "gave way to plain loops" : "was dropped", reason)};
+                        is_last_resort ? "gave way to plain loops" : "was dropped", reason)};
   }
 
   const Imported& model_;

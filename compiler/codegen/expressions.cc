@@ -103,12 +103,19 @@ Value* Expressions::emit_operation(const Expr& expr, Type operands, Value* a, Va
 }
 
 Value* Expressions::emit_select(const Expr& expr) {
+  if (const auto chosen = expr[0].lanes() > 1 ? known_lanes(expr[0]) : std::nullopt) {
+    Value* first = emit(expr[1]);
+    return emit_blend(*chosen, first, emit(expr[2]));
+  }
   Value* condition = emit(expr[0]);
   // Under a vector condition the reads are masked already. Under a scalar one they need a branch.
   if (expr[0].lanes() > 1 || expr.is_eager() ||
       !(expr[1].reads_memory() || expr[2].reads_memory())) {
     Value* chosen = emit(expr[1]);
     return builder_.CreateSelect(condition, chosen, emit(expr[2]));
+  }
+  if (Value* padded = emit_padded_read(expr, condition)) {
+    return padded;
   }
   // A padded vector needs none. That keeps a tile in one block, whose equal loads are shared.
   if (dialect_.fast_masked_loads && is_dense_read(expr[1]) && !expr[2].reads_memory()) {
@@ -192,10 +199,14 @@ Value* Expressions::address(const std::string& buffer, Type type, const Expr& in
   if (index.lanes() > 1 && !dense) {
     return builder_.CreateGEP(stored_type(type, 1), pointer, emit(index));
   }
-  // Outer loops' terms go first and the constant last. Then each partial address can be hoisted and
-  // shared, and the accesses of one tile differ only in their displacement.
+  return advanced(pointer, type, dense ? index[0] : index);
+}
+
+/// Outer loops' terms go first and the constant last. Then each partial address can be hoisted and
+/// shared, and the accesses of one tile differ only in their displacement.
+Value* Expressions::advanced(Value* pointer, Type type, const Expr& elements) {
   std::vector<Expr> terms;
-  collect_terms(dense ? index[0] : index, false, terms);
+  collect_terms(elements, false, terms);
   const auto rank = [&](const Expr& term) {
     const Range range = range_of(term, {});
     return range.low == range.high ? std::numeric_limits<int>::max() : depth_of(term);
@@ -211,55 +222,17 @@ Value* Expressions::address(const std::string& buffer, Type type, const Expr& in
   return pointer;
 }
 
-/// Whether it reads one column of a square that lies on the stack.
-bool Expressions::reads_column(const Expr& expr) const {
-  const auto* memory = llvm::dyn_cast<llvm::AllocaInst>(names_.buffers.at(expr.name()));
-  const std::int64_t side = expr.lanes();
-  const std::int64_t column = expr[0][0].constant().value_or(-1);
-  return !dialect_.gpu && memory != nullptr && llvm::isPowerOf2_64(side) &&
-         expr[0][1].constant() == side && column >= 0 && column < side &&
-         std::cmp_greater_equal(memory->getAllocatedType()->getArrayNumElements(),
-                                side * side * bytes_of(expr.type()));
-}
-
-/// Takes the even or the odd lanes of each pair of rows, until one row is left. The columns of a
-/// square share most of these shuffles.
-Value* Expressions::emit_column(const Expr& expr) {
-  const int side = expr.lanes();
-  std::vector<Value*> rows;
-  rows.reserve(side);
-  for (std::int64_t row = 0; row < side; ++row) {
-    rows.push_back(emit_read(expr.with({ramp(row * side, 1, side)})));
-  }
-  for (std::int64_t column = expr[0][0].integer(); rows.size() > 1; column /= 2) {
-    const auto lanes = llvm::createStrideMask(column % 2, 2, side);
-    for (std::size_t pair = 0; pair < rows.size() / 2; ++pair) {
-      rows[pair] = builder_.CreateShuffleVector(rows[2 * pair], rows[2 * pair + 1], lanes);
-    }
-    rows.resize(rows.size() / 2);
-  }
-  return rows[0];
-}
-
-/// One load for each lane, which beats both a gather instruction and LLVM's stand-in for it.
-Value* Expressions::emit_strided_read(const Expr& expr) {
-  Value* lanes = llvm::PoisonValue::get(value_type(builder_, expr.type(), expr.lanes()));
-  for (int lane = 0; lane < expr.lanes(); ++lane) {
-    Value* element = emit_read(expr.with({expr[0][0] + expr[0][1] * lane}));
-    lanes = builder_.CreateInsertElement(lanes, element, lane);
-  }
-  return lanes;
-}
-
 Value* Expressions::emit_read(const Expr& expr) {
   llvm::Type* type = stored_type(expr.type(), expr.lanes());
   const llvm::Align align = alignment(expr.type(), expr[0]);
   // NVPTX would load some vectors whole even where they are not aligned.
   const bool is_misaligned =
       dialect_.gpu && align < std::min(expr.lanes() * bytes_of(expr.type()), Gpu::kVectorBytes);
-  if (expr.op() == Op::read && expr[0].op() == Op::ramp &&
-      (expr[0][1].constant() != 1 || is_misaligned)) {
-    return reads_column(expr) ? emit_column(expr) : emit_strided_read(expr);
+  const bool is_run = expr[0].op() == Op::ramp && expr[0][1].constant() == 1 && !is_misaligned;
+  if (expr.lanes() > 1 && !is_run) {
+    if (Value* scattered = emit_scattered_read(expr)) {
+      return scattered;
+    }
   }
   Value* pointer = address(expr.name(), expr.type(), expr[0]);
   Value* mask = expr.op() == Op::masked_read ? emit(expr[1]) : nullptr;

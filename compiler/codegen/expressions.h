@@ -1,7 +1,9 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
+#include <vector>
 
 #include "compiler/codegen/arithmetic.h"
 #include "compiler/ir/loops.h"
@@ -15,6 +17,7 @@ struct Names {
   std::map<std::string, llvm::Value*> buffers;
   std::map<std::string, int> depths;  ///< Of loop variables: 1 for the outermost.
   Ranges ranges;
+  std::set<std::string> with_slack;  ///< The buffers that may be read a vector past their end.
 };
 
 /// A GPU's address spaces.
@@ -50,11 +53,22 @@ class Expressions {
   /// A ramp or a broadcast, in lanes of `type`. A narrow one is of indices that int32 holds.
   llvm::Value* emit_lanes(const Expr& expr, Type type);
   bool is_narrow(const Expr& expr) const;
-  bool reads_column(const Expr& expr) const;
-  llvm::Value* emit_column(const Expr& expr);
-  llvm::Value* emit_strided_read(const Expr& expr);
   llvm::Value* emit_read(const Expr& expr);
   void emit_leading(llvm::Value* value, llvm::Value* pointer, llvm::Value* count);
+
+  /// These three give null for what they cannot do better than the general way.
+  llvm::Value* emit_scattered_read(const Expr& expr);
+  llvm::Value* emit_padded_read(const Expr& expr, llvm::Value* condition);
+  /// The lanes lie at `offsets` from the element that `expr` reads, here and in a shuffled read.
+  llvm::Value* emit_group_read(const Expr& expr, const std::vector<std::int64_t>& offsets);
+  bool reads_column(const Expr& expr) const;
+  llvm::Value* emit_column(const Expr& expr);
+  llvm::Value* emit_shuffled_read(const Expr& expr, const std::vector<std::int64_t>& offsets);
+  llvm::Value* emit_strided_read(const Expr& expr);
+
+  /// Which lanes of a mask are on, if that never changes.
+  std::optional<std::vector<bool>> known_lanes(const Expr& mask) const;
+  llvm::Value* emit_blend(const std::vector<bool>& lanes, llvm::Value* on, llvm::Value* off);
 
   bool is_small_index(const Expr& expr) const;
   llvm::Value* emit_low_half(const Expr& expr);
@@ -67,6 +81,7 @@ class Expressions {
 
   /// A pointer to a scalar or a dense vector, or else a vector of pointers.
   llvm::Value* address(const std::string& buffer, Type type, const Expr& index);
+  llvm::Value* advanced(llvm::Value* pointer, Type type, const Expr& elements);
 
   Builder& builder_;
   const Names& names_;

@@ -52,8 +52,17 @@ void Statements::emit_branch(Value* condition, const std::function<void()>& then
 }
 
 void Statements::emit(const If& branch) {
-  emit_branch(
-      value_of(branch.condition), [&] { emit(branch.then); }, [&] { emit(branch.otherwise); });
+  const Expr& test = branch.condition;
+  const auto emit_then = [&] {  // The full rounds of a peeled loop know that they are not its last.
+    const Ranges outside = names_.ranges;
+    if (test.op() == Op::less && test[0].op() == Op::variable && test[1].constant()) {
+      Range& range = names_.ranges[test[0].name()];
+      range.high = std::clamp(test[1].integer() - 1, range.low, range.high);
+    }
+    emit(branch.then);
+    names_.ranges = outside;
+  };
+  emit_branch(value_of(test), emit_then, [&] { emit(branch.otherwise); });
 }
 
 void Statements::emit(const Call& call) {
@@ -73,8 +82,12 @@ void Statements::emit(const Allocate& allocation) {
   const bool is_private = allocation.scope == Scope::registers || allocation.scope == Scope::stack;
   names_.buffers[allocation.buffer.name] =
       is_private ? stack_memory(allocation.bytes) : address_of(allocation);
+  if (!is_private && !dialect_.gpu) {
+    names_.with_slack.insert(allocation.buffer.name);
+  }
   emit(allocation.body);
   names_.buffers.erase(allocation.buffer.name);
+  names_.with_slack.erase(allocation.buffer.name);
 }
 
 void Statements::emit_body(const For& loop, Value* step) {

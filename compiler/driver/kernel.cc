@@ -11,10 +11,10 @@
 namespace tunefarm {
 namespace {
 
-/// The code of the default schedule, with nothing to prepare.
-Block default_code(Task task, const Target& target) {
+/// The code of the direct schedule, with nothing to prepare.
+Block direct_code(Task task, const Target& target) {
   task.required.clear();
-  LoopPlan plan = plan_loops(task, default_schedule(task, target));
+  LoopPlan plan = plan_loops(task, direct_schedule(task, target));
   plan.prepares = false;
   return lower(plan, target).run;
 }
@@ -49,7 +49,7 @@ void put_first(const Task& part, Kernel& kernel, const Target& target) {
                         {},
                         most_bytes(output, ranges_of(part.sizes))};
   Block& function = is_constant ? kernel.prepare : kernel.run;
-  Block code = default_code(part, target);
+  Block code = direct_code(part, target);
   append(code, std::move(function));
   function = within(buffer, std::move(code));
   if (is_constant) {
@@ -80,7 +80,7 @@ Kernel build_kernel(const Task& task, const Schedule& schedule, const Target& ta
   }
   if (use == KernelUse::library) {
     kernel.run = only_if(all_of(are_fit), std::move(kernel.run), target);
-    append(kernel.run, only_if(negation(all_of(are_fit)), default_code(task, target), target));
+    append(kernel.run, only_if(negation(all_of(are_fit)), direct_code(task, target), target));
   }
   for (const Task& part : guards | std::views::reverse) {
     put_first(part, kernel, target);

@@ -99,8 +99,9 @@ class Chainer {
   /// that is computed and then rounded to bfloat16.
   bool can_be_link(const FusedGroup& group) const {
     const auto stands_alone = [&](const Stage* stage) {
-      return stage->reduces() && (sliding_window_of(program_, *stage) ||
-                                  (program_.takes_bfloat16 && can_narrow(*stage, constants_)));
+      return stage->reduces() &&
+             (sliding_window_of(program_, *stage) ||
+              (program_.takes_bfloat16 && can_narrow(*stage, program_.sizes, constants_)));
     };
     return !group.constant && std::ranges::any_of(group.stages, &Stage::reduces) &&
            std::ranges::none_of(group.stages, stands_alone);

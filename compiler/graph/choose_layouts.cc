@@ -1,8 +1,11 @@
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 
+#include "compiler/graph/lanes.h"
 #include "compiler/graph/rewrites.h"
-#include "compiler/ir/sizes.h"
+#include "compiler/ir/affine.h"
+#include "compiler/ir/contraction.h"
 #include "support/basics.h"
 #include "support/text.h"
 
@@ -23,34 +26,79 @@ std::vector<std::size_t> plain_order(const Stage& stage) {
   return order;
 }
 
-/// The one parallel axis that the constant operand of a product varies along.
-std::optional<std::size_t> axis_of_weights(const Stage& stage,
-                                           const std::set<std::string>& constants) {
-  if (!stage.reduces() || stage.body.op() != Op::mul) {
-    return std::nullopt;
-  }
-  std::vector<std::size_t> axes;
-  for (const Expr& operand : stage.body.operands()) {
-    for (std::size_t axis = 0; axis < stage.axes.size(); ++axis) {
-      if (operand.op() == Op::read && constants.contains(operand.name()) &&
-          uses_variable(operand, stage.axes[axis].name)) {
-        axes.push_back(axis);
+/// For some stages, the axis that is to lie last.
+using LastAxes = std::map<std::string, std::size_t>;
+
+/// The products with constant weights, and the one axis that those vary along.
+LastAxes axes_of_weights(const Task& program, const std::set<std::string>& constants) {
+  LastAxes found;
+  for (const Stage& stage : program.stages) {
+    for (std::size_t axis = 0; stage.reduces() && axis < stage.axes.size(); ++axis) {
+      const auto product = contraction_of(stage, axis, program.sizes, constants);
+      const auto is_row = [&](const Axis& other) {
+        return &other == &stage.axes[axis] || !uses_variable(product->right.value, other.name);
+      };
+      if (product && product->right.is_constant && !product->left.is_constant &&
+          std::ranges::all_of(stage.axes, is_row)) {
+        found.emplace(stage.name, axis);
       }
     }
   }
-  return axes.size() == 1 ? std::optional(axes[0]) : std::nullopt;
+  return found;
 }
 
-/// The axis along which `stage` walks the last axis of a re-laid source.
-std::optional<std::size_t> inherited_axis(const Stage& stage, const Layouts& layouts) {
-  const std::vector<Expr> point = variables_of(stage.axes);
+/// The axis along which `stage` walks the last axis of a re-laid source in the shortest steps.
+std::optional<std::size_t> inherited_axis(const Stage& stage, const Layouts& layouts,
+                                          const std::vector<Size>& sizes) {
+  constexpr std::int64_t kUneven = kMaxElements;
   for (const Expr& access : reads_in(stage.body)) {
     const auto source = layouts.find(access.name());
-    if (source != layouts.end() && contains(point, access[source->second.back()])) {
-      return std::ranges::find(point, access[source->second.back()]) - point.begin();
+    if (source == layouts.end() || access[source->second.back()].reads_memory()) {
+      continue;
+    }
+    const Expr& index = access[source->second.back()];
+    const Ranges ranges = ranges_of(sizes, stage);
+    const Affine form = affine_form(index, ranges);
+    std::map<std::int64_t, std::size_t> by_stride;
+    for (std::size_t axis = 0; axis < stage.axes.size(); ++axis) {
+      const std::string& name = stage.axes[axis].name;
+      const std::int64_t stride = std::abs(stride_in(form, name).value_or(kUneven));
+      const bool has_own_index = index_for_lanes(stage, axis, access) == source->second.back();
+      if (index == variable(name) ||
+          (stride > 0 && has_own_index && ranges.at(name).high + 1 >= kFewestLanes / 2)) {
+        by_stride.emplace(stride, axis);
+      }
+    }
+    if (!by_stride.empty()) {
+      return by_stride.begin()->second;
     }
   }
   return std::nullopt;
+}
+
+/// The axes that re-laid products want last in the stages that lead up to them.
+LastAxes wanted_axes(const Task& program, const LastAxes& products) {
+  constexpr std::int64_t kFewestToTurn = 16;  // A product takes fewer as quickly from planes.
+  const Ranges sizes = ranges_of(program.sizes);
+  LastAxes wanted;
+  for (const Stage& stage : program.stages | std::views::reverse) {
+    if (wanted.contains(stage.name) &&
+        (stage.reduces() ||
+         range_of(stage.axes[wanted.at(stage.name)].extent, sizes).high < kFewestToTurn)) {
+      wanted.erase(stage.name);
+    }
+    const LastAxes& known = products.contains(stage.name) ? products : wanted;
+    const auto own = known.find(stage.name);
+    if (own == known.end() || (stage.reduces() && own->second + 1 == stage.axes.size())) {
+      continue;
+    }
+    for (const Expr& access : reads_in(stage.body)) {
+      if (const auto index = index_for_lanes(stage, own->second, access)) {
+        wanted.emplace(access.name(), *index);
+      }
+    }
+  }
+  return wanted;
 }
 
 /// Whether `access` runs along memory where `stage` does, and far enough to be worth a vector.
@@ -61,49 +109,84 @@ bool runs_with(const Stage& stage, const Expr& access, const Ranges& sizes) {
          uses_variable(access.operands().back(), stage.axes.back().name);
 }
 
-/// The depthwise convolutions of images that still lie in planes, as the model's caller gave them.
-/// Their vectors can run along a line as well, which spares turning each image over, and back.
-std::set<std::string> filters_of_planes(const Task& program) {
-  const std::set<std::string> constants = constants_of(program);
+/// The products that work on planes as the model's caller gave them. One that sums only within a
+/// channel, or only across them, can run its vectors along a line as well. That spares turning each
+/// image over, which as a rule pays for the first kind.
+std::set<std::string> products_of_planes(const Task& program, const LastAxes& products,
+                                         const std::set<std::string>& constants, Rulings& rulings) {
   const Ranges sizes = ranges_of(program.sizes);
   std::set<std::string> as_given;  // The inputs, and all that keeps their order in memory.
   for (const Input& input : program.inputs) {
     as_given.insert(input.name);
   }
-  std::set<std::string> filters;
+  std::set<std::string> found;
   for (const Stage& stage : program.stages) {
-    const std::optional<std::size_t> channel = axis_of_weights(stage, constants);
     const auto keeps_order = [&](const Expr& access) {
       return constants.contains(access.name()) ||
-             (as_given.contains(access.name()) && runs_with(stage, access, sizes) &&
-              (!channel || contains(access.operands(), variable(stage.axes[*channel].name))));
+             (as_given.contains(access.name()) && runs_with(stage, access, sizes));
     };
-    if (!constants.contains(stage.name) && std::ranges::all_of(reads_in(stage.body), keeps_order)) {
-      as_given.insert(stage.name);
-      if (channel && *channel + 1 < stage.axes.size()) {
-        filters.insert(stage.name);
+    if (constants.contains(stage.name) || !std::ranges::all_of(reads_in(stage.body), keeps_order)) {
+      continue;
+    }
+    if (const auto channel = products.find(stage.name); channel != products.end()) {
+      const auto product = contraction_of(stage, channel->second, program.sizes, constants);
+      const bool is_depthwise = product && product->group == 1;
+      const bool is_pointwise = product && !product->group && stage.reduction_axes.size() == 1;
+      // Only the first product is in doubt, or each answer would raise a new question.
+      const bool may_stay = channel->second + 1 < stage.axes.size() &&
+                            (is_depthwise || (is_pointwise && found.empty()));
+      if (!may_stay || !rulings.decide("planes", stage.name, is_depthwise)) {
+        continue;
       }
+      found.insert(stage.name);
+    }
+    as_given.insert(stage.name);
+  }
+  return found;
+}
+
+/// The stages that no product follows.
+std::set<std::string> tail_of(const Task& program, const LastAxes& products) {
+  std::set<std::string> tail;
+  std::set<std::string> earlier;
+  for (const Stage& stage : program.stages | std::views::reverse) {
+    if (products.contains(stage.name) || earlier.contains(stage.name)) {
+      std::ranges::move(sources_of(stage), std::inserter(earlier, earlier.end()));
+    } else {
+      tail.insert(stage.name);
     }
   }
-  return filters;
+  return tail;
 }
 
 }  // namespace
 
-Layouts choose_layouts(const Task& program) {
-  const std::set<std::string> exempt = filters_of_planes(program);
+Layouts choose_layouts(const Task& program, Rulings& rulings) {
   const std::set<std::string> constants = constants_of(program);
+  LastAxes products = axes_of_weights(program, constants);
+  const std::set<std::string> tail = tail_of(program, products);
+  for (const std::string& name : products_of_planes(program, products, constants, rulings)) {
+    products.erase(name);
+  }
+  const LastAxes wanted = wanted_axes(program, products);
   Layouts layouts;
   for (const Stage& stage : program.stages) {
-    std::optional<std::size_t> axis = axis_of_weights(stage, constants);
-    if (!axis) {
-      axis = inherited_axis(stage, layouts);
+    std::optional<std::size_t> axis = products.contains(stage.name)
+                                          ? products.at(stage.name)
+                                          : inherited_axis(stage, layouts, program.sizes);
+    if (!axis && wanted.contains(stage.name) && !constants.contains(stage.name)) {
+      axis = wanted.at(stage.name);
     }
-    if (axis && *axis + 1 < stage.axes.size() && !contains(program.outputs, stage.name) &&
-        !exempt.contains(stage.name)) {
-      std::vector<std::size_t>& order = layouts[stage.name] = plain_order(stage);
-      std::rotate(order.begin() + *axis, order.begin() + *axis + 1, order.end());
+    if (!axis || *axis + 1 >= stage.axes.size() || contains(program.outputs, stage.name)) {
+      continue;
     }
+    // The result is turned back in the end anyway, and may be smaller or simpler here.
+    if (tail.contains(stage.name) && !reads_plainly(stage) &&
+        rulings.decide("turning back", stage.name, false)) {
+      continue;
+    }
+    std::vector<std::size_t>& order = layouts[stage.name] = plain_order(stage);
+    std::rotate(order.begin() + *axis, order.begin() + *axis + 1, order.end());
   }
   return layouts;
 }

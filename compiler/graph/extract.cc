@@ -40,6 +40,12 @@ void add_calls(const std::vector<FusedGroup>& groups, const TaskMaker& maker, Pa
 }  // namespace
 
 Partition extract_tasks(Function function, const std::function<void()>& between_passes) {
+  Rulings rulings;
+  return extract_tasks(std::move(function), rulings, between_passes);
+}
+
+Partition extract_tasks(Function function, Rulings& rulings,
+                        const std::function<void()>& between_passes) {
   Task program = std::move(function.body);
   Partition partition;
   if (function.is_one_task) {
@@ -59,11 +65,12 @@ Partition extract_tasks(Function function, const std::function<void()>& between_
                    .required = program.required,
                    .forbids_winograd = program.forbids_winograd,
                    .takes_bfloat16 = program.takes_bfloat16};
-  partition.rewrites = {"settle_literal_indices", "remove_unused", "fold_scales", kLayOut,
-                        "fold_views"};
+  partition.rewrites = {
+      "settle_literal_indices", "remove_unused", "fold_scales", kLayOut, "fold_views",
+      "turn_operands"};
   for (const std::string& name : partition.rewrites) {
     if (name == kLayOut) {
-      partition.layouts = choose_layouts(program);
+      partition.layouts = choose_layouts(program, rulings);
     }
     program = rewrite(std::move(program), name, partition.layouts);
     between_passes();
@@ -77,6 +84,7 @@ Partition extract_tasks(Function function, const std::function<void()>& between_
   if (offer.intrinsics.empty() && offer.required.empty()) {
     program.takes_bfloat16 = offer.takes_bfloat16;
     groups = chain_groups(program, std::move(groups));
+    groups = feed_groups(program, partition.aliases, std::move(groups), rulings);
   }
   add_calls(groups, TaskMaker(program, offer), partition, between_passes);
   return partition;

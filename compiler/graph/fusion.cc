@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "compiler/graph/lanes.h"
+
 namespace tunefarm {
 namespace {
 
@@ -39,13 +41,25 @@ bool only_moves(const FusedGroup& group) {
   return std::ranges::all_of(group.stages, [](const Stage* stage) { return moves_data(*stage); });
 }
 
+/// Whether together they would turn an operand over, but no longer in squares.
+bool spoils_turning(const FusedGroup& group, const Stage& stage, const FusedGroup& source) {
+  std::vector<const Stage*> all{&stage};
+  all.insert(all.end(), group.stages.begin(), group.stages.end());
+  all.insert(all.end(), source.stages.begin(), source.stages.end());
+  return std::ranges::any_of(all, [](const Stage* one) { return turns_over(*one); }) &&
+         std::ranges::any_of(
+             all, [](const Stage* one) { return !one->reduces() && !reads_plainly(*one); });
+}
+
 /// Whether `source`, which `stage` alone reads, should join `group`, which `stage` will end.
 bool absorbs(const FusedGroup& group, const Stage& stage, const FusedGroup& source,
              const Ranges& sizes) {
   const Stage& last = *source.stages.back();
   if (group.constant != source.constant ||
       group.stages.size() + source.stages.size() >= kMaxStages ||
-      count_reads(group) + count_reads(source) > kMaxReads) {
+      count_reads(group) + count_reads(source) > kMaxReads ||
+      (!group.constant && !has_reduction(source) && spoils_turning(group, stage, source)) ||
+      (stage.reduces() && turns_over(last))) {
     return false;
   }
   if (std::ranges::count_if(group.stages, divides_indices) +

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "compiler/graph/rulings.h"
 #include "compiler/graph/views.h"
 
 namespace tunefarm {
@@ -25,5 +26,11 @@ std::vector<FusedGroup> merge_groups(const Task& program, std::vector<FusedGroup
 /// the chain's result and more than its weights. Such are attention, and a convolution that widens
 /// an image for others that narrow it. Fusing them keeps that tensor from leaving the cache.
 std::vector<FusedGroup> chain_groups(const Task& program, std::vector<FusedGroup> groups);
+
+/// Moves a group of cheap arithmetic or copying into each of the groups that read it, as with a
+/// normalisation or a concatenation before convolutions. Their schedules then decide whether it is
+/// stored whole, a block at a time, or not at all.
+std::vector<FusedGroup> feed_groups(const Task& program, const Aliases& aliases,
+                                    std::vector<FusedGroup> groups, Rulings& rulings);
 
 }  // namespace tunefarm

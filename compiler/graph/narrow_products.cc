@@ -1,47 +1,37 @@
 #include <algorithm>
 
 #include "compiler/graph/rewrites.h"
+#include "compiler/ir/contraction.h"
 #include "support/basics.h"
 
 namespace tunefarm {
-namespace {
 
-/// With fewer terms in a row, rounding them costs more than it saves.
-constexpr std::int64_t kShortestRun = 8;
-
-bool gains(const Stage& stage, const Expr& data, const Expr& weights) {
-  if (stage.axes.empty() || data.operands().empty()) {
+bool can_narrow(const Stage& stage, const std::vector<Size>& sizes,
+                const std::set<std::string>& constants) {
+  constexpr std::int64_t kShortestRun = 8;  // With fewer, rounding costs more than it saves.
+  if (stage.axes.empty() || stage.body.type() != Type::float32) {
     return false;
   }
-  const auto run = std::ranges::find_if(stage.reduction_axes, [&](const Axis& axis) {
-    return data.operands().back() == variable(axis.name);
-  });
-  const auto shares_weights = [&](const Axis& axis) {
-    return axis.extent != 1 && !uses_variable(weights, axis.name);
+  const auto product = contraction_of(stage, stage.axes.size() - 1, sizes, constants);
+  if (!product || product->group || product->rows.empty() || !product->right.is_constant) {
+    return false;
+  }
+  const Expr& data = product->left.value;
+  const Expr& weights = product->right.value;
+  const auto is_run = [&](const Axis& axis) {
+    return data.operands().back() == variable(axis.name) &&
+           contains(weights.operands(), variable(axis.name)) &&
+           axis.extent.constant() >= kShortestRun && axis.extent.integer() % 2 == 0;
   };
-  const std::string& columns = stage.axes.back().name;
-  return run != stage.reduction_axes.end() && run->extent.constant() >= kShortestRun &&
-         run->extent.integer() % 2 == 0 && contains(weights.operands(), variable(run->name)) &&
-         contains(weights.operands(), variable(columns)) && !uses_variable(data, columns) &&
-         std::ranges::any_of(stage.axes, shares_weights);
-}
-
-}  // namespace
-
-bool can_narrow(const Stage& stage, const std::set<std::string>& constants) {
-  const Expr& body = stage.body;
-  if (!stage.reduces() || stage.reducer != Op::add || body.type() != Type::float32 ||
-      body.op() != Op::mul || body[0].op() != Op::read || body[1].op() != Op::read) {
-    return false;
-  }
-  const std::size_t side = constants.contains(body[0].name()) ? 0 : 1;
-  return constants.contains(body[side].name()) && gains(stage, body[1 - side], body[side]);
+  return data.op() == Op::read && weights.op() == Op::read && !data.operands().empty() &&
+         contains(weights.operands(), variable(stage.axes.back().name)) &&
+         std::ranges::any_of(stage.reduction_axes, is_run);
 }
 
 Task narrow_products(Task task) {
   const std::set<std::string> constants = constants_of(task);
   for (Stage& stage : task.stages) {
-    if (can_narrow(stage, constants)) {
+    if (can_narrow(stage, task.sizes, constants)) {
       stage.body = map_operands(stage.body, [](const Expr& factor) {
         return cast(Type::float32, cast(Type::bfloat16, factor));
       });

@@ -10,7 +10,8 @@ Task rewrite(Task program, const std::string& name, const Layouts& layouts) {
       {"fold_scales", fold_scales},
       {"fold_views", fold_views},
       {"remove_unused", remove_unused},
-      {"settle_literal_indices", settle_literal_indices}};
+      {"settle_literal_indices", settle_literal_indices},
+      {"turn_operands", turn_operands}};
   if (name == kLayOut) {
     return lay_out(std::move(program), layouts);
   }

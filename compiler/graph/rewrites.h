@@ -1,5 +1,6 @@
 #pragma once
 
+#include "compiler/graph/rulings.h"
 #include "compiler/ir/task.h"
 
 /// Rewrites of a whole model's program. Each keeps its inputs and outputs as they are.
@@ -18,13 +19,17 @@ Task fold_scales(Task program);
 using Layouts = std::map<std::string, std::vector<std::size_t>>;
 
 /// Puts the result of a product with constant weights with the weights' own axis last, so that
-/// vectors run along it, and lets later stages follow.
-Layouts choose_layouts(const Task& program);
+/// vectors run along it. Later stages follow it, and so do those that lead up to it. The close
+/// calls are at the model's ends, where its caller's layout must be met.
+Layouts choose_layouts(const Task& program, Rulings& rulings);
 
 /// Throws InputError unless each is an order of the axes of a stage that is no output.
 Task lay_out(Task program, const Layouts& layouts);
 
 inline constexpr const char* kLayOut = "lay_out";
+
+/// Where a stage would load an operand lane by lane, puts a transposing copy before it.
+Task turn_operands(Task program);
 
 /// Applies the one of that name. Plans are stored with these names, so a rewrite that is to give
 /// other stages takes a new one. Throws InputError.
@@ -32,7 +37,8 @@ Task rewrite(Task program, const std::string& name, const Layouts& layouts);
 
 /// Whether it is a product with constant weights that matrix instructions can speed up: several
 /// rows share the weights, and the sum runs along the data's last axis.
-bool can_narrow(const Stage& stage, const std::set<std::string>& constants);
+bool can_narrow(const Stage& stage, const std::vector<Size>& sizes,
+                const std::set<std::string>& constants);
 
 /// Rounds both factors of each such product to bfloat16.
 Task narrow_products(Task task);

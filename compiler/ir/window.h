@@ -13,6 +13,12 @@ namespace tunefarm {
 struct SlidingWindow {
   static constexpr std::int64_t kSide = 3;
 
+  /// Whether it has so many channels and filters that Winograd's transforms cost less than they
+  /// save.
+  bool is_wide(const Ranges& sizes) const {
+    return std::min(most_points(channels, sizes), most_points(filters, sizes)) >= 16;
+  }
+
   Expr image;
   Expr filter;
   std::array<Axis, 2> pixels = {};  ///< The result's two axes that it slides along.

@@ -32,7 +32,7 @@ const Operators& all_operators() {
          {activation_operators, arithmetic_operators, attention_operators, einsum_operators,
           gather_operators, generator_operators, normalization_operators, product_operators,
           reduction_operators, resize_operators, scatter_operators, shape_operators,
-          slice_operators, window_operators}) {
+          slice_operators, convolution_operators, pooling_operators}) {
       merged.merge(family());
     }
     return merged;

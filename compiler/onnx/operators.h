@@ -63,7 +63,8 @@ Operators resize_operators();
 Operators scatter_operators();
 Operators shape_operators();
 Operators slice_operators();
-Operators window_operators();
+Operators convolution_operators();
+Operators pooling_operators();
 
 /// What several of those build on.
 

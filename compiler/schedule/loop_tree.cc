@@ -32,6 +32,9 @@ Expr LoopTree::value(const std::string& node) const {
   }
   const Fuse* fuse = fuse_of(node);
   ensure(fuse != nullptr, "a loop is opened before its value is used");
+  if (extent(fuse->outer) == 1) {  // A remainder would hide that the steps follow each other.
+    return fuse->outer == node ? 0 : value(fuse->name);
+  }
   return binary(fuse->outer == node ? Op::div : Op::mod, value(fuse->name), extent(fuse->inner));
 }
 

@@ -28,6 +28,9 @@ Kernel lower(const LoopPlan& plan, const Target& target) {
   }
   Kernel kernel = build_loops(plan, target);
   flatten(kernel);
+  if (!target.gpu) {
+    cut_at_joins(kernel);
+  }
   unroll(kernel);
   if (target.gpu) {
     align_edges(kernel);
@@ -36,6 +39,7 @@ Kernel lower(const LoopPlan& plan, const Target& target) {
     place_buffers(kernel, *target.gpu);
     add_barriers(kernel);
   } else {
+    skip_padding(kernel);
     vectorize(kernel, Slack::scratch);
     place_buffers(kernel, Slack::scratch);
   }

@@ -28,8 +28,15 @@ Kernel lower(const LoopPlan& plan, const Target& target = {});
 /// Gives every read and store a single row-major index.
 void flatten(Kernel& kernel);
 
+/// Cuts each loop that runs along a concatenation into a loop for each of its parts, so that no
+/// step has to ask which part it is in.
+void cut_at_joins(Kernel& kernel);
+
 /// Repeats the bodies of unrolled loops, and simplifies everything with what that makes known.
 void unroll(Kernel& kernel);
+
+/// Leaves out each round of a loop in which all its sums would only multiply padding by weights.
+void skip_padding(Kernel& kernel);
 
 /// Which buffers, besides accumulators, may be read up to a vector past their end.
 enum class Slack : std::uint8_t { none, scratch };

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/ir/affine.h"
+#include "compiler/ir/contraction.h"
 #include "compiler/schedule/primitives.h"
 
 namespace tunefarm {
@@ -63,17 +64,11 @@ GroupedAxes::GroupedAxes(const Task& task, const Stage& stage, const Expr& expr)
     return;
   }
   const Expr last = variable(axes.back().name);
-  const std::int64_t extent = axes.back().extent.constant().value_or(1);
-  std::int64_t size = 0;
-  visit(simplify(expr, ranges), [&](const Expr& node) {
-    if (node.op() == Op::div && node[0] == last && node[1].constant() > 1 &&
-        extent % node[1].integer() == 0) {
-      size = node[1].integer();
-    }
-  });
+  const std::int64_t size = group_size(simplify(expr, ranges), axes.back()).value_or(0);
   if (size == 0) {
     return;
   }
+  const std::int64_t extent = axes.back().extent.integer();
   const std::string group = last.name() + ".group";
   const std::string place = last.name() + ".place";
   axes.back() = {group, extent / size};

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 #include <ranges>
+#include <set>
 
 #include "compiler/ir/affine.h"
 
@@ -14,7 +15,8 @@ struct Domain {
   Bindings axes;
   Bindings extents;  ///< Of the variables that move within the step.
   Ranges ranges;
-  bool exact = true;  ///< Every combination of those variables really is a point of the reader.
+  bool exact = true;  ///< Every combination of those variables really is a point of the reader,
+  std::set<std::string> ragged = {};  ///< but for these, which end sooner in a tail.
 
   bool moves(const Expr& expr) const {
     return std::ranges::any_of(extents | std::views::keys,
@@ -42,7 +44,8 @@ std::optional<Bounds> bounds_of_atom(const Expr& atom, const Domain& domain) {
     return Bounds{atom, atom};
   }
   if (atom.op() == Op::variable) {
-    return Bounds{0, domain.extents.at(atom.name()) - 1, domain.ranges.at(atom.name())};
+    return Bounds{0, domain.extents.at(atom.name()) - 1, domain.ranges.at(atom.name()),
+                  !domain.ragged.contains(atom.name())};
   }
   if (atom.op() == Op::div && atom[1].constant().value_or(0) > 0) {
     if (const auto inner = bounds_of(atom[0], domain)) {
@@ -103,7 +106,7 @@ class Need {
       }
     }
     for (std::size_t i = 0; i < expr.operands().size(); ++i) {
-      add_reads(expr[i], domain, certain && (expr.op() != Op::select || i == 0));
+      add_reads(expr[i], domain, certain && (expr.op() != Op::select || expr.is_eager() || i == 0));
     }
   }
 
@@ -158,7 +161,7 @@ Domain domain_of_host(const Stage& host, const Region& region, LoopTree tree,
   for (auto& [node, extent] : domain.extents) {
     const Expr actual = tree.extent(node);
     if (domain.moves(actual)) {
-      domain.exact = false;
+      domain.ragged.insert(node);
     } else {
       extent = actual;
     }

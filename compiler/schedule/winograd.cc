@@ -98,7 +98,7 @@ Expr dot(const Row& row, const Terms& terms, Grouping group_of) {
 Expr pick(const Expr& index, std::int64_t count, const Terms& arms) {
   Expr chain = arms(count - 1);
   for (std::int64_t arm = count - 1; arm-- > 0;) {
-    chain = select(equal(index, arm), arms(arm), chain);
+    chain = eager(select(equal(index, arm), arms(arm), chain));
   }
   return chain;
 }

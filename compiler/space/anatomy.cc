@@ -4,7 +4,9 @@
 #include <ranges>
 
 #include "compiler/ir/affine.h"
+#include "compiler/ir/contraction.h"
 #include "compiler/ir/sizes.h"
+#include "compiler/space/padding.h"
 #include "support/basics.h"
 
 namespace tunefarm {
@@ -64,50 +66,59 @@ std::optional<std::int64_t> stride_of(const Task& task, const Expr& access, cons
   return stride_in(affine_form(row_major(access.operands(), shape), ranges), axis.name);
 }
 
-bool is_rounded(const Expr& factor) {
-  return factor.op() == Op::cast && factor[0].op() == Op::cast &&
-         factor[0].type() == Type::bfloat16;
+/// Makes `factor` the panel, if it is a read that can be packed in blocks of that index.
+void take_panel(const Task& task, const Factor& factor, const Expr& column, Unit& unit) {
+  const Expr& access = *factor.access;
+  const std::vector<Expr>& indices = access.operands();
+  const std::size_t index = std::ranges::find(indices, column) - indices.begin();
+  if (index < indices.size() && indices.size() + 2 <= kMaxRank &&
+      std::ranges::none_of(indices, &Expr::reads_memory)) {
+    const Stage& sum = *unit.reduction;
+    const Axis& axis = sum.axes[unit.columns->position];
+    unit.panel = {access, index, factor.is_constant,
+                  stride_of(task, access, axis, ranges_of(task.sizes, sum)) == 1,
+                  most_bytes(*find_tensor(task, access.name()), typical_ranges(task))};
+  }
 }
 
-std::optional<Panel> find_panel(const Task& task, const Stage& reduction, std::size_t columns) {
-  const Ranges ranges = ranges_of(task.sizes, reduction);
-  const Expr body = map_operands(simplify(reduction.body, ranges), [](const Expr& factor) {
-    return is_rounded(factor) && factor[0][0].type() == factor.type() ? factor[0][0] : factor;
-  });
-  if (body.op() != Op::mul || body[0].op() != Op::read || body[1].op() != Op::read ||
-      body[0].name() == body[1].name()) {
-    return std::nullopt;
+/// Sees a product along `columns`. If its weights are a single filter and its data lies along the
+/// sum, a CPU has that filter as the one column instead, and those as rows.
+void find_panel(const Task& task, const SizedAxis& columns, const Target& target, Unit& unit) {
+  unit.columns = columns;
+  const auto product = unit.reduction ? contraction_of(*unit.reduction, columns.position,
+                                                       task.sizes, constants_of(task))
+                                      : std::nullopt;
+  if (!product || !product->left.access || !product->right.access ||
+      product->left.access->name() == product->right.access->name()) {
+    return;
   }
-  const Axis& axis = reduction.axes[columns];
-  const std::set<std::string> constants = constants_of(task);
-  for (const std::size_t side : {1, 0}) {
-    const Expr& access = body[side];
-    const auto column = std::ranges::find(access.operands(), variable(axis.name));
-    const bool constant = constants.contains(access.name());
-    const bool can_be_blocked = access.operands().size() + 2 <= kMaxRank;
-    if (column != access.operands().end() && can_be_blocked &&
-        std::ranges::none_of(access.operands(), &Expr::reads_memory) &&
-        (constant || !uses_variable(body[1 - side], axis.name))) {
-      return Panel{access, static_cast<std::size_t>(column - access.operands().begin()), constant,
-                   stride_of(task, access, axis, ranges) == 1,
-                   most_bytes(*find_tensor(task, access.name()), typical_ranges(task))};
-    }
+  const Stage& sum = *unit.reduction;
+  const auto& [left, right, group, rows] = *product;
+  const auto single =
+      std::ranges::find(sum.axes | std::views::reverse, Expr(1), &Axis::extent).base();
+  const auto moves_left = [&](const Axis& axis) { return uses_variable(left.value, axis.name); };
+  if (!target.gpu && left.is_constant && single != sum.axes.begin() &&
+      std::ranges::none_of(sum.axes, moves_left) &&
+      contains(variables_of(sum.reduction_axes), right.access->operands().back())) {
+    unit.columns = {static_cast<std::size_t>(single - sum.axes.begin() - 1)};
+    take_panel(task, left, 0, unit);
+  } else if (right.is_constant || !group) {
+    take_panel(task, right, variable(sum.axes[columns.position].name), unit);
+    unit.group = unit.panel && group > 1 ? group : std::nullopt;
   }
-  return std::nullopt;
+  unit.columns = unit.panel ? unit.columns : columns;
 }
 
-void find_matrix(const Task& task, Unit& unit) {
+void find_matrix(const Task& task, const Target& target, Unit& unit) {
   const Ranges sizes = ranges_of(task.sizes);
   const Ranges typical = typical_ranges(task);
   for (std::size_t position = unit.root.axes.size(); position-- > 0;) {
     const Expr& extent = unit.root.axes[position].extent;
     const SizedAxis axis{position, range_of(extent, typical).high, range_of(extent, sizes).high};
-    if (axis.most == 1) {
-      continue;
+    if (axis.most > 1 && !unit.columns) {
+      find_panel(task, axis, target, unit);
     }
-    if (!unit.columns) {
-      unit.columns = axis;
-      unit.panel = unit.reduction ? find_panel(task, *unit.reduction, position) : std::nullopt;
+    if (axis.most == 1 || unit.columns->position == position) {
       continue;
     }
     const bool moves_panel =
@@ -134,7 +145,8 @@ void study_operands(const Task& task, Unit& unit) {
   for (const Expr& access : streamed) {
     unit.streamed_bytes += most_bytes(*find_tensor(task, access.name()), typical);
     unit.broadcasts =
-        unit.broadcasts && !uses_variable(access, worker.axes[unit.columns->position].name);
+        unit.broadcasts && (unit.group || unit.columns->most == 1 ||
+                            !uses_variable(access, worker.axes[unit.columns->position].name));
   }
   for (const Axis& axis : worker.reduction_axes) {
     unit.depth.push_back({unit.depth.size(), range_of(axis.extent, typical).high});
@@ -152,20 +164,23 @@ void study_operands(const Task& task, Unit& unit) {
     unit.row_stride = row.value_or(0) * bytes_of(streamed[0].type());
     unit.slide = overlaps ? *row / *tap : 0;
   }
-  if (unit.broadcasts && unit.panel->constant && streamed.size() == 1 &&
-      !streamed[0].operands().empty() && std::ranges::all_of(worker.body.operands(), is_rounded)) {
+  if (unit.broadcasts && unit.panel->constant && !unit.group && !streamed[0].operands().empty()) {
     const Axis& run = worker.reduction_axes[unit.depth.back().position];
-    if (run.extent.constant().value_or(1) % 2 == 0 &&
-        streamed[0].operands().back() == variable(run.name) &&
-        contains(unit.panel->access.operands(), variable(run.name))) {
+    unit.has_dense_depth = run.extent.constant() &&
+                           streamed[0].operands().back() == variable(run.name) &&
+                           contains(unit.panel->access.operands(), variable(run.name));
+    const auto is_rounded = [](const Expr& factor) { return factor.op() == Op::cast; };
+    if (unit.has_dense_depth && run.extent.integer() % 2 == 0 &&
+        std::ranges::all_of(worker.body.operands(), is_rounded)) {
       unit.paired = find_tensor(task, streamed[0].name());
     }
   }
+  unit.unpadded = unpadded_share(task, unit);
 }
 
 }  // namespace
 
-Anatomy dissect(const Task& original) {
+Anatomy dissect(const Task& original, const Target& target) {
   Anatomy anatomy;
   const Task& task = anatomy.task = apply_prelude(original, anatomy.prelude).task;
   const std::set<std::string> constants = constants_of(task);
@@ -185,13 +200,13 @@ Anatomy dissect(const Task& original) {
         unit.reduction = stage;
         taken.insert(stage.name);
       } else if (reader != nullptr && unit.reduction && reader->name == unit.reduction->name &&
-                 moves_data(stage) && !constants.contains(stage.name) &&
+                 !stage.reduces() && !constants.contains(stage.name) &&
                  std::ranges::none_of(sources_of(stage), is_reduction)) {
         unit.feeders.push_back(stage);
         taken.insert(stage.name);
       }
     }
-    find_matrix(task, unit);
+    find_matrix(task, target, unit);
     study_operands(task, unit);
     anatomy.units.push_back(std::move(unit));
   }

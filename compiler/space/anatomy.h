@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "compiler/ir/target.h"
 #include "compiler/schedule/loop_plan.h"
 
 namespace tunefarm {
@@ -31,7 +32,7 @@ struct Panel {
 struct Unit {
   Stage root;
   std::optional<Stage> reduction = {};  ///< The root reads it point by point.
-  std::vector<Stage> feeders = {};      ///< Copies and paddings that only the reduction reads.
+  std::vector<Stage> feeders = {};      ///< Copies and arithmetic that only the reduction reads.
 
   std::optional<SizedAxis> columns = {};  ///< Absent only if the stage has a single element.
   std::vector<SizedAxis> rows = {};       ///< Up to two neighbours, the outer one first.
@@ -42,9 +43,16 @@ struct Unit {
 
   std::optional<Panel> panel = {};
 
-  /// The reduction's other operands are the same in every column, as in a product or an ordinary
-  /// convolution. In a stencil, such as a pooling or a depthwise convolution, they are not.
+  /// The reduction's other operands are the same in every column, or in each group of columns, as
+  /// in a product or an ordinary convolution. In a stencil, such as a pooling or a depthwise
+  /// convolution, they are not.
   bool broadcasts = false;
+  std::optional<std::int64_t> group = {};  ///< Its columns, if there are several groups.
+
+  /// The innermost depth axis has a fixed extent, and runs along the memory of what is broadcast.
+  bool has_dense_depth = false;
+
+  std::optional<double> unpadded = {};  ///< As `unpadded_share` gives it.
 
   /// If the innermost depth axis is a window that slides along the last row axis, the step from one
   /// row's window to the next. Then rows read some of the same elements. Otherwise 0.
@@ -65,6 +73,6 @@ struct Anatomy {
 };
 
 /// Finds the structure that sketches build on. It takes any valid task.
-Anatomy dissect(const Task& task);
+Anatomy dissect(const Task& task, const Target& target);
 
 }  // namespace tunefarm

@@ -214,7 +214,7 @@ std::optional<Sketches> chain_sketches(const std::vector<Task>& links, const Tar
   std::vector<Anatomy> anatomies;
   Task whole{links[0].sizes, links[0].inputs, {}, links.back().outputs};
   for (std::size_t i = 0; i < links.size(); ++i) {
-    const Anatomy& link = anatomies.emplace_back(dissect(links[i]));
+    const Anatomy& link = anatomies.emplace_back(dissect(links[i], target));
     const bool goes_by_rows = i + 1 < links.size() && row_axes_of(links[i]).value_or(0) > 0;
     if (!goes_by_rows && !is_tileable(link, i > 0 ? links[i - 1].outputs[0] : "")) {
       return std::nullopt;

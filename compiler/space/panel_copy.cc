@@ -79,7 +79,7 @@ void write_panel_copy(StepWriter& writer, const Unit& unit, const Tiling& tiling
   copy.layout.insert(copy.layout.end(), walked.begin(), walked.end());
   const std::string innermost = axis_of(copy, copy.layout.size() - 1);
 
-  const bool is_paired = geometry.terms > 1;
+  const bool is_paired = geometry.is_paired;
   if (is_paired) {
     copy.type = Type::bfloat16;
   }
@@ -98,7 +98,7 @@ void write_panel_copy(StepWriter& writer, const Unit& unit, const Tiling& tiling
   }
   if (is_paired) {
     writer.bind({innermost}, LoopKind::vectorized);
-  } else if (panel.contiguous) {
+  } else if (panel.contiguous && geometry.terms == 1) {
     writer.bind(writer.split(innermost, geometry.lanes, Tail::mask).inner, LoopKind::vectorized);
   }
 }

@@ -37,7 +37,7 @@ Sketches link_sketches(const Task& task, const Target& target) {
   if (std::optional<Sketches> rows = row_sketch(task, target)) {
     return std::move(*rows);
   }
-  Anatomy anatomy = dissect(task);
+  Anatomy anatomy = dissect(task, target);
   Sketches sketches{std::move(anatomy.prelude), {}};
   for (const Unit& unit : anatomy.units) {
     sketches.parts.push_back(unit_sketch(anatomy.task, unit, target));
@@ -61,7 +61,7 @@ std::optional<Sketches> winograd_sketches(const Task& task, std::int64_t size,
   if (target.gpu || task.forbids_winograd) {
     return std::nullopt;
   }
-  Anatomy anatomy = dissect(task);
+  Anatomy anatomy = dissect(task, target);
   Sketches sketches{std::move(anatomy.prelude), {}};
   bool suits = false;
   for (const Unit& unit : anatomy.units) {

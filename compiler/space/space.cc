@@ -22,7 +22,7 @@ bool is_default(const Intrinsic& intrinsic) {
 /// Whether each thread gets a few lines of a chain, so that its strips repeat little of the work.
 bool suits_threads(const Task& chain, const Target& target) {
   constexpr std::int64_t kFewestLines = 6;
-  const Unit last = dissect(links_of(chain).back()).units[0];
+  const Unit last = dissect(links_of(chain).back(), target).units[0];
   const std::int64_t lines = last.rows[0].extent / (last.rows.size() == 1 ? 4 : 1);
   return last.batches * lines >= kFewestLines * target.threads;
 }
@@ -45,11 +45,33 @@ std::vector<Sketches> main_sketches(const Task& task, const Target& target) {
   return all;
 }
 
+/// Those and Winograd's, which lead if they are clearly faster by the estimate.
+std::vector<Space> own_spaces(const Task& task, const Target& target) {
+  constexpr double kClearGain = 0.85;
+  std::vector<Space> spaces;
+  for (Sketches& sketches : main_sketches(task, target)) {
+    spaces.emplace_back(std::move(sketches));
+  }
+  const auto least_cycles = [](const Space& space) { return space.cycles(space.ranked().front()); };
+  std::optional<double> to_beat;
+  for (const std::int64_t size : {4, 2}) {
+    if (std::optional<Sketches> sketches = winograd_sketches(task, size, target)) {
+      Space space(std::move(*sketches));
+      to_beat = to_beat ? *to_beat : kClearGain * least_cycles(spaces.front());
+      const double cycles = least_cycles(space);
+      const bool leads = cycles < *to_beat && !uses_bfloat16(task);
+      to_beat = std::min(cycles, *to_beat);
+      spaces.insert(leads ? spaces.begin() : spaces.end(), std::move(space));
+    }
+  }
+  return spaces;
+}
+
 }  // namespace
 
 Space::Space(const Task& task, const Target& target)
-    : Space(task.required.empty() ? Space(main_sketches(task, target).front())
-                                  : spaces_for(task, target).front()) {}
+    : Space((task.required.empty() ? own_spaces(task, target) : spaces_for(task, target)).front()) {
+}
 
 Space::Space(Sketches sketches) : sketches_(std::move(sketches)) {
   for (std::size_t unit = 0; unit < sketches_.parts.size(); ++unit) {
@@ -203,15 +225,7 @@ std::vector<Space> spaces_for(const Task& task, const Target& target) {
         fmt::format("{} is required, but no schedule was found that uses it", required->name),
         [&] { return std::vector{Space(intrinsic_sketches(task, *required, target))}; });
   }
-  std::vector<Space> spaces;
-  for (Sketches& sketches : main_sketches(task, target)) {
-    spaces.emplace_back(std::move(sketches));
-  }
-  for (const std::int64_t size : {4, 2}) {
-    if (std::optional<Sketches> sketches = winograd_sketches(task, size, target)) {
-      spaces.emplace_back(std::move(*sketches));
-    }
-  }
+  std::vector<Space> spaces = own_spaces(task, target);
   for (const auto& intrinsic : intrinsics_for(task)) {
     try {
       if (!is_default(*intrinsic) && intrinsic->runs_on(target) && fits(*intrinsic, task)) {
@@ -237,6 +251,14 @@ Space hand_space(const Task& task, const HandSchedule& hand) {
 Schedule default_schedule(const Task& task, const Target& target) {
   const Space space(task, target);
   return space.schedule(space.ranked().front());
+}
+
+Schedule direct_schedule(Task task, const Target& target) {
+  task.forbids_winograd = true;
+  const Space space(task, target);
+  const Point usual = space.ranked().front();
+  const bool has_many_tails = !task.sizes.empty() && !target.gpu;
+  return space.schedule(has_many_tails ? space.overlaid(usual, "unroll=1") : usual);
 }
 
 }  // namespace tunefarm

@@ -67,9 +67,9 @@ class Space {
   std::vector<Decision> decisions_;
 };
 
-/// All that the search looks through: the default's first, and then those of a chain's other form,
-/// of Winograd's method and of each intrinsic that fits. If the task requires an intrinsic there is
-/// only that one's, and InputError if it has none.
+/// All that the search looks through: the default's first, and then the others of plain tiles, of a
+/// chain's fused form, of Winograd's method and of each intrinsic that fits. If the task requires
+/// an intrinsic there is only that one's, and InputError if it has none.
 std::vector<Space> spaces_for(const Task& task, const Target& target);
 
 /// The points that a hand schedule leaves open. `schedule` throws TextError for some illegal ones.
@@ -77,5 +77,9 @@ Space hand_space(const Task& task, const HandSchedule& hand);
 
 /// What a task is compiled with until something is measured to be faster.
 Schedule default_schedule(const Task& task, const Target& target);
+
+/// What stands in for a default that uses Winograd's method. It is seldom run, so its code is
+/// short.
+Schedule direct_schedule(Task task, const Target& target);
 
 }  // namespace tunefarm

@@ -31,6 +31,7 @@ enum class Placement : std::uint8_t { whole, block, inlined };
 struct Tiling {
   std::int64_t rows = 1;     ///< Of a register tile.
   std::int64_t vectors = 1;  ///< In each of its rows.
+  bool along_depth = false;  ///< Each vector is one result, and its lanes are terms of the sum.
   bool flatten = true;       ///< Tiles run on from one line of an image into the next.
   std::int64_t row_blocks = 1;
   std::int64_t column_blocks = 1;
@@ -51,8 +52,8 @@ struct Tiling {
 /// Powers of two, as far as the first that gives each of `pieces` a block of its own.
 std::vector<std::int64_t> block_counts(std::int64_t pieces);
 
-/// The terms that one instruction takes for each sum: 2 with bfloat16's dot products, and else 1.
-std::int64_t terms_at_once(const Unit& unit, const Target& target);
+/// Whether the target multiplies the unit's terms in pairs of bfloat16.
+bool takes_pairs(const Unit& unit, const Target& target);
 
 /// How many results of `type` one vector holds.
 std::int64_t lanes_for(Type type, const Target& target);
@@ -67,9 +68,11 @@ std::vector<Choice<Tiling>> tiling_choices(const Unit& unit, const Target& targe
 struct Geometry {
   Geometry(const Unit& unit, const Tiling& tiling, const Target& target);
 
-  std::int64_t terms;  ///< At once.
-  std::int64_t lanes;
+  bool is_paired;
+  std::int64_t terms;  ///< That one instruction adds to each result.
+  std::int64_t lanes;  ///< The results in a vector.
   std::int64_t width;  ///< Columns in a tile.
+  bool spans_groups;   ///< A vector holds several of them.
   bool flat;           ///< All the row axes act as one.
   std::int64_t lines;  ///< Runs of rows that are tiled separately.
   std::int64_t line_length;

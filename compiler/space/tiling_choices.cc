@@ -18,9 +18,63 @@ std::int64_t row_count(const Unit& unit, std::int64_t SizedAxis::* size = &Sized
                                std::multiplies(), std::mem_fn(size));
 }
 
-void add_depth_choices(const Unit& unit, std::int64_t terms, std::vector<Choice<Tiling>>& choices) {
+/// Whether few columns would leave many lanes idle, and the sum is long enough to fill them.
+bool may_go_along_depth(const Unit& unit, const Target& target) {
+  const std::int64_t lanes = lanes_of(unit, target);
+  return unit.has_dense_depth && !takes_pairs(unit, target) && unit.columns->most % lanes != 0 &&
+         unit.columns->most < 3 * lanes && unit.depth.back().extent >= lanes &&
+         unit.reduction->body.type() == Type::float32;
+}
+
+/// The columns of a tile of so many vectors. It stays within a group, unless whole groups make up
+/// a vector.
+std::int64_t tile_width(const Unit& unit, std::int64_t vectors, std::int64_t lanes) {
+  std::int64_t width = vectors * lanes;
+  while (unit.group && !(*unit.group < lanes && lanes % *unit.group == 0) &&
+         *unit.group % width != 0) {
+    --width;
+  }
+  return width;
+}
+
+void add_tiles(const Unit& unit, const Target& target, bool along_depth, Choice<Tiling>& choice) {
+  constexpr std::int64_t kMostRows = 14;  // Each row may need an address register.
+  const std::int64_t registers = unit.reduction ? target.instructions.vector_registers : 6;
+  const std::int64_t most_rows =
+      unit.reduction ? std::min(row_count(unit, &SizedAxis::most), kMostRows) : 1;
+  const std::int64_t lanes = along_depth ? 1 : lanes_of(unit, target);
+  std::vector<std::pair<std::int64_t, std::int64_t>> fitting;
+  std::int64_t largest = 1;
+  for (const std::int64_t vectors : {1, 2, 3, 4, 6, 8}) {
+    const bool is_filled = vectors <= ceil_div(unit.columns->most, lanes) &&
+                           vectors == ceil_div(tile_width(unit, vectors, lanes), lanes);
+    for (std::int64_t rows = 1; is_filled && rows <= most_rows; ++rows) {
+      const std::int64_t operands = 1 + (rows > 1 && unit.panel ? vectors : 1);
+      if (rows * vectors + operands <= registers) {
+        fitting.emplace_back(rows, vectors);
+        largest = std::max(largest, rows * vectors);
+      }
+    }
+  }
+  for (const auto& [rows, vectors] : fitting) {
+    if (rows * vectors * (unit.broadcasts ? 2 : 4) >= largest) {
+      choice.options.push_back(
+          {fmt::format("{}x{}{}", rows, vectors, along_depth ? "_dots" : ""), [=](Tiling& tiling) {
+             tiling.rows = rows;
+             tiling.vectors = vectors;
+             tiling.along_depth = along_depth;
+           }});
+    }
+  }
+}
+
+void add_depth_choices(const Unit& unit, const Target& target,
+                       std::vector<Choice<Tiling>>& choices) {
+  const bool is_paired = takes_pairs(unit, target);
+  const bool has_chunks = unit.broadcasts && !unit.rows.empty() && !is_paired && !unit.group &&
+                          !may_go_along_depth(unit, target);
   SizedAxis innermost = unit.depth.back();
-  innermost.extent /= terms;
+  innermost.extent /= is_paired ? 2 : 1;
   const bool fixed =
       unit.reduction->reduction_axes[innermost.position].extent.constant().has_value();
   Numbers unrolls{1};
@@ -33,8 +87,7 @@ void add_depth_choices(const Unit& unit, std::int64_t terms, std::vector<Choice<
     if (factor <= 4 || (factor == innermost.extent && factor <= 8)) {
       unrolls.push_back(factor);
     }
-    if (factor % 16 == 0 && factor < innermost.extent && unit.broadcasts && !unit.rows.empty() &&
-        terms == 1) {
+    if (factor % 16 == 0 && factor < innermost.extent && has_chunks) {
       chunks.push_back(factor);
     }
   }
@@ -52,8 +105,8 @@ Numbers block_counts(std::int64_t pieces) {
   return counts;
 }
 
-std::int64_t terms_at_once(const Unit& unit, const Target& target) {
-  return unit.paired && target.instructions.bf16 ? 2 : 1;
+bool takes_pairs(const Unit& unit, const Target& target) {
+  return unit.paired && target.instructions.bf16;
 }
 
 std::int64_t lanes_for(Type type, const Target& target) {
@@ -61,31 +114,10 @@ std::int64_t lanes_for(Type type, const Target& target) {
 }
 
 Choice<Tiling> register_tiles(const Unit& unit, const Target& target) {
-  constexpr std::int64_t kMostRows = 14;  // Each row may need an address register.
-  const std::int64_t registers = unit.reduction ? target.instructions.vector_registers : 6;
-  const std::int64_t most_rows =
-      unit.reduction ? std::min(row_count(unit, &SizedAxis::most), kMostRows) : 1;
-  const std::int64_t most_vectors = ceil_div(unit.columns->most, lanes_of(unit, target));
-  std::vector<std::pair<std::int64_t, std::int64_t>> fitting;
-  std::int64_t largest = 1;
-  for (const std::int64_t vectors : {1, 2, 3, 4, 6, 8}) {
-    for (std::int64_t rows = 1; rows <= most_rows && vectors <= most_vectors; ++rows) {
-      const std::int64_t operands = 1 + (rows > 1 && unit.panel ? vectors : 1);
-      if (rows * vectors + operands <= registers) {
-        fitting.emplace_back(rows, vectors);
-        largest = std::max(largest, rows * vectors);
-      }
-    }
-  }
   Choice<Tiling> choice{"tile", {}};
-  for (const auto& [rows, vectors] : fitting) {
-    if (rows * vectors * (unit.broadcasts ? 2 : 4) >= largest) {
-      choice.options.push_back(
-          {fmt::format("{}x{}", rows, vectors), [rows, vectors](Tiling& tiling) {
-             tiling.rows = rows;
-             tiling.vectors = vectors;
-           }});
-    }
+  add_tiles(unit, target, false, choice);
+  if (may_go_along_depth(unit, target)) {
+    add_tiles(unit, target, true, choice);
   }
   return choice;
 }
@@ -117,12 +149,12 @@ std::vector<Choice<Tiling>> tiling_choices(const Unit& unit, const Target& targe
     choices.push_back(named("flatten", &Tiling::flatten, yes_or_no));
   }
   if (unit.reduction) {
-    add_depth_choices(unit, terms_at_once(unit, target), choices);
+    add_depth_choices(unit, target, choices);
   }
   const auto feeds_panel = [&](const Stage& feeder) {
     return unit.panel && unit.panel->access.name() == feeder.name;
   };
-  if (terms_at_once(unit, target) > 1) {
+  if (takes_pairs(unit, target)) {
     choices.push_back(named<Placement>("feeders", &Tiling::feeders,
                                        {{"whole", Placement::whole}, {"block", Placement::block}}));
   } else if (!unit.feeders.empty() && std::ranges::none_of(unit.feeders, feeds_panel)) {
@@ -147,9 +179,11 @@ std::vector<Choice<Tiling>> tiling_choices(const Unit& unit, const Target& targe
 }
 
 Geometry::Geometry(const Unit& unit, const Tiling& tiling, const Target& target)
-    : terms(terms_at_once(unit, target)),
-      lanes(lanes_of(unit, target)),
-      width(lanes * tiling.vectors),
+    : is_paired(takes_pairs(unit, target)),
+      terms(tiling.along_depth ? lanes_of(unit, target) : (is_paired ? 2 : 1)),
+      lanes(tiling.along_depth ? 1 : lanes_of(unit, target)),
+      width(tile_width(unit, tiling.vectors, lanes)),
+      spans_groups(unit.group && *unit.group < std::min(width, lanes)),
       flat(tiling.flatten || tiling.chunk > 0 || unit.rows.size() < 2),
       lines(flat ? 1 : unit.rows[0].extent),
       line_length(row_count(unit) / lines),

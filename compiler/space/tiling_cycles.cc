@@ -19,6 +19,9 @@ constexpr double kFromL3 = 1.0 / 40;
 constexpr double kFromMemory = 1.0 / 16;
 constexpr double kCopy = 1.0 / 12;
 
+/// No prefetching brings bytes from the last-level cache faster than this.
+constexpr double kLeastFromL3 = 1.0 / 8;
+
 /// The part of a cache that one operand can count on.
 constexpr double kUsable = 0.6;
 
@@ -33,15 +36,17 @@ class CostModel {
       run_ = real(tiling.chunk > 0 ? tiling.chunk : unit.depth.back().extent);
       chunks_ = real(unit.depth.back().extent) / run_;
     }
-    depth_ /= terms_;
-    run_ /= terms_;
+    const double steps = std::ceil(run_ / real(geometry_.terms));
+    depth_ *= steps / run_ * (skips_ ? *unit.unpadded : 1);
+    run_ = steps;
   }
 
   double cycles() const {
     constexpr double kBlockOverhead = 60;
     const double blocks = real(unit_.batches) * row_blocks_ * column_blocks_;
     const double group = real(tiling_.group);
-    const double work = tiles() + traffic() + copies() + blocks * kBlockOverhead / group;
+    const double work = std::max(tiles(), unit_.broadcasts ? far_bytes() * kLeastFromL3 : 0) +
+                        traffic() + copies() + blocks * kBlockOverhead / group;
     const double threads = target_.threads;
     const double biggest = group * work / real(unit_.batches) *
                            real(geometry_.row_tiles_per_block * geometry_.column_tiles_per_block) /
@@ -52,19 +57,17 @@ class CostModel {
 
  private:
   /// Whether the rows of a tile share loads, as their windows overlap within the unrolled steps.
-  bool shares() const {
-    return unit_.slide > 0 && unit_.slide < geometry_.unroll &&
-           !(geometry_.flat && unit_.rows.size() > 1);
-  }
+  bool shares() const { return unit_.slide > 0 && unit_.slide < geometry_.unroll && !wraps_; }
 
   double unshared() const { return shares() ? real(unit_.slide) / real(geometry_.unroll) : 1; }
 
   /// The loads and stores in each step for the shared values that find no register.
   double spills(double rows, double vectors) const {
-    const double held =
-        unit_.broadcasts ? vectors + rows * real(unit_.slide) : 2 * real(geometry_.unroll);
+    const double held = unit_.broadcasts && !geometry_.spans_groups
+                            ? vectors + rows * real(unit_.slide)
+                            : 2 * real(geometry_.unroll);
     const double excess = rows * vectors + held - real(target_.instructions.vector_registers);
-    return shares() && excess > 0 ? 4 * excess : 0;
+    return (shares() || geometry_.spans_groups) && excess > 0 ? 4 * excess : 0;
   }
 
   /// Rows that lie a multiple of 4 KiB apart share one set of the first-level cache, and evict each
@@ -72,29 +75,37 @@ class CostModel {
   double conflicts(double rows) const {
     constexpr std::int64_t kWayBytes = 4096;
     constexpr double kWays = 8;
-    const std::int64_t stride = unit_.row_stride / geometry_.terms;
+    const std::int64_t stride = unit_.row_stride / (geometry_.is_paired ? 2 : 1);
     const double in_one_set = stride > 0 ? rows * real(std::gcd(stride, kWayBytes)) / kWayBytes : 0;
     return 1 + std::max(in_one_set - kWays, 0.0) / kWays;
   }
 
+  /// For each row of a tile. Steps that are unrolled over a whole group share one load of it.
+  double row_loads(double vectors) const {
+    if (geometry_.spans_groups) {
+      return vectors * (geometry_.unroll == *unit_.group ? 1 / real(geometry_.unroll) : 4);
+    }
+    return unit_.broadcasts ? 1 : vectors;
+  }
+
   /// One step of the depth for a tile of this shape.
   double step(double rows, double vectors) const {
-    const double sums = rows * vectors;
-    double loads = (unit_.broadcasts ? rows : sums) * unshared() + (unit_.panel ? vectors : 0) +
+    const double sums = rows * vectors * (geometry_.spans_groups ? 2 : 1);  // With the shuffles.
+    double loads = rows * row_loads(vectors) * unshared() + (unit_.panel ? vectors : 0) +
                    spills(rows, vectors);
     if (unit_.panel && !unit_.panel->constant && tiling_.panel == Placement::inlined) {
       const bool is_near =
           real(unit_.panel->bytes) / real(unit_.batches) <= real(target_.instructions.l2_bytes) / 4;
       loads += vectors * (unit_.panel->contiguous ? (is_near ? 0 : 1) : 2 * real(geometry_.lanes));
     }
-    if (tiling_.feeders == Placement::inlined) {
+    if (tiling_.feeders == Placement::inlined && !skips_) {
       // The tests for padding. A vector's is a mask, where the processor has those.
       const bool masks = !unit_.broadcasts && target_.instructions.level >= 3;
-      loads +=
-          masks ? 2 + (geometry_.flat ? 2 * rows : 0) : 4 * rows * (unit_.broadcasts ? 1 : vectors);
+      loads += masks ? 2 + (geometry_.flat ? 2 * rows : 0)
+                     : 4 * rows * (unit_.broadcasts && !geometry_.spans_groups ? 1 : vectors);
     }
     constexpr double kAddressRegisters = 9;
-    if (geometry_.flat && unit_.rows.size() > 1) {
+    if (skips_ || wraps_) {
       loads += std::max(rows - kAddressRegisters, 0.0);
     }
     const double instructions = sums + loads + (prefetches_ ? 7 : 5) / real(geometry_.unroll);
@@ -108,11 +119,12 @@ class CostModel {
     if (rows == 0 || vectors == 0) {
       return 0;
     }
-    const double addresses = geometry_.flat && unit_.rows.size() > 1 ? 3 * rows : 0;
+    const double addresses = wraps_ ? 3 * rows : 0;
     const double visit = 12 + addresses + 2 * rows +
                          rows * vectors * (tiling_.chunk > 0 ? 2 : (tiling_.fetch_tile ? 1.5 : 1));
-    const double restarts = run_ > real(geometry_.unroll) ? 4 * depth_ / run_ : 0;
-    return depth_ * step(rows, vectors) + restarts + visit * chunks_ +
+    const double restart = (run_ > real(geometry_.unroll) ? 4 : 0) + (skips_ ? 6 + 3 * rows : 0);
+    const double folding = tiling_.along_depth ? 4 * rows * vectors : 0;
+    return depth_ * (step(rows, vectors) + restart / run_) + folding + visit * chunks_ +
            (tiling_.chunk > 0 ? 2 * rows * vectors : 0);
   }
 
@@ -138,19 +150,29 @@ class CostModel {
     return fits(bytes) || (tiling_.outer_blocks == own && fits(bytes / blocks)) ? 1 : other_blocks;
   }
 
-  double traffic() const {
+  /// What the operands bring in from beyond the second-level cache.
+  double far_bytes() const {
     const double streamed = real(unit_.streamed_bytes) / terms_;
-    const double batches = real(unit_.batches);
-    if (!unit_.broadcasts) {  // Each byte is needed once, so what counts is to take it in order.
-      const bool in_order = tiling_.outer_tiles == Direction::rows && column_blocks_ == 1;
-      return streamed * kFromL3 * (in_order || unit_.rows.empty() ? 1 : 2);
+    if (!unit_.broadcasts || unit_.group) {
+      return streamed;
     }
+    const double batches = real(unit_.batches);
     const double panel = real(unit_.panel->bytes) / terms_;
-    const double far =
-        streamed * passes(streamed / batches, Direction::rows, row_blocks_, column_blocks_,
-                          geometry_.column_tiles) +
-        panel * passes(unit_.panel->constant ? panel : panel / batches, Direction::columns,
-                       column_blocks_, row_blocks_, geometry_.row_tiles);
+    return (skips_ ? *unit_.unpadded : 1) *
+           (streamed * passes(streamed / batches, Direction::rows, row_blocks_, column_blocks_,
+                              geometry_.column_tiles) +
+            panel * passes(unit_.panel->constant ? panel : panel / batches, Direction::columns,
+                           column_blocks_, row_blocks_, geometry_.row_tiles));
+  }
+
+  double traffic() const {
+    // If each byte is needed once, what counts is to take it in order.
+    if (!unit_.broadcasts || unit_.group) {
+      const bool in_order = tiling_.outer_tiles == Direction::rows && column_blocks_ == 1;
+      return far_bytes() * kFromL3 * (in_order || unit_.rows.empty() ? 1 : 2);
+    }
+    const double batches = real(unit_.batches);
+    const double panel = real(unit_.panel->bytes) / terms_;
 
     // The tile's operand on the outer side is reused from the first-level cache, if it fits there.
     const auto reloaded = [&](std::int64_t extent, Direction own) {
@@ -164,8 +186,8 @@ class CostModel {
         (reloaded(tiling_.rows, Direction::rows) + reloaded(geometry_.width, Direction::columns));
     // A tile takes its panel faster than memory can give it. Only prefetching evens that out.
     const double first_touch = prefetches_ ? 0 : panel * kFromMemory;
-    return far * kFromL3 + near * kFromL2 + first_touch + partial_sums() + scattered_stores() +
-           late_results();
+    return far_bytes() * kFromL3 + near * kFromL2 + first_touch + partial_sums() +
+           scattered_stores() + late_results();
   }
 
   double result_bytes() const {
@@ -210,7 +232,8 @@ class CostModel {
     } else if (feeds && tiling_.feeders == Placement::block) {
       const double lines = unit_.rows.empty() ? 1 : real(unit_.rows[0].extent);
       const double overlap = 1 + 3 * row_blocks_ / lines;
-      bytes += real(unit_.streamed_bytes) * overlap * (unit_.broadcasts ? column_blocks_ : 1);
+      bytes += real(unit_.streamed_bytes) * overlap *
+               (unit_.broadcasts && !unit_.group ? column_blocks_ : 1);
     }
     return bytes * kCopy;
   }
@@ -222,7 +245,12 @@ class CostModel {
   double row_blocks_ = real(ceil_div(geometry_.row_tiles, geometry_.row_tiles_per_block));
   double column_blocks_ = real(ceil_div(geometry_.column_tiles, geometry_.column_tiles_per_block));
   bool prefetches_ = tiling_.prefetch && tiling_.sweeps_rows();
-  double terms_ = real(geometry_.terms);  ///< They take the room of one float32.
+  /// Some tiles run from one line into the next, so each row has an address of its own.
+  bool wraps_ = geometry_.flat && unit_.rows.size() > 1 &&
+                (unit_.rows[1].extent % tiling_.rows != 0 ||
+                 unit_.rows[1].most > unit_.rows[1].extent);
+  bool skips_ = unit_.unpadded && tiling_.feeders == Placement::inlined && !geometry_.spans_groups;
+  double terms_ = geometry_.is_paired ? 2 : 1;  ///< That take the room of one float32.
   double depth_ = 1;
   double run_ = 1;  ///< Steps of the innermost depth loop.
   double chunks_ = 1;

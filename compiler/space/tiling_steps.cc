@@ -30,7 +30,8 @@ class Tiler : StepWriter {
     if (packs()) {
       write_panel_copy(*this, unit_, tiling_, geometry_);
     }
-    const std::vector<Stage> feeders = is_paired() ? std::vector{round_operand()} : unit_.feeders;
+    const std::vector<Stage> feeders =
+        geometry_.is_paired ? std::vector{round_operand()} : unit_.feeders;
     const std::string block =
         strip ? tile_in_strip(*strip) : (tiling_.chunk > 0 ? tile_in_chunks() : tile_directly());
     if (tiling_.panel == Placement::block) {
@@ -43,8 +44,6 @@ class Tiler : StepWriter {
   }
 
  private:
-  bool is_paired() const { return geometry_.terms > 1; }
-
   /// Makes one copy in bfloat16 that takes the feeders' place, and returns its name and axes.
   Stage round_operand() {
     Stage copy{unit_.reduction->name + "_rounded", {}, {}};
@@ -186,19 +185,25 @@ class Tiler : StepWriter {
   /// The loops of the reduction, which is computed for one tile at a time.
   void tile_sums() {
     const Matrix tile = matrix_of(*unit_.reduction);
-    const Halves pairs = is_paired() ? split_last(depth_loops(), geometry_.terms, Tail::peel)
-                                     : Halves{depth_loops(), {}};
-    const Halves depth = split_last(pairs.outer, geometry_.unroll, Tail::peel);
+    const Halves terms = geometry_.terms > 1
+                             ? split_last(depth_loops(), geometry_.terms, Tail::peel)
+                             : Halves{depth_loops(), {}};
+    const Halves depth = split_last(terms.outer, geometry_.unroll, Tail::peel);
     const auto last_row = tile.rows.end() - (tile.rows.empty() ? 0 : 1);
     const Loops outer = tile.batch + Loops(tile.rows.begin(), last_row) + depth.outer;
     const Loops row(last_row, tile.rows.end());
-    if (is_paired()) {
+    if (tiling_.along_depth) {
+      const Loops unrolled = depth.inner + row + Loops{tile.columns};
+      reorder(outer + unrolled + terms.inner);
+      bind(unrolled, LoopKind::unrolled);
+      bind(terms.inner, LoopKind::vectorized);
+    } else if (geometry_.is_paired) {
       const Halves vectors = split(tile.columns, geometry_.lanes, Tail::mask);
-      reorder(outer + depth.inner + row + vectors.outer + vectors.inner + pairs.inner);
+      reorder(outer + depth.inner + row + vectors.outer + vectors.inner + terms.inner);
       bind(depth.inner + row + vectors.outer, LoopKind::unrolled);
       take(Tensorize{vectors.inner[0], "avx512_bfloat16", true, true});
-    } else if (unit_.slide > 0 && !unit_.broadcasts) {
-      // One vector's window slides down the rows, so that each load is soon done with.
+    } else if ((unit_.slide > 0 && !unit_.broadcasts) || geometry_.spans_groups) {
+      // One vector goes down the rows, so that each load that steps share is soon done with.
       finish_tile(outer, {}, tile.columns, row + depth.inner);
     } else {
       finish_tile(outer, depth.inner + row, tile.columns);
@@ -250,7 +255,8 @@ class Tiler : StepWriter {
       bind({loop_name(feeder.name, shared->name)}, LoopKind::parallel);
     }
     const std::string last = loop_name(feeder.name, feeder.axes.back().name);
-    bind(split(last, geometry_.lanes, Tail::peel).inner, LoopKind::vectorized);
+    bind(split(last, tiling_.along_depth ? geometry_.terms : geometry_.lanes, Tail::peel).inner,
+         LoopKind::vectorized);
   }
 
   const Unit& unit_;

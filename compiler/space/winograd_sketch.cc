@@ -13,9 +13,6 @@
 namespace tunefarm {
 namespace {
 
-/// With fewer, the transforms cost more than they save.
-constexpr std::int64_t kFewestChannels = 16;
-
 /// Threads share blocks of tiles by filters:
 ///
 ///   [transform all the tiles]
@@ -56,6 +53,7 @@ class WinogradSketch {
   std::vector<Choice<Tiling>> choices() const {
     Unit product = unit_;
     product.rows = {{0, tiles_}};
+    product.has_dense_depth = false;
     return {register_tiles(product, target_),
             sharing_work(
                 numbered("row_blocks", &Tiling::row_blocks, block_counts(ceil_div(tiles_, 4)))),
@@ -246,8 +244,7 @@ std::optional<Sketch> winograd_sketch(const Task& task, const Unit& unit, std::i
   const std::optional<SlidingWindow> sliding = sliding_window_of(task, *unit.reduction);
   if (!sliding || sliding->filters.size() != 1 ||
       sliding->filters[0].name != unit.reduction->axes.back().name ||
-      std::min(most_points(sliding->channels, typical_ranges(task)), unit.columns->extent) <
-          kFewestChannels) {
+      !sliding->is_wide(typical_ranges(task))) {
     return std::nullopt;
   }
   Sketch sketch = make_sketch(unit.root.name, WinogradSketch(task, unit, *sliding, size, target));

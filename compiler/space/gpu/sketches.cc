@@ -6,7 +6,7 @@ Sketches gpu_sketches(const Task& task, const Gpu& gpu) {
   if (std::optional<Sketches> rows = team_sketch(task, gpu)) {
     return std::move(*rows);
   }
-  Anatomy anatomy = dissect(task);
+  Anatomy anatomy = dissect(task, {.gpu = gpu});
   Sketches sketches{std::move(anatomy.prelude), {}};
   LoopPlan plan = plan_loops(std::move(anatomy.task));
   for (const Unit& unit : anatomy.units) {

@@ -33,6 +33,14 @@ TEST(Winograd, IsRightAsPlainLoopsInAnyLayout) {
   EXPECT_TRUE(matches_interpreter(task, schedule_from("winograd y by 4")));
 }
 
+/// The direct space, and then the two of Winograd's method, whichever is the default's.
+std::vector<Space> direct_first(const Task& task, const Target& target) {
+  std::vector<Space> spaces = spaces_for(task, target);
+  std::ranges::stable_partition(
+      spaces, [](const Space& space) { return space.decisions().back().name != "winograd"; });
+  return spaces;
+}
+
 TEST(Winograd, RandomPointsOfItsSketchAreRightAtEveryKindOfTail) {
   const Task open = task_from(kPadded);
   for (std::int64_t round = 0; round < setting("TUNEFARM_TEST_CASES", 600) / 75; ++round) {
@@ -40,7 +48,7 @@ TEST(Winograd, RandomPointsOfItsSketchAreRightAtEveryKindOfTail) {
     const Task task =
         round % 4 == 0 ? open : at_sizes(open, {dice.between(1, 2), dice.between(1, 7)});
     const auto level = dice.pick<std::string>({"x86-64-v2", "x86-64-v3", "x86-64-v4"});
-    const Space space = spaces_for(task, target_named(level, 2)).at(dice.between(1, 2));
+    const Space space = direct_first(task, target_named(level, 2)).at(dice.between(1, 2));
     Point point;
     for (const std::size_t options : space.shape()) {
       point.push_back(dice.engine()() % options);
@@ -69,7 +77,7 @@ std::int64_t spoiled(const std::vector<float>& found, const std::vector<float>& 
 TEST(Winograd, SpreadsNoOutlierBeyondTheWindowsThatHoldIt) {
   const Task task = at_sizes(task_from(kPadded), {2, 7});
   const Target target{native_instruction_set(), 2};
-  const std::vector<Space> spaces = spaces_for(task, target);
+  const std::vector<Space> spaces = direct_first(task, target);
   const std::vector<float> clean = normal_values(std::size_t{2} * 7 * 9 * 20);
   const std::vector<float> filters = normal_values(std::size_t{27} * 20 * 9);
   const auto convolved = [&](std::size_t space, const std::vector<float>& image) {

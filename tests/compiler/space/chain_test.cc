@@ -4,6 +4,7 @@
 #include "compiler/ir/text.h"
 #include "compiler/schedule/lower.h"
 #include "compiler/space/space.h"
+#include "support/basics.h"
 #include "support/text.h"
 #include "tests/compiler/compiled.h"
 #include "tests/testing.h"

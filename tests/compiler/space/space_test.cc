@@ -99,6 +99,128 @@ TEST_P(RandomPoints, OfAGroupedConvolutionAreRight) {
   }
 }
 
+/// Tries the default, and then random points.
+void expect_right_points(const Task& task) {
+  for (std::int64_t round = 0; round < setting("TUNEFARM_TEST_CASES", 600) / 100; ++round) {
+    Dice dice(round);
+    const Space space(task, any_target(dice));
+    const Point point = round == 0 ? space.ranked().front() : any_point(space, dice);
+    EXPECT_TRUE(matches_interpreter(task, space.schedule(point)));
+  }
+}
+
+TEST(RandomGroups, OfEverySizeAreRight) {
+  for (const int filters : {2, 3, 4, 8, 24}) {
+    expect_right_points(task_from(fmt::format(R"(
+      input x: float32[9, 40]
+      constant w: float32[{0}, 4, 3]
+      conv[i < 7, c < {0}] = sum(k < 3, kc < 4) x[i + k, c / {1} * 4 + kc] * w[c, kc, k]
+      output conv)",
+                                              10 * filters, filters)));
+  }
+}
+
+Task with_few_filters(int filters) {
+  return task_from(fmt::format(R"(
+    input x: float32[9, 13, 70]
+    constant w: float32[{0}, 70, 3]
+    pad[h < 9, v < 15, c < 70] = select(1 <= v && v < 14, x[h, v - 1, c], 0.0)
+    conv[h < 9, v < 13, c < {0}] = sum(k < 3, kc < 70) pad[h, v + k, kc] * w[c, kc, k]
+    output conv)",
+                               filters));
+}
+
+TEST(RandomFewFilters, AreRightAndTakeVectorsAlongTheSum) {
+  for (const int filters : {1, 3}) {
+    expect_right_points(with_few_filters(filters));
+    const Space space(with_few_filters(filters), target_named("x86-64-v4", 1));
+    EXPECT_THAT(space.describe(space.ranked().front()), HasSubstr("_dots")) << filters;
+  }
+}
+
+TEST(RandomDilations, AreRightAndSkipTheirPadding) {
+  const Task task = task_from(R"(
+    input x: float32[12, 13, 96]
+    constant w: float32[32, 96, 3, 3]
+    pad[h < 30, v < 31, c < 96] =
+        select(9 <= h && h < 21 && 9 <= v && v < 22, x[h - 9, v - 9, c], 0.0)
+    conv[h < 12, v < 13, c < 32] =
+        sum(kh < 3, kw < 3, kc < 96) pad[h + 9 * kh, v + 9 * kw, kc] * w[c, kc, kh, kw]
+    output conv)");
+  expect_right_points(task);
+  const Schedule schedule = default_schedule(task, target_named("x86-64-v3", 1));
+  EXPECT_THAT(to_text(schedule), HasSubstr("inline pad"));
+  bool skips = false;
+  visit(lower(plan_loops(task, schedule)).run, [&](const Statement& statement) {
+    const auto* guard = std::get_if<If>(&statement);
+    skips |= guard != nullptr && uses_variable(guard->condition, "conv_tile.kh");
+  });
+  EXPECT_TRUE(skips);
+}
+
+/// Whether that operation is left in the stores or the branches of the default's code.
+bool tests_in_its_steps(const Task& task, Op test) {
+  bool found = false;
+  const Schedule schedule = default_schedule(task, target_named("x86-64-v4", 1));
+  visit(lower(plan_loops(task, schedule)).run, [&](const Statement& statement) {
+    if (const auto* store = std::get_if<Store>(&statement)) {
+      visit(store->value, [&](const Expr& node) { found |= node.op() == test; });
+    } else if (const auto* branch = std::get_if<If>(&statement)) {
+      visit(branch->condition, [&](const Expr& node) { found |= node.op() == test; });
+    }
+  });
+  return found;
+}
+
+TEST(RandomJoins, AreRightAndTakeALoopForEachPart) {
+  const auto joined = [](int first) {
+    return task_from(fmt::format(R"(
+      input a: float32[50, {0}]
+      input b: float32[50, 160]
+      constant w: float32[32, {1}]
+      concat[i < 50, c < {1}] = select(c < {0}, a[i, c], b[i, c - {0}])
+      conv[i < 50, c < 32] = sum(k < {1}) concat[i, k] * w[c, k]
+      output conv)",
+                                 first, first + 160));
+  };
+  expect_right_points(joined(37));
+  expect_right_points(joined(48));
+  EXPECT_FALSE(tests_in_its_steps(joined(48), Op::select));
+}
+
+TEST(RandomShuffles, OfTwoTensorsAreRight) {
+  expect_right_points(task_from(R"(
+    input a: float32[5, 58]
+    input b: float32[5, 58]
+    concat[i < 5, c < 116] = select(c < 58, a[i, c], b[i, c - 58])
+    shuffle[i < 5, c < 116] = concat[i, c / 2 + c % 2 * 58]
+    output shuffle)"));
+}
+
+TEST(Defaults, KeepTheirTilesWholeUnderAnActivationThatSelects) {
+  EXPECT_FALSE(tests_in_its_steps(task_from(R"(
+    input x: float32[4096, 32]
+    constant w: float32[32, 32]
+    conv[i < 4096, c < 32] = sum(k < 32) x[i, k] * w[c, k]
+    leaky[i < 4096, c < 32] = select(conv[i, c] < 0.0, conv[i, c] * 0.01, conv[i, c])
+    output leaky)"),
+                                  Op::min));
+}
+
+TEST(ScatteredReads, AreRightUpToTheEndsOfTheirTensor) {
+  for (const char* index :
+       {"2 * i", "3 * i", "i / 2", "i / 4 * 4 + 3", "31 - i", "i % 2 * 40 + i / 2"}) {
+    const Task probe = task_from(fmt::format("y[i < 32] = {}\noutput y", index));
+    const std::int64_t last = range_of(probe.stages[0].body, {{"i", {0, 31}}}).high;
+    const Task task = task_from(
+        fmt::format("input x: float32[{}]\ny[i < 32] = x[{}]\noutput y", last + 1, index));
+    for (const int lanes : {4, 8, 16}) {
+      const Schedule schedule{Split{"y.i", lanes}, Bind{"y.i.inner", LoopKind::vectorized}};
+      EXPECT_TRUE(matches_interpreter(task, schedule)) << index;
+    }
+  }
+}
+
 TEST_P(RandomPoints, OfASymbolicProductAreRightAtEveryKindOfTail) {
   const Task task = task_from(R"(
     size m = 1..70

@@ -1,0 +1,107 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "compiler/graph/lanes.h"
+#include "compiler/graph/rewrites.h"
+#include "compiler/ir/contraction.h"
+#include "compiler/ir/window.h"
+#include "support/basics.h"
+
+namespace tunefarm {
+namespace {
+
+template <typename Item>
+std::vector<Item> with_last(std::vector<Item> items, std::size_t position) {
+  std::rotate(items.begin() + position, items.begin() + position + 1, items.end());
+  return items;
+}
+
+class Turner {
+ public:
+  explicit Turner(const Task& program)
+      : program_(program), constants_(constants_of(program)), sizes_(ranges_of(program.sizes)) {
+    for (const Input& input : program.inputs) {
+      shapes_.emplace(input.name, input.shape);
+    }
+  }
+
+  void add(Stage stage) {
+    shapes_.emplace(stage.name, extents_of(stage.axes));
+    if (loads_vectors(stage)) {
+      stage.body = replace_reads(stage.body, [&](const Expr& access) {
+        const std::optional<std::size_t> index = index_across(stage, access);
+        return index ? read(turned(access, *index), access.type(),
+                            with_last(access.operands(), *index))
+                     : access;
+      });
+    }
+    stages_.push_back(std::move(stage));
+  }
+
+  std::vector<Stage> stages() && { return std::move(stages_); }
+
+ private:
+  /// A plain copy turns its operand itself, and a product takes one by scalars and packs the other.
+  /// But Winograd's method loads vectors of channels.
+  bool loads_vectors(const Stage& stage) const {
+    if (stage.axes.empty() || constants_.contains(stage.name) || reads_plainly(stage)) {
+      return false;
+    }
+    const auto product = contraction_of(stage, stage.axes.size() - 1, program_.sizes, constants_);
+    const auto suits_winograd = [&] {
+      const std::optional<SlidingWindow> sliding = sliding_window_of(program_, stage);
+      return sliding && sliding->is_wide(sizes_);
+    };
+    return !stage.reduces() ||
+           (product && product->right.is_constant && (product->group || suits_winograd()));
+  }
+
+  /// The index that should be last and is not, if the stage reads enough to pay for a copy.
+  std::optional<std::size_t> index_across(const Stage& stage, const Expr& access) const {
+    const std::vector<Expr>& shape = shapes_.at(access.name());
+    const auto index = index_for_lanes(stage, stage.axes.size() - 1, access);
+    const auto is_long = [&](const Expr& extent) {
+      return range_of(extent, sizes_).high >= kFewestLanes;
+    };
+    const bool pays = index && *index + 1 < shape.size() && is_long(shape[*index]) &&
+                      is_long(shape.back()) && is_long(stage.axes.back().extent) &&
+                      bytes_of(access.type()) == 4 && !constants_.contains(access.name()) &&
+                      most_points(stage.all_axes(), sizes_) >= most_elements(shape, sizes_) / 2;
+    return pays ? index : std::nullopt;
+  }
+
+  /// The name of a copy of what `access` reads, with that index last.
+  const std::string& turned(const Expr& access, std::size_t index) {
+    const auto [copy, is_new] = copies_.try_emplace(
+        {access.name(), index}, fmt::format("turn_{}_{}", index, access.name()));
+    if (is_new) {
+      std::vector<Axis> axes;
+      for (const Expr& extent : shapes_.at(access.name())) {
+        axes.push_back({"i" + std::to_string(axes.size()), extent});
+      }
+      stages_.push_back({copy->second, with_last(axes, index), access.with(variables_of(axes))});
+    }
+    return copy->second;
+  }
+
+  const Task& program_;
+  std::set<std::string> constants_;
+  Ranges sizes_;
+  std::map<std::string, std::vector<Expr>> shapes_;
+  std::map<std::pair<std::string, std::size_t>, std::string> copies_;
+  std::vector<Stage> stages_;
+};
+
+}  // namespace
+
+Task turn_operands(Task program) {
+  Turner turner(program);
+  for (const Stage& stage : program.stages) {
+    turner.add(stage);
+  }
+  program.stages = std::move(turner).stages();
+  return program;
+}
+
+}  // namespace tunefarm

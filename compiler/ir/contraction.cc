@@ -1,0 +1,67 @@
+#include "compiler/ir/contraction.h"
+
+#include <algorithm>
+
+#include "compiler/ir/affine.h"
+
+namespace tunefarm {
+namespace {
+
+Factor factor_of(const Expr& value, const std::set<std::string>& constants) {
+  const bool rounds = value.op() == Op::cast && value[0].op() == Op::cast &&
+                      value[0].type() == Type::bfloat16 && value[0][0].type() == value.type();
+  const Expr& stored = rounds ? value[0][0] : value;
+  return stored.op() == Op::read ? Factor{value, stored, constants.contains(stored.name())}
+                                 : Factor{value};
+}
+
+/// How many steps of `axis` leave `value` as it is, or nothing if they all do.
+std::optional<std::int64_t> steady_steps(const Expr& value, const Axis& axis, Ranges ranges) {
+  if (!uses_variable(value, axis.name)) {
+    return std::nullopt;
+  }
+  const std::int64_t size = group_size(value, axis).value_or(1);
+  const std::string place = axis.name + ".place";
+  ranges[place] = {0, size - 1};
+  const Expr within =
+      substitute(value, {{axis.name, variable(axis.name) * size + variable(place)}});
+  ranges[axis.name].high /= size;
+  return uses_variable(simplify(within, ranges), place) ? 1 : size;
+}
+
+}  // namespace
+
+std::optional<std::int64_t> group_size(const Expr& expr, const Axis& axis) {
+  std::optional<std::int64_t> size;
+  visit(expr, [&](const Expr& node) {
+    if (node.op() == Op::div && node[0] == variable(axis.name) && node[1].constant() > 1 &&
+        axis.extent.constant().value_or(1) % node[1].integer() == 0) {
+      size = node[1].integer();
+    }
+  });
+  return size;
+}
+
+std::optional<Contraction> contraction_of(const Stage& stage, std::size_t columns,
+                                          const std::vector<Size>& sizes,
+                                          const std::set<std::string>& constants) {
+  if (!stage.reduces() || stage.reducer != Op::add || stage.body.op() != Op::mul) {
+    return std::nullopt;
+  }
+  const Ranges ranges = ranges_of(sizes, stage);
+  const Axis& axis = stage.axes[columns];
+  Contraction found{factor_of(simplify(stage.body[0], ranges), constants),
+                    factor_of(simplify(stage.body[1], ranges), constants)};
+  found.group = steady_steps(found.left.value, axis, ranges);
+  std::optional<std::int64_t> of_right = steady_steps(found.right.value, axis, ranges);
+  if (found.group == 1 && (of_right != 1 || (found.left.is_constant && !found.right.is_constant))) {
+    std::swap(found.left, found.right);
+    std::swap(found.group, of_right);
+  }
+  std::ranges::copy_if(stage.axes, std::back_inserter(found.rows), [&](const Axis& other) {
+    return ranges.at(other.name).high > 0 && !uses_variable(found.right.value, other.name);
+  });
+  return of_right == 1 ? std::optional(found) : std::nullopt;
+}
+
+}  // namespace tunefarm

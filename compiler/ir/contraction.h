@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "compiler/ir/task.h"
+
+namespace tunefarm {
+
+/// One side of a product.
+struct Factor {
+  Expr value;
+
+  /// The read that `value` is, or that it rounds to bfloat16. Nothing if it is computed otherwise.
+  std::optional<Expr> access = {};
+  bool is_constant = false;  ///< What `access` reads.
+
+  bool is_rounded() const { return access && *access != value; }
+};
+
+/// A sum of products, seen with one of its parallel axes as the columns of a batch of matrices.
+/// Layouts, precisions and sketches all ask this what a stage is.
+struct Contraction {
+  Factor left;
+  Factor right;  ///< It varies from each column to the next. If both do, the constant one.
+
+  /// How many neighbouring columns take the same `left`, as the filters of a group do. It is 1 in a
+  /// depthwise convolution, and nothing if they all do.
+  std::optional<std::int64_t> group = {};
+
+  std::vector<Axis> rows = {};  ///< Those of several steps along which `right` stays the same.
+};
+
+/// Nothing unless `stage` is a sum of products that varies along its axis at `columns`.
+std::optional<Contraction> contraction_of(const Stage& stage, std::size_t columns,
+                                          const std::vector<Size>& sizes,
+                                          const std::set<std::string>& constants);
+
+/// The size of the whole groups that `expr` divides `axis` into, if it does.
+std::optional<std::int64_t> group_size(const Expr& expr, const Axis& axis);
+
+}  // namespace tunefarm

@@ -1,0 +1,247 @@
+// Convolutions, plain and transposed.
+
+#include <algorithm>
+#include <utility>
+
+#include "compiler/onnx/operators/window.h"
+#include "support/basics.h"
+#include "support/text.h"
+
+namespace tunefarm::importer {
+namespace {
+
+Operand convolve(const Node& node, const Operand& x, const Operand& w, const Window& window,
+                 std::int64_t groups) {
+  const Type type = is_float(x.type) ? x.type : Type::int32;
+  const Operand source = padded(node, x, window, literal(x.type, 0));
+  Sliding conv("conv", {x.shape[0], w.shape[0]}, window);
+  conv.source[1] = conv.point[1] / (w.shape[0] / groups) * w.shape[1] + variable("kc");
+  const Point in_w =
+      joined({conv.point[1], variable("kc")}, variables_of(conv.stage.reduction_axes));
+  conv.stage.reduction_axes.push_back({"kc", w.shape[1]});
+  conv.stage.body = cast(type, source.at(conv.source)) * cast(type, w.at(in_w));
+  return node.define(conv.stage);
+}
+
+Operand with_bias(const Node& node, const Operand& sum) {
+  if (!node.has_input(2)) {
+    return sum;
+  }
+  if (node.input_like(2).shape != Shape{sum.shape[1]}) {
+    throw InputError("{}, but needs one value for each filter, as {}", node.describe(2),
+                     node.describe(1));
+  }
+  return node.define("bias", sum.shape,
+                     [&](const Point& p) { return sum.at(p) + node.input(2).at({p[1]}); });
+}
+
+/// The shape of the filters' window, once they are known to fit the input.
+Integers filter_taps(const Node& node, bool transposed) {
+  const Operand& x = image_input(node);
+  Integers w;
+  for (const Expr& extent : (is_float(x.type) ? node.input_like(1) : node.input(1)).shape) {
+    w.push_back(node.fixed(extent, "an extent of its weights"));
+  }
+  const std::int64_t groups = node.integer("group", 1);
+  if (std::ssize(w) != x.rank() || groups < 1 || groups > w[0] || w[0] % groups != 0 ||
+      x.shape[1] != (transposed ? w[0] : w[1] * groups)) {
+    throw InputError(
+        "its weights do not fit its input with group = {}: {}, and {}\n"
+        "the weights must be [{}, window...]",
+        groups, node.describe(0), node.describe(1),
+        transposed ? "channels, filters / group" : "filters, channels / group");
+  }
+  Integers taps(w.begin() + 2, w.end());
+  if (node.integers("kernel_shape", taps) != taps) {
+    throw InputError("kernel_shape is {}, but {}", bracketed(node.integers("kernel_shape", {})),
+                     node.describe(1));
+  }
+  return taps;
+}
+
+Outputs conv_integer(const Node& node) {
+  const Window window = window_of(node, filter_taps(node, false));
+  return convolve(node, centered(node, 0, -1), centered(node, 1, 0), window,
+                  node.integer("group", 1));
+}
+
+Outputs conv(const Node& node) {
+  const Window window = window_of(node, filter_taps(node, false));
+  return with_bias(node,
+                   convolve(node, node.input(0), node.input(1), window, node.integer("group", 1)));
+}
+
+/// The window of a transposed convolution. Its `before` is cut off the result.
+Window transposed_window(const Node& node) {
+  Window window = declared_window(node, filter_taps(node, true));
+  const Integers zeros(window.size(), 0);
+  const Integers extra = list_attribute(node, "output_padding", zeros, 0);
+  // Some exporters list the batch and the channels too.
+  const std::size_t leading = node.integers("output_shape", {}).size() == window.size() + 2 ? 2 : 0;
+  const Integers wanted =
+      list_attribute(node, "output_shape", Integers(leading + window.size()), 0);
+  const std::string auto_pad = auto_pad_of(node);
+  for (std::size_t i = 0; i < window.size(); ++i) {
+    Slide& slide = window[i];
+    const Expr full = (slide.input - 1) * slide.stride + slide.reach() + extra[i];
+    slide.output = full - slide.before - slide.after;
+    if (node.has("output_shape") || auto_pad.starts_with("SAME")) {
+      slide.output = node.has("output_shape") ? wanted[leading + i] : slide.input * slide.stride;
+      const Expr total = maximum(full - slide.output, 0);
+      slide.before = node.simplified(auto_pad == "SAME_UPPER" ? total / 2 : total - total / 2);
+    }
+    slide.output = node.simplified(slide.output);
+    if (slide.input == 1) {  // Any stride gives the same, and with this one no tap meets padding.
+      slide.stride = slide.reach();
+    }
+  }
+  return window;
+}
+
+/// One convolution computes all the phases as channels. They all take as many taps and rounds as
+/// the longest, so some weights are zeros, and some results go unused.
+Operand phases_together(const Node& node, const Window& wanted, const Shape& shape) {
+  const Operand& w = node.input(1);
+  const std::int64_t groups = node.integer("group", 1);
+  const Expr depth = node.simplified(w.shape[0] / groups);
+  const Expr& width = w.shape[1];
+  Window window;
+  Shape strides;
+  Shape filters{0, depth};
+  for (const Slide& slide : wanted) {
+    const std::int64_t taps = ceil_div(slide.reach(), slide.stride);
+    const Expr rounds = node.simplified((slide.before + slide.output - 1) / slide.stride + 1);
+    window.push_back({slide.input, taps, 1, 1, taps - 1, 0, rounds, true});
+    strides.emplace_back(slide.stride);
+    filters.emplace_back(taps);
+  }
+  node.builder().check_limits(joined(strides, {shape[1]}));
+  const Expr phases = node.product(strides);
+  filters[0] = groups * phases * width;
+  const Operand phased = node.define("phases", filters, [&](const Point& p) {
+    Point source{p[0] / (phases * width) * depth + p[1], p[0] % width};
+    std::vector<Expr> exists;
+    for (std::int64_t i = 0; i < std::ssize(wanted); ++i) {
+      const Expr phase =
+          p[0] / (width * node.product(part(strides, i + 1, std::ssize(strides)))) % strides[i];
+      const Expr offset = phase + (filters[i + 2] - 1 - p[i + 2]) * strides[i];
+      exists.insert(exists.end(),
+                    {less(offset, wanted[i].reach()), equal(offset % wanted[i].dilation, 0)});
+      source.push_back(offset / wanted[i].dilation);
+    }
+    return select(all_of(exists), w.at(source), literal(w.type, 0));
+  });
+  const Operand sums = convolve(node, node.input(0), phased, window, groups);
+  return node.define("shuffle", shape, [&](const Point& p) {
+    Point source = p;
+    Point phase;
+    for (std::size_t i = 0; i < wanted.size(); ++i) {
+      phase.push_back((p[i + 2] + wanted[i].before) % strides[i]);
+      source[i + 2] = (p[i + 2] + wanted[i].before) / strides[i];
+    }
+    source[1] = (p[1] / width * phases + row_major(phase, strides)) * width + p[1] % width;
+    return sums.at(source);
+  });
+}
+
+/// The convolution that gives the results at `phase` and at each stride from there.
+Operand one_phase(const Node& node, const Window& wanted, const Integers& phase) {
+  const Operand& w = node.input(1);
+  const std::int64_t groups = node.integer("group", 1);
+  const Expr depth = node.simplified(w.shape[0] / groups);
+  Window window;
+  Shape filters{node.simplified(w.shape[1] * groups), depth};
+  Integers last_taps;
+  for (std::size_t i = 0; i < wanted.size(); ++i) {
+    const Slide& slide = wanted[i];
+    const std::int64_t start = phase[i] + slide.before.integer();
+    const std::int64_t taps = ceil_div(slide.taps - start % slide.stride, slide.stride);
+    const Expr rounds = node.simplified((slide.output - phase[i] - 1) / slide.stride + 1);
+    window.push_back({slide.input, taps, 1, 1, taps - 1 - start / slide.stride, 0, rounds, true});
+    filters.emplace_back(taps);
+    last_taps.push_back(start % slide.stride + (taps - 1) * slide.stride);
+  }
+  const Operand own = node.define("phase", filters, [&](const Point& p) {
+    Point source{p[0] / w.shape[1] * depth + p[1], p[0] % w.shape[1]};
+    for (std::size_t i = 0; i < wanted.size(); ++i) {
+      source.push_back(last_taps[i] - p[i + 2] * wanted[i].stride);
+    }
+    return w.at(source);
+  });
+  return convolve(node, node.input(0), own, window, groups);
+}
+
+/// Each phase has a convolution of its own, with just its taps and its rounds.
+Operand phases_apart(const Node& node, const Window& wanted, const Shape& shape) {
+  const Point point = variables_of(axes_for(shape));
+  Point source = point;
+  Expr number = 0;
+  std::vector<Integers> phases(1);
+  for (std::size_t i = 0; i < wanted.size(); ++i) {
+    source[i + 2] = point[i + 2] / wanted[i].stride;
+    number = number * wanted[i].stride + point[i + 2] % wanted[i].stride;
+    for (const Integers& known : std::exchange(phases, {})) {
+      for (std::int64_t next = 0; next < wanted[i].stride; ++next) {
+        phases.emplace_back(known).push_back(next);
+      }
+    }
+  }
+  Shape ends;
+  std::vector<Expr> values;
+  for (const Integers& phase : phases) {
+    values.push_back(one_phase(node, wanted, phase).at(source));
+    ends.emplace_back(std::ssize(values));
+  }
+  return node.define({"shuffle", axes_for(shape), piecewise(number, ends, values)});
+}
+
+/// Whether a few phases, each with filters enough for a vector, would waste much work together.
+bool suits_phases_apart(const Node& node, const Window& wanted) {
+  constexpr double kMostPhases = 9;
+  constexpr double kMostWaste = 1.1;
+  constexpr std::int64_t kFewestFilters = 8;
+  const auto ratio = [](auto a, auto b) { return static_cast<double>(a) / static_cast<double>(b); };
+  double phases = 1;
+  double waste = 1;
+  for (const Slide& slide : wanted) {
+    const auto [least, most] = node.range(slide.output);
+    if (slide.dilation > 1 || slide.taps < slide.stride || least < slide.stride ||
+        !slide.before.constant()) {
+      return false;
+    }
+    phases *= static_cast<double>(slide.stride);
+    waste *= ratio(round_up(slide.taps, slide.stride), slide.taps) *
+             ratio(round_up(slide.before.integer() + most, slide.stride), most);
+  }
+  return phases <= kMostPhases && waste > kMostWaste &&
+         node.input(1).shape[1].constant() >= kFewestFilters;
+}
+
+/// The results in each phase of the stride are an ordinary convolution with every stride-th tap,
+/// and a shuffle puts them in place.
+Outputs conv_transpose(const Node& node) {
+  const Window wanted = transposed_window(node);
+  Shape shape{node.input(0).shape[0],
+              node.simplified(node.input(1).shape[1] * node.integer("group", 1))};
+  std::ranges::transform(wanted, std::back_inserter(shape), &Slide::output);
+  node.builder().check_limits(shape);
+  return with_bias(node, suits_phases_apart(node, wanted) ? phases_apart(node, wanted, shape)
+                                                          : phases_together(node, wanted, shape));
+}
+
+}  // namespace
+
+Operators convolution_operators() {
+  using enum Takes;
+  return {
+      {"Conv", {conv, 1, 3, floats, "auto_pad dilations group kernel_shape pads strides"}},
+      {"ConvInteger",
+       {conv_integer, 10, 4, bytes, "auto_pad dilations group kernel_shape pads strides"}},
+      {"ConvTranspose",
+       {conv_transpose, 1, 3, floats,
+        "auto_pad dilations group kernel_shape output_padding output_shape pads strides",
+        "`SAME` padding always gives the input times the stride."}},
+  };
+}
+
+}  // namespace tunefarm::importer

@@ -52,7 +52,7 @@ std::int64_t Circuit::bytes() const {
 
 void Circuit::check_across_sizes(const LoadedKernel& kernel, const std::string& reference,
                                  Seconds patience) {
-  constexpr int kAlways = 4;
+  const std::ptrdiff_t always = 3 + std::ssize(task_.sizes);
   if (task_.sizes.empty()) {
     return;
   }
@@ -60,7 +60,7 @@ void Circuit::check_across_sizes(const LoadedKernel& kernel, const std::string& 
   const auto started = Clock::now();
   int checked = 0;
   for (const SizeValues& sizes : checking_sizes(task_)) {
-    if (checked++ >= kAlways && Clock::now() - started > patience) {
+    if (checked++ >= always && Clock::now() - started > patience) {
       return;
     }
     try {

@@ -21,6 +21,12 @@ SizeValues part_way(const Task& task, double share) {
   return values;
 }
 
+/// Whether its largest sizes take so long that they would eat a budget.
+bool is_heavy(const Task& task) {
+  constexpr double kMostLightFlops = 4e9;
+  return flops_of(task) > kMostLightFlops;
+}
+
 void add_new(std::vector<SizeValues>& points, SizeValues point) {
   if (!contains(points, point)) {
     points.push_back(std::move(point));
@@ -45,9 +51,9 @@ Ranges typical_ranges(const Task& task) {
 }
 
 std::vector<SizeValues> timing_sizes(const Task& task) {
-  std::vector<SizeValues> points;
-  for (const double share : {0.5, 0.2, 0.8}) {
-    add_new(points, part_way(task, share));
+  std::vector<SizeValues> points{typical_sizes(task)};
+  for (const double share : {0.2, 0.8}) {
+    add_new(points, is_heavy(task) ? points[0] : part_way(task, share));
   }
   return points;
 }
@@ -61,7 +67,11 @@ std::vector<SizeValues> checking_sizes(const Task& task) {
     least.push_back(size.range.low);
   }
   std::vector<SizeValues> points{least};
-  add_new(points, part_way(task, 1));
+  for (std::size_t i = 0; i < least.size(); ++i) {
+    SizeValues point = is_heavy(task) ? least : part_way(task, 1);
+    point[i] = task.sizes[i].range.high;
+    add_new(points, std::move(point));
+  }
   for (std::int64_t step = 1; step <= kMostColumns; step += step < kMostRows ? 1 : 7) {
     for (std::size_t i = 0; i < least.size(); ++i) {
       SizeValues point = least;

@@ -18,10 +18,12 @@ Task at_sizes(Task task, const SizeValues& values);
 SizeValues typical_sizes(const Task& task);
 Ranges typical_ranges(const Task& task);
 
-/// Three points spread over the ranges, the typical one among them. Fewer if they coincide.
+/// Three points spread over the ranges, the typical one among them. Fewer if they coincide, and
+/// only that one for a heavy task.
 std::vector<SizeValues> timing_sizes(const Task& task);
 
 /// The ends of the ranges, and then, for each size in turn, values that leave every kind of tail.
+/// A heavy task has each size at its upper end alone.
 std::vector<SizeValues> checking_sizes(const Task& task);
 
 /// The floating-point operations in one run at the typical sizes.

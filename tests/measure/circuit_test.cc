@@ -1,6 +1,7 @@
 #include "measure/circuit.h"
 
 #include "compiler/driver/artifact.h"
+#include "compiler/ir/sizes.h"
 #include "compiler/space/space.h"
 #include "tests/compiler/compiled.h"
 #include "tests/testing.h"
@@ -22,6 +23,19 @@ std::string fault_of(const std::string& wanted, const std::string& actual) try {
   return "";
 } catch (const WrongOutput& error) {
   return error.what();
+}
+
+TEST(Circuit, MeetsEachEndOfAHeavyTaskButNeverAllAtOnce) {
+  const Task task = task_from(R"(
+    size batch = 1..16
+    size seq = 1..512
+    input x: float32[batch, seq, 768]
+    constant w: float32[768, 3072]
+    y[b < batch, i < seq, j < 3072] = sum(k < 768) x[b, i, k] * w[k, j]
+    output y)");
+  EXPECT_THAT(timing_sizes(task), testing::ElementsAre(typical_sizes(task)));
+  EXPECT_THAT(checking_sizes(task), testing::IsSupersetOf({SizeValues{16, 1}, SizeValues{1, 512}}));
+  EXPECT_THAT(checking_sizes(task), testing::Not(testing::Contains(SizeValues{16, 512})));
 }
 
 TEST(Circuit, CatchesOneDroppedTermInTheFirstLinkOfAChain) {

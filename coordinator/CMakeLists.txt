@@ -1,12 +1,12 @@
 # The state machine and the search. Neither does any I/O.
 tunefarm_library(coordinator
-  SOURCES check.cc contest.cc coordinator.cc dispatcher.cc drift.cc gate.cc job.cc model_finals.cc
-          model_plan.cc requests.cc roster.cc shares.cc ticket.cc timing.cc
+  SOURCES audition.cc check.cc contest.cc coordinator.cc dispatcher.cc drift.cc gate.cc job.cc
+          model_finals.cc model_plan.cc requests.cc roster.cc shares.cc ticket.cc timing.cc
           search/nearest.cc
   USES plan protocol space)
 
 tunefarm_library(job_search
-  SOURCES search/model_calls.cc search/search.cc search/task_problems.cc
+  SOURCES search/model_calls.cc search/search.cc search/task_problems.cc search/tryouts.cc
   USES coordinator search)
 
 tunefarm_library(dashboard SOURCES web/page.cc USES support)

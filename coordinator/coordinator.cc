@@ -84,6 +84,14 @@ void Coordinator::admitted(Handle job, const db::Standing& stored) {
   }
 }
 
+void Coordinator::forked(Handle job, std::string program, std::vector<Tryout> tryouts) {
+  if (Ticket* ticket = ticket_in(job, Phase::opening)) {
+    ticket->begin_audition(job, std::move(program), std::move(tryouts));
+    const db::JobRecord& record = ticket->record();
+    dispatcher_.open(job, ticket->demand(), record.owner, weight_of(record.priority));
+  }
+}
+
 void Coordinator::opened(Handle job, const Workload& workload) {
   if (Ticket* ticket = ticket_in(job, Phase::opening)) {
     ticket->opened(job, workload, commons_);
@@ -139,6 +147,11 @@ std::optional<Coordinator::Receipt> Coordinator::take_results(
   if (const auto found = checks_.find(finished.job); found != checks_.end()) {
     for (const wire::Result& result : finished.results) {
       found->second.check.add_result(result);
+    }
+  }
+  if (Ticket* choosing = ticket_in(finished.job, Phase::choosing)) {
+    for (const wire::Result& result : finished.results) {
+      choosing->audition()->add_result(result);
     }
   }
   Ticket* ticket = ticket_in(finished.job, Phase::running);
@@ -229,6 +242,19 @@ std::string Coordinator::obstacle(const Demand& demand) const {
   return "";
 }
 
+void Coordinator::drive_audition(Handle job, Ticket& ticket) {
+  Audition& audition = *ticket.audition();
+  for (wire::Item& item : audition.take_work()) {
+    dispatcher_.enqueue(job, std::move(item));
+  }
+  if (audition.is_complete() ||
+      ticket.spent() > Audition::kShareOfBudget * ticket.record().budget) {
+    dispatcher_.close(job);
+    const Sites overruled = ticket.end_audition();
+    effects_.open(job, ticket.begin_opening(ticket.demand().device), overruled);
+  }
+}
+
 void Coordinator::drive(Handle job, Ticket& ticket) {
   const Demand& demand = ticket.demand();
   if (ticket.phase() == Phase::waiting) {
@@ -237,7 +263,7 @@ void Coordinator::drive(Handle job, Ticket& ticket) {
     // Once a detached job is waiting, nobody is there to choose.
     if (devices.size() == 1 ||
         (!devices.empty() && ticket.has_waited && ticket.record().detached)) {
-      effects_.open(job, ticket.begin_opening(devices[0]));
+      effects_.open(job, ticket.begin_opening(devices[0]), std::nullopt);
     } else if (devices.size() > 1) {
       failed(job, refusal(wire::Refusal::BAD_REQUEST,
                           "several devices run this target; pick one of these devices:\n  " +
@@ -251,13 +277,17 @@ void Coordinator::drive(Handle job, Ticket& ticket) {
                     "budget of about {:.0f} s would be a start",
                     60 + 10 * budget.count()));
   }
+  if (ticket.phase() == Phase::choosing) {
+    drive_audition(job, ticket);
+  }
   if (ticket.phase() != Phase::running) {
     return;
   }
   Job& running = *ticket.job();
   const std::int64_t rivals = dispatcher_.rivals_on(demand.device);
   if (auto request = running.take_search_request(
-          ticket.spent(), dispatcher_.roster().count_for(demand).measure, rivals)) {
+          ticket.spent(), dispatcher_.roster().count_for(demand).measure, rivals,
+          dispatcher_.roster().peak_gflops_for(demand))) {
     effects_.search(job, std::move(*request));
   }
   for (wire::Item& item : running.take_work(ticket.spent(), rivals)) {

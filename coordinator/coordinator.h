@@ -21,9 +21,11 @@ class Effects {
   /// False if the peer has gone.
   virtual bool send(const Peer& peer, wire::Envelope envelope) = 0;
 
-  /// Answered by `admitted`, `opened` and `proposed` in turn, or by `failed`.
+  /// Answered by `admitted`, `opened` and `proposed` in turn, or by `failed`. An opening that has
+  /// had no audition to overrule anything may answer with `forked` instead.
   virtual void admit(Handle job, const db::JobRecord& record) = 0;
-  virtual void open(Handle job, const db::JobRecord& record) = 0;
+  virtual void open(Handle job, const db::JobRecord& record,
+                    const std::optional<Sites>& overruled) = 0;
   virtual void search(Handle job, SearchRequest request) = 0;
 
   /// There will be no more searching for this job, which may never have been opened.
@@ -56,6 +58,7 @@ class Coordinator {
 
   void receive(const Message& message);
   void admitted(Handle job, const db::Standing& stored);
+  void forked(Handle job, std::string program, std::vector<Tryout> tryouts);
   void opened(Handle job, const Workload& workload);
   void proposed(Handle job, const std::vector<Candidate>& candidates);
   void failed(Handle job, const wire::Envelope& refusal);
@@ -109,6 +112,7 @@ class Coordinator {
 
   void end(Handle job, Ticket::End how, const std::string& note, const wire::Envelope& why = {});
   void drive(Handle job, Ticket& ticket);
+  void drive_audition(Handle job, Ticket& ticket);
   void release_legacies();
   void commit();
   bool is_database_away() const;

@@ -35,6 +35,18 @@ std::int64_t window(std::int64_t measure_workers, std::int64_t rivals) {
   return rivals == 1 ? for_device : std::max(for_device / rivals, 2 * kWave);
 }
 
+/// How far a task that takes `time` is from its roofline. No kernel quite reaches the peak, and one
+/// that seems to may still gain a little.
+Milliseconds time_to_win(const TaskBrief& task, Milliseconds time, double peak_gflops) {
+  constexpr double kBestShareOfPeak = 0.95;
+  constexpr double kLeastStake = 0.04;
+  constexpr double kBytesPerFlop = 0.25;  // That a core's second-level cache gives, at the peak.
+  const double work = std::max(task.least_flops / kBestShareOfPeak,
+                               task.largest_flops ? 0 : real(task.bytes) / kBytesPerFlop);
+  const Seconds least(peak_gflops > 0 ? work / (1e9 * peak_gflops) : 0);
+  return std::max<Milliseconds>(time - least, kLeastStake * time);
+}
+
 std::vector<std::shared_ptr<Contest>> join_all(const Workload& workload, const db::Setting& setting,
                                                Contests& contests) {
   std::vector<std::shared_ptr<Contest>> joined;
@@ -320,7 +332,7 @@ std::int64_t Job::room(Seconds spent) const {
 }
 
 std::optional<SearchRequest> Job::take_search_request(Seconds spent, std::int64_t measure_workers,
-                                                      std::int64_t rivals) {
+                                                      std::int64_t rivals, double peak_gflops) {
   constexpr std::int64_t kMostAtOnce = 4 * kWave;
   const std::int64_t most = window(measure_workers, rivals);
   open_tasks(spent, most);
@@ -335,13 +347,15 @@ std::optional<SearchRequest> Job::take_search_request(Seconds spent, std::int64_
                         .untried = std::exchange(untried_, {})};
   request.unsearched = asked_first_ = take_unsearched(request.count);
   std::int64_t trials = 0;
+  Milliseconds model_time(0);
   for (const Task& task : tasks_) {
-    request.stakes.push_back(task.contest->is_open() ? task.contest->best_time() * task.weight
-                                                     : Milliseconds(0));
+    const Milliseconds time = task.contest->is_open() ? task.contest->best_time() : Milliseconds(0);
+    request.stakes.push_back(time_to_win(task.contest->brief(), time, peak_gflops) * task.weight);
+    model_time += time * task.weight;
     trials += task.trials;
   }
   if (record_.max_trials == 0) {  // Whoever asks for a number of trials gets them.
-    plateau_.observe(trials, std::reduce(request.stakes.begin(), request.stakes.end()));
+    plateau_.observe(trials, model_time);
   }
   return request;
 }

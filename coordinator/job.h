@@ -33,9 +33,9 @@ class Job {
   void add_result(const wire::Result& result, const std::string& worker, bool set_aside);
   void add_candidates(const std::vector<Candidate>& candidates);
 
-  /// `rivals` counts the jobs that share its device, and itself.
+  /// `rivals` counts the jobs that share its device, and itself. That device's peak may be 0.
   std::optional<SearchRequest> take_search_request(Seconds spent, std::int64_t measure_workers,
-                                                   std::int64_t rivals);
+                                                   std::int64_t rivals, double peak_gflops);
 
   /// Call it after that.
   std::vector<wire::Item> take_work(Seconds spent, std::int64_t rivals);

@@ -25,6 +25,17 @@ constexpr int kFewestPairs = 6;
 
 }  // namespace
 
+wire::Rehearsal rehearsal_of(const ModelCalls& model) {
+  wire::Rehearsal order;
+  order.set_arena_bytes(model.arena_bytes);
+  for (const auto& [task, offsets] : model.calls) {
+    wire::Rehearsal::Call& call = *order.add_calls();
+    call.set_task(static_cast<int>(task));
+    call.mutable_offsets()->Add(offsets.begin(), offsets.end());
+  }
+  return order;
+}
+
 ModelFinals::ModelFinals(const Workload& workload, std::vector<std::shared_ptr<Contest>> contests)
     : model_(workload.model),
       weight_bytes_(workload.weight_bytes),
@@ -92,9 +103,8 @@ std::optional<wire::Item> ModelFinals::take_work(std::int64_t id, const std::str
   }
   round_ = have_begun() ? round_ : Round::choosing;
   wire::Item item;
-  wire::Rehearsal& order = *item.mutable_rehearsal();
+  wire::Rehearsal& order = *item.mutable_rehearsal() = rehearsal_of(model_);
   order.set_target(target);
-  order.set_arena_bytes(model_.arena_bytes);
   entrants_.clear();
   for (const auto& contest : contests_) {
     wire::Rehearsal::Task& task = *order.add_tasks();
@@ -103,11 +113,6 @@ std::optional<wire::Item> ModelFinals::take_work(std::int64_t id, const std::str
          entrants_.emplace_back(plan.lineup(*contest, round_ == Round::choosing))) {
       task.add_artifacts(entry.attempt.artifact);
     }
-  }
-  for (const auto& [task, offsets] : model_.calls) {
-    wire::Rehearsal::Call& call = *order.add_calls();
-    call.set_task(static_cast<int>(task));
-    call.mutable_offsets()->Add(offsets.begin(), offsets.end());
   }
   order.set_seconds(std::clamp((left - setup_time()) / 2, Seconds(0), kLongestRehearsal).count());
   item.set_setup_seconds(60 + 20 * setup_time().count());

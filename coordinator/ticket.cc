@@ -58,6 +58,17 @@ db::JobRecord Ticket::begin_opening(const std::string& device) {
   return whole;
 }
 
+void Ticket::begin_audition(Handle handle, std::string program, std::vector<Tryout> tryouts) {
+  phase_ = Phase::choosing;
+  record_.program = std::move(program);
+  audition_.emplace(handle, record_.setting.target, std::move(tryouts));
+}
+
+Sites Ticket::end_audition() {
+  const std::optional<Audition> ended = std::exchange(audition_, std::nullopt);
+  return ended ? ended->overruled() : Sites();
+}
+
 void Ticket::opened(Handle handle, const Workload& workload, JobCommons& commons) {
   phase_ = Phase::running;
   demand_.has_declarations = workload.has_declarations;
@@ -72,6 +83,7 @@ void Ticket::end(End how, const std::string& note, const wire::Envelope& why) {
     job_->report(batch_, status_);
     job_.reset();
   }
+  audition_.reset();
   phase_ = Phase::ended;
   has_changed_ = true;
   batch_.standing = {.state = ending.stored, .note = note};

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "coordinator/audition.h"
 #include "coordinator/job.h"
 #include "coordinator/roster.h"
 
@@ -16,6 +17,7 @@ class Ticket {
     admitting,  ///< Its row is being stored.
     waiting,    ///< For a device.
     opening,    ///< Its tasks are being extracted, and their trials read.
+    choosing,   ///< Its audition is under way. Then it opens once more.
     running,
     ended,
   };
@@ -42,6 +44,13 @@ class Ticket {
   void admitted(const db::Standing& stored);
   db::JobRecord begin_opening(const std::string& device);
   void opened(Handle handle, const Workload& workload, JobCommons& commons);
+
+  /// From opening, and back to it. In between it has the program again.
+  void begin_audition(Handle handle, std::string program, std::vector<Tryout> tryouts);
+  Sites end_audition();
+
+  /// Null unless it is choosing.
+  Audition* audition() { return audition_ ? &*audition_ : nullptr; }
 
   /// It must not have ended. A job that failed answers with `why` from now on.
   void end(End how, const std::string& note, const wire::Envelope& why = {});
@@ -77,6 +86,7 @@ class Ticket {
   Phase phase_ = Phase::admitting;
   Clock::time_point heard_;
   Seconds spent_{0};
+  std::optional<Audition> audition_;
   std::optional<Job> job_;
 
   bool is_stored_ = false;

@@ -8,6 +8,7 @@
 
 #include "compiler/plan/plan.h"
 #include "db/records.h"
+#include "protocol/message.h"
 
 /// What passes between a job's bookkeeping and its search, which run on different threads.
 namespace tunefarm::coordinator {
@@ -31,6 +32,7 @@ struct TaskBrief : db::JobTask {
   std::optional<db::WinnerRecord> winner = {};
   std::int64_t trials = 0;                   ///< Timed by this job before it was last interrupted.
   std::optional<double> largest_flops = {};  ///< If it has symbolic sizes.
+  double least_flops = 0;                    ///< In float32, by the method that takes the fewest.
   bool by_hand = false;                      ///< The job tries only a hand schedule's points.
 
   /// The budget had no time to work out its default, so the job leaves it alone.
@@ -64,6 +66,24 @@ struct ModelCalls {
   std::string obstacle = {};  ///< Why the model cannot be timed whole, in which case it has none.
 };
 
+/// Without its tasks.
+wire::Rehearsal rehearsal_of(const ModelCalls& model);
+
+/// One of the model's forks, ready to be timed.
+struct Tryout {
+  struct Task {
+    std::string text;
+    std::string schedule;
+  };
+
+  std::vector<Task> tasks = {};
+  std::size_t first_way = 0;  ///< How many of them belong to that. The rest are the second's.
+  ModelCalls calls = {};      ///< Each way twice.
+  Sites sites = {};           ///< These three are the fork's.
+  std::int64_t repeats = 1;
+  std::set<std::string> replaced = {};
+};
+
 /// What a job has to tune, and what earlier jobs left of it.
 struct Workload {
   std::vector<TaskBrief> tasks;
@@ -90,10 +110,11 @@ struct Observation {
 
 struct SearchRequest {
   std::vector<Observation> observations = {};  ///< Since the last request.
-  std::vector<Milliseconds> stakes = {};  ///< Each task's time in the model; 0 to leave it alone.
+  std::vector<Milliseconds> stakes = {};  ///< What each task can still save; 0 to leave it alone.
   std::int64_t count = 0;
   std::vector<Candidate> untried = {};       ///< Proposed before, but never timed fairly.
   std::vector<std::size_t> unsearched = {};  ///< Tasks that each get one first, if they have any.
+  bool at_random = false;  ///< Draw them uniformly, as a yardstick for the search.
 };
 
 }  // namespace tunefarm::coordinator

@@ -84,4 +84,25 @@ std::optional<Candidate> Explorer::next(const Ranker* ranker) {
   return found;
 }
 
+std::optional<Candidate> Explorer::draw() {
+  constexpr int kMostDraws = 256;
+  std::vector<double> sizes;
+  for (const Problem& problem : problems_) {
+    sizes.push_back(std::transform_reduce(
+        problem.decisions.begin(), problem.decisions.end(), 1.0, std::multiplies(),
+        [](const Decision& decision) { return real(std::ssize(decision.options)); }));
+  }
+  std::discrete_distribution<std::size_t> pick(sizes.begin(), sizes.end());
+  for (int tries = 0; tries < kMostDraws; ++tries) {
+    Survey& survey = fronts_[pick(fronts_.front().survey.random())].survey;
+    const Point point = survey.any_point();
+    std::optional<Candidate> found =
+        survey.problem().is_valid(point) ? candidate_at(survey.problem(), point) : std::nullopt;
+    if (found && seen_->insert(content_hash(found->recipe)).second) {
+      return found;
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace tunefarm::search

@@ -36,6 +36,9 @@ class Explorer {
   /// Nothing once it finds no untried candidate that could be fast.
   std::optional<Candidate> next(const Ranker* ranker = nullptr);
 
+  /// An untried point of any problem, each as likely as the next.
+  std::optional<Candidate> draw();
+
  private:
   /// The search of one problem.
   struct Front {

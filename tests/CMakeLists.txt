@@ -16,7 +16,8 @@ target_compile_definitions(emulated PUBLIC
   EMULATOR="${PROJECT_BINARY_DIR}/bin/libtunefarm-emulator.so")
 
 tunefarm_tests(compiler_tests
-  SOURCES compiler/compiled.cc compiler/random_task.cc compiler/graph/graph_test.cc
+  SOURCES compiler/compiled.cc compiler/random_task.cc
+          compiler/graph/forks_test.cc compiler/graph/graph_test.cc
           compiler/ir/ir_test.cc compiler/plan/plan_test.cc compiler/schedule/gpu_schedule_test.cc
           compiler/schedule/long_sum_test.cc
           compiler/schedule/random_schedule_test.cc compiler/schedule/schedule_test.cc
@@ -38,7 +39,8 @@ tunefarm_tests(search_tests SOURCES search/explorer_test.cc USES search)
 tunefarm_library(message_rig SOURCES fuzz/message_rig.cc USES coordinator_service)
 
 tunefarm_tests(farm_tests
-  SOURCES coordinator/coordinator_test.cc coordinator/plan_test.cc coordinator/search_test.cc
+  SOURCES coordinator/audition_test.cc coordinator/coordinator_test.cc
+          coordinator/plan_test.cc coordinator/search_test.cc
           coordinator/shared_farm_test.cc coordinator/trust_test.cc db/store_test.cc
           farm/bad_candidates_test.cc farm/link_test.cc runtime/thread_pool_test.cc
           support/support_test.cc

@@ -6,6 +6,7 @@
 #include "compiler/graph/extract.h"
 #include "compiler/ir/sizes.h"
 #include "compiler/ir/text.h"
+#include "compiler/ir/window.h"
 #include "compiler/plan/fit.h"
 #include "compiler/schedule/lower.h"
 #include "compiler/schedule/task_file.h"
@@ -27,6 +28,15 @@ std::int64_t tensor_bytes(const Task& task) {
     bytes += most_bytes(find_stage(task, output)->tensor(), ranges_of(task.sizes));
   }
   return bytes;
+}
+
+double least_flops_of(const Task& task) {
+  const auto suits_winograd = [&](const Stage& stage) {
+    const std::optional<SlidingWindow> sliding = sliding_window_of(task, stage);
+    return sliding && sliding->is_wide(typical_ranges(task)) && !task.forbids_winograd;
+  };
+  const bool has_shortcut = std::ranges::any_of(task.stages, suits_winograd) || uses_bfloat16(task);
+  return typical_flops(task) / (has_shortcut ? 4 : 1);
 }
 
 /// Why the model cannot be timed whole, if so.
@@ -55,7 +65,7 @@ std::optional<Plan> fitting_plan(const db::PlanRecord& stored, const Function& f
 
 /// With a plan, but no tasks yet.
 Workload planned_workload(const db::JobRecord& job, Task program, const FindPlan& find_plan,
-                          const std::function<bool()>& may_go_on) {
+                          const std::function<bool()>& may_go_on, Rulings rulings) {
   Workload workload;
   Plan& plan = workload.plan = {{job.name, key_of(program), job.source, job.dims,
                                  program.takes_bfloat16, program.forbids_winograd},
@@ -67,7 +77,7 @@ Workload planned_workload(const db::JobRecord& job, Task program, const FindPlan
   Function function{std::move(program), job.is_one_task};
   std::optional<Plan> earlier = stored ? fitting_plan(*stored, function, may_go_on) : std::nullopt;
   if (!stored || !earlier) {
-    plan.partition = extract_tasks(std::move(function), may_go_on);
+    plan.partition = extract_tasks(std::move(function), rulings, may_go_on);
     return workload;
   }
   plan.partition = std::move(earlier->partition);
@@ -104,7 +114,7 @@ void teach(search::Tutor& tutor, const db::Kin& kin, const Target& target) try {
 }  // namespace
 
 Search::Search(const db::JobRecord& job, TaskSearches& shared, const FindPlan& find_plan,
-               const std::function<bool()>& may_go_on)
+               const std::function<bool()>& may_go_on, const Sites& overruled)
     : job_(job.id),
       setting_(job.setting),
       shared_(&shared),
@@ -114,7 +124,8 @@ Search::Search(const db::JobRecord& job, TaskSearches& shared, const FindPlan& f
     throw InputError("the job's program has no task");
   }
   program.task->intrinsics = program.intrinsics;
-  workload_ = planned_workload(job, std::move(*program.task), find_plan, may_go_on);
+  workload_ =
+      planned_workload(job, std::move(*program.task), find_plan, may_go_on, Rulings(overruled));
   const Partition& partition = workload_.plan.partition;
   const Phase& phase = partition.on_run;
   workload_.weight_bytes = weight_bytes(phase);
@@ -157,6 +168,7 @@ void Search::take_on(std::size_t number, const Task& task, const std::vector<Han
   TaskBrief& brief = workload_.tasks[number];
   brief.default_schedule = first->recipe;
   brief.default_decisions = first->decisions;
+  brief.least_flops = least_flops_of(task);
   if (!task.sizes.empty()) {
     brief.largest_flops = flops_of(task);
   }
@@ -172,9 +184,11 @@ search::Explorer& Search::proposer(std::size_t task) {
   return by_hand_.contains(task) ? by_hand_.at(task) : *searches_[task];
 }
 
-std::optional<Candidate> Search::next(std::size_t task, const search::Ranker* ranker) {
+std::optional<Candidate> Search::next(std::size_t task, const search::Ranker* ranker,
+                                      bool at_random) {
   std::optional<search::Candidate> found =
-      proposer(task).next(by_hand_.contains(task) ? nullptr : ranker);
+      at_random ? proposer(task).draw()
+                : proposer(task).next(by_hand_.contains(task) ? nullptr : ranker);
   if (!found) {
     return std::nullopt;
   }
@@ -300,7 +314,7 @@ std::vector<Candidate> Search::propose(const SearchRequest& request) {
     }
   }
   const search::Ranker* ranker =
-      tutor_ && request.count > 0 ? tutor_->ranker_for(searches_) : nullptr;
+      tutor_ && request.count > 0 && !request.at_random ? tutor_->ranker_for(searches_) : nullptr;
   std::vector<Candidate> candidates;
   // Those that are owed a race may take all but the places that the unsearched tasks need.
   std::set<std::size_t> unsearched(request.unsearched.begin(), request.unsearched.end());
@@ -315,7 +329,7 @@ std::vector<Candidate> Search::propose(const SearchRequest& request) {
     return is_taken;
   });
   for (const std::size_t task : unsearched) {
-    if (std::optional<Candidate> candidate = next(task, ranker)) {
+    if (std::optional<Candidate> candidate = next(task, ranker, request.at_random)) {
       candidates.push_back(std::move(*candidate));
     }
   }
@@ -331,7 +345,7 @@ std::vector<Candidate> Search::propose(const SearchRequest& request) {
   }
   while (std::ssize(candidates) < request.count && !waiting.empty()) {
     const std::size_t task = waiting.extract(waiting.begin()).mapped();
-    if (std::optional<Candidate> candidate = next(task, ranker)) {
+    if (std::optional<Candidate> candidate = next(task, ranker, request.at_random)) {
       candidates.push_back(std::move(*candidate));
       line_up(task);
     }

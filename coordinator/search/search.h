@@ -26,7 +26,7 @@ class Search {
   /// Throws InputError if the job's program or target is not valid.
   Search(
       const db::JobRecord& job, TaskSearches& shared, const FindPlan& find_plan = {},
-      const std::function<bool()>& may_go_on = [] { return true; });
+      const std::function<bool()>& may_go_on = [] { return true; }, const Sites& overruled = {});
 
   std::vector<db::JobTask> tasks() const {
     return {workload_.tasks.begin(), workload_.tasks.end()};
@@ -43,7 +43,7 @@ class Search {
   void take_on(std::size_t number, const Task& task, const std::vector<HandSchedule>& hands,
                std::uint64_t seed);
   search::Explorer& proposer(std::size_t task);
-  std::optional<Candidate> next(std::size_t task, const search::Ranker* ranker);
+  std::optional<Candidate> next(std::size_t task, const search::Ranker* ranker, bool at_random);
   void resume_task(std::size_t task, const std::vector<const db::TrialRecord*>& trials);
   void enter(std::size_t task, const db::Challenger& challenger);
 

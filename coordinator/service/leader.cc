@@ -4,6 +4,7 @@
 #include <set>
 
 #include "coordinator/limits.h"
+#include "coordinator/search/tryouts.h"
 #include "coordinator/service/desk.h"
 #include "coordinator/service/threads.h"
 #include "coordinator/service/views.h"
@@ -110,13 +111,14 @@ class Leader final : public Effects {
     });
   }
 
-  void open(Handle job, const db::JobRecord& record) override {
+  void open(Handle job, const db::JobRecord& record,
+            const std::optional<Sites>& overruled) override {
     post(writing_, job, [=, closed = open_[job].get_token(), this] {
       writer_.begin_opening(record.id);
       Opener& opener = *std::ranges::min_element(openers_, {},
                                                  [](const Opener& one) { return one.jobs.load(); });
       ++opener.jobs;
-      post(opener.thread, job, [=, this] { extract(job, record, closed); });
+      post(opener.thread, job, [=, this] { extract(job, record, overruled, closed); });
       opener.thread.post([&opener] { --opener.jobs; });
     });
   }
@@ -255,7 +257,8 @@ class Leader final : public Effects {
   }
 
   /// On an opener's thread. It gives the host's cores back several times a second.
-  void extract(Handle job, const db::JobRecord& record, const std::stop_token& closed) {
+  void extract(Handle job, const db::JobRecord& record, const std::optional<Sites>& overruled,
+               const std::stop_token& closed) {
     constexpr Seconds kLongestTurn(0.1);
     constexpr double kShareOfBudget = 0.25;
     const auto is_wanted = [&] { return !closed.stop_requested() && !condition_.stopping; };
@@ -278,7 +281,16 @@ class Leader final : public Effects {
     };
     try {
       may_go_on();
-      file(job, record, std::make_shared<Search>(record, shared_, find_plan, may_go_on), closed);
+      if (auto tryouts =
+              overruled ? std::vector<Tryout>() : tryouts_for(record, find_plan, may_go_on);
+          !tryouts.empty()) {
+        inbox_.post([=, this] { coordinator_.forked(job, record.program, tryouts); });
+        return;
+      }
+      file(job, record,
+           std::make_shared<Search>(record, shared_, find_plan, may_go_on,
+                                    overruled.value_or(Sites())),
+           closed);
     } catch (const Abandoned&) {  // NOLINT(bugprone-empty-catch): nobody waits for it.
     }
   }

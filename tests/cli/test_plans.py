@@ -119,6 +119,21 @@ def test_a_plan_is_checked_whole_and_one_of_another_model_is_named(workspace):
     assert "m.plan has plans only for other models" in said
 
 
+def test_a_job_times_the_forks_of_a_new_model_and_its_plan_keeps_the_outcome(workspace):
+    net = Net({"x": [1, 64, 14, 14]})
+    model = workspace.save(
+        net.model(net.node("Conv", "x", net.weight(64, 1, 7, 7), group=64, pads=[3] * 4))
+    )
+    tuned = workspace.json("tune", model, "--budget", "12s", "--trials", 12, "--threads", 1)
+    keys = [task["key"] for task in tuned["tasks"]]
+    assert len(keys) in (1, 3)  # On planes, or between two turns.
+    again = workspace.json("tune", model, "--budget", "12s", "--trials", 3, "--threads", 1)
+    compiled = workspace.json("compile", model, "--strict", "--threads", 1, "-o", "m.so")
+    for later in (again, compiled):
+        assert [task["key"] for task in later["tasks"]] == keys
+    assert workspace.error_against_peer(model, "m.so") < 1e-5
+
+
 def test_forgetting_one_model_leaves_the_plan_of_another_that_shares_its_task(workspace):
     net = Net({"x": [16, 32], "other": [16, 32]})
     shared = net.node("Relu", net.node("MatMul", "x", net.weight(32, 32)))

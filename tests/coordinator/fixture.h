@@ -197,7 +197,7 @@ class CoordinatorTest : public testing::Test, Effects {
   void admit(Handle job, const db::JobRecord& record) override {
     errands_.emplace_back([=, this] { coordinator_.admitted(job, stored_.admit(record)); });
   }
-  void open(Handle job, const db::JobRecord& record) override {
+  void open(Handle job, const db::JobRecord& record, const std::optional<Sites>&) override {
     errands_.emplace_back([=, this] {
       coordinator_.opened(job, searches_.try_emplace(job, record, shared_, stored_.plan_finder())
                                    .first->second.resume(stored_));

@@ -203,7 +203,7 @@ class History : Effects {
     });
   }
 
-  void open(Handle job, const db::JobRecord& record) override {
+  void open(Handle job, const db::JobRecord& record, const std::optional<Sites>&) override {
     searches_.try_emplace(job, record, shared_, database_.plan_finder());
     post(database_free_, [=, this] {
       post(search_free_, [=, history = db::History(database_), this] {

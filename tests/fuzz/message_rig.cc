@@ -99,7 +99,7 @@ class Rig : Effects {
     later(job, [=, this] { coordinator_.admitted(job, store_.admit_job(fresh)); });
   }
 
-  void open(Handle job, const db::JobRecord& record) override {
+  void open(Handle job, const db::JobRecord& record, const std::optional<Sites>&) override {
     later(job, [job, fresh = record, this]() mutable {
       fresh.id = ids_.at(fresh.id);
       const auto find_plan = [&](const std::string& model) {

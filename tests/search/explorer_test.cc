@@ -55,6 +55,17 @@ double mean_time(const std::vector<Trial>& trials) {
   return sum / real(std::ssize(trials));
 }
 
+TEST(Explorer, DrawsValidPointsAtRandomAndNoneTwice) {
+  Explorer explorer({kernel()}, 1);
+  std::set<Point> drawn;
+  for (int i = 0; i < 200; ++i) {
+    const Point point = point_of(explorer.draw().value());
+    EXPECT_TRUE(kernel().is_valid(point) && drawn.insert(point).second);
+  }
+  const auto is_in_lower_half = [](const Point& point) { return point[2] < 4; };
+  EXPECT_NEAR(std::ranges::count_if(drawn, is_in_lower_half), 100, 20);
+}
+
 TEST(Explorer, ProposesOnlyValidPointsAndEachRecipeOnce) {
   Problem problem = kernel();
   problem.decisions[2].options = {"1", "2"};

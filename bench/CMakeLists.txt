@@ -1,9 +1,11 @@
 add_library(fma_peak MODULE EXCLUDE_FROM_ALL fma_peak.cc)
 target_link_libraries(fma_peak PRIVATE measure)
 
-add_executable(farm_load EXCLUDE_FROM_ALL farm_load.cc)
-target_link_libraries(farm_load PRIVATE coordinator_service)
-set_target_properties(farm_load PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+foreach(program farm_load random_coordinator)
+  add_executable(${program} EXCLUDE_FROM_ALL ${program}.cc)
+  target_link_libraries(${program} PRIVATE coordinator_service)
+  set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+endforeach()
 
 # It loads cuBLAS and cuDNN at run time, and takes only their declarations from the Toolkit.
 add_executable(tunefarm-gpu-bench gpu/main.cc gpu/peers.cc ${PROJECT_SOURCE_DIR}/engine/running/npy.cc)

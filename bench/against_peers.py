@@ -13,7 +13,6 @@ from typing import Any
 from bench import models
 from bench.harness import TUNEFARM, Peer, alternate, error_of, ratio_text, save_inputs, tunefarm
 from bench.library import Library
-from bench.plot import Curve, plot
 from bench.resident import resident_mib
 
 SIX = ["resnet18", "resnet50", "mobilenet_v2", "vit_tiny", "minilm", "bert_base"]
@@ -118,12 +117,6 @@ def compare(
     print(f"  it takes {own:.0f} MiB, {own / theirs:.2f} times ONNX Runtime's", flush=True)
 
 
-def curve_of(state: Path) -> Curve:
-    """The sum of the tasks' times, through the folder's one job."""
-    job = tunefarm("watch", 1, "--state", state)
-    return [(point["seconds"], point["best_ms"] / job["default_ms"]) for point in job["progress"]]
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     names = ", ".join(models.MODELS)
@@ -139,9 +132,8 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=20)
     parser.add_argument("--no-openvino", action="store_true")
     parser.add_argument("--other", type=Path, help="another build's tunefarm, as one more peer")
-    parser.add_argument("--plot", type=Path, help="an SVG file, for the first count of threads")
     arguments = parser.parse_args()
-    speeds, curves = defaultdict(list), {}
+    speeds = defaultdict(list)
     for name in arguments.models:
         for threads in arguments.threads:
             with tempfile.TemporaryDirectory() as folder:
@@ -149,12 +141,6 @@ def main() -> None:
                 for found in compare(model, threads, arguments, Path(folder)):
                     for pair, speed in found.items():
                         speeds[pair].append(speed)
-                if threads == arguments.threads[0]:
-                    curves[model.stem.removesuffix("_torchscript")] = curve_of(
-                        Path(folder) / "state"
-                    )
-    if arguments.plot:
-        arguments.plot.write_text(plot(curves))
     for pair, all_found in speeds.items():
         mean = statistics.geometric_mean(all_found)
         spread = f"from {min(all_found):.3f} to {max(all_found):.3f}"

@@ -27,7 +27,7 @@ class Part:
 
 
 PARTS = {
-    "models": Part("six models", ["against_peers --plot build/tuning.svg"], SIX),
+    "models": Part("six models", ["against_peers"], SIX),
     "others": Part("five other models", ["against_peers --no-openvino --rounds 8"], OTHERS),
     "bf16": Part(
         "speed and accuracy in bf16",

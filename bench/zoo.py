@@ -25,6 +25,13 @@ class Entry:
     model: Callable[[], onnx.ModelProto]
     open: dict[str, tuple[str, int]] = field(default_factory=dict)  # A range, and the size to time.
 
+    def write(self, folder: Path) -> tuple[Path, list[str]]:
+        """Its file, and what to give as `--dim`."""
+        file = folder / "model.onnx"
+        onnx.save(self.model(), file)
+        ranges = [f"{name}={span}" for name, (span, _) in self.open.items()]
+        return file, ranges or list(models.dims_of(file))
+
 
 ZOO = {name: Entry(models.MODELS[name]) for name in SIX} | {
     "resnext50": Entry(classifiers.resnext50),
@@ -65,9 +72,7 @@ def speeds_of(
     entry: Entry, threads: int, arguments: argparse.Namespace, folder: Path
 ) -> tuple[float, dict[str, float]]:
     """The last library's time, and each one's speed over each peer's."""
-    model = folder / "model.onnx"
-    onnx.save(entry.model(), model)
-    dims = [f"{name}={span}" for name, (span, _) in entry.open.items()] or models.dims_of(model)
+    model, dims = entry.write(folder)
     flags = [model, "--threads", threads, "--state", folder / "state"]
     flags += [f"--dim={dim}" for dim in dims]
     commands = {"untuned": ["compile"], "tuned": ["tune", "--budget", arguments.budget]}
@@ -105,7 +110,7 @@ def main() -> None:
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(ENTRIES):
         parser.error(f"there is no {min(unknown)}")
-    columns = defaultdict(list)
+    columns: dict[str, list[float]] = defaultdict(list)
     for name in arguments.names or (LAYERS if arguments.layers else ZOO):
         for threads in arguments.threads:
             with tempfile.TemporaryDirectory() as folder:
@@ -116,7 +121,11 @@ def main() -> None:
             print(f"{name:24}{threads:7} {ms:8.3g}  {'  '.join(cells)}", flush=True)
             for column, speed in speeds.items():
                 columns[column].append(speed)
-    for title, summary in {"geometric mean": statistics.geometric_mean, "least": min}.items():
+    summaries: dict[str, Callable[[list[float]], float]] = {
+        "geometric mean": statistics.geometric_mean,
+        "least": min,
+    }
+    for title, summary in summaries.items():
         cells = (f"{summary(found):{len(column)}.2f}" for column, found in columns.items())
         print(f"{title:40}  {'  '.join(cells)}")
 

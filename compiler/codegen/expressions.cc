@@ -66,9 +66,20 @@ Value* Expressions::emit_node(const Expr& expr) {
     case Op::broadcast:
       return emit_lanes(expr, expr.type());
     default:
-      return expr.operands().size() == 1 ? emit_function(builder_, expr.op(), emit(expr[0]))
+      return expr.operands().size() == 1 ? emit_function(builder_, expr.op(), emit_argument(expr))
                                          : emit_binary_node(expr);
   }
+}
+
+/// A GELU would spend half its time dividing by one number. The last digit of a quotient does not
+/// matter to erf, as it would to a floor.
+Value* Expressions::emit_argument(const Expr& function) {
+  const Expr& argument = function[0];
+  if (function.op() != Op::erf || argument.op() != Op::div || argument[1].op() != Op::broadcast) {
+    return emit(argument);
+  }
+  Value* dividend = emit(argument[0]);
+  return emit_reciprocal_product(builder_, dividend, emit(argument[1]));
 }
 
 Value* Expressions::emit_binary_node(const Expr& expr) {
@@ -245,7 +256,12 @@ Value* Expressions::emit_read(const Expr& expr) {
   } else {
     const bool stays_put =
         is_guarded_ && pointer->getType()->getPointerAddressSpace() == kSharedSpace;
-    loaded = builder_.CreateAlignedLoad(type, pointer, align, stays_put);
+    llvm::LoadInst* load = builder_.CreateAlignedLoad(type, pointer, align, stays_put);
+    if (expr[0] == 0 && names_.unwritten.contains(expr.name())) {  // Such as a scalar weight.
+      load->setMetadata(llvm::LLVMContext::MD_invariant_load,
+                        llvm::MDNode::get(builder_.getContext(), {}));
+    }
+    loaded = load;
   }
   return expr.type() == Type::boolean ? builder_.CreateICmpNE(loaded, zero) : loaded;
 }

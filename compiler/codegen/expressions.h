@@ -17,6 +17,7 @@ struct Names {
   std::map<std::string, llvm::Value*> buffers;
   std::map<std::string, int> depths;  ///< Of loop variables: 1 for the outermost.
   Ranges ranges;
+  std::set<std::string> unwritten;   ///< The buffers that this function only reads.
   std::set<std::string> with_slack;  ///< The buffers that may be read a vector past their end.
 };
 
@@ -47,6 +48,7 @@ class Expressions {
 
  private:
   llvm::Value* emit_node(const Expr& expr);
+  llvm::Value* emit_argument(const Expr& function);
   llvm::Value* emit_binary_node(const Expr& expr);
   llvm::Value* emit_operation(const Expr& expr, Type operands, llvm::Value* a, llvm::Value* b);
   llvm::Value* emit_select(const Expr& expr);

@@ -30,8 +30,12 @@ class FunctionEmitter : Statements {
         llvm::FunctionType::get(builder_.getInt32Ty(), {pointer, pointer, pointer, pointer}, false),
         llvm::Function::InternalLinkage);
     unsigned slot = 0;
+    const std::set<std::string> written = accesses_of(body).writes;
     for (const Tensor& buffer : kernel_.buffers) {
       names_.buffers[buffer.name] = load_slot(function_->getArg(0), slot++, pointer);
+      if (!written.contains(buffer.name)) {
+        names_.unwritten.insert(buffer.name);
+      }
     }
     names_.buffers[kPrepared] = load_slot(function_->getArg(0), slot, pointer);
     slot = 0;

@@ -105,7 +105,9 @@ std::vector<double> taylor_series(int first, int step, int terms, double sign) {
 /// Taylor series to r^7 is within 8e-9, and to r^11 within 7e-15. It covers the range of a float.
 Real exponential(Real x) {
   Builder& builder = *x.builder;
-  x = clamped(x, -104, 89);
+  // Multiplying down to zero takes some processors a hundred times as long, and masks are common.
+  Value* vanishes = x < -104;
+  x = choose(vanishes, 0, choose(x > 89, 89, x));
 
   // Adding this rounds to an integer, and leaves it in the low bits with two exponents' biases.
   const Real shifter = x.constant(std::ldexp(1.5, x.mantissa_bits()) + 2 * x.exponent_bias());
@@ -122,7 +124,7 @@ Real exponential(Real x) {
   for (Value* part : {half, builder.CreateSub(shifted.bits(), half)}) {
     result = result * x.from_bits(builder.CreateShl(part, x.mantissa_bits()));
   }
-  return result;
+  return choose(vanishes, 0, result);
 }
 
 /// x is 2^n * m, with m between sqrt(1/2) and sqrt(2). Then ln m is 2 * (s + s^3 / 3 + ...), where
@@ -203,6 +205,14 @@ Value* emit_function(Builder& builder, Op op, Value* argument) {
     default:
       throw InternalError("the code generator lacks a function");
   }
+}
+
+Value* emit_reciprocal_product(Builder& builder, Value* dividend, Value* divisor) {
+  const Real y{&builder, divisor};
+  const Real size = y.call(intrinsic::fabs);
+  // The reciprocal of the scaled divisor is a normal number.
+  const Real scale = choose(size < 0x1p-100, 0x1p40, choose(size > 0x1p100, 0x1p-4, y.constant(1)));
+  return (y.with(dividend) * scale * (y.constant(1) / (y * scale))).value;
 }
 
 Value* emit_power(Builder& builder, Value* base, Value* exponent) {

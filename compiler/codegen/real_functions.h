@@ -10,6 +10,9 @@ namespace tunefarm::codegen {
 /// One of the IR's functions of one argument.
 llvm::Value* emit_function(Builder& builder, Op op, llvm::Value* x);
 
+/// The quotient, by steps that leave no division in a loop with one divisor.
+llvm::Value* emit_reciprocal_product(Builder& builder, llvm::Value* dividend, llvm::Value* divisor);
+
 llvm::Value* emit_power(Builder& builder, llvm::Value* base, llvm::Value* exponent);
 llvm::Value* emit_remainder(Builder& builder, llvm::Value* dividend, llvm::Value* divisor);
 

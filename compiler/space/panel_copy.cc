@@ -17,7 +17,9 @@ std::vector<LayoutAxis> walked_axes(const Unit& unit, const Panel& panel, const 
     const Expr step = variable(unit.reduction->reduction_axes[axis.position].name);
     const std::size_t index = std::ranges::find(indices, step) - indices.begin();
     if (index < indices.size() && tiling.chunk > 0 && &axis == &unit.depth.back()) {
-      walked.insert(walked.begin() + 1, {index, Part::block, tiling.chunk});
+      // A prefetch takes what lies next, so that must be what the block needs next.
+      const bool is_outermost = tiling.prefetches() && geometry.column_tiles_per_block > 1;
+      walked.insert(walked.begin() + (is_outermost ? 0 : 1), {index, Part::block, tiling.chunk});
       walked.push_back({index, Part::within, tiling.chunk});
     } else if (index < indices.size()) {
       walked.push_back({index});

@@ -45,11 +45,11 @@ struct Tiling {
   bool prefetch = false;    ///< Fetches the next tile's panel while the rows use this one.
   bool fetch_tile = false;  ///< Fetches a tile's results, and the root's operands, before its sum.
 
-  /// Whether one tile's panel serves all of a block's rows before the next is needed.
-  bool sweeps_rows() const { return chunk == 0 && outer_tiles == Direction::columns; }
+  /// It takes one stretch of the panel to serve all of a block's rows before the next is needed.
+  bool prefetches() const { return prefetch && outer_tiles == Direction::columns; }
 };
 
-/// Powers of two, as far as the first that gives each of `pieces` a block of its own.
+/// 1, 2, 3, 4, 6, 8 and so on, as far as the first that gives each of `pieces` a block of its own.
 std::vector<std::int64_t> block_counts(std::int64_t pieces);
 
 /// Whether the target multiplies the unit's terms in pairs of bfloat16.

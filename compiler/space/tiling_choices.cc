@@ -100,7 +100,7 @@ void add_depth_choices(const Unit& unit, const Target& target,
 Numbers block_counts(std::int64_t pieces) {
   Numbers counts{1};
   while (counts.back() < std::min<std::int64_t>(pieces, 1024)) {
-    counts.push_back(2 * counts.back());
+    counts.push_back(counts.size() < 3 ? counts.back() + 1 : 2 * counts.end()[-2]);
   }
   return counts;
 }

@@ -63,9 +63,10 @@ class CostModel {
 
   /// The loads and stores in each step for the shared values that find no register.
   double spills(double rows, double vectors) const {
-    const double held = unit_.broadcasts && !geometry_.spans_groups
-                            ? vectors + rows * real(unit_.slide)
-                            : 2 * real(geometry_.unroll);
+    const double held =
+        unit_.broadcasts && !geometry_.spans_groups
+            ? vectors + rows * real(unit_.slide)
+            : real(geometry_.unroll) * (vectors > 1 && geometry_.unroll > 4 ? 3 : 2);
     const double excess = rows * vectors + held - real(target_.instructions.vector_registers);
     return (shares() || geometry_.spans_groups) && excess > 0 ? 4 * excess : 0;
   }
@@ -112,7 +113,11 @@ class CostModel {
     const double bound = std::max({sums / kPorts, loads / kPorts, instructions / kIssueWidth,
                                    unit_.reduction ? 1.2 * kLatency : 0});
     // Near any bound, every other instruction costs a little, and a load more.
-    return bound * conflicts(rows) + instructions / 50 + loads / 12;
+    // LLVM does not manage without a spill where thirty-two registers are all but taken.
+    const bool has_short_vector =
+        std::min(geometry_.width, unit_.columns->extent) % geometry_.lanes != 0;
+    const double crowding = rows * vectors + vectors >= 30 ? (has_short_vector ? 4 : 0.3) : 0;
+    return bound * conflicts(rows) + instructions / 50 + loads / 12 + crowding;
   }
 
   double tile(double rows, double vectors) const {
@@ -196,11 +201,14 @@ class CostModel {
   }
 
   /// Tiles that go down the columns write a little of each row, which the hardware cannot foresee.
-  /// With constant weights, reusing them counts for more.
+  /// Under constant weights that costs only if a block's results outgrow the cache meanwhile.
   double scattered_stores() const {
-    const bool scatters = !unit_.panel->constant && geometry_.column_tiles > 1 &&
-                          (tiling_.outer_tiles == Direction::columns || column_blocks_ > 1);
-    return scatters ? result_bytes() * kFromL3 : 0;
+    const bool goes_down = tiling_.outer_tiles == Direction::columns || column_blocks_ > 1;
+    const double swept =
+        result_bytes() / real(unit_.batches) /
+        (tiling_.outer_blocks == Direction::rows || column_blocks_ == 1 ? row_blocks_ : 1);
+    const bool is_near = unit_.panel->constant && swept <= real(target_.instructions.l2_bytes) / 2;
+    return goes_down && geometry_.column_tiles > 1 && !is_near ? result_bytes() * kFromL3 : 0;
   }
 
   /// A tile's sum cannot hide the wait for results that lie beyond the second-level cache.
@@ -244,7 +252,7 @@ class CostModel {
   Geometry geometry_;
   double row_blocks_ = real(ceil_div(geometry_.row_tiles, geometry_.row_tiles_per_block));
   double column_blocks_ = real(ceil_div(geometry_.column_tiles, geometry_.column_tiles_per_block));
-  bool prefetches_ = tiling_.prefetch && tiling_.sweeps_rows();
+  bool prefetches_ = tiling_.prefetches();
   /// Some tiles run from one line into the next, so each row has an address of its own.
   bool wraps_ = geometry_.flat && unit_.rows.size() > 1 &&
                 (unit_.rows[1].extent % tiling_.rows != 0 ||

@@ -170,7 +170,7 @@ class Tiler : StepWriter {
 
   /// Each step of `tile` is one tile, and each step of `panel` takes the next stretch of the panel.
   void fill_tile(const std::string& tile, const std::string& panel) {
-    if (tiling_.prefetch && tiling_.sweeps_rows()) {
+    if (tiling_.prefetches()) {
       take(Prefetch{panel_name(unit_), panel});
     }
     if (tiling_.fetch_tile) {
@@ -233,6 +233,9 @@ class Tiler : StepWriter {
                     ordered(tiling_.outer_tiles, tile_rows.outer, tile_columns.outer) + window +
                     depth.outer,
                 depth.inner + tile_rows.inner, tile_columns.inner[0]);
+    if (tiling_.prefetches()) {
+      take(Prefetch{panel_name(unit_), tile_columns.outer[0]});
+    }
     return block;
   }
 

@@ -29,11 +29,11 @@ tunefarm_library(codegen
 target_link_libraries(codegen PRIVATE llvm)
 
 tunefarm_library(graph
-  SOURCES graph/bands.cc graph/chain_groups.cc graph/choose_layouts.cc graph/extract.cc
-          graph/feed_groups.cc graph/fold_scales.cc graph/forks.cc graph/fusion.cc graph/lanes.cc
-          graph/memory_plan.cc graph/merge_groups.cc graph/narrow_products.cc graph/partition.cc
-          graph/remove_unused.cc graph/rewrites.cc graph/task_maker.cc graph/turn_operands.cc
-          graph/views.cc
+  SOURCES graph/bands.cc graph/chain_groups.cc graph/choose_layouts.cc graph/delay_reshapes.cc
+          graph/extract.cc graph/feed_groups.cc graph/fold_scales.cc graph/forks.cc graph/fusion.cc
+          graph/lanes.cc graph/memory_plan.cc graph/merge_groups.cc graph/narrow_products.cc
+          graph/partition.cc graph/remove_unused.cc graph/rewrites.cc graph/task_maker.cc
+          graph/turn_operands.cc graph/ungroup_statistics.cc graph/views.cc
   USES ir)
 
 tunefarm_library(plan SOURCES plan/fit.cc plan/plan.cc USES graph schedule)

@@ -65,9 +65,10 @@ Partition extract_tasks(Function function, Rulings& rulings,
                    .required = program.required,
                    .forbids_winograd = program.forbids_winograd,
                    .takes_bfloat16 = program.takes_bfloat16};
+  // Folding views hides some reshapes, and turns some transposes into new ones.
   partition.rewrites = {
-      "settle_literal_indices", "remove_unused", "fold_scales", kLayOut, "fold_views",
-      "turn_operands"};
+      "settle_literal_indices", "remove_unused", "fold_scales",    "ungroup_statistics", kLayOut,
+      "delay_reshapes",         "fold_views",    "delay_reshapes", "turn_operands"};
   for (const std::string& name : partition.rewrites) {
     if (name == kLayOut) {
       partition.layouts = choose_layouts(program, rulings);

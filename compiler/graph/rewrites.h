@@ -15,6 +15,13 @@ Task remove_unused(Task program);
 ///   (sum(x * w) + b) * s + t   ->   sum(x * (w * s)) + (b * s + t)
 Task fold_scales(Task program);
 
+/// Where an image is reshaped into groups of channels, normalised and reshaped back, takes the
+/// statistics of each channel first, and then of its group. The image can then lie in any layout.
+Task ungroup_statistics(Task program);
+
+/// Moves an activation ahead of the reshape between it and its product, so that they can fuse.
+Task delay_reshapes(Task program);
+
 /// For some stages, the order in which their axes are to lie: {0, 2, 3, 1} is channels-last.
 using Layouts = std::map<std::string, std::vector<std::size_t>>;
 

@@ -102,7 +102,8 @@ std::vector<double> taylor_series(int first, int step, int terms, double sign) {
 }
 
 /// e^x is 2^n * e^r, where n is the integer nearest x / ln 2 and |r| <= ln 2 / 2. On that range the
-/// Taylor series to r^7 is within 8e-9, and to r^11 within 7e-15. It covers the range of a float.
+/// best polynomial of degree 5 is within 1e-7, and the Taylor series to r^11 within 7e-15. It
+/// covers the range of a float.
 Real exponential(Real x) {
   Builder& builder = *x.builder;
   // Multiplying down to zero takes some processors a hundred times as long, and masks are common.
@@ -117,7 +118,9 @@ Real exponential(Real x) {
   constexpr double kLn2High = 0x1.62ep-1;  // Short enough that n times it is exact.
   const Real r = multiply_add(n, x.constant(kLn2High - std::numbers::ln2),
                               multiply_add(n, x.constant(-kLn2High), x));
-  Real result = polynomial(r, taylor_series(0, 1, x.is_double() ? 12 : 8, 1));
+  const std::vector<double> best{1,           0.999999702,  0.499991477,
+                                 0.166676387, 0.0418981612, 0.00829027221};
+  Real result = polynomial(r, x.is_double() ? taylor_series(0, 1, 12, 1) : best);
 
   // 2^n may be past the range of a float when the result is not, so it is applied in halves.
   Value* half = builder.CreateLShr(shifted.bits(), 1);

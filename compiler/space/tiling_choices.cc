@@ -81,6 +81,11 @@ void add_depth_choices(const Unit& unit, const Target& target,
   Numbers chunks{0};
   for (std::int64_t factor = 2; fixed && factor <= std::min<std::int64_t>(innermost.extent, 512);
        ++factor) {
+    // The steps of a long sliding window share their loads, which pays for a tail.
+    if (unit.slide > 0 && !unit.broadcasts && innermost.extent > 8 &&
+        (factor == 6 || factor == 8)) {
+      unrolls.push_back(factor);
+    }
     if (innermost.extent % factor != 0) {
       continue;
     }

@@ -99,11 +99,16 @@ class CostModel {
           real(unit_.panel->bytes) / real(unit_.batches) <= real(target_.instructions.l2_bytes) / 4;
       loads += vectors * (unit_.panel->contiguous ? (is_near ? 0 : 1) : 2 * real(geometry_.lanes));
     }
-    if (tiling_.feeders == Placement::inlined && !skips_) {
+    if (tiling_.feeders == Placement::inlined && unit_.skips_along_columns) {
+      loads += rows * vectors * real(geometry_.lanes);  // Under a mask, each is a gather.
+    } else if (tiling_.feeders == Placement::inlined && !skips_) {
       // The tests for padding. A vector's is a mask, where the processor has those.
       const bool masks = !unit_.broadcasts && target_.instructions.level >= 3;
       loads += masks ? 2 + (geometry_.flat ? 2 * rows : 0)
                      : 4 * rows * (unit_.broadcasts && !geometry_.spans_groups ? 1 : vectors);
+    }
+    if (tiling_.feeders == Placement::inlined && computes_feed_) {
+      loads += 4 * rows * row_loads(vectors);
     }
     constexpr double kAddressRegisters = 9;
     if (skips_ || wraps_) {
@@ -149,7 +154,8 @@ class CostModel {
   double passes(double bytes, Direction own, double blocks, double other_blocks,
                 std::int64_t other_tiles) const {
     const auto fits = [&](double n) { return n <= kUsable * real(target_.instructions.l2_bytes); };
-    if (tiling_.outer_tiles != own && !fits(bytes / blocks / chunks_)) {
+    const auto own_tiles = own == Direction::rows ? geometry_.row_tiles : geometry_.column_tiles;
+    if (!fits(bytes / (tiling_.outer_tiles == own ? real(own_tiles) : blocks) / chunks_)) {
       return real(other_tiles);
     }
     return fits(bytes) || (tiling_.outer_blocks == own && fits(bytes / blocks)) ? 1 : other_blocks;
@@ -158,21 +164,23 @@ class CostModel {
   /// What the operands bring in from beyond the second-level cache.
   double far_bytes() const {
     const double streamed = real(unit_.streamed_bytes) / terms_;
-    if (!unit_.broadcasts || unit_.group) {
+    if (!unit_.broadcasts) {
       return streamed;
     }
     const double batches = real(unit_.batches);
     const double panel = real(unit_.panel->bytes) / terms_;
+    const double share = unit_.group ? real(*unit_.group) / real(unit_.columns->extent) : 1;
     return (skips_ ? *unit_.unpadded : 1) *
-           (streamed * passes(streamed / batches, Direction::rows, row_blocks_, column_blocks_,
-                              geometry_.column_tiles) +
+           (streamed *
+                std::ceil(share * passes(share * streamed / batches, Direction::rows, row_blocks_,
+                                         column_blocks_, geometry_.column_tiles)) +
             panel * passes(unit_.panel->constant ? panel : panel / batches, Direction::columns,
                            column_blocks_, row_blocks_, geometry_.row_tiles));
   }
 
   double traffic() const {
     // If each byte is needed once, what counts is to take it in order.
-    if (!unit_.broadcasts || unit_.group) {
+    if (!unit_.broadcasts || unit_.group.value_or(kMaxElements) <= geometry_.lanes) {
       const bool in_order = tiling_.outer_tiles == Direction::rows && column_blocks_ == 1;
       return far_bytes() * kFromL3 * (in_order || unit_.rows.empty() ? 1 : 2);
     }
@@ -240,8 +248,11 @@ class CostModel {
     } else if (feeds && tiling_.feeders == Placement::block) {
       const double lines = unit_.rows.empty() ? 1 : real(unit_.rows[0].extent);
       const double overlap = 1 + 3 * row_blocks_ / lines;
-      bytes += real(unit_.streamed_bytes) * overlap *
-               (unit_.broadcasts && !unit_.group ? column_blocks_ : 1);
+      const double copies = unit_.broadcasts && !unit_.group ? column_blocks_ : 1;
+      const double each = real(unit_.streamed_bytes) * overlap * copies /
+                          (real(unit_.batches) * row_blocks_ * column_blocks_);
+      const bool stays_near = each <= real(target_.instructions.l2_bytes) / 3;
+      bytes += real(unit_.streamed_bytes) * overlap * copies * (stays_near ? 1 : 2);
     }
     return bytes * kCopy;
   }
@@ -258,6 +269,7 @@ class CostModel {
                 (unit_.rows[1].extent % tiling_.rows != 0 ||
                  unit_.rows[1].most > unit_.rows[1].extent);
   bool skips_ = unit_.unpadded && tiling_.feeders == Placement::inlined && !geometry_.spans_groups;
+  bool computes_feed_ = !std::ranges::all_of(unit_.feeders, moves_data);
   double terms_ = geometry_.is_paired ? 2 : 1;  ///< That take the room of one float32.
   double depth_ = 1;
   double run_ = 1;  ///< Steps of the innermost depth loop.

@@ -188,6 +188,14 @@ TEST(RandomJoins, AreRightAndTakeALoopForEachPart) {
   EXPECT_FALSE(tests_in_its_steps(joined(48), Op::select));
 }
 
+TEST(RandomLongWindows, AreRightWhateverTheirUnrollingLeavesOver) {
+  expect_right_points(task_from(R"(
+    input x: float32[60, 24]
+    constant w: float32[24, 31]
+    conv[i < 30, c < 24] = sum(k < 31) x[i + k, c] * w[c, k]
+    output conv)"));
+}
+
 TEST(RandomShuffles, OfTwoTensorsAreRight) {
   expect_right_points(task_from(R"(
     input a: float32[5, 58]

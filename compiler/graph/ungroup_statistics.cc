@@ -205,8 +205,8 @@ Task ungroup_statistics(Task program) {
   for (const Stage& stage : program.stages) {
     const auto image = index.stages.find(stage.body.name());
     if (index.aliases.contains(stage.name) && image != index.stages.end() &&
-        !changes.contains(stage.name) && !contains(program.outputs, stage.name) &&
-        splits_channels(*image->second, stage)) {
+        !index.constants.contains(stage.name) && !changes.contains(stage.name) &&
+        !contains(program.outputs, stage.name) && splits_channels(*image->second, stage)) {
       changes.merge(Ungrouper(index, *image->second, stage).rewritten());
     }
   }

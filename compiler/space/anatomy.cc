@@ -152,9 +152,6 @@ void study_operands(const Task& task, Unit& unit) {
     unit.depth.push_back({unit.depth.size(), range_of(axis.extent, typical).high});
   }
   if (!streamed.empty()) {
-    unit.skips_along_columns =
-        unit.columns &&
-        stride_of(task, streamed[0], worker.axes[unit.columns->position], ranges) > 1;
     std::ranges::stable_sort(unit.depth, std::greater(), [&](const SizedAxis& axis) {
       return stride_of(task, streamed[0], worker.reduction_axes[axis.position], ranges).value_or(0);
     });

@@ -62,7 +62,6 @@ struct Unit {
   /// innermost depth axis are neighbours in memory: the other factor's tensor.
   std::optional<Tensor> paired = {};
 
-  bool skips_along_columns = false;  ///< A stencil's lanes lie apart, as under a stride.
   std::int64_t row_stride = 0;  ///< In bytes, of the first operand besides the panel; 0 if unknown.
   std::int64_t streamed_bytes = 0;  ///< Of all that it reads except the panel.
 };

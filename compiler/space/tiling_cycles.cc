@@ -99,9 +99,7 @@ class CostModel {
           real(unit_.panel->bytes) / real(unit_.batches) <= real(target_.instructions.l2_bytes) / 4;
       loads += vectors * (unit_.panel->contiguous ? (is_near ? 0 : 1) : 2 * real(geometry_.lanes));
     }
-    if (tiling_.feeders == Placement::inlined && unit_.skips_along_columns) {
-      loads += rows * vectors * real(geometry_.lanes);  // Under a mask, each is a gather.
-    } else if (tiling_.feeders == Placement::inlined && !skips_) {
+    if (tiling_.feeders == Placement::inlined && !skips_) {
       // The tests for padding. A vector's is a mask, where the processor has those.
       const bool masks = !unit_.broadcasts && target_.instructions.level >= 3;
       loads += masks ? 2 + (geometry_.flat ? 2 * rows : 0)

@@ -46,6 +46,17 @@ def test_groups_that_are_read_in_another_way_stay_groups(workspace):
         summaries_if_right(workspace, net.model(y))
 
 
+def test_the_statistics_of_two_weights_are_not_taken_for_each_others_scales(workspace):
+    net = Net({"x": [1, 8, 15]})
+    means = []
+    for _ in range(2):
+        grouped = net.node("Reshape", net.node("Exp", net.weight(1, 8, 15)), net.integers(1, 2, -1))
+        means.append(net.node("ReduceMean", grouped, axes=[2]))
+    spread = net.node("Expand", net.node("Mul", *means), net.integers(1, 2, 60))
+    y = net.node("Add", "x", net.node("Reshape", spread, net.integers(1, 8, 15)))
+    summaries_if_right(workspace, net.model(y))
+
+
 @pytest.mark.parametrize("sizes", [{}, {"batch": 3}])
 def test_an_activation_joins_its_product_across_a_reshape(workspace, sizes):
     net = Net({"x": ["batch" if sizes else 1, 5, 16]})

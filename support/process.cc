@@ -52,6 +52,7 @@ bool confine(const Command& command) {
 /// Runs between fork and exec, where only system calls are safe. Returns only on failure.
 void become(const Command& command, char* const* arguments, char* const* variables, pid_t parent) {
   ::setsid();
+  ::signal(command.orphan_signal, SIG_DFL);  // A script's background jobs ignore SIGQUIT.
   if (command.ignores_sigterm) {
     ::signal(SIGTERM, SIG_IGN);
   }

@@ -10,6 +10,14 @@ namespace {
 using namespace std::chrono_literals;
 using namespace std::string_literals;
 
+TEST(Process, HeedsItsOrphanSignalEvenIfItsParentIgnoresThat) {
+  const auto before = std::signal(SIGUSR1, SIG_IGN);
+  Process child({.program = "/bin/sleep", .arguments = {"60"}, .orphan_signal = SIGUSR1});
+  std::signal(SIGUSR1, before);
+  child.signal(SIGUSR1);
+  EXPECT_TRUE(child.ended(Seconds(20)));
+}
+
 TEST(Printable, KeepsUtf8AndEscapesEverythingElse) {
   EXPECT_EQ(printable("naïve 模型 🙂\n\t"), "naïve 模型 🙂\n\t");
   EXPECT_EQ(printable("a\0b\x1b[2J"s), "a\\x00b\\x1b[2J");

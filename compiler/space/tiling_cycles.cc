@@ -196,9 +196,16 @@ class CostModel {
         batches * real(geometry_.row_tiles * geometry_.column_tiles) *
         (reloaded(tiling_.rows, Direction::rows) + reloaded(geometry_.width, Direction::columns));
     // A tile takes its panel faster than memory can give it. Only prefetching evens that out.
-    const double first_touch = prefetches_ ? 0 : panel * kFromMemory;
+    const double first_touch = panel * kFromMemory * (1 - prefetched_share());
     return far_bytes() * kFromL3 + near * kFromL2 + first_touch + partial_sums() +
            scattered_stores() + late_results();
+  }
+
+  /// It takes a sweep down many rows to bring in the next stretch of the panel.
+  double prefetched_share() const {
+    constexpr std::int64_t kEnoughRows = 64;
+    const std::int64_t enough = std::min(ceil_div(kEnoughRows, tiling_.rows), geometry_.row_tiles);
+    return prefetches_ ? std::min(real(geometry_.row_tiles_per_block) / real(enough), 1.0) : 0;
   }
 
   double result_bytes() const {

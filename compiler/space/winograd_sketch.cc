@@ -101,7 +101,7 @@ class WinogradSketch {
   double cycles(const Tiling& tiling) const {
     // Cycles a byte. Unless it is prefetched, traffic adds to the arithmetic.
     constexpr double kUnhiddenL3 = 1.0 / 20;
-    constexpr double kUnhiddenMemory = 1.0 / 10;
+    constexpr double kUnhiddenMemory = 1.0 / 6;
     const std::int64_t block = block_tiles(tiling);
     const double row_blocks = real(ceil_div(tiles_, block));
     const double column_blocks = real(ceil_div(filters(), block_panels(tiling) * width(tiling)));

@@ -8,9 +8,10 @@ foreach(program farm_load random_coordinator)
 endforeach()
 
 # It loads cuBLAS and cuDNN at run time, and takes only their declarations from the Toolkit.
-add_executable(tunefarm-gpu-bench gpu/main.cc gpu/peers.cc ${PROJECT_SOURCE_DIR}/engine/running/npy.cc)
+add_executable(tunefarm-gpu-bench gpu/main.cc gpu/peers.cc gpu/survey.cc
+  ${PROJECT_SOURCE_DIR}/engine/running/npy.cc)
 target_link_libraries(tunefarm-gpu-bench PRIVATE
-  runtime support $<TARGET_NAME_IF_EXISTS:cuda_headers>)
+  driver measure nlohmann_json::nlohmann_json $<TARGET_NAME_IF_EXISTS:cuda_headers>)
 
 if(CUDA_HEADERS)
   # The emulator under the real driver's name.

@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tunefarm.tensors import KINDS
-
 Array = NDArray[Any]
+KINDS = "iuf..cb"  # By DLPack's type codes. The package has these too, but not for every Python.
 
 
 class DataType(c.Structure):

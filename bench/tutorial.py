@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-import tunefarm
 from bench.harness import BUILD, print_shares_of_peak
 from bench.library import Library
 
@@ -23,6 +22,8 @@ def save_files(folder: Path) -> list[Path]:
 
 
 def main() -> None:
+    import tunefarm  # The bundle reads the page without it.
+
     random = np.random.default_rng(1)
     a, b = random.random((384, 512), np.float32), random.random((512, 768), np.float32)
     outputs, rivals = [np.empty((384, 768), np.float32)], {}

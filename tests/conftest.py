@@ -1,3 +1,4 @@
+import ctypes
 import json
 import os
 import signal
@@ -17,13 +18,20 @@ from tests.cuda.sweep import sweep
 
 ROOT = Path(__file__).resolve().parents[1]
 
-# With this set to libcuda.so.1, the tests of libraries run on a real GPU.
+# With this set to libcuda.so.1, the tests that are marked `gpu` run on a real one.
 os.environ.setdefault("TUNEFARM_CUDA_DRIVER", str(BUILD / "bin/libtunefarm-emulator.so"))
 os.environ.setdefault("TUNEFARM_BIN", str(BUILD / "bin"))
 os.environ["PYTHONPATH"] = str(BUILD / "python")
 os.environ["XDG_CACHE_HOME"] = str(BUILD / "cache")
 
+# A compile that sees a GPU opens it to check its kernels, which takes a real one a second.
+NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
+
 on_each_target = pytest.mark.usefixtures("each_target")
+
+
+def on_gpu(parameter):
+    return pytest.param(parameter, marks=pytest.mark.gpu)
 
 
 def query(workspace, sql):
@@ -70,6 +78,7 @@ class Workspace:
         options = {"cwd": self.folder, "env": self.environment, **pipes, **options}
         if self.target and arguments[0] == "compile":
             arguments = (*arguments, *self.target, "--emit", self.folder / "tasks")
+            options["env"] = options["env"] | NO_GPU
         command = [str(word) for word in (program, *arguments)]
         self.started.append(subprocess.Popen(command, start_new_session=True, **options))
         return self.started[-1]
@@ -122,8 +131,16 @@ def workspace():
         wait_for(lambda: not space.processes(), "every process to end", 20)
 
 
-@pytest.fixture(params=["cpu", "gpu"])
-def each_target(request, workspace):
+@pytest.fixture(scope="session")
+def open_gpu():
+    """Holds its context, or each library that is loaded would make a new one."""
+    driver = ctypes.CDLL(os.environ["TUNEFARM_CUDA_DRIVER"])
+    assert driver.cuInit(0) == 0
+    assert driver.cuDevicePrimaryCtxRetain(ctypes.byref(ctypes.c_void_p()), 0) == 0
+
+
+@pytest.fixture(params=["cpu", on_gpu("gpu")])
+def each_target(request, workspace, open_gpu):
     """The tasks that a test compiles for the GPU are also held against the interpreter."""
     workspace.target = ("--target", "cuda:sm_80") if request.param == "gpu" else ()
     yield

@@ -3,6 +3,8 @@
 //   tunefarm-gpu-bench compare ACTUAL.npy EXPECTED.npy
 //   tunefarm-gpu-bench product MODEL.so
 //   tunefarm-gpu-bench convolution MODEL.so WINDOW
+//   tunefarm-gpu-bench survey CANDIDATES SECONDS FILE.task...
+//   tunefarm-gpu-bench score SURVEY.jsonl
 
 #include <tunefarm/model.h>
 
@@ -15,6 +17,7 @@
 #include <span>
 
 #include "bench/gpu/peers.h"
+#include "bench/gpu/survey.h"
 #include "engine/running/npy.h"
 #include "support/basics.h"
 #include "support/error.h"
@@ -237,6 +240,11 @@ int main(int argc, char** argv) try {
     bench::race_product(bench::Contestant(argv[2]));
   } else if (command == "convolution" && argc == 4) {
     bench::race_convolution(bench::Contestant(argv[2]), std::stoi(argv[3]));
+  } else if (command == "survey" && argc > 4) {
+    bench::survey(std::stoul(argv[2]), tunefarm::Seconds(std::stod(argv[3])),
+                  {argv + 4, argv + argc});
+  } else if (command == "score" && argc == 3) {
+    bench::score_estimate(argv[2]);
   } else {
     throw tunefarm::InputError("this is a part of the bundle; run its check-gpu");
   }

@@ -3,19 +3,24 @@
 Usage: ./dev bundle
 """
 
+import hashlib
+import lzma
 import re
 import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from bench.harness import BUILD
 from scripts.bundle.workloads import write_workloads
 
 NAME = "tunefarm-bundle"
-LIMIT_MIB = 55
+LIMIT_MIB = 59
+TAR_END = 1024  # Bytes, all zero.
+FILTERS = [{"id": lzma.FILTER_X86}, {"id": lzma.FILTER_LZMA2, "preset": 9}]
+TESTS = ["compiler_tests", "cuda_sweep"]
 
 # The CUDA driver and its libraries load these, and must get those of the C library beside them.
 FOR_THE_DRIVER = ["libdl.so.2", "libpthread.so.0", "librt.so.1", "libutil.so.1"]
@@ -46,11 +51,23 @@ def add_notices(files: Iterable[Path], folder: Path) -> None:
         put(Path("/usr/share/doc", package, "copyright"), folder / package)
 
 
+def add_python_tests(project: Path) -> None:
+    """As in a checkout, with the bundle's programs for its build."""
+    unwanted = shutil.ignore_patterns("__pycache__", "*.cc", "*.h", "release", "*.jsonl")
+    for folder in ("bench", "examples", "tests"):
+        shutil.copytree(BUILD.parent / folder, project / folder, ignore=unwanted)
+    for file in ("pyproject.toml", "docs/tutorial.md"):
+        put(BUILD.parent / file, (project / file).parent)
+    (project / "build").mkdir()
+    for folder in ("bin", "tests"):
+        (project / "build" / folder).symlink_to("../../usr/bin")
+
+
 def stage(root: Path) -> None:
     """Fills a new folder with all that the archive holds."""
     usr = root / "usr"
     server = max(Path("/usr/lib/postgresql").iterdir(), key=lambda path: int(path.name))
-    ours = sorted((BUILD / "bin").glob("*tunefarm*"))
+    ours = [*(BUILD / "bin").glob("*tunefarm*"), *(BUILD / "tests" / name for name in TESTS)]
     theirs = [server / "bin/initdb", server / "bin/postgres"]
     modules = [server / "lib/plpgsql.so", server / "lib/dict_snowball.so"]
     patchelf = Path("/usr/bin/patchelf")
@@ -77,6 +94,19 @@ def stage(root: Path) -> None:
     for script in ("check-gpu", "set-up"):
         put(Path(__file__).with_name(script), root)
     write_workloads(root)
+    add_python_tests(root / "project")
+
+
+def compressed(folder: Path, members: Sequence[str]) -> bytes:
+    """A tar archive without its end, so that another can follow. The result is cached."""
+    plain = ["--sort=name", "--mtime=2000-01-01", "--owner=0", "--group=0", "--blocking-factor=1"]
+    tar = subprocess.check_output(["tar", *plain, "-c", "-C", folder, *members])[:-TAR_END]
+    cached = BUILD / "cache/bundle" / hashlib.sha256(tar).hexdigest()
+    if not cached.exists():
+        print(f"compressing {len(tar) >> 20} MiB", file=sys.stderr)
+        cached.parent.mkdir(parents=True, exist_ok=True)
+        cached.write_bytes(lzma.compress(tar, filters=FILTERS))
+    return cached.read_bytes()
 
 
 def main() -> int:
@@ -88,11 +118,10 @@ def main() -> int:
         )
     with tempfile.TemporaryDirectory() as folder:
         stage(Path(folder) / NAME)
-        print("compressing; this takes a few minutes", file=sys.stderr)
-        compress = "xz --x86 --lzma2=preset=9"
-        output_of(
-            "tar", "-I", compress, "--owner=0", "--group=0", "-cf", archive, "-C", folder, NAME
-        )
+        # The system's libraries take minutes to compress, and seldom change.
+        theirs = compressed(Path(folder), [f"{NAME}/usr/lib"])
+        ours = compressed(Path(folder), [f"--exclude={NAME}/usr/lib", NAME])
+    archive.write_bytes(theirs + ours + lzma.compress(bytes(TAR_END)))
     mebibytes = archive.stat().st_size / 2**20
     print(f"wrote {archive}: {mebibytes:.1f} MiB")
     print(f"on the GPU machine: tar -xf {archive.name} && {NAME}/check-gpu")

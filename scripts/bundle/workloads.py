@@ -1,13 +1,15 @@
 """The models that check-gpu runs."""
 
 import contextlib
+import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import onnx
 
 from bench import models
-from bench.harness import Peer, save_inputs
+from bench.harness import Peer, save_inputs, tunefarm
 from bench.models import Net
 
 # Rows, depth and columns; then batch, side, channels, filters and window.
@@ -18,6 +20,18 @@ RACES = {
     ),
     "small": ([(48, 64, 80)], [(2, 8, 16, 24, 3)]),
 }
+
+# The survey takes the tasks of these models, at these batches and with these flags.
+SURVEYED = [
+    ("resnet50", 1, ()),
+    ("resnet50", 32, ()),
+    ("resnet18", 8, ("--precision=bf16",)),
+    ("mobilenet_v2", 4, ()),
+    ("vit_tiny", 1, ()),
+    ("bert_base", 1, ("--dim=seq=128",)),
+    ("bert_base", 8, ("--dim=seq=384",)),
+    ("bert_base", 8, ("--dim=seq=128", "--precision=bf16")),
+]
 
 
 def convolutional() -> onnx.ModelProto:
@@ -53,6 +67,23 @@ def convolution(batch: int, side: int, channels: int, filters: int, window: int)
     return net.model(net.node("Transpose", x, perm=[0, 2, 3, 1]))
 
 
+def write_tasks(model: Path, flags: Sequence[str], folder: Path) -> None:
+    """Named by a hash, so that a survey which is cut short has some of every model."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for task in tunefarm("tasks", model, "--target=cuda:sm_90", *flags)["tasks"]:
+        (folder / f"{task['key']}.task").write_text(task["text"])
+
+
+def write_survey(folder: Path) -> None:
+    with tempfile.NamedTemporaryFile(suffix=".onnx") as file:
+        for name, batch, flags in SURVEYED:
+            model = models.MODELS[name]()
+            for port in model.graph.input:
+                port.type.tensor_type.shape.dim[0].dim_value = batch
+            onnx.save(model, file.name)
+            write_tasks(Path(file.name), flags, folder)
+
+
 def write_workloads(root: Path) -> None:
     with contextlib.chdir(root):  # The flags hold paths from there.
         write_check(Path("checks/convolutional"), convolutional())
@@ -67,3 +98,6 @@ def write_workloads(root: Path) -> None:
         for batch, side, channels, filters, window in convolutions:
             name = f"convolution-{batch}x{side}x{side}x{channels}x{filters}-{window}.onnx"
             onnx.save(convolution(batch, side, channels, filters, window), folder / name)
+        for model in folder.iterdir():
+            write_tasks(model, (), root / "survey" / size)
+    write_survey(root / "survey/full")

@@ -13,7 +13,7 @@ from bench import models
 from bench.harness import Peer, error_of
 from bench.library import Library
 from bench.models import Net
-from tests.conftest import ROOT, on_each_target
+from tests.conftest import ROOT, on_each_target, on_gpu
 
 
 @on_each_target
@@ -100,7 +100,9 @@ FUNCTIONS = {
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-@pytest.mark.parametrize("target", ["native", "x86-64-v2", "cuda:sm_75", "cuda:sm_90"])
+@pytest.mark.parametrize(
+    "target", ["native", "x86-64-v2", on_gpu("cuda:sm_75"), on_gpu("cuda:sm_90")]
+)
 def test_vector_functions_keep_nan_and_are_accurate_over_all_floats(workspace, target):
     x = floats_of_every_size()
     y = np.random.default_rng(1).permutation(x)

@@ -29,6 +29,7 @@ def test_defaults_are_checked_once_and_only_where_they_can_run(workspace, cnn):
     assert "GPU" in elsewhere["tasks"][0]["check_note"]
 
 
+@pytest.mark.gpu
 def test_a_gpus_kernel_is_checked_on_the_gpu(workspace):
     net = Net({"x": ["rows", 24]})
     model = workspace.save(net.model(net.node("Softmax", "x")))

@@ -27,6 +27,7 @@ def test_the_patch_embedding_example(workspace):
     ) in out
 
 
+@pytest.mark.gpu
 @pytest.mark.parametrize("name", MODELS)
 def test_a_model_compiles_for_every_architecture_and_its_sketches_hold(workspace, name):
     model = models.write(name, workspace.folder)
@@ -93,6 +94,7 @@ def test_the_default_large_products_main_loop_is_wide_loads_and_multiply_adds(wo
     assert loop["FFMA"] >= 0.75 * loop.total()
 
 
+@pytest.mark.gpu
 def test_a_library_is_the_same_each_time_and_needs_no_assembler(workspace):
     model = workspace.save(small_cnn())
     for name in ("a.so", "b.so"):
@@ -110,6 +112,7 @@ def test_a_library_is_the_same_each_time_and_needs_no_assembler(workspace):
     assert "/bin/false exited with status 1" in complaint
 
 
+@pytest.mark.gpu
 def test_a_hand_schedule_is_used_and_its_faults_are_named(workspace):
     net = Net({"x": [100]})
     model = workspace.save(net.model(net.node("Relu", "x")))

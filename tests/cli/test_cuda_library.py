@@ -8,11 +8,12 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-import tunefarm
 from bench.harness import Peer, error_of
 from bench.library import tensors
 from bench.models import Net
 from tests.conftest import small_cnn
+
+pytestmark = pytest.mark.gpu
 
 
 class Gpu:
@@ -116,6 +117,7 @@ def test_device_tensors_on_the_callers_stream_first_directly_and_then_as_a_graph
 
 
 def test_python_waits_for_the_work_that_another_framework_has_queued_on_a_tensor(workspace, gpu):
+    tunefarm = pytest.importorskip("tunefarm", exc_type=ImportError)  # The bundle lacks it.
     workspace.run("compile", workspace.save(small_cnn()), "--target=cuda:sm_80", "-o", "m.so")
     model, peer = tunefarm.load(workspace.folder / "m.so"), Peer(workspace.folder / "model.onnx")
     assert error_of(model.run(None, {"image": Pending(gpu, peer.inputs[0])}), peer.run()) < 1e-5

@@ -1,6 +1,7 @@
 """The installed onnx package's node tests, for every operator and type that we have."""
 
 import json
+import os
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,7 +11,7 @@ from onnx import TensorProto
 
 from bench.harness import TUNEFARM, tunefarm
 from bench.library import Library
-from tests.conftest import on_each_target
+from tests.conftest import NO_GPU, on_each_target
 from tests.node_tests import CASES, arrays, freeze_deciding_inputs
 
 TYPES = {
@@ -42,7 +43,8 @@ def verdict(case, model, workspace):
         workspace.state,
         *workspace.target,
     ]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    environment = workspace.environment | NO_GPU
+    done = subprocess.run(command, capture_output=True, text=True, check=False, env=environment)
     if done.returncode != 0:
         return f"status {done.returncode}: {done.stderr}"
     try:
@@ -70,7 +72,7 @@ def test_nine_in_ten_pass_and_the_rest_are_refused_with_a_reason(workspace):
             port.type.tensor_type.elem_type in TYPES for port in ports
         ):
             models[case] = model
-    with ThreadPoolExecutor(3) as pool:
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0)) + 1) as pool:
         found = pool.map(lambda case: verdict(case, models[case], workspace), models)
         others = {c.name: text for c, text in zip(models, found, strict=True) if text != "passed"}
     print(f"{len(models) - len(others)} of {len(models)} pass:", json.dumps(others, indent=1))

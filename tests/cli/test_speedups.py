@@ -67,6 +67,7 @@ def test_bf16_calls_the_hardwares_products_and_says_how_far_the_outputs_move(wor
         assert 1e-5 < workspace.error_against_peer(cnn, "cnn.so") < 2e-2
 
 
+@pytest.mark.gpu
 def test_bf16_claims_no_cosine_for_outputs_that_it_cannot_compare(workspace):
     flags = ("--precision=bf16", "--target=cuda:sm_80", "-o", "m.so")
     net = Net({"x": [8, 64]})

@@ -34,7 +34,8 @@ def write_tasks(folder, model, *flags):
 def sweep(files, samples=0, seed=0):
     """A line for each default and each sample, all of which passed."""
     files = sorted(files)
-    jobs = min(len(os.sched_getaffinity(0)), len(files))
+    # A process takes as long to open a real GPU as to check a few schedules.
+    jobs = min(len(os.sched_getaffinity(0)), len(files), 1 + (len(files) + samples) // 8)
 
     def share(job):
         count = len(range(job, samples, jobs))

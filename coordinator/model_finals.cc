@@ -25,17 +25,6 @@ constexpr int kFewestPairs = 6;
 
 }  // namespace
 
-wire::Rehearsal rehearsal_of(const ModelCalls& model) {
-  wire::Rehearsal order;
-  order.set_arena_bytes(model.arena_bytes);
-  for (const auto& [task, offsets] : model.calls) {
-    wire::Rehearsal::Call& call = *order.add_calls();
-    call.set_task(static_cast<int>(task));
-    call.mutable_offsets()->Add(offsets.begin(), offsets.end());
-  }
-  return order;
-}
-
 ModelFinals::ModelFinals(const Workload& workload, std::vector<std::shared_ptr<Contest>> contests)
     : model_(workload.model),
       weight_bytes_(workload.weight_bytes),
@@ -54,7 +43,7 @@ Seconds ModelFinals::setup_time() const {
   constexpr double kPackedBytesPerSecond = 2e8;
   constexpr std::int64_t kMostPacked = 256 << 20;
   return Seconds(0.3 + real(std::min(weight_bytes_, kMostPacked)) / kPackedBytesPerSecond) +
-         kFewestRuns * std::min(sum_of_defaults(), kQuickRun);
+         kFewestRuns * warming_runs(sum_of_defaults()) * sum_of_defaults();
 }
 
 std::optional<std::string> ModelFinals::obstacle(Seconds budget) const {

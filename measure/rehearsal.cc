@@ -125,7 +125,7 @@ std::vector<double> Rehearsal::run(std::size_t lineup) {
 
 wire::Result Rehearsal::perform(Seconds time) {
   const auto began = Clock::now();
-  const bool warms_up = Milliseconds(total_of(run(0))) < kQuickRun;
+  const int warming = warming_runs(Milliseconds(total_of(run(0))));
   wire::Result result = success();
   std::vector<int> first_race;  // Of each part.
   for (const Part& part : parts_) {
@@ -138,10 +138,9 @@ wire::Result Rehearsal::perform(Seconds time) {
     std::vector<std::vector<double>> times(lineups_);
     for (std::size_t turn = 0; turn < lineups_; ++turn) {
       const std::size_t lineup = (round + turn) % lineups_;
-      if (warms_up) {
-        run(lineup);
+      for (int repeat = 0; repeat <= warming; ++repeat) {
+        times[lineup] = run(lineup);
       }
-      times[lineup] = run(lineup);
     }
     result.add_samples_ms(total_of(times[1]));
     result.add_holder_samples_ms(total_of(times[0]));

@@ -12,10 +12,14 @@ namespace tunefarm {
 inline constexpr std::uint32_t kProtocolVersion = 2;
 inline constexpr std::int64_t kMaxMessageBytes = 64 << 20;
 
-/// A rehearsal has at least this many rounds. If a run of its model is quicker than `kQuickRun`,
-/// the weights stay in the cache, so each timed run follows one that warms it.
+/// A rehearsal has at least this many rounds.
 inline constexpr std::size_t kFewestRehearsalRounds = 4;
-inline constexpr Milliseconds kQuickRun(12);
+
+/// The runs that come before each timed one, if a model takes `run`. The weights of a quick one
+/// stay in the last-level cache, which needs several runs to give up a rival's.
+inline int warming_runs(Milliseconds run) {
+  return static_cast<int>(std::min(Milliseconds(12) / run, 5.0));
+}
 
 /// Tells apart the connections to a listening socket. No two keys share one.
 using Peer = std::string;

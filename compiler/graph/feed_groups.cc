@@ -26,25 +26,12 @@ bool is_cheap(const Stage* stage) {
   return cheap;
 }
 
-bool only_moves_data(const FusedGroup& group) {
-  return std::ranges::all_of(group.stages, [](const Stage* stage) { return moves_data(*stage); });
-}
-
-std::size_t reads_of(const FusedGroup& group, const std::string& tensor = "") {
-  std::size_t count = 0;
-  for (const Stage* stage : group.stages) {
-    const std::vector<Expr> reads = reads_in(stage->body);
-    count += tensor.empty() ? reads.size() : std::ranges::count(reads, tensor, &Expr::name);
-  }
-  return count;
-}
-
 bool can_feed(const FusedGroup& group, const FusedGroup& reader) {
   const auto reductions = std::ranges::count_if(reader.stages, &Stage::reduces);
   const auto turns = [](const Stage* stage) { return turns_over(*stage); };
-  return (reductions == 1 || (reductions == 0 && !only_moves_data(group))) &&
+  return (reductions == 1 || (reductions == 0 && !group.only_moves())) &&
          std::ranges::none_of(reader.stages, turns) &&
-         reads_of(reader, group.stages.back()->name) <= 2 &&
+         reader.reads(group.stages.back()->name) <= 2 &&
          group.stages.size() + reader.stages.size() <= kMostStages;
 }
 
@@ -87,8 +74,8 @@ std::vector<FusedGroup> feed_groups(const Task& program, const Aliases& aliases,
     const bool may_move =
         !group.constant && !stored.contains(last.name) && bytes >= kLeastBytes &&
         takers.size() <= kMostReaders && std::ranges::none_of(group.stages, &Stage::reduces) &&
-        std::ranges::all_of(group.stages, is_cheap) && reads_of(group) <= kMostReads &&
-        (!program.takes_bfloat16 || only_moves_data(group)) &&
+        std::ranges::all_of(group.stages, is_cheap) && group.reads() <= kMostReads &&
+        (!program.takes_bfloat16 || group.only_moves()) &&
         std::ranges::all_of(takers, [&](const FusedGroup* one) { return can_feed(group, *one); });
     if (may_move &&
         rulings.decide("feeding", last.name, bytes >= kLargeBytes && takers.size() <= 2)) {

@@ -29,18 +29,6 @@ bool has_reduction(const FusedGroup& group) {
   return std::ranges::any_of(group.stages, &Stage::reduces);
 }
 
-std::size_t count_reads(const FusedGroup& group) {
-  std::size_t reads = 0;
-  for (const Stage* stage : group.stages) {
-    reads += reads_in(stage->body).size();
-  }
-  return reads;
-}
-
-bool only_moves(const FusedGroup& group) {
-  return std::ranges::all_of(group.stages, [](const Stage* stage) { return moves_data(*stage); });
-}
-
 /// Whether together they would turn an operand over, but no longer in squares.
 bool spoils_turning(const FusedGroup& group, const Stage& stage, const FusedGroup& source) {
   std::vector<const Stage*> all{&stage};
@@ -57,7 +45,7 @@ bool absorbs(const FusedGroup& group, const Stage& stage, const FusedGroup& sour
   const Stage& last = *source.stages.back();
   if (group.constant != source.constant ||
       group.stages.size() + source.stages.size() >= kMaxStages ||
-      count_reads(group) + count_reads(source) > kMaxReads ||
+      group.reads() + source.reads() > kMaxReads ||
       (!group.constant && !has_reduction(source) && spoils_turning(group, stage, source)) ||
       (stage.reduces() && turns_over(last))) {
     return false;
@@ -70,7 +58,7 @@ bool absorbs(const FusedGroup& group, const Stage& stage, const FusedGroup& sour
   }
   // A stage that reads its source twice would double it when inlined, and a chain would explode.
   const std::ptrdiff_t reads = std::ranges::count(reads_in(stage.body), last.name, &Expr::name);
-  if (only_moves(source)) {
+  if (source.only_moves()) {
     return reads <= 2;
   }
   if (stage.reduces() || reads > 1) {
@@ -83,6 +71,19 @@ bool absorbs(const FusedGroup& group, const Stage& stage, const FusedGroup& sour
 }
 
 }  // namespace
+
+bool FusedGroup::only_moves() const {
+  return std::ranges::all_of(stages, [](const Stage* stage) { return moves_data(*stage); });
+}
+
+std::size_t FusedGroup::reads(const std::string& tensor) const {
+  std::size_t count = 0;
+  for (const Stage* stage : stages) {
+    const std::vector<Expr> found = reads_in(stage->body);
+    count += tensor.empty() ? found.size() : std::ranges::count(found, tensor, &Expr::name);
+  }
+  return count;
+}
 
 std::vector<FusedGroup> fuse_stages(const Task& program, const Aliases& aliases) {
   const std::set<std::string> outputs(program.outputs.begin(), program.outputs.end());

@@ -9,6 +9,11 @@ namespace tunefarm {
 
 /// Stages that run as one kernel, in program order. Only the last is read from outside.
 struct FusedGroup {
+  bool only_moves() const;
+
+  /// How often its stages read `tensor`, or else anything.
+  std::size_t reads(const std::string& tensor = "") const;
+
   std::vector<const Stage*> stages;
   bool constant = false;  ///< It depends on weights alone, so it runs when the model loads.
 };

@@ -49,12 +49,8 @@ class Turner {
       return false;
     }
     const auto product = contraction_of(stage, stage.axes.size() - 1, program_.sizes, constants_);
-    const auto suits_winograd = [&] {
-      const std::optional<SlidingWindow> sliding = sliding_window_of(program_, stage);
-      return sliding && sliding->is_wide(sizes_);
-    };
-    return !stage.reduces() ||
-           (product && product->right.is_constant && (product->group || suits_winograd()));
+    return !stage.reduces() || (product && product->right.is_constant &&
+                                (product->group || suits_winograd(program_, stage)));
   }
 
   /// The index that should be last and is not, if the stage reads enough to pay for a copy.

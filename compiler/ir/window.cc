@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/ir/affine.h"
+#include "compiler/ir/sizes.h"
 
 namespace tunefarm {
 namespace {
@@ -46,6 +47,14 @@ std::optional<SlidingWindow> sliding_window_of(const Task& task, const Stage& st
   }
   const std::optional<SlidingWindow> found = sliding_over(task, stage, 0);
   return found ? found : sliding_over(task, stage, 1);
+}
+
+bool suits_winograd(const Task& task, const Stage& stage) {
+  const std::optional<SlidingWindow> sliding = sliding_window_of(task, stage);
+  const auto is_wide = [&](const std::vector<Axis>& axes) {
+    return most_points(axes, typical_ranges(task)) >= 16;
+  };
+  return sliding && is_wide(sliding->channels) && is_wide(sliding->filters);
 }
 
 }  // namespace tunefarm

@@ -13,12 +13,6 @@ namespace tunefarm {
 struct SlidingWindow {
   static constexpr std::int64_t kSide = 3;
 
-  /// Whether it has so many channels and filters that Winograd's transforms cost less than they
-  /// save.
-  bool is_wide(const Ranges& sizes) const {
-    return std::min(most_points(channels, sizes), most_points(filters, sizes)) >= 16;
-  }
-
   Expr image;
   Expr filter;
   std::array<Axis, 2> pixels = {};  ///< The result's two axes that it slides along.
@@ -29,5 +23,9 @@ struct SlidingWindow {
 };
 
 std::optional<SlidingWindow> sliding_window_of(const Task& task, const Stage& stage);
+
+/// Whether it is one with so many channels and filters that Winograd's transforms cost less than
+/// they save.
+bool suits_winograd(const Task& task, const Stage& stage);
 
 }  // namespace tunefarm

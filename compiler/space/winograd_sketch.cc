@@ -244,7 +244,7 @@ std::optional<Sketch> winograd_sketch(const Task& task, const Unit& unit, std::i
   const std::optional<SlidingWindow> sliding = sliding_window_of(task, *unit.reduction);
   if (!sliding || sliding->filters.size() != 1 ||
       sliding->filters[0].name != unit.reduction->axes.back().name ||
-      !sliding->is_wide(typical_ranges(task))) {
+      !suits_winograd(task, *unit.reduction)) {
     return std::nullopt;
   }
   Sketch sketch = make_sketch(unit.root.name, WinogradSketch(task, unit, *sliding, size, target));

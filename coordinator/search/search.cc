@@ -31,11 +31,9 @@ std::int64_t tensor_bytes(const Task& task) {
 }
 
 double least_flops_of(const Task& task) {
-  const auto suits_winograd = [&](const Stage& stage) {
-    const std::optional<SlidingWindow> sliding = sliding_window_of(task, stage);
-    return sliding && sliding->is_wide(typical_ranges(task)) && !task.forbids_winograd;
-  };
-  const bool has_shortcut = std::ranges::any_of(task.stages, suits_winograd) || uses_bfloat16(task);
+  const auto suits = [&](const Stage& stage) { return suits_winograd(task, stage); };
+  const bool has_shortcut =
+      (!task.forbids_winograd && std::ranges::any_of(task.stages, suits)) || uses_bfloat16(task);
   return typical_flops(task) / (has_shortcut ? 4 : 1);
 }
 

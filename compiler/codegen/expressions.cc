@@ -66,8 +66,9 @@ Value* Expressions::emit_node(const Expr& expr) {
     case Op::broadcast:
       return emit_lanes(expr, expr.type());
     default:
-      return expr.operands().size() == 1 ? emit_function(builder_, expr.op(), emit_argument(expr))
-                                         : emit_binary_node(expr);
+      return expr.operands().size() == 1
+                 ? emit_function(builder_, expr.op(), emit_argument(expr), dialect_.has_scalef)
+                 : emit_binary_node(expr);
   }
 }
 

@@ -28,6 +28,7 @@ inline constexpr unsigned kSharedSpace = 3;
 struct Dialect {
   bool slow_masked_stores = false;
   bool fast_masked_loads = false;
+  bool has_scalef = false;
 
   /// Indices take 32 bits where they fit, and each access says how it is aligned.
   bool gpu = false;

@@ -1,5 +1,8 @@
 #include "compiler/codegen/real_functions.h"
 
+#include <llvm/Analysis/VectorUtils.h>
+#include <llvm/IR/IntrinsicsX86.h>
+
 #include <cmath>
 #include <limits>
 #include <numbers>
@@ -26,6 +29,10 @@ struct Real {
   Real constant(double x) const { return with(llvm::ConstantFP::get(value->getType(), x)); }
   Real call(intrinsic::ID id) const { return with(builder->CreateUnaryIntrinsic(id, value)); }
   bool is_double() const { return value->getType()->getScalarType()->isDoubleTy(); }
+  int lanes() const {
+    const auto* vector = llvm::dyn_cast<llvm::FixedVectorType>(value->getType());
+    return vector == nullptr ? 1 : static_cast<int>(vector->getNumElements());
+  }
 
   Real to_double() const { return as(builder->getDoubleTy()); }
   Real to_float() const { return as(builder->getFloatTy()); }
@@ -101,14 +108,36 @@ std::vector<double> taylor_series(int first, int step, int terms, double sign) {
   return series;
 }
 
+constexpr int kScalefLanes = 16;
+
+/// x * 2^n by AVX-512's own instruction. Lanes that are `zero` are not computed, and give 0.
+Real scaled_unless(Value* zero, Real x, Real n) {
+  constexpr int kUsualRounding = 4;
+  Builder& builder = *x.builder;
+  std::vector<Value*> parts;
+  for (int first = 0; first < x.lanes(); first += kScalefLanes) {
+    const auto part = [&](Value* all) {
+      return builder.CreateShuffleVector(all, llvm::createSequentialMask(first, kScalefLanes, 0));
+    };
+    parts.push_back(builder.CreateIntrinsic(
+        intrinsic::x86_avx512_mask_scalef_ps_512, {},
+        {part(x.value), part(n.value), part(x.constant(0).value),
+         builder.CreateBitCast(builder.CreateNot(part(zero)), builder.getInt16Ty()),
+         builder.getInt32(kUsualRounding)}));
+  }
+  return x.with(parts.size() == 1 ? parts[0] : llvm::concatenateVectors(builder, parts));
+}
+
 /// e^x is 2^n * e^r, where n is the integer nearest x / ln 2 and |r| <= ln 2 / 2. On that range the
 /// best polynomial of degree 5 is within 1e-7, and the Taylor series to r^11 within 7e-15. It
 /// covers the range of a float.
-Real exponential(Real x) {
+Real exponential(Real x, bool has_scalef = false) {
   Builder& builder = *x.builder;
   // Multiplying down to zero takes some processors a hundred times as long, and masks are common.
   Value* vanishes = x < -104;
-  x = choose(vanishes, 0, choose(x > 89, 89, x));
+  const bool scales = has_scalef && !x.is_double() && x.lanes() % kScalefLanes == 0;
+  x = choose(x > 89, 89, x);
+  x = scales ? x : choose(vanishes, 0, x);
 
   // Adding this rounds to an integer, and leaves it in the low bits with two exponents' biases.
   const Real shifter = x.constant(std::ldexp(1.5, x.mantissa_bits()) + 2 * x.exponent_bias());
@@ -121,6 +150,9 @@ Real exponential(Real x) {
   const std::vector<double> best{1,           0.999999702,  0.499991477,
                                  0.166676387, 0.0418981612, 0.00829027221};
   Real result = polynomial(r, x.is_double() ? taylor_series(0, 1, 12, 1) : best);
+  if (scales) {
+    return scaled_unless(vanishes, result, n);
+  }
 
   // 2^n may be past the range of a float when the result is not, so it is applied in halves.
   Value* half = builder.CreateLShr(shifted.bits(), 1);
@@ -172,19 +204,18 @@ Real sine(Real x, double phase) {
 
 /// An odd function that rounds to 1 from `limit` on, and is x * P(x^2) / Q(x^2) below.
 Real saturating(Real x, double limit, const std::vector<double>& p, const std::vector<double>& q) {
-  const Real square = x * x;
-  const Real ratio = x * polynomial(square, p) / polynomial(square, q);
-  return choose(square > limit * limit, with_sign_of(x.constant(1), x), clamped(ratio, -1, 1));
+  const Real square = choose(x * x > limit * limit, limit * limit, x * x);
+  return clamped(x * polynomial(square, p) / polynomial(square, q), -1, 1);
 }
 
 }  // namespace
 
-Value* emit_function(Builder& builder, Op op, Value* argument) {
+Value* emit_function(Builder& builder, Op op, Value* argument, bool has_scalef) {
   const Real x{&builder, argument};
   // The coefficients minimise the largest relative error, which is 3.4e-7 with rounding.
   switch (op) {
     case Op::exp:
-      return exponential(x).value;
+      return exponential(x, has_scalef).value;
     case Op::log:
       return logarithm(x).value;
     case Op::sin:

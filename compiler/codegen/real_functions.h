@@ -8,7 +8,7 @@
 namespace tunefarm::codegen {
 
 /// One of the IR's functions of one argument.
-llvm::Value* emit_function(Builder& builder, Op op, llvm::Value* x);
+llvm::Value* emit_function(Builder& builder, Op op, llvm::Value* x, bool has_scalef);
 
 /// The quotient, by steps that leave no division in a loop with one divisor.
 llvm::Value* emit_reciprocal_product(Builder& builder, llvm::Value* dividend, llvm::Value* divisor);

@@ -47,10 +47,26 @@ std::vector<LayoutAxis> full_layout(const CacheRead& step, std::size_t rank) {
   return layout;
 }
 
-Stage copy_stage(const std::string& name, const Tensor& source,
+/// The whole axes along which `reader` takes just one slice of `tensor`, each with its number.
+std::map<std::size_t, std::int64_t> slices_of(const Stage& reader, const std::string& tensor,
+                                              const std::vector<LayoutAxis>& layout) {
+  std::vector<Expr> reads = reads_in(reader.body);
+  std::erase_if(reads, [&](const Expr& access) { return access.name() != tensor; });
+  std::map<std::size_t, std::int64_t> slices;
+  for (const LayoutAxis& part : layout) {
+    const Expr& index = reads.front()[part.axis];
+    const auto agrees = [&](const Expr& access) { return access[part.axis] == index; };
+    if (part.part == Part::whole && index.constant() && std::ranges::all_of(reads, agrees)) {
+      slices.emplace(part.axis, index.integer());
+    }
+  }
+  return slices;
+}
+
+/// `source` has the shape of what is copied, which starts at `indices`.
+Stage copy_stage(const std::string& name, const Tensor& source, std::vector<Expr> indices,
                  const std::vector<LayoutAxis>& layout, const std::vector<Size>& sizes) {
   Stage copy{name, {}, {}};
-  std::vector<Expr> indices(source.shape.size());
   for (const LayoutAxis& part : layout) {
     const Expr& whole = source.shape[part.axis];
     const Expr extent =
@@ -73,15 +89,17 @@ Stage copy_stage(const std::string& name, const Tensor& source,
 
 /// `expr` with the copy, of `type`, read in the original's place. A cast of it starts from `type`.
 Expr through_copy(const Expr& expr, const CacheRead& step, const std::vector<LayoutAxis>& layout,
-                  Type type) {
-  const auto recur = [&](const Expr& inner) { return through_copy(inner, step, layout, type); };
+                  const std::vector<Expr>& start, Type type) {
+  const auto recur = [&](const Expr& inner) {
+    return through_copy(inner, step, layout, start, type);
+  };
   const Expr& access = expr.op() == Op::cast ? expr[0] : expr;
   if (access.op() != Op::read || access.name() != step.tensor) {
     return expr.reads_memory() ? map_operands(expr, recur) : expr;
   }
   std::vector<Expr> indices;
   for (const LayoutAxis& part : layout) {
-    const Expr index = recur(access[part.axis]);
+    const Expr index = start[part.axis] == 0 ? recur(access[part.axis]) : 0;
     indices.push_back(
         part.part == Part::whole
             ? index
@@ -172,7 +190,7 @@ void edit(LoopPlan& plan, const ComputeAt& step) {
 
 void edit(LoopPlan& plan, const CacheRead& step) {
   Stage& reader = stage_named(plan, step.reader);
-  const std::optional<Tensor> source = find_tensor(plan.task, step.tensor);
+  std::optional<Tensor> source = find_tensor(plan.task, step.tensor);
   if (!source || !contains(sources_of(reader), step.tensor)) {
     throw ScheduleError("{} does not read {}; it reads: {}", reader.name, step.tensor,
                         join(sources_of(reader), " "));
@@ -183,8 +201,16 @@ void edit(LoopPlan& plan, const CacheRead& step) {
     throw ScheduleError("{} cannot hold every {} of {}", name_of(type), name_of(source->type),
                         step.tensor);
   }
-  reader.body = through_copy(reader.body, step, layout, type);
-  Stage copy = copy_stage(step.copy, *source, layout, plan.task.sizes);
+  std::vector<Expr> start(source->shape.size());
+  for (const auto& [axis, slice] : slices_of(reader, step.tensor, layout)) {
+    // Under a select, a read need not be within its tensor.
+    if (slice >= 0 && slice < source->shape[axis].constant().value_or(0)) {
+      start[axis] = slice;
+      source->shape[axis] = 1;
+    }
+  }
+  reader.body = through_copy(reader.body, step, layout, start, type);
+  Stage copy = copy_stage(step.copy, *source, start, layout, plan.task.sizes);
   copy.body = cast(type, copy.body);
   insert_before(plan, step.reader, std::move(copy));
 }

@@ -66,6 +66,15 @@ std::optional<std::int64_t> stride_of(const Task& task, const Expr& access, cons
   return stride_in(affine_form(row_major(access.operands(), shape), ranges), axis.name);
 }
 
+/// Of what `access` can reach: a constant index picks one slice.
+std::int64_t bytes_in_reach(const Task& task, const Expr& access) {
+  Tensor tensor = *find_tensor(task, access.name());
+  for (std::size_t axis = 0; axis < tensor.shape.size(); ++axis) {
+    tensor.shape[axis] = access[axis].constant() ? 1 : tensor.shape[axis];
+  }
+  return most_bytes(tensor, typical_ranges(task));
+}
+
 /// Makes `factor` the panel, if it is a read that can be packed in blocks of that index.
 void take_panel(const Task& task, const Factor& factor, const Expr& column, Unit& unit) {
   const Expr& access = *factor.access;
@@ -77,7 +86,7 @@ void take_panel(const Task& task, const Factor& factor, const Expr& column, Unit
     const Axis& axis = sum.axes[unit.columns->position];
     unit.panel = {access, index, factor.is_constant,
                   stride_of(task, access, axis, ranges_of(task.sizes, sum)) == 1,
-                  most_bytes(*find_tensor(task, access.name()), typical_ranges(task))};
+                  bytes_in_reach(task, access)};
   }
 }
 
@@ -133,9 +142,44 @@ void find_matrix(const Task& task, const Target& target, Unit& unit) {
   }
 }
 
-void study_operands(const Task& task, Unit& unit) {
+/// Orders the depth by how `access` moves, and finds what a tile's rows can share of it.
+void study_strides(const Task& task, const Expr& access, const Target& target, Unit& unit) {
   const Stage& worker = unit.reduction ? *unit.reduction : unit.root;
   const Ranges ranges = ranges_of(task.sizes, worker);
+  const auto stride = [&](const Axis& axis) {
+    return stride_of(task, access, axis, ranges).value_or(0);
+  };
+  const auto step = [&](const SizedAxis& axis) {
+    return stride(worker.reduction_axes[axis.position]);
+  };
+  std::ranges::stable_sort(unit.depth, std::greater(), step);
+  unit.has_strided_columns = unit.columns && stride(worker.axes[unit.columns->position]) > 1;
+  if (unit.rows.empty() || unit.depth.empty()) {
+    return;
+  }
+  const std::int64_t row = stride(worker.axes[unit.rows.back().position]);
+  const auto slide_of = [&](const SizedAxis& window) -> std::int64_t {
+    const std::int64_t tap = step(window);
+    if (row <= 0 || tap <= 0 || tap == 2 * row) {  // With a small dilation, every other row shares.
+      return row > 0 && tap > 0 ? 1 : 0;
+    }
+    return row % tap == 0 && row / tap < window.extent ? row / tap : 0;
+  };
+  // A tile of one vector's width uses each value once, unless its window is innermost.
+  const std::int64_t lanes = target.instructions.vector_bytes / 4;
+  if (!target.gpu && unit.group && *unit.group <= lanes && unit.depth.size() > 1 &&
+      unit.depth.back().extent <= lanes &&
+      worker.reduction_axes[unit.depth.back().position].extent.constant() &&
+      slide_of(unit.depth.end()[-2]) > 0) {
+    std::swap(unit.depth.end()[-2], unit.depth.back());
+    unit.slides_within_members = true;
+  }
+  unit.row_stride = row * bytes_of(access.type());
+  unit.slide = slide_of(unit.depth.back());
+}
+
+void study_operands(const Task& task, const Target& target, Unit& unit) {
+  const Stage& worker = unit.reduction ? *unit.reduction : unit.root;
   const Ranges typical = typical_ranges(task);
   std::vector<Expr> streamed = reads_in(worker.body);
   std::erase_if(streamed, [&](const Expr& access) {
@@ -143,7 +187,7 @@ void study_operands(const Task& task, Unit& unit) {
   });
   unit.broadcasts = unit.panel.has_value();
   for (const Expr& access : streamed) {
-    unit.streamed_bytes += most_bytes(*find_tensor(task, access.name()), typical);
+    unit.streamed_bytes += bytes_in_reach(task, access);
     unit.broadcasts =
         unit.broadcasts && (unit.group || unit.columns->most == 1 ||
                             !uses_variable(access, worker.axes[unit.columns->position].name));
@@ -152,17 +196,7 @@ void study_operands(const Task& task, Unit& unit) {
     unit.depth.push_back({unit.depth.size(), range_of(axis.extent, typical).high});
   }
   if (!streamed.empty()) {
-    std::ranges::stable_sort(unit.depth, std::greater(), [&](const SizedAxis& axis) {
-      return stride_of(task, streamed[0], worker.reduction_axes[axis.position], ranges).value_or(0);
-    });
-  }
-  if (!streamed.empty() && !unit.rows.empty() && !unit.depth.empty()) {
-    const SizedAxis& window = unit.depth.back();
-    const auto row = stride_of(task, streamed[0], worker.axes[unit.rows.back().position], ranges);
-    const auto tap = stride_of(task, streamed[0], worker.reduction_axes[window.position], ranges);
-    const bool overlaps = row > 0 && tap > 0 && *row % *tap == 0 && *row / *tap < window.extent;
-    unit.row_stride = row.value_or(0) * bytes_of(streamed[0].type());
-    unit.slide = overlaps ? *row / *tap : 0;
+    study_strides(task, streamed[0], target, unit);
   }
   if (unit.broadcasts && unit.panel->constant && !unit.group && !streamed[0].operands().empty()) {
     const Axis& run = worker.reduction_axes[unit.depth.back().position];
@@ -207,7 +241,7 @@ Anatomy dissect(const Task& original, const Target& target) {
       }
     }
     find_matrix(task, target, unit);
-    study_operands(task, unit);
+    study_operands(task, target, unit);
     anatomy.units.push_back(std::move(unit));
   }
   return anatomy;

@@ -58,6 +58,11 @@ struct Unit {
   /// row's window to the next. Then rows read some of the same elements. Otherwise 0.
   std::int64_t slide = 0;
 
+  /// That window has changed places with the members of a narrow group, which come just before it.
+  bool slides_within_members = false;
+
+  bool has_strided_columns = false;  ///< In the first operand besides the panel.
+
   /// If both factors are rounded to bfloat16, the panel is constant, and pairs of terms along the
   /// innermost depth axis are neighbours in memory: the other factor's tensor.
   std::optional<Tensor> paired = {};

@@ -63,35 +63,50 @@ class CostModel {
 
   /// The loads and stores in each step for the shared values that find no register.
   double spills(double rows, double vectors) const {
-    const double held =
-        unit_.broadcasts && !geometry_.spans_groups
-            ? vectors + rows * real(unit_.slide)
-            : real(geometry_.unroll) * (vectors > 1 && geometry_.unroll > 4 ? 3 : 2);
+    const double unroll = real(geometry_.unroll);
+    double held = unroll * (vectors > 1 && unroll > 4 ? 3 : 2);
+    if (unit_.broadcasts && !geometry_.spans_groups) {
+      held = vectors + rows * real(unit_.slide);
+    } else if (unit_.slides_within_members) {
+      held += rows * real(unit_.slide);
+    }
     const double excess = rows * vectors + held - real(target_.instructions.vector_registers);
     return (shares() || geometry_.spans_groups) && excess > 0 ? 4 * excess : 0;
   }
 
   /// Rows that lie a multiple of 4 KiB apart share one set of the first-level cache, and evict each
-  /// other once they outnumber its ways.
-  double conflicts(double rows) const {
+  /// other once they outnumber its ways. This is by how many times.
+  double overflow(double rows) const {
     constexpr std::int64_t kWayBytes = 4096;
     constexpr double kWays = 8;
-    const std::int64_t stride = unit_.row_stride / (geometry_.is_paired ? 2 : 1);
+    const bool is_narrowed =
+        !unit_.broadcasts && tiling_.feeders == Placement::block && column_blocks_ > 1;
+    const std::int64_t stride = is_narrowed ? 4 * geometry_.column_tiles_per_block * geometry_.width
+                                            : unit_.row_stride / (geometry_.is_paired ? 2 : 1);
     const double in_one_set = stride > 0 ? rows * real(std::gcd(stride, kWayBytes)) / kWayBytes : 0;
-    return 1 + std::max(in_one_set - kWays, 0.0) / kWays;
+    return std::max(in_one_set - kWays, 0.0) / kWays;
+  }
+
+  /// The next tile takes most of a long window again, from the second-level cache if it is gone.
+  double far_windows(double rows, double vectors) const {
+    const bool is_long = !unit_.broadcasts && unit_.slide > 0 && run_ > 8;
+    return is_long ? std::min(overflow(rows + run_), 1.0) * (rows * unshared() + 1) * vectors : 0;
   }
 
   /// For each row of a tile. Steps that are unrolled over a whole group share one load of it.
   double row_loads(double vectors) const {
     if (geometry_.spans_groups) {
-      return vectors * (geometry_.unroll == *unit_.group ? 1 / real(geometry_.unroll) : 4);
+      const bool is_whole = unit_.slides_within_members || geometry_.unroll == *unit_.group;
+      return vectors * (is_whole ? 1 / real(*unit_.group) : 4);
     }
     return unit_.broadcasts ? 1 : vectors;
   }
 
   /// One step of the depth for a tile of this shape.
   double step(double rows, double vectors) const {
-    const double sums = rows * vectors * (geometry_.spans_groups ? 2 : 1);  // With the shuffles.
+    const double edge = shares() ? 1 - unshared() : 0;
+    const double shuffles = geometry_.spans_groups ? (rows * unshared() + edge) * vectors : 0;
+    const double sums = rows * vectors + shuffles;
     double loads = rows * row_loads(vectors) * unshared() + (unit_.panel ? vectors : 0) +
                    spills(rows, vectors);
     if (unit_.panel && !unit_.panel->constant && tiling_.panel == Placement::inlined) {
@@ -104,6 +119,9 @@ class CostModel {
       const bool masks = !unit_.broadcasts && target_.instructions.level >= 3;
       loads += masks ? 2 + (geometry_.flat ? 2 * rows : 0)
                      : 4 * rows * (unit_.broadcasts && !geometry_.spans_groups ? 1 : vectors);
+    }
+    if (tiling_.feeders == Placement::inlined && unit_.has_strided_columns) {
+      loads += rows * vectors * real(geometry_.lanes);
     }
     if (tiling_.feeders == Placement::inlined && computes_feed_) {
       loads += 4 * rows * row_loads(vectors);
@@ -120,7 +138,8 @@ class CostModel {
     const bool has_short_vector =
         std::min(geometry_.width, unit_.columns->extent) % geometry_.lanes != 0;
     const double crowding = rows * vectors + vectors >= 30 ? (has_short_vector ? 4 : 0.3) : 0;
-    return bound * conflicts(rows) + instructions / 50 + loads / 12 + crowding;
+    return bound * (1 + overflow(rows)) + far_windows(rows, vectors) + instructions / 50 +
+           loads / 12 + crowding;
   }
 
   double tile(double rows, double vectors) const {

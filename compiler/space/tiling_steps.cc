@@ -188,7 +188,12 @@ class Tiler : StepWriter {
     const Halves terms = geometry_.terms > 1
                              ? split_last(depth_loops(), geometry_.terms, Tail::peel)
                              : Halves{depth_loops(), {}};
-    const Halves depth = split_last(terms.outer, geometry_.unroll, Tail::peel);
+    Halves depth = split_last(terms.outer, geometry_.unroll, Tail::peel);
+    Loops members;  // Unrolled, they share one load of their groups.
+    if (geometry_.spans_groups && unit_.slides_within_members) {
+      members = {depth.outer.end()[-2]};
+      depth.outer.erase(depth.outer.end() - 2);
+    }
     const auto last_row = tile.rows.end() - (tile.rows.empty() ? 0 : 1);
     const Loops outer = tile.batch + Loops(tile.rows.begin(), last_row) + depth.outer;
     const Loops row(last_row, tile.rows.end());
@@ -204,7 +209,7 @@ class Tiler : StepWriter {
       take(Tensorize{vectors.inner[0], "avx512_bfloat16", true, true});
     } else if ((unit_.slide > 0 && !unit_.broadcasts) || geometry_.spans_groups) {
       // One vector goes down the rows, so that each load that steps share is soon done with.
-      finish_tile(outer, {}, tile.columns, row + depth.inner);
+      finish_tile(outer, {}, tile.columns, members + row + depth.inner);
     } else {
       finish_tile(outer, depth.inner + row, tile.columns);
     }

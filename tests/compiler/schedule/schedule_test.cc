@@ -72,6 +72,20 @@ TEST(Primitives, RefuseWithTheStepAndTheReason) {
   }
 }
 
+TEST(Primitives, ACopyHoldsOnlyTheSliceThatItsReaderTakes) {
+  const Schedule schedule = schedule_from("cache_read x in y as c layout 2 1 0");
+  for (const auto& [second, shape] : {std::pair("1", "[8, 1, 5]"), std::pair("2", "[8, 3, 5]")}) {
+    const Task task = task_from(fmt::format(R"(
+      input x: float32[5, 3, 8]
+      y[i < 5, j < 5] = sum(k < 8) x[i, 1, k] * x[j, {}, k]
+      output y)",
+                                            second));
+    EXPECT_THAT(to_text(build_loops(plan_loops(task, schedule))),
+                HasSubstr(fmt::format(" c: float32{}", shape)));
+    EXPECT_TRUE(matches_interpreter(task, schedule));
+  }
+}
+
 TEST(Lowering, PeelsATailAndKeepsATileInAccumulators) {
   const LoopPlan plan = plan_loops(task_from(kLayer), schedule_from(R"(
     split relu.j by 8 peel

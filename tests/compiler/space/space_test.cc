@@ -120,6 +120,20 @@ TEST(RandomGroups, OfEverySizeAreRight) {
   }
 }
 
+TEST(Defaults, SlideTheWindowOfNarrowGroupsInnermost) {
+  for (const int group : {4, 16}) {
+    const Task task = task_from(fmt::format(R"(
+      input x: float32[30, 64]
+      constant w: float32[64, {0}, 3]
+      conv[i < 28, c < 64] = sum(k < 3, kc < {0}) x[i + k, c / {0} * {0} + kc] * w[c, kc, k]
+      output conv)",
+                                            group));
+    const std::string steps = to_text(default_schedule(task, target_named("x86-64-v4", 1)));
+    EXPECT_THAT(steps, HasSubstr("split conv_tile.k by 3")) << group;
+    EXPECT_EQ(steps.find("unroll conv_tile.kc") != std::string::npos, group == 4) << steps;
+  }
+}
+
 Task with_few_filters(int filters) {
   return task_from(fmt::format(R"(
     input x: float32[9, 13, 70]

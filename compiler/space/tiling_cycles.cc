@@ -120,7 +120,8 @@ class CostModel {
       loads += masks ? 2 + (geometry_.flat ? 2 * rows : 0)
                      : 4 * rows * (unit_.broadcasts && !geometry_.spans_groups ? 1 : vectors);
     }
-    if (tiling_.feeders == Placement::inlined && unit_.has_strided_columns) {
+    if (tiling_.feeders == Placement::inlined && unit_.has_strided_columns &&
+        unit_.columns->most > unit_.columns->extent) {  // No lane is known to miss the padding.
       loads += rows * vectors * real(geometry_.lanes);
     }
     if (tiling_.feeders == Placement::inlined && computes_feed_) {

@@ -101,7 +101,9 @@ def race(network: Network, budget: str | None, folder: Path) -> dict[str, float]
     theirs, expected = graph_of(lambda: module(*inputs))
     theirs()
     rivals, output = {"PyTorch": theirs}, torch.empty_like(expected)
-    commands = {"untuned": ["compile"]} | ({"tuned": ["tune", "--budget", budget]} if budget else {})
+    commands = {"untuned": ["compile"]} | (
+        {"tuned": ["tune", "--budget", budget]} if budget else {}
+    )
     for kind, command in commands.items():
         file = folder / f"{kind}.so"
         tunefarm(*command, model, "--target=cuda", "--state", folder / "state", "-o", file)

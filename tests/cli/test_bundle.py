@@ -1,5 +1,6 @@
 """The bundle needs nothing of its machine but a shell and the driver."""
 
+import json
 import os
 import re
 import shutil
@@ -61,6 +62,7 @@ def test_its_script_runs_on_a_root_file_system_with_none_of_our_dependencies(wor
         "--die-with-parent",
         *environment,
         f"/home/{NAME}/check-gpu",
+        "/home/found",
     )
     out = workspace.run(*script, program="bwrap")
     print(out)
@@ -69,9 +71,16 @@ def test_its_script_runs_on_a_root_file_system_with_none_of_our_dependencies(wor
     assert "an illegal address and a hang: " in out
     assert "TFLOP" not in out
     assert "\n0 failed" in out
+    assert (root / "home/found/report.txt").read_text() == out
+    survey = root / "home/found/survey.jsonl"
+    assert [len(json.loads(line)["trials"]) for line in survey.read_text().splitlines()] == [3, 3]
+    score = workspace.run("score", survey, program=BUILD / "bin/tunefarm-gpu-bench")
+    assert "2 tasks, 6 trials: the first takes" in score
     assert not list((root / "tmp").glob("tmp.*"))
 
     expected = root / "home" / NAME / "checks/convolutional/expected.npy"
     expected.write_bytes(expected.read_bytes()[:-4] + b"\0\0\x80\x47")
     shutil.rmtree(expected.parent.with_name("transformer"))
-    assert "the outputs differ" in workspace.run(*script, program="bwrap", status=1)
+    workspace.run(*script, "checks", program="bwrap", status=1)
+    assert "the outputs differ" in (root / "home/found/report.txt").read_text()
+    assert "no step is called 'race'" in workspace.run(*script, "race", program="bwrap", status=2)

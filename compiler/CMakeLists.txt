@@ -1,6 +1,6 @@
 tunefarm_library(ir
-  SOURCES ir/affine.cc ir/bounds.cc ir/contraction.cc ir/eager_selects.cc ir/expr.cc ir/gpu.cc
-          ir/interpreter.cc
+  SOURCES ir/affine.cc ir/bounds.cc ir/codes.cc ir/contraction.cc ir/eager_selects.cc ir/expr.cc
+          ir/gpu.cc ir/interpreter.cc
           ir/intrinsic.cc ir/links.cc ir/loops.cc ir/match.cc ir/parse_intrinsic.cc ir/parse_task.cc
           ir/parser.cc ir/print.cc ir/range.cc ir/rows.cc ir/sizes.cc ir/target.cc ir/task.cc
           ir/tokens.cc ir/type.cc ir/value.cc ir/window.cc
@@ -33,6 +33,7 @@ tunefarm_library(graph
           graph/extract.cc graph/feed_groups.cc graph/fold_scales.cc graph/forks.cc graph/fusion.cc
           graph/lanes.cc graph/memory_plan.cc graph/merge_groups.cc graph/narrow_products.cc
           graph/partition.cc graph/remove_unused.cc graph/rewrites.cc graph/task_maker.cc
+          graph/fill_runs.cc graph/keep_codes.cc graph/sum_integers.cc
           graph/turn_operands.cc graph/ungroup_statistics.cc graph/views.cc
   USES ir)
 
@@ -51,6 +52,8 @@ tunefarm_library(onnx_import
           onnx/operators/resize.cc onnx/operators/shapes.cc
           onnx/operators/slices.cc onnx/operators/window.cc
           onnx/operators/convolutions.cc onnx/operators/poolings.cc
+          onnx/operators/coding.cc onnx/operators/quantized.cc onnx/operators/blocked_weights.cc
+          onnx/operators/fused.cc onnx/operators/fused_attention.cc onnx/operators/heads.cc
   USES graph)
 # In our own namespace, and with no reflection, its classes clash with no other copy in a process.
 file(READ ${ONNX_PROTO} definition)
@@ -61,7 +64,7 @@ tunefarm_protobuf(onnx_import ${CMAKE_CURRENT_BINARY_DIR} onnx)
 
 tunefarm_library(space
   SOURCES space/anatomy.cc space/chain_sketch.cc space/intrinsic_sketch.cc space/padding.cc
-          space/panel_copy.cc
+          space/dots.cc space/panel_copy.cc
           space/routine_sketch.cc space/row_sketch.cc space/sketch.cc space/space.cc
           space/step_writer.cc space/tiling_choices.cc space/tiling_cycles.cc space/tiling_steps.cc
           space/tiling_traits.cc space/transfer.cc space/transpose_sketch.cc

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "compiler/ir/codes.h"
 #include "compiler/ir/value.h"
 
 namespace tunefarm::measure {
@@ -39,7 +40,28 @@ bool is_lone_input(const Task& task, const Expr& expr) {
          most_elements(input->shape, ranges_of(task.sizes)) == 1;
 }
 
+/// The usual size of `expr`, if it is a sum of products of random bytes that nothing has scaled.
+std::optional<double> unscaled_size(const Task& task, const Expr& expr) {
+  constexpr double kProductOfBytes = 15'000;
+  if (expr.op() == Op::cast || expr.op() == Op::sub) {
+    return unscaled_size(task, expr[0]);
+  }
+  const Stage* stage = expr.op() == Op::read ? find_stage(task, expr.name()) : nullptr;
+  if (stage == nullptr || !stage->reduces()) {
+    return stage != nullptr ? unscaled_size(task, stage->body) : std::nullopt;
+  }
+  const auto terms = static_cast<double>(most_points(stage->reduction_axes, ranges_of(task.sizes)));
+  return is_float(expr.type()) ? std::nullopt : std::optional(kProductOfBytes * std::sqrt(terms));
+}
+
 void adapt_to(const Expr& node, const Task& task, Recipes& recipes) {
+  // A requantised sum must not saturate, or any value with its sign would pass.
+  if (const auto size = node.op() == Op::mul && is_float(node.type()) ? unscaled_size(task, node[0])
+                                                                      : std::nullopt) {
+    if (const std::vector<std::string> inputs = inputs_behind(task, node[1]); !inputs.empty()) {
+      recipes[inputs.back()].scale = 32 / *size;
+    }
+  }
   if (node.op() == Op::less || node.op() == Op::less_equal || node.op() == Op::equal) {
     for (const std::size_t side : {0, 1}) {  // Integers fall on both sides of a limit.
       const Range limit = range_of(node[side], ranges_of(task.sizes));
@@ -78,11 +100,12 @@ Recipes recipes_for(const Task& task) {
       const std::vector<std::string> inputs = inputs_behind(task, stage.body);
       const auto terms =
           static_cast<double>(most_points(stage.reduction_axes, ranges_of(task.sizes)));
-      if (!inputs.empty()) {
+      if (!inputs.empty() && is_float(stage.body.type())) {
         recipes[inputs.back()].scale = 1 / std::sqrt(terms);
       }
       for (const std::string& input : inputs) {
-        recipes[input].whole_range |= !is_float(stage.body.type());
+        recipes[input].whole_range |=
+            !is_float(stage.body.type()) || is_byte(find_tensor(task, input)->type);
       }
     }
   }

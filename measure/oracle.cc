@@ -108,10 +108,13 @@ bool Oracle::close_enough(double actual, double expected) const {
 }
 
 bool Oracle::could_be(const Value& actual, const Value& truth) const {
-  return std::isinf(truth.noise) ||
-         (actual.integer == truth.integer &&
-          (close_enough(actual.real, truth.real) ||
-           std::abs(actual.real - truth.real) <= kNoiseMargin * truth.noise));
+  const double reach = kNoiseMargin * truth.noise;
+  if (!is_float(tensor_.type)) {
+    return actual.integer == truth.integer ||
+           (reach >= 1 && std::abs(real(actual.integer) - real(truth.integer)) <= reach);
+  }
+  return std::isinf(reach) || close_enough(actual.real, truth.real) ||
+         std::abs(actual.real - truth.real) <= reach;
 }
 
 std::int64_t Oracle::next_difference(const std::byte* actual, std::int64_t from) const {
@@ -123,11 +126,15 @@ std::int64_t Oracle::next_difference(const std::byte* actual, std::int64_t from)
     }
     return from;
   }
-  while (from < elements_ && could_be(load_value(tensor_.type, actual, from),
-                                      load_value(tensor_.type, accepted_.data(), from))) {
-    ++from;
+  const std::int64_t bytes = bytes_of(tensor_.type);
+  for (;; ++from) {
+    const auto rest = accepted_.begin() + from * bytes;
+    from += (std::mismatch(rest, accepted_.end(), actual + from * bytes).first - rest) / bytes;
+    if (from == elements_ || !could_be(load_value(tensor_.type, actual, from),
+                                       load_value(tensor_.type, accepted_.data(), from))) {
+      return from;
+    }
   }
-  return from;
 }
 
 std::string Oracle::complain(std::int64_t position, const Value& actual, const Value& expected,

@@ -28,6 +28,19 @@ bool is_dense_read(const Expr& expr) {
          expr[0][1].constant() == 1 && !expr[0].reads_memory();
 }
 
+/// Whether it divides a number that is not negative, such as a byte, by one that is positive.
+bool divides_naturals(const Expr& expr, const Ranges& ranges) {
+  if ((expr.op() != Op::div && expr.op() != Op::mod) || is_float(expr.type())) {
+    return false;
+  }
+  const Expr& dividend = expr[0];
+  const bool is_widened_byte = dividend.op() == Op::cast && dividend[0].type() == Type::uint8 &&
+                               holds(dividend.type(), Type::uint8);
+  return range_of(expr[1].op() == Op::broadcast ? expr[1][0] : expr[1], ranges).low > 0 &&
+         (is_widened_byte || range_of(dividend, ranges).low >= 0 ||
+          divides_naturals(dividend, ranges));
+}
+
 /// How many lanes a store writes, if they are the first ones.
 std::optional<Expr> leading_lanes(const Store& store) {
   const bool leads = store.mask && store.mask->op() == Op::less &&
@@ -59,7 +72,7 @@ Value* Expressions::emit_node(const Expr& expr) {
     case Op::select:
       return emit_select(expr);
     case Op::cast:
-      return emit_cast(builder_, emit(expr[0]), expr[0].type(), expr.type());
+      return emit_conversion(expr[0], expr.type());
     case Op::exchange:
       return emit_exchange(expr);
     case Op::ramp:
@@ -70,6 +83,24 @@ Value* Expressions::emit_node(const Expr& expr) {
                  ? emit_function(builder_, expr.op(), emit_argument(expr), dialect_.has_scalef)
                  : emit_binary_node(expr);
   }
+}
+
+Value* Expressions::emit_conversion(const Expr& from, Type to) {
+  // LLVM would saturate a vector lane by lane.
+  if (from.type() == Type::float32 && !is_float(to) && to != Type::boolean && bytes_of(to) <= 2) {
+    const bool rounds = from.op() == Op::round;
+    return emit_small_integer(builder_, emit(rounds ? from[0] : from), to, rounds);
+  }
+  Value* value = emit(from);
+  llvm::Type* halves = value->getType()->getWithNewType(builder_.getHalfTy());
+  llvm::Type* result = value_type(builder_, to, from.lanes());
+  if (dialect_.converts_float16 && to == Type::float16) {
+    return builder_.CreateBitCast(builder_.CreateFPTrunc(value, halves), result);
+  }
+  if (dialect_.converts_float16 && from.type() == Type::float16) {
+    return builder_.CreateFPExt(builder_.CreateBitCast(value, halves), result);
+  }
+  return emit_cast(builder_, value, from.type(), to);
 }
 
 /// A GELU would spend half its time dividing by one number. The last digit of a quotient does not
@@ -107,8 +138,7 @@ Value* Expressions::emit_binary_node(const Expr& expr) {
 }
 
 Value* Expressions::emit_operation(const Expr& expr, Type operands, Value* a, Value* b) {
-  if ((expr.op() == Op::div || expr.op() == Op::mod) && range_of(expr[0], names_.ranges).low >= 0 &&
-      range_of(expr[1], names_.ranges).low > 0) {
+  if (divides_naturals(expr, names_.ranges)) {
     return expr.op() == Op::div ? builder_.CreateUDiv(a, b) : builder_.CreateURem(a, b);
   }
   return emit_binary(builder_, expr.op(), operands, a, b);

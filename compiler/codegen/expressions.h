@@ -29,6 +29,7 @@ struct Dialect {
   bool slow_masked_stores = false;
   bool fast_masked_loads = false;
   bool has_scalef = false;
+  bool converts_float16 = false;
 
   /// Indices take 32 bits where they fit, and each access says how it is aligned.
   bool gpu = false;
@@ -49,6 +50,7 @@ class Expressions {
 
  private:
   llvm::Value* emit_node(const Expr& expr);
+  llvm::Value* emit_conversion(const Expr& from, Type to);
   llvm::Value* emit_argument(const Expr& function);
   llvm::Value* emit_binary_node(const Expr& expr);
   llvm::Value* emit_operation(const Expr& expr, Type operands, llvm::Value* a, llvm::Value* b);

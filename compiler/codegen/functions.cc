@@ -131,7 +131,8 @@ void define_kernel(llvm::Module& module, const Kernel& kernel, const Instruction
   Builder builder(module.getContext());
   const Dialect dialect{.slow_masked_stores = instructions.level < 4,
                         .fast_masked_loads = instructions.level >= 3,
-                        .has_scalef = instructions.level >= 4};
+                        .has_scalef = instructions.level >= 4,
+                        .converts_float16 = instructions.level >= 3};
   llvm::Constant* fields = llvm::ConstantStruct::getAnon({
       builder.getInt64(abi::kVersion),
       builder.getInt64(kernel.prepared_bytes),

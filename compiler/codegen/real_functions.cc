@@ -236,9 +236,26 @@ Value* emit_function(Builder& builder, Op op, Value* argument, bool has_scalef) 
       return x.call(intrinsic::sqrt).value;
     case Op::floor:
       return x.call(intrinsic::floor).value;
+    case Op::round:
+      return x.call(intrinsic::nearbyint).value;
     default:
       throw InternalError("the code generator lacks a function");
   }
+}
+
+Value* emit_small_integer(Builder& builder, Value* argument, Type type, bool rounds) {
+  Real x{&builder, argument};
+  const auto low = static_cast<double>(lowest(type));
+  const auto high = static_cast<double>(highest(type));
+  if (low < 0) {
+    x = choose(x.is(x), x, x.constant(0));
+  }
+  x = choose(x > low, x, x.constant(low));
+  x = choose(x < high, x, x.constant(high));
+  // Beside so large a number, the hardware's own rounding leaves the whole one in the low bits.
+  Value* whole =
+      rounds ? (x + 0x1.8p23).bits() : builder.CreateFPToSI(x.value, x.bits()->getType());
+  return builder.CreateTrunc(whole, value_type(builder, type, x.lanes()));
 }
 
 Value* emit_reciprocal_product(Builder& builder, Value* dividend, Value* divisor) {

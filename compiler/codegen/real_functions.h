@@ -10,6 +10,9 @@ namespace tunefarm::codegen {
 /// One of the IR's functions of one argument.
 llvm::Value* emit_function(Builder& builder, Op op, llvm::Value* x, bool has_scalef);
 
+/// A cast to an integer `type` of one or two bytes, of `x` or else of `x` rounded to the nearest.
+llvm::Value* emit_small_integer(Builder& builder, llvm::Value* x, Type type, bool rounds);
+
 /// The quotient, by steps that leave no division in a loop with one divisor.
 llvm::Value* emit_reciprocal_product(Builder& builder, llvm::Value* dividend, llvm::Value* divisor);
 

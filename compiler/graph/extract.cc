@@ -66,9 +66,9 @@ Partition extract_tasks(Function function, Rulings& rulings,
                    .forbids_winograd = program.forbids_winograd,
                    .takes_bfloat16 = program.takes_bfloat16};
   // Folding views hides some reshapes, and turns some transposes into new ones.
-  partition.rewrites = {
-      "settle_literal_indices", "remove_unused", "fold_scales",    "ungroup_statistics", kLayOut,
-      "delay_reshapes",         "fold_views",    "delay_reshapes", "turn_operands"};
+  partition.rewrites = {"settle_literal_indices", "remove_unused", "sum_integers",   "fold_scales",
+                        "ungroup_statistics",     kLayOut,         "delay_reshapes", "fold_views",
+                        "delay_reshapes",         "turn_operands", "fill_runs"};
   for (const std::string& name : partition.rewrites) {
     if (name == kLayOut) {
       partition.layouts = choose_layouts(program, rulings);
@@ -86,6 +86,7 @@ Partition extract_tasks(Function function, Rulings& rulings,
     program.takes_bfloat16 = offer.takes_bfloat16;
     groups = chain_groups(program, std::move(groups));
     groups = feed_groups(program, partition.aliases, std::move(groups), rulings);
+    groups = keep_codes(program, partition.aliases, std::move(groups));
   }
   add_calls(groups, TaskMaker(program, offer), partition, between_passes);
   return partition;

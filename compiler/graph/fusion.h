@@ -38,4 +38,9 @@ std::vector<FusedGroup> chain_groups(const Task& program, std::vector<FusedGroup
 std::vector<FusedGroup> feed_groups(const Task& program, const Aliases& aliases,
                                     std::vector<FusedGroup> groups, Rulings& rulings);
 
+/// Moves a group that decodes large weights, from halves or from a few bits, into each of the
+/// groups that read it. Those weights then stay as small in memory as they are in the file.
+std::vector<FusedGroup> keep_codes(const Task& program, const Aliases& aliases,
+                                   std::vector<FusedGroup> groups);
+
 }  // namespace tunefarm

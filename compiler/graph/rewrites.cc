@@ -8,10 +8,12 @@ namespace tunefarm {
 Task rewrite(Task program, const std::string& name, const Layouts& layouts) {
   static const std::map<std::string, Task (*)(Task)> kByName{
       {"delay_reshapes", delay_reshapes},
+      {"fill_runs", fill_runs},
       {"fold_scales", fold_scales},
       {"fold_views", fold_views},
       {"remove_unused", remove_unused},
       {"settle_literal_indices", settle_literal_indices},
+      {"sum_integers", sum_integers},
       {"turn_operands", turn_operands},
       {"ungroup_statistics", ungroup_statistics}};
   if (name == kLayOut) {

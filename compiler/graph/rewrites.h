@@ -9,6 +9,16 @@ namespace tunefarm {
 /// Drops the stages that no output depends on.
 Task remove_unused(Task program);
 
+/// Turns each product of quantised data with quantised weights into an exact sum of unsigned bytes
+/// times signed ones. Their zero points and scales are applied after it.
+///
+///   sum((a - y) * s * (w - z) * t)   ->   (sum(a * w) - y * sum(w - z) - z * sum(a)) * (s * t)
+Task sum_integers(Task program);
+
+/// Where such a sum runs along its data's memory for no multiple of four steps, as the window of a
+/// first layer does, adds steps whose weights are zeros.
+Task fill_runs(Task program);
+
 /// Moves a constant scale and shift, such as a batch normalisation, into the weights and the bias
 /// of the product before it. The new weights are constant stages, computed when the model loads.
 ///

@@ -8,9 +8,10 @@ namespace tunefarm {
 namespace {
 
 Factor factor_of(const Expr& value, const std::set<std::string>& constants) {
-  const bool rounds = value.op() == Op::cast && value[0].op() == Op::cast &&
-                      value[0].type() == Type::bfloat16 && value[0][0].type() == value.type();
-  const Expr& stored = rounds ? value[0][0] : value;
+  Expr stored = value;
+  while (stored.op() == Op::cast) {
+    stored = Expr(stored[0]);
+  }
   return stored.op() == Op::read ? Factor{value, stored, constants.contains(stored.name())}
                                  : Factor{value};
 }

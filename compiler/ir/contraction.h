@@ -14,11 +14,11 @@ namespace tunefarm {
 struct Factor {
   Expr value;
 
-  /// The read that `value` is, or that it rounds to bfloat16. Nothing if it is computed otherwise.
+  /// The read that `value` is, or that it only converts. Nothing if it is computed otherwise.
   std::optional<Expr> access = {};
   bool is_constant = false;  ///< What `access` reads.
 
-  bool is_rounded() const { return access && *access != value; }
+  bool is_widened() const { return access && value == cast(value.type(), *access); }
 };
 
 /// A sum of products, seen with one of its parallel axes as the columns of a batch of matrices.

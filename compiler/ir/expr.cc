@@ -150,6 +150,14 @@ Expr cast(Type type, Expr value) {
   return operation(Op::cast, type, {std::move(value)});
 }
 
+Expr converted(Type type, const Expr& value) {
+  if (const auto number = value.constant()) {
+    return is_float(type) ? literal(type, static_cast<double>(*number))
+                          : integer_literal(type, *number);
+  }
+  return cast(type, value);
+}
+
 Expr ramp(Expr base, Expr stride, int lanes) {
   return Expr(
       Expr::Node{.op = Op::ramp, .lanes = lanes, .operands = {std::move(base), std::move(stride)}});

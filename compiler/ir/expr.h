@@ -40,6 +40,7 @@ enum class Op : std::uint8_t {
   tanh,
   erf,
   floor,
+  round,  ///< To the nearest whole number, and at a tie to the even one.
   pow,
   // These appear only after lowering.
   ramp,         ///< (base, stride): lane i is base + i * stride.
@@ -118,6 +119,8 @@ Expr unary(Op op, Expr a);
 Expr select(Expr condition, Expr chosen, Expr otherwise);
 Expr eager(const Expr& select);
 Expr cast(Type type, Expr value);
+/// Like `cast`, but an integer literal stays a literal.
+Expr converted(Type type, const Expr& value);
 Expr ramp(Expr base, Expr stride, int lanes);
 Expr broadcast(Expr value, int lanes);
 Expr exchange(Expr value, std::int64_t distance);

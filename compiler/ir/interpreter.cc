@@ -126,7 +126,7 @@ class Interpreter::Source {
       case Op::select: {
         const Value condition = evaluate(operands[0]);
         Value chosen = evaluate(operands[condition.integer != 0 ? 1 : 2]);
-        chosen.noise += condition.noise;
+        chosen.noise += condition.noise > 0 ? kUndecided : 0;
         return chosen;
       }
       case Op::cast:
@@ -151,7 +151,7 @@ class Interpreter::Source {
       doubt += noise;
     }
     Value element = read.source->at(position);
-    element.noise += doubt;
+    element.noise += doubt > 0 ? kUndecided : 0;
     return element;
   }
 

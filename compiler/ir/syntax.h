@@ -27,7 +27,7 @@ inline constexpr std::array<Spelling, 10> kInfix{{
     {Op::mod, "%", 5},
 }};
 
-inline constexpr std::array<Spelling, 12> kFunctions{{
+inline constexpr std::array<Spelling, 13> kFunctions{{
     {Op::min, "min"},
     {Op::max, "max"},
     {Op::select, "select"},
@@ -39,6 +39,7 @@ inline constexpr std::array<Spelling, 12> kFunctions{{
     {Op::tanh, "tanh"},
     {Op::erf, "erf"},
     {Op::floor, "floor"},
+    {Op::round, "round"},
     {Op::pow, "pow"},
 }};
 

@@ -38,6 +38,11 @@ constexpr bool is_unsigned(Type type) {
   return type == Type::boolean || type == Type::uint8;
 }
 
+/// The binary digits of a float `type`, with the leading one.
+constexpr int digits_of(Type type) {
+  return type == Type::float32 ? 24 : (type == Type::float16 ? 11 : 8);
+}
+
 /// The ends of the range of an integer or boolean `type`.
 std::int64_t lowest(Type type);
 std::int64_t highest(Type type);

@@ -4,14 +4,12 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
-#include <limits>
 
+#include "support/basics.h"
 #include "support/error.h"
 
 namespace tunefarm {
 namespace {
-
-constexpr double kUndecided = std::numeric_limits<double>::infinity();
 
 Value rounded(double real, double inherited_noise) {
   if (const auto single = static_cast<float>(real); !std::isfinite(single)) {
@@ -49,6 +47,14 @@ Value extreme(Op op, const Value& a, const Value& b) {
   return {.real = chosen.real, .noise = close ? std::max(a.noise, b.noise) : chosen.noise};
 }
 
+Value nearest_whole(const Value& a) {
+  const double whole = std::nearbyint(a.real);
+  const double reach = kNoiseMargin * a.noise;
+  const double steps =
+      std::max(std::nearbyint(a.real + reach) - whole, whole - std::nearbyint(a.real - reach));
+  return {.real = whole, .noise = std::isfinite(whole) ? steps / kNoiseMargin : a.noise};
+}
+
 Value apply_function(Op op, const Value& a) {
   const double x = a.real;
   switch (op) {
@@ -68,6 +74,8 @@ Value apply_function(Op op, const Value& a) {
       return approximated(std::erf(x), 1.2, a);
     case Op::floor:
       return {.real = std::floor(x), .noise = noise_near_integer(a)};
+    case Op::round:
+      return nearest_whole(a);
     default:
       throw InternalError("the interpreter lacks an operation on floats");
   }
@@ -138,6 +146,18 @@ std::int64_t apply_integer(Op op, std::int64_t a, std::int64_t b) {
   }
 }
 
+double integer_noise(Op op, const Value& a, const Value& b) {
+  const double both = a.noise + b.noise;
+  if (both == 0 || both == kUndecided || op == Op::add || op == Op::sub) {
+    return both;
+  }
+  if (op == Op::mul) {
+    return a.noise * std::abs(real(b.integer)) + b.noise * std::abs(real(a.integer)) +
+           kNoiseMargin * a.noise * b.noise;
+  }
+  return op == Op::min || op == Op::max ? std::max(a.noise, b.noise) : kUndecided;
+}
+
 /// Rounds to the nearest even.
 std::uint16_t half_bits(Type type, double real) {
   if (type == Type::float16) {
@@ -167,12 +187,14 @@ Value to_integer(Type type, const Value& value) {
   if (std::isnan(value.real)) {
     return {};
   }
-  const bool too_high = value.real >= static_cast<double>(highest(type));
-  const bool too_low = value.real <= static_cast<double>(lowest(type));
-  if (too_high || too_low) {
-    return {too_high ? highest(type) : lowest(type)};
+  const double excess = std::max(value.real - real(highest(type)), real(lowest(type)) - value.real);
+  const double steps = std::floor(kNoiseMargin * value.noise);
+  const double noise = steps > excess ? steps / kNoiseMargin : 0;
+  if (excess >= 0) {
+    return {.integer = value.real > 0 ? highest(type) : lowest(type), .noise = noise};
   }
-  return {.integer = static_cast<std::int64_t>(value.real), .noise = noise_near_integer(value)};
+  return {.integer = static_cast<std::int64_t>(value.real),
+          .noise = std::max(noise, noise_near_integer(value))};
 }
 
 template <typename Element>
@@ -189,7 +211,7 @@ Value apply(Op op, Type operands, const Value& a, const Value& b) {
     return apply_real(op, a, b);
   }
   return {.integer = wrap(operands, apply_integer(op, a.integer, b.integer)),
-          .noise = a.noise + b.noise};
+          .noise = integer_noise(op, a, b)};
 }
 
 Value convert(Type from, Type to, const Value& value) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 
 #include "compiler/ir/expr.h"
 
@@ -14,9 +15,13 @@ struct Value {
 
   /// The scale of the rounding error that float32 arithmetic, in any order, leaves in `real`. It
   /// follows each operation, and grows with the square root of a sum's length. It is infinite where
-  /// that error could tip a comparison or a rounding, so that more than one result is right.
+  /// that error could tip a comparison or a floor, so that more than one result is right. Where it
+  /// could tip a rounding to the nearest, it is just enough to allow the neighbour, and so it is
+  /// for the integers that follow from that.
   double noise = 0;
 };
+
+inline constexpr double kUndecided = std::numeric_limits<double>::infinity();
 
 /// The most that a result may be off, in units of its noise. One dropped term of a sum of K is at
 /// least 0.25 / sqrt(K), and this allows about 2e-6 * sqrt(K): apart until K is 100,000.

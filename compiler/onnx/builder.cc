@@ -6,6 +6,7 @@
 #include "compiler/graph/rewrites.h"
 #include "compiler/ir/affine.h"
 #include "compiler/ir/text.h"
+#include "compiler/ir/value.h"
 #include "support/basics.h"
 #include "support/error.h"
 #include "support/text.h"
@@ -138,9 +139,30 @@ Operand ModuleBuilder::add_stage(Stage stage) {
   return operand;
 }
 
+std::vector<double> ModuleBuilder::numbers_in(const Operand& operand) const {
+  std::vector<double> numbers;
+  if (const auto weight = module_.weights.find(operand.tensor); weight != module_.weights.end()) {
+    while (std::ssize(numbers) * bytes_of(operand.type) < std::ssize(weight->second)) {
+      const Value value = load_value(operand.type, weight->second.data(), std::ssize(numbers));
+      numbers.push_back(value.real + real(value.integer));
+    }
+  }
+  return numbers;
+}
+
+bool ModuleBuilder::is_computed_in_runs(const Operand& operand) const {
+  return operand.varies_with && std::ranges::none_of(module_.inputs, [&](const Port& input) {
+           return input.tensor.name == operand.tensor;
+         });
+}
+
 /// Each output gets a copying stage of its own. That keeps the model's layout whatever comes
 /// before, and it fuses away where it changes nothing.
 void ModuleBuilder::add_output(const std::string& name, const Operand& value) {
+  if (value.is_nibble) {
+    throw InputError(
+        "it has 4 bits, and a library's outputs have at least 8\n  put a Cast before it");
+  }
   const std::vector<Axis> axes = axes_for(value.shape);
   const Operand copy =
       add_stage({"copy", axes, cast(value.declared_type(), value.at(variables_of(axes)))});

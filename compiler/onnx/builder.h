@@ -35,6 +35,12 @@ class ModuleBuilder {
   /// The graph, without what no output needs. The builder is spent.
   Module finish();
 
+  /// The elements of a weight. Any other tensor has none.
+  std::vector<double> numbers_in(const Operand& operand) const;
+
+  /// Whether it depends on the model's inputs, and is none of them.
+  bool is_computed_in_runs(const Operand& operand) const;
+
   const Ranges& sizes() const { return sizes_; }
   ConstantFolder& folder() { return folder_; }
   Expr canonical(const Expr& extent) { return extents_.canonical(extent); }

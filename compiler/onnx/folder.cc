@@ -13,8 +13,8 @@ namespace {
 constexpr std::int64_t kMostOperations = 200;
 
 std::optional<Value> value_of(const Expr& expr) {
-  if (expr.op() == Op::cast && expr.type() == Type::float16 && expr[0].op() == Op::real) {
-    return convert(Type::float32, Type::float16, {.real = expr[0].real()});
+  if (expr.op() == Op::cast && is_half(expr.type()) && expr[0].op() == Op::real) {
+    return convert(Type::float32, expr.type(), {.real = expr[0].real()});
   }
   const bool is_literal = expr.op() == Op::integer || expr.op() == Op::real;
   return is_literal ? std::optional(Value{expr.integer(), expr.real()}) : std::nullopt;
@@ -115,7 +115,7 @@ std::optional<Expr> as_index(const Expr& folded, const Ranges& sizes) {
     return index;
   }
   const Type type = folded.type();
-  const std::int64_t most = is_float(type) ? 1 << (type == Type::float32 ? 24 : 11) : highest(type);
+  const std::int64_t most = is_float(type) ? 1 << digits_of(type) : highest(type);
   const Expr simple = simplify(*index, sizes);
   const Range range = range_of(simple, sizes);
   const bool fits = range.low >= (is_unsigned(type) ? 0 : -most) && range.high <= most;

@@ -174,9 +174,9 @@ class Importer {
     });
     const Node::Setting setting{builder_, folder_, scope.opset, label};
     const onnx::FunctionProto* function = functions_.called_by(proto);
-    Outputs outputs = function != nullptr       ? call(*function, proto, inputs, scope)
-                      : proto.op_type() == "If" ? branch(proto, inputs, setting, scope)
-                                                : operate(proto, inputs, setting);
+    Outputs outputs = function != nullptr            ? call(*function, proto, inputs, scope)
+                      : operator_name(proto) == "If" ? branch(proto, inputs, setting, scope)
+                                                     : operate(proto, inputs, setting);
     for (int i = 0; i < proto.output_size(); ++i) {
       if (proto.output(i).empty()) {
         continue;
@@ -191,8 +191,8 @@ class Importer {
   }
 
   Outputs operate(onnx::NodeProto& proto, const Inputs& inputs, const Node::Setting& setting) try {
-    const auto kind = all_operators().find(proto.op_type());
-    if (kind == all_operators().end() || !is_standard(proto.domain())) {
+    const auto kind = all_operators().find(operator_name(proto));
+    if (kind == all_operators().end()) {
       throw InputError("tunefarm lacks this operator");
     }
     Node node(proto, inputs, setting);

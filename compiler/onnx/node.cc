@@ -41,18 +41,49 @@ Attribute& required_attribute(onnx::NodeProto& node, const std::string& name,
 }  // namespace
 
 Node::Node(onnx::NodeProto& proto, Inputs inputs, Setting setting)
-    : proto_(proto), given_(std::move(inputs)), inputs_(given_), setting_(std::move(setting)) {}
+    : proto_(proto),
+      given_(std::move(inputs)),
+      inputs_(given_),
+      places_(given_.size()),
+      setting_(std::move(setting)) {
+  std::iota(places_.begin(), places_.end(), 0);
+}
+
+Node::StandIn Node::stand_in(std::size_t index) const {
+  return {index, has_input(index) ? inputs_[index] : std::nullopt};
+}
+
+Node Node::with_inputs(const std::vector<StandIn>& inputs) const {
+  Node other(proto_, {}, setting_);
+  for (StandIn one : inputs) {
+    if (one.operand) {
+      one.operand->stands_for.reset();
+    }
+    other.given_.push_back(std::move(one.operand));
+    other.places_.push_back(one.input < places_.size() ? places_[one.input] : 0);
+  }
+  other.inputs_ = other.given_;
+  return other;
+}
 
 void Node::widen_inputs() {
   for (std::optional<Operand>& x : inputs_) {
-    if (x && x->type == Type::float16) {
+    if (x && is_half(x->type)) {
       x = define("widen", x->shape, [&](const Point& p) { return cast(Type::float32, x->at(p)); });
     }
   }
 }
 
-bool Node::is_unrounded() const {
-  return std::ranges::any_of(given_, [](const auto& x) { return x && x->is_unrounded; });
+std::optional<Type> Node::unrounded_type() const {
+  const auto found = std::ranges::find_if(given_, [](const auto& x) { return x && x->stands_for; });
+  return found == given_.end() ? std::nullopt : (*found)->stands_for;
+}
+
+Operand Node::typed_like(std::size_t index, Operand result) const {
+  if (result.type == Type::float32 && is_half(given_type(index))) {
+    result.stands_for = given_type(index);
+  }
+  return result;
 }
 
 Type Node::given_type(std::size_t index) const {
@@ -81,8 +112,7 @@ const Operand& Node::input(std::size_t index) const {
 
 const Operand& Node::float_input(std::size_t index) const {
   if (!is_float(input(index).type)) {
-    throw InputError("its input {}, but must be float32 or float16\nput a Cast before it",
-                     describe(index));
+    throw InputError("its input {}, but must be of floats\nput a Cast before it", describe(index));
   }
   return input(index);
 }
@@ -108,6 +138,11 @@ Expr Node::scalar(std::size_t index) const {
     throw InputError("its input {}, but must be one number", describe(index));
   }
   return input(index).at(Point(input(index).shape.size()));
+}
+
+std::vector<double> Node::stored_numbers(std::size_t index) const {
+  input(index);
+  return builder().numbers_in(*given_[index]);
 }
 
 std::vector<Expr> Node::known_values(std::size_t index) const {
@@ -174,7 +209,7 @@ std::optional<Shape> Node::list(const std::string& attribute, std::size_t index,
 }
 
 std::string Node::name(std::size_t index) const {
-  return "'" + printable(proto_.input(static_cast<int>(index))) + "'";
+  return "'" + printable(proto_.input(static_cast<int>(places_[index]))) + "'";
 }
 
 std::string Node::describe(std::size_t index) const {
@@ -218,6 +253,12 @@ Integers Node::integers(const std::string& attribute, const Integers& otherwise)
                      kMaxNodeOperands);
   }
   return found != nullptr ? Integers(found->ints().begin(), found->ints().end()) : otherwise;
+}
+
+std::vector<double> Node::reals(const std::string& attribute) const {
+  const Attribute* found = find_attribute(proto_, attribute, Attribute::FLOATS);
+  return found != nullptr ? std::vector<double>(found->floats().begin(), found->floats().end())
+                          : std::vector<double>();
 }
 
 std::string Node::choice(const std::string& attribute,

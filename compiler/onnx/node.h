@@ -41,9 +41,26 @@ class Node {
   ModuleBuilder& builder() const { return setting_.builder; }
   const std::string& label() const { return setting_.label; }
 
-  /// From here on, float16 inputs are seen as float32.
+  /// What is to take the place of one of the node's inputs, which messages go on naming.
+  struct StandIn {
+    std::size_t input;
+    std::optional<Operand> operand;
+  };
+
+  /// An input as it is seen now, if there is one.
+  StandIn stand_in(std::size_t index) const;
+
+  /// The same node with just these inputs, as another operator is to see it.
+  Node with_inputs(const std::vector<StandIn>& inputs) const;
+
+  /// From here on, halves are seen as float32.
   void widen_inputs();
-  bool is_unrounded() const;  ///< Whether any input is.
+
+  /// The half that one of the inputs stands for, if any does.
+  std::optional<Type> unrounded_type() const;
+
+  /// `result`, which if it is float32 stands for the half that the model gives input `index`.
+  Operand typed_like(std::size_t index, Operand result) const;
 
   /// The type that the model gives an input.
   Type given_type(std::size_t index) const;
@@ -62,6 +79,9 @@ class Node {
 
   /// The one element of an input, which may be known only at run time.
   Expr scalar(std::size_t index) const;
+
+  /// The elements of an input that is a weight. Any other has none.
+  std::vector<double> stored_numbers(std::size_t index) const;
 
   /// The elements of an input that decides the result's shape, and so must be known now: as they
   /// are, as expressions of the sizes, or as plain numbers.
@@ -85,6 +105,7 @@ class Node {
   double real(const std::string& attribute, double otherwise) const;
   std::string text(const std::string& attribute) const;
   Integers integers(const std::string& attribute, const Integers& otherwise) const;
+  std::vector<double> reals(const std::string& attribute) const;
 
   /// A text that must be one of `options`, of which the first is the default.
   std::string choice(const std::string& attribute, const std::vector<std::string>& options) const;
@@ -111,6 +132,7 @@ class Node {
   onnx::NodeProto& proto_;
   Inputs given_;
   Inputs inputs_;
+  std::vector<std::size_t> places_;  ///< Of those, among the inputs in the model.
   Setting setting_;
 };
 

@@ -69,12 +69,4 @@ Integers axes_between(std::int64_t first, std::int64_t last) {
   return axes;
 }
 
-Expr converted(Type type, const Expr& value) {
-  if (const auto number = value.constant()) {
-    return is_float(type) ? literal(type, static_cast<double>(*number))
-                          : integer_literal(type, *number);
-  }
-  return cast(type, value);
-}
-
 }  // namespace tunefarm::importer

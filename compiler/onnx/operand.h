@@ -29,10 +29,13 @@ struct Operand {
 
   std::string origin = {};  ///< "comes from MatMul 'v_proj'", for messages.
 
-  /// The model says float16, but it is float32, which keeps what float16 would round or overflow.
-  bool is_unrounded = false;
+  /// The model says that it is of this half, but it is float32, which keeps what the half would
+  /// round or overflow.
+  std::optional<Type> stands_for = {};
 
-  Type declared_type() const { return is_unrounded ? Type::float16 : type; }
+  bool is_nibble = false;  ///< The model says that it has four bits, and it is a byte.
+
+  Type declared_type() const { return stands_for.value_or(type); }
   std::int64_t rank() const { return std::ssize(shape); }
   bool is_empty() const { return tensor.empty(); }
 
@@ -59,8 +62,5 @@ std::vector<Expr> joined(std::vector<Expr> front, const std::vector<Expr>& back)
 
 /// `first`, `first + 1` and so on, up to `last`.
 Integers axes_between(std::int64_t first, std::int64_t last);
-
-/// Like `cast`, but an integer literal stays a literal.
-Expr converted(Type type, const Expr& value);
 
 }  // namespace tunefarm::importer

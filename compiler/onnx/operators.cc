@@ -32,7 +32,8 @@ const Operators& all_operators() {
          {activation_operators, arithmetic_operators, attention_operators, einsum_operators,
           gather_operators, generator_operators, normalization_operators, product_operators,
           reduction_operators, resize_operators, scatter_operators, shape_operators,
-          slice_operators, convolution_operators, pooling_operators}) {
+          slice_operators, convolution_operators, pooling_operators, blocked_weight_operators,
+          fused_attention_operators, fused_operators, quantized_operators}) {
       merged.merge(family());
     }
     return merged;
@@ -44,6 +45,10 @@ std::string_view types_text(Takes takes) {
   constexpr std::array<std::string_view, 7> kTexts{"floats", "numbers", "bool",       "all",
                                                    "all",    "all",     "int8, uint8"};
   return kTexts.at(static_cast<std::size_t>(takes));
+}
+
+Operand as(const std::string& name, const Node& node, const std::vector<Node::StandIn>& inputs) {
+  return all_operators().at(name).import(node.with_inputs(inputs)).at(0);
 }
 
 Outputs import_operator(const Operator& kind, Node& node) {
@@ -68,11 +73,16 @@ Outputs import_operator(const Operator& kind, Node& node) {
   if (node.output_count() == 0) {
     throw InputError("it has no outputs");
   }
-  if (kind.takes == Takes::convertibles ||
-      (kind.takes == Takes::anything && !node.is_unrounded())) {
-    return kind.import(node);
+  const bool moves = kind.takes == Takes::anything;
+  if (kind.takes == Takes::convertibles || (moves && !node.unrounded_type())) {
+    Outputs outputs = kind.import(node);
+    for (Operand& output : outputs) {
+      output.is_nibble |= moves && node.has_input(0) && node.input(0).is_nibble &&
+                          output.type == node.input(0).type;
+    }
+    return outputs;
   }
-  if (kind.takes != Takes::anything && !accepts(kind.takes, node.input(0).type)) {
+  if (!moves && !accepts(kind.takes, node.input(0).type)) {
     throw InputError(
         "its input {}, but tunefarm has this operator only for {}\nput a Cast before it",
         node.describe(0), types_text(kind.takes));
@@ -80,9 +90,11 @@ Outputs import_operator(const Operator& kind, Node& node) {
   node.widen_inputs();
   Outputs outputs = kind.import(node);
   for (Operand& output : outputs) {
-    const bool is_half = kind.takes == Takes::anything ||
-                         (&output == outputs.data() && node.given_type(0) == Type::float16);
-    output.is_unrounded |= is_half && output.type == Type::float32;
+    if (moves && output.type == Type::float32) {
+      output.stands_for = node.unrounded_type();
+    } else if (!moves && &output == outputs.data()) {
+      output = node.typed_like(0, output);
+    }
   }
   return outputs;
 }

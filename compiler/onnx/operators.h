@@ -18,8 +18,8 @@ struct Outputs : std::vector<Operand> {
 
 /// The types that an operator takes as its first input.
 ///
-/// Arithmetic on float16 is done in float32, and its first output stays unrounded. An operator that
-/// takes `anything` only moves values, and sees float16 unless one of its inputs is unrounded. One
+/// Arithmetic on halves is done in float32, and its first output stays unrounded. An operator that
+/// takes `anything` only moves values, and sees halves unless one of its inputs is unrounded. One
 /// that takes `convertibles` converts them, and sees its inputs as they are.
 enum class Takes : std::uint8_t {
   floats,
@@ -42,6 +42,7 @@ struct Operator {
 
 using Operators = std::map<std::string, Operator>;
 
+/// Those outside the standard domain go by names such as "com.microsoft.Gelu".
 const Operators& all_operators();
 
 /// Checks the node against the operator's entry, and imports it.
@@ -65,6 +66,10 @@ Operators shape_operators();
 Operators slice_operators();
 Operators convolution_operators();
 Operators pooling_operators();
+Operators blocked_weight_operators();
+Operators fused_attention_operators();
+Operators fused_operators();
+Operators quantized_operators();
 
 /// What several of those build on.
 
@@ -77,9 +82,8 @@ Operand reshaped(const Node& node, const Operand& x, const Shape& shape);
 /// `parts` differ only on `axis`.
 Operand concatenated(const Node& node, std::vector<Operand> parts, std::size_t axis);
 
-/// Input `index`, of 8 bits, less the zero point that is two inputs further on. That may be a list
-/// along `axis`. The result is int16, unless there is nothing to take away.
-Operand centered(const Node& node, std::size_t index, std::int64_t axis);
+/// The first output of the operator `name`, with the node's attributes and these inputs.
+Operand as(const std::string& name, const Node& node, const std::vector<Node::StandIn>& inputs);
 
 struct Reduction {
   std::string role;
@@ -108,6 +112,10 @@ inline Expr number(const Expr& like, double number) {
 
 Expr absolute(const Expr& x);
 Expr is_nan(const Expr& x);
+Expr gelu_of(const Expr& x, bool exact);
+Expr hard_sigmoid(const Expr& x, double alpha, double beta);
+Expr leaky(const Expr& x, double alpha);
+Expr swish_of(const Expr& x, double alpha);
 
 /// Division as ONNX has it: integers round toward zero.
 Expr quotient(const Expr& a, const Expr& b);

@@ -128,10 +128,8 @@ class Surveyor {
     if (const onnx::FunctionProto* function = functions_.called_by(node)) {
       const Bulk body = bulk_of(*function, depth);
       total = {total.nodes + body.nodes, total.bytes + body.bytes};
-    } else if (!is_standard(node.domain())) {
-      missing_[node.domain() + "." + node.op_type()].push_back(&node);
-    } else if (!all_operators().contains(node.op_type())) {
-      missing_[node.op_type()].push_back(&node);
+    } else if (!all_operators().contains(operator_name(node))) {
+      missing_[operator_name(node)].push_back(&node);
     }
     for (const onnx::AttributeProto& attribute : node.attribute()) {
       for (const onnx::NodeProto& inner : attribute.g().node()) {
@@ -178,6 +176,10 @@ class Surveyor {
 
 bool is_standard(const std::string& domain) {
   return domain.empty() || domain == "ai.onnx";
+}
+
+std::string operator_name(const onnx::NodeProto& node) {
+  return is_standard(node.domain()) ? node.op_type() : node.domain() + "." + node.op_type();
 }
 
 std::string describe(const onnx::NodeProto& node) {

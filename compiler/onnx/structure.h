@@ -15,6 +15,9 @@ using Nodes = google::protobuf::RepeatedPtrField<onnx::NodeProto>;
 
 bool is_standard(const std::string& domain);
 
+/// As `all_operators` has it.
+std::string operator_name(const onnx::NodeProto& node);
+
 /// "Conv 'stem'", or "the Conv that makes 'y'".
 std::string describe(const onnx::NodeProto& node);
 

@@ -11,6 +11,9 @@
 namespace tunefarm::importer {
 namespace {
 
+constexpr std::int64_t kUint4 = 21;
+constexpr std::int64_t kInt4 = 22;
+
 template <typename Element, typename Values>
 std::string bytes_from(const Values& values) {
   const std::vector<Element> elements(values.begin(), values.end());
@@ -74,39 +77,90 @@ std::string external_data(const onnx::TensorProto& tensor, const Path& folder, s
   return data;
 }
 
+/// The file pairs neighbours along the last axis. They are paired anew along the first when the
+/// model loads, so that a vector of them is a vector of bytes.
+Operand from_nibbles(const Operand& bytes, Type type, const Shape& shape, ModuleBuilder& builder) {
+  const auto whole = [](std::int64_t value) { return integer_literal(Type::int32, value); };
+  const Expr bias = whole(type == Type::int8 ? 8 : 0);
+  const auto biased = [&](const Point& p) {
+    const Expr place = row_major(p, shape);
+    return (bit_field(bytes.at({place / 2}), place, 4) + bias) % whole(16);
+  };
+  const Point p = variables_of(axes_for(shape));
+  Expr code = biased(p);
+  if (shape.size() > 1) {
+    const Expr odd = minimum(p[0] * 2 + 1, shape[0] - 1);
+    const Operand pairs =
+        builder.add_stage({"pair", axes_for(with_axis(shape, 0, (shape[0] + 1) / 2)),
+                           cast(Type::uint8, biased(with_axis(p, 0, p[0] * 2)) +
+                                                 biased(with_axis(p, 0, odd)) * whole(16))});
+    code = bit_field(pairs.at(with_axis(p, 0, p[0] / 2)), p[0], 4);
+  }
+  Operand unpacked = builder.add_stage({"unpack", axes_for(shape), cast(type, code - bias)});
+  unpacked.is_nibble = true;
+  return unpacked;
+}
+
 }  // namespace
 
 Type type_from_onnx(std::int64_t number) {
   using Proto = onnx::TensorProto;
   static const std::map<std::int64_t, Type> kTypes{
-      {Proto::BOOL, Type::boolean},  {Proto::INT8, Type::int8},      {Proto::UINT8, Type::uint8},
-      {Proto::INT16, Type::int16},   {Proto::INT32, Type::int32},    {Proto::INT64, Type::int64},
-      {Proto::FLOAT, Type::float32}, {Proto::FLOAT16, Type::float16}};
+      {Proto::BOOL, Type::boolean},     {Proto::INT8, Type::int8},
+      {Proto::UINT8, Type::uint8},      {Proto::INT16, Type::int16},
+      {Proto::INT32, Type::int32},      {Proto::INT64, Type::int64},
+      {Proto::FLOAT, Type::float32},    {Proto::FLOAT16, Type::float16},
+      {Proto::BFLOAT16, Type::bfloat16}};
   if (const auto found = kTypes.find(number); found != kTypes.end()) {
     return found->second;
+  }
+  if (number == kUint4 || number == kInt4) {
+    throw InputError("its element type has 4 bits, which only weights and QuantizeLinear may give");
   }
   const auto known = static_cast<int>(number);
   throw InputError(
       "its element type is {}, which tunefarm lacks; export the model with only float32, float16, "
-      "int8, uint8, int16, "
-      "int32, int64 and bool",
+      "bfloat16, int4, uint4, int8, uint8, int16, int32, int64 and bool",
       known == number && Proto::DataType_IsValid(known) ? Proto::DataType_Name(known)
                                                         : fmt::format("number {}", number));
 }
 
+Operand empty_of_type(std::int64_t number) {
+  if (number != kUint4 && number != kInt4) {
+    return {"", type_from_onnx(number)};
+  }
+  return {.tensor = "", .type = number == kInt4 ? Type::int8 : Type::uint8, .is_nibble = true};
+}
+
+Expr bit_field(const Expr& byte, const Expr& place, std::int64_t bits) {
+  const auto power = [](std::int64_t of) { return integer_literal(Type::int32, 1 << of); };
+  const Expr wide = converted(Type::int32, byte);
+  Expr field = bits == 8 ? wide : wide / power(8 - bits);
+  for (std::int64_t low = 8 - 2 * bits; low >= 0; low -= bits) {
+    field = select(equal(place % (8 / bits), low / bits),
+                   (low == 0 ? wide : wide / power(low)) % power(bits), field);
+  }
+  return field;
+}
+
 Operand take_weight(onnx::TensorProto& tensor, const Path& folder, ModuleBuilder& builder) {
-  const Type type = type_from_onnx(tensor.data_type());
+  const Operand like = empty_of_type(tensor.data_type());
+  const Type type = like.type;
   const Shape shape(tensor.dims().begin(), tensor.dims().end());
   builder.check_limits(shape);
-  const std::int64_t bytes = most_elements(shape, {}) * bytes_of(type);
+  const std::int64_t elements = most_elements(shape, {});
+  const std::int64_t bytes = like.is_nibble ? ceil_div(elements, 2) : elements * bytes_of(type);
   std::string data = tensor.data_location() == onnx::TensorProto::EXTERNAL
                          ? external_data(tensor, folder, bytes)
                          : inline_data(tensor, type);
   if (std::ssize(data) != bytes) {
-    throw InputError("it is {}{}, which needs {} bytes, but it holds {}", name_of(type),
-                     builder.text(shape), bytes, data.size());
+    throw InputError("it is {}{}, which needs {} bytes, but it holds {}",
+                     like.is_nibble ? "4 bits" : name_of(type), builder.text(shape), bytes,
+                     data.size());
   }
-  return builder.add_weight(type, shape, std::move(data));
+  return like.is_nibble ? from_nibbles(builder.add_weight(Type::uint8, {bytes}, std::move(data)),
+                                       type, shape, builder)
+                        : builder.add_weight(type, shape, std::move(data));
 }
 
 }  // namespace tunefarm::importer

@@ -247,8 +247,12 @@ class NestBuilder {
       return with_own_fetches(position, place, std::move(body));
     }
     if (const auto fetched = place.regions.find(loop.name); fetched != place.regions.end()) {
+      const auto copy = std::ranges::find_if(guests, [&](const Stage* guest) {
+        return !guest->reduces() && contains(sources_of(*guest), *loop.prefetches);
+      });
       return add_prefetches(std::move(body), *find_tensor(plan_.task, *loop.prefetches),
-                            fetched->second, ranges);
+                            fetched->second,
+                            copy == guests.end() ? *loop.prefetches : (*copy)->name, ranges);
     }
     return body;
   }

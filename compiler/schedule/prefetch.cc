@@ -39,9 +39,10 @@ double find_loops(Block& block, const std::string& tensor, Ranges ranges,
 
 }  // namespace
 
-Block add_prefetches(Block body, const Tensor& tensor, const Region& region, const Ranges& ranges) {
+Block add_prefetches(Block body, const Tensor& tensor, const Region& region,
+                     const std::string& used, const Ranges& ranges) {
   std::vector<For*> loops;
-  const double steps = find_loops(body, tensor.name, ranges, loops);
+  const double steps = find_loops(body, used, ranges, loops);
   if (steps < 1 || region.axes.empty()) {
     return body;
   }

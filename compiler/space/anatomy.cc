@@ -4,8 +4,10 @@
 #include <ranges>
 
 #include "compiler/ir/affine.h"
+#include "compiler/ir/codes.h"
 #include "compiler/ir/contraction.h"
 #include "compiler/ir/sizes.h"
+#include "compiler/ir/window.h"
 #include "compiler/space/padding.h"
 #include "support/basics.h"
 
@@ -203,13 +205,46 @@ void study_operands(const Task& task, const Target& target, Unit& unit) {
     unit.has_dense_depth = run.extent.constant() &&
                            streamed[0].operands().back() == variable(run.name) &&
                            contains(unit.panel->access.operands(), variable(run.name));
-    const auto is_rounded = [](const Expr& factor) { return factor.op() == Op::cast; };
-    if (unit.has_dense_depth && run.extent.integer() % 2 == 0 &&
-        std::ranges::all_of(worker.body.operands(), is_rounded)) {
-      unit.paired = find_tensor(task, streamed[0].name());
-    }
+    unit.dots = dots_for(task, worker, run, streamed[0], unit.panel->access, target);
   }
-  unit.unpadded = unpadded_share(task, unit);
+  unit.slide = unit.dots ? 0 : unit.slide;
+  unit.unpadded = unit.dots ? std::nullopt : unpadded_share(task, unit);
+}
+
+/// Of a panel that is a stage of the task, if that stage's codes can be packed in its place.
+std::optional<Decoder> decoder_of(const Task& task, const Unit& unit) {
+  constexpr double kMostOperations = 5;
+  const Stage* stage = find_stage(task, unit.panel->access.name());
+  if (stage == nullptr || !unit.panel->constant || sole_reader(task, *stage) == nullptr ||
+      !codes_of(*stage) || unit.dots || suits_winograd(task, *unit.reduction)) {
+    return std::nullopt;
+  }
+  const Stage& sum = *unit.reduction;
+  const auto in_sum = [&](const Expr& expr) {
+    return simplify(Stage{"", stage->axes, expr}.at(unit.panel->access.operands()),
+                    ranges_of(task.sizes, sum));
+  };
+  Decoder decoder{{in_sum(*codes_of(*stage))}, 1, 0};
+  visit(in_sum(stage->body), [&](const Expr& node) {
+    if (node.op() != Op::read) {
+      decoder.operations = std::min(decoder.operations + node.reads_memory(), kMostOperations);
+    } else if (std::ranges::count(decoder.reads, node.name(), &Expr::name) == 0) {
+      decoder.reads.push_back(node);
+    }
+  });
+  const Expr& codes = decoder.reads[0];
+  decoder.codes_in_byte =
+      group_size(codes, sum.reduction_axes[unit.depth.back().position]).value_or(1);
+  const bool has_columns =
+      contains(codes.operands(), variable(sum.axes[unit.columns->position].name));
+  const auto can_be_packed = [](const Expr& access) {
+    return access.operands().size() < kMaxRank &&
+           std::ranges::none_of(access.operands(), &Expr::reads_memory);
+  };
+  return has_columns && decoder.codes_in_byte <= 8 &&
+                 std::ranges::all_of(decoder.reads, can_be_packed)
+             ? std::optional(decoder)
+             : std::nullopt;
 }
 
 }  // namespace
@@ -242,6 +277,11 @@ Anatomy dissect(const Task& original, const Target& target) {
     }
     find_matrix(task, target, unit);
     study_operands(task, target, unit);
+    if (auto decoder = unit.panel && !target.gpu ? decoder_of(task, unit) : std::nullopt) {
+      unit.panel->decoder = std::move(decoder);
+      unit.panel->bytes = bytes_in_reach(task, unit.panel->decoder->reads[0]);
+      taken.insert(unit.panel->access.name());
+    }
     anatomy.units.push_back(std::move(unit));
   }
   return anatomy;

@@ -7,6 +7,7 @@
 
 #include "compiler/ir/target.h"
 #include "compiler/schedule/loop_plan.h"
+#include "compiler/space/dots.h"
 
 namespace tunefarm {
 
@@ -17,6 +18,13 @@ struct SizedAxis {
   std::int64_t most = extent;  ///< At the largest sizes.
 };
 
+/// How a panel is made of narrower constants, which each run decodes.
+struct Decoder {
+  std::vector<Expr> reads;  ///< As the sum would make them, one of each tensor. The codes lead.
+  std::int64_t codes_in_byte = 1;  ///< Neighbours along the innermost depth axis that share one.
+  double operations = 1;           ///< For each vector.
+};
+
 /// An operand that varies along the columns but not the rows, such as the weights of a product.
 struct Panel {
   Expr access;
@@ -24,7 +32,8 @@ struct Panel {
   bool constant = false;
   bool contiguous = false;  ///< Its columns are neighbours in memory as it is.
   std::int64_t bytes = 0;
-  double sharers = 1;  ///< The strips that one whole copy of it serves.
+  double sharers = 1;                   ///< The strips that one whole copy of it serves.
+  std::optional<Decoder> decoder = {};  ///< With one, `bytes` are those of the codes.
 };
 
 /// A stage that is stored whole, together with what is computed on the way to it. A sketch views
@@ -63,9 +72,7 @@ struct Unit {
 
   bool has_strided_columns = false;  ///< In the first operand besides the panel.
 
-  /// If both factors are rounded to bfloat16, the panel is constant, and pairs of terms along the
-  /// innermost depth axis are neighbours in memory: the other factor's tensor.
-  std::optional<Tensor> paired = {};
+  std::optional<Dots> dots = {};  ///< For a constant panel, along the innermost depth axis.
 
   std::int64_t row_stride = 0;  ///< In bytes, of the first operand besides the panel; 0 if unknown.
   std::int64_t streamed_bytes = 0;  ///< Of all that it reads except the panel.

@@ -57,10 +57,57 @@ void copy_in_squares(StepWriter& writer, const CacheRead& copy, std::int64_t lan
   writer.bind(writer.split(axis_of(square, last), lanes, Tail::mask).inner, LoopKind::vectorized);
 }
 
+/// Packs what a panel is decoded from, in the order that tiles take it.
+void pack_codes(StepWriter& writer, const Unit& unit, const std::string& reader,
+                std::int64_t width) {
+  using Part = LayoutAxis::Part;
+  const Stage& sum = *unit.reduction;
+  writer.take(Inline{unit.panel->access.name()});
+  for (const Expr& access : unit.panel->decoder->reads) {
+    const std::vector<Expr>& indices = access.operands();
+    const std::size_t column =
+        std::ranges::find(indices, variable(sum.axes[unit.columns->position].name)) -
+        indices.begin();
+    if (column == indices.size()) {
+      continue;
+    }
+    CacheRead copy{access.name(), reader, access.name() + "_" + panel_name(unit)};
+    for (std::size_t index = 0; index < indices.size(); ++index) {
+      copy.layout.push_back(index == column ? LayoutAxis{index, Part::block, width}
+                                            : LayoutAxis{index});
+    }
+    std::ranges::stable_sort(copy.layout, {}, [&](const LayoutAxis& part) -> std::ptrdiff_t {
+      const auto step = std::ranges::find_if(unit.depth, [&](const SizedAxis& axis) {
+        return uses_variable(indices[part.axis], sum.reduction_axes[axis.position].name);
+      });
+      return part.axis == column ? -1 : (step == unit.depth.end() ? -2 : step - unit.depth.begin());
+    });
+    copy.layout.push_back({column, Part::within, width});
+    writer.take(Pack{copy});
+  }
+}
+
+void decode_in_blocks(StepWriter& writer, const Unit& unit, const CacheRead& copy,
+                      const Geometry& geometry) {
+  const std::size_t last = copy.layout.size() - 1;
+  writer.take(copy);
+  pack_codes(writer, unit, copy.copy, geometry.width);
+  const Halves steps =
+      writer.split(axis_of(copy, last - 1), unit.panel->decoder->codes_in_byte, Tail::peel);
+  const Halves vectors = writer.split(axis_of(copy, last), geometry.lanes, Tail::mask);
+  writer.bind(steps.inner + vectors.outer, LoopKind::unrolled);
+  writer.bind(vectors.inner, LoopKind::vectorized);
+}
+
 }  // namespace
 
 std::string panel_name(const Unit& unit) {
   return unit.reduction->name + "_panel";
+}
+
+std::string stored_panel_name(const Unit& unit) {
+  const std::optional<Decoder>& decoder = unit.panel->decoder;
+  return (decoder ? decoder->reads[0].name() + "_" : "") + panel_name(unit);
 }
 
 void write_panel_copy(StepWriter& writer, const Unit& unit, const Tiling& tiling,
@@ -81,15 +128,18 @@ void write_panel_copy(StepWriter& writer, const Unit& unit, const Tiling& tiling
   copy.layout.insert(copy.layout.end(), walked.begin(), walked.end());
   const std::string innermost = axis_of(copy, copy.layout.size() - 1);
 
-  const bool is_paired = geometry.is_paired;
-  if (is_paired) {
-    copy.type = Type::bfloat16;
+  if (panel.decoder) {
+    return tiling.panel == Placement::block ? decode_in_blocks(writer, unit, copy, geometry)
+                                            : pack_codes(writer, unit, copy.reader, geometry.width);
+  }
+  if (unit.dots && unit.dots->panel_type != panel.access.type()) {
+    copy.type = unit.dots->panel_type;
   }
   if (panel.constant) {
     writer.take(Pack{copy});
     writer.bind({shared.back()}, LoopKind::parallel);
   } else {
-    if (!is_paired && !panel.contiguous && walked.size() > 2 && walked.end()[-2].axis == rank - 1) {
+    if (!panel.contiguous && walked.size() > 2 && walked.end()[-2].axis == rank - 1) {
       copy_in_squares(writer, copy, geometry.lanes);
     } else {
       writer.take(copy);
@@ -98,7 +148,7 @@ void write_panel_copy(StepWriter& writer, const Unit& unit, const Tiling& tiling
       writer.bind(writer.fuse(shared, "tiles"), LoopKind::parallel);
     }
   }
-  if (is_paired) {
+  if (unit.dots) {
     writer.bind({innermost}, LoopKind::vectorized);
   } else if (panel.contiguous && geometry.terms == 1) {
     writer.bind(writer.split(innermost, geometry.lanes, Tail::mask).inner, LoopKind::vectorized);

@@ -19,6 +19,17 @@ bool is_default(const Intrinsic& intrinsic) {
   return intrinsic.name == "avx512_bfloat16" || intrinsic.name == "mma_bfloat16";
 }
 
+/// Whether the ordinary sketches have the best use for the built-in intrinsics already: they take
+/// dot products, or slide a window, in which no operand is the same across a vector.
+bool takes_dots(const Task& task, const Target& target) {
+  const auto is_served = [](const Unit& unit) {
+    return unit.dots || (unit.panel && unit.panel->constant && !unit.broadcasts);
+  };
+  return !target.gpu && std::ranges::any_of(links_of(task), [&](const Task& link) {
+    return std::ranges::any_of(dissect(link, target).units, is_served);
+  });
+}
+
 /// Whether each thread gets a few lines of a chain, so that its strips repeat little of the work.
 bool suits_threads(const Task& chain, const Target& target) {
   constexpr std::int64_t kFewestLines = 6;
@@ -226,9 +237,12 @@ std::vector<Space> spaces_for(const Task& task, const Target& target) {
         [&] { return std::vector{Space(intrinsic_sketches(task, *required, target))}; });
   }
   std::vector<Space> spaces = own_spaces(task, target);
+  const bool is_served = takes_dots(task, target);
   for (const auto& intrinsic : intrinsics_for(task)) {
     try {
-      if (!is_default(*intrinsic) && intrinsic->runs_on(target) && fits(*intrinsic, task)) {
+      const bool is_spare =
+          is_default(*intrinsic) || (is_served && !contains(task.intrinsics, intrinsic));
+      if (!is_spare && intrinsic->runs_on(target) && fits(*intrinsic, task)) {
         spaces.emplace_back(intrinsic_sketches(task, *intrinsic, target));
       }
     } catch (const ScheduleError&) {  // NOLINT(bugprone-empty-catch): the other spaces remain.

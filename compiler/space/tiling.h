@@ -41,7 +41,9 @@ struct Tiling {
   std::int64_t chunk = 0;  ///< Steps of the innermost depth axis; 0 for the whole depth at once.
   std::int64_t unroll = 1;
   Placement feeders = Placement::whole;
-  Placement panel = Placement::inlined;  ///< Where each run packs a panel that is no constant.
+  /// Where each run packs a panel that is no constant, or decodes one. A decoded block is one
+  /// stretch of the panel, for a sweep of tiles down the rows.
+  Placement panel = Placement::inlined;
   bool prefetch = false;    ///< Fetches the next tile's panel while the rows use this one.
   bool fetch_tile = false;  ///< Fetches a tile's results, and the root's operands, before its sum.
 
@@ -51,9 +53,6 @@ struct Tiling {
 
 /// 1, 2, 3, 4, 6, 8 and so on, as far as the first that gives each of `pieces` a block of its own.
 std::vector<std::int64_t> block_counts(std::int64_t pieces);
-
-/// Whether the target multiplies the unit's terms in pairs of bfloat16.
-bool takes_pairs(const Unit& unit, const Target& target);
 
 /// How many results of `type` one vector holds.
 std::int64_t lanes_for(Type type, const Target& target);
@@ -68,7 +67,6 @@ std::vector<Choice<Tiling>> tiling_choices(const Unit& unit, const Target& targe
 struct Geometry {
   Geometry(const Unit& unit, const Tiling& tiling, const Target& target);
 
-  bool is_paired;
   std::int64_t terms;  ///< That one instruction adds to each result.
   std::int64_t lanes;  ///< The results in a vector.
   std::int64_t width;  ///< Columns in a tile.

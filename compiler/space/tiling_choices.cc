@@ -18,12 +18,16 @@ std::int64_t row_count(const Unit& unit, std::int64_t SizedAxis::* size = &Sized
                                std::multiplies(), std::mem_fn(size));
 }
 
+const Decoder* decoder_in(const Unit& unit) {
+  return unit.panel && unit.panel->decoder ? &*unit.panel->decoder : nullptr;
+}
+
 /// Whether few columns would leave many lanes idle, and the sum is long enough to fill them.
 bool may_go_along_depth(const Unit& unit, const Target& target) {
   const std::int64_t lanes = lanes_of(unit, target);
-  return unit.has_dense_depth && !takes_pairs(unit, target) && unit.columns->most % lanes != 0 &&
-         unit.columns->most < 3 * lanes && unit.depth.back().extent >= lanes &&
-         unit.reduction->body.type() == Type::float32;
+  return unit.has_dense_depth && !decoder_in(unit) && !unit.dots &&
+         unit.columns->most % lanes != 0 && unit.columns->most < 3 * lanes &&
+         unit.depth.back().extent >= lanes && unit.reduction->body.type() == Type::float32;
 }
 
 /// The columns of a tile of so many vectors. It stays within a group, unless whole groups make up
@@ -70,11 +74,11 @@ void add_tiles(const Unit& unit, const Target& target, bool along_depth, Choice<
 
 void add_depth_choices(const Unit& unit, const Target& target,
                        std::vector<Choice<Tiling>>& choices) {
-  const bool is_paired = takes_pairs(unit, target);
-  const bool has_chunks = unit.broadcasts && !unit.rows.empty() && !is_paired && !unit.group &&
-                          !may_go_along_depth(unit, target);
+  const Decoder* decoder = decoder_in(unit);
+  const bool has_chunks = unit.broadcasts && !unit.rows.empty() && !unit.dots && !decoder &&
+                          !unit.group && !may_go_along_depth(unit, target);
   SizedAxis innermost = unit.depth.back();
-  innermost.extent /= is_paired ? 2 : 1;
+  innermost.extent /= unit.dots ? unit.dots->terms : 1;
   const bool fixed =
       unit.reduction->reduction_axes[innermost.position].extent.constant().has_value();
   Numbers unrolls{1};
@@ -96,6 +100,9 @@ void add_depth_choices(const Unit& unit, const Target& target,
       chunks.push_back(factor);
     }
   }
+  if (decoder && decoder->codes_in_byte > 1) {
+    unrolls = {decoder->codes_in_byte, 2 * decoder->codes_in_byte};
+  }
   choices.push_back(numbered("unroll", &Tiling::unroll, unrolls));
   choices.push_back(numbered("chunk", &Tiling::chunk, chunks));
 }
@@ -108,10 +115,6 @@ Numbers block_counts(std::int64_t pieces) {
     counts.push_back(counts.size() < 3 ? counts.back() + 1 : 2 * counts.end()[-2]);
   }
   return counts;
-}
-
-bool takes_pairs(const Unit& unit, const Target& target) {
-  return unit.paired && target.instructions.bf16;
 }
 
 std::int64_t lanes_for(Type type, const Target& target) {
@@ -148,6 +151,12 @@ std::vector<Choice<Tiling>> tiling_choices(const Unit& unit, const Target& targe
   }
   if (!unit.rows.empty()) {
     choices.push_back(sharing_work(named("outer_blocks", &Tiling::outer_blocks, directions)));
+  }
+  if (!unit.rows.empty() && decoder_in(unit)) {
+    choices.push_back(
+        named<Placement>("decode", &Tiling::panel,
+                         {{"block", Placement::block}, {"registers", Placement::inlined}}));
+  } else if (!unit.rows.empty()) {
     choices.push_back(named("outer_tiles", &Tiling::outer_tiles, directions));
   }
   if (unit.rows.size() > 1) {
@@ -159,7 +168,7 @@ std::vector<Choice<Tiling>> tiling_choices(const Unit& unit, const Target& targe
   const auto feeds_panel = [&](const Stage& feeder) {
     return unit.panel && unit.panel->access.name() == feeder.name;
   };
-  if (takes_pairs(unit, target)) {
+  if (unit.dots && (unit.dots->converts() || !unit.feeders.empty())) {
     choices.push_back(named<Placement>("feeders", &Tiling::feeders,
                                        {{"whole", Placement::whole}, {"block", Placement::block}}));
   } else if (!unit.feeders.empty() && std::ranges::none_of(unit.feeders, feeds_panel)) {
@@ -184,8 +193,7 @@ std::vector<Choice<Tiling>> tiling_choices(const Unit& unit, const Target& targe
 }
 
 Geometry::Geometry(const Unit& unit, const Tiling& tiling, const Target& target)
-    : is_paired(takes_pairs(unit, target)),
-      terms(tiling.along_depth ? lanes_of(unit, target) : (is_paired ? 2 : 1)),
+    : terms(tiling.along_depth ? lanes_of(unit, target) : (unit.dots ? unit.dots->terms : 1)),
       lanes(tiling.along_depth ? 1 : lanes_of(unit, target)),
       width(tile_width(unit, tiling.vectors, lanes)),
       spans_groups(unit.group && *unit.group < std::min(width, lanes)),

@@ -36,6 +36,10 @@ class CostModel {
       run_ = real(tiling.chunk > 0 ? tiling.chunk : unit.depth.back().extent);
       chunks_ = real(unit.depth.back().extent) / run_;
     }
+    if (const auto& dots = unit.dots) {
+      operand_growth_ = real(bytes_of(dots->operand_type)) / real(bytes_of(dots->operand.type));
+      panel_growth_ = real(bytes_of(dots->panel_type)) / real(bytes_of(unit.panel->access.type()));
+    }
     const double steps = std::ceil(run_ / real(geometry_.terms));
     depth_ *= steps / run_ * (skips_ ? *unit.unpadded : 1);
     run_ = steps;
@@ -81,8 +85,9 @@ class CostModel {
     constexpr double kWays = 8;
     const bool is_narrowed =
         !unit_.broadcasts && tiling_.feeders == Placement::block && column_blocks_ > 1;
-    const std::int64_t stride = is_narrowed ? 4 * geometry_.column_tiles_per_block * geometry_.width
-                                            : unit_.row_stride / (geometry_.is_paired ? 2 : 1);
+    const std::int64_t stride = is_narrowed
+                                    ? 4 * geometry_.column_tiles_per_block * geometry_.width
+                                    : std::llround(real(unit_.row_stride) * operand_growth_);
     const double in_one_set = stride > 0 ? rows * real(std::gcd(stride, kWayBytes)) / kWayBytes : 0;
     return std::max(in_one_set - kWays, 0.0) / kWays;
   }
@@ -106,7 +111,9 @@ class CostModel {
   double step(double rows, double vectors) const {
     const double edge = shares() ? 1 - unshared() : 0;
     const double shuffles = geometry_.spans_groups ? (rows * unshared() + edge) * vectors : 0;
-    const double sums = rows * vectors + shuffles;
+    const double decoding =
+        decoder_ != nullptr && tiling_.panel == Placement::inlined ? decoder_->operations : 0;
+    const double sums = (rows + decoding) * vectors + shuffles;
     double loads = rows * row_loads(vectors) * unshared() + (unit_.panel ? vectors : 0) +
                    spills(rows, vectors);
     if (unit_.panel && !unit_.panel->constant && tiling_.panel == Placement::inlined) {
@@ -181,12 +188,12 @@ class CostModel {
 
   /// What the operands bring in from beyond the second-level cache.
   double far_bytes() const {
-    const double streamed = real(unit_.streamed_bytes) / terms_;
+    const double streamed = real(unit_.streamed_bytes) * operand_growth_;
     if (!unit_.broadcasts) {
       return streamed;
     }
     const double batches = real(unit_.batches);
-    const double panel = real(unit_.panel->bytes) / terms_;
+    const double panel = real(unit_.panel->bytes) * panel_growth_;
     const double share = unit_.group ? real(*unit_.group) / real(unit_.columns->extent) : 1;
     return (skips_ ? *unit_.unpadded : 1) *
            (streamed *
@@ -203,7 +210,7 @@ class CostModel {
       return far_bytes() * kFromL3 * (in_order || unit_.rows.empty() ? 1 : 2);
     }
     const double batches = real(unit_.batches);
-    const double panel = real(unit_.panel->bytes) / terms_;
+    const double panel = real(unit_.panel->bytes) * panel_growth_;
 
     // The tile's operand on the outer side is reused from the first-level cache, if it fits there.
     const auto reloaded = [&](std::int64_t extent, Direction own) {
@@ -229,7 +236,7 @@ class CostModel {
   }
 
   double result_bytes() const {
-    return 4 *
+    return real(bytes_of(unit_.root.body.type())) *
            real(unit_.batches * geometry_.lines * geometry_.line_length * unit_.columns->extent);
   }
 
@@ -263,11 +270,15 @@ class CostModel {
 
   double copies() const {
     double bytes = 0;
-    if (tiling_.panel != Placement::inlined) {  // A whole copy is written out, and read back.
+    if (decoder_ != nullptr && tiling_.panel == Placement::block) {
+      const double vectors = depth_ * real(ceil_div(unit_.columns->extent, geometry_.lanes));
+      bytes = row_blocks_ * vectors * (2 + decoder_->operations / kPorts) / kCopy;
+    } else if (tiling_.panel !=
+               Placement::inlined) {  // A whole copy is written out, and read back.
       bytes = real(unit_.panel->bytes) * (unit_.panel->contiguous ? 1 : 4) *
               (tiling_.panel == Placement::block ? row_blocks_ / 2 : 1.5 / unit_.panel->sharers);
     }
-    const bool feeds = !unit_.feeders.empty() || terms_ > 1;
+    const bool feeds = !unit_.feeders.empty() || (unit_.dots && unit_.dots->converts());
     if (feeds && tiling_.feeders == Placement::whole) {
       bytes += 2 * real(unit_.streamed_bytes);  // Written out, and read back.
     } else if (feeds && tiling_.feeders == Placement::block) {
@@ -295,7 +306,10 @@ class CostModel {
                  unit_.rows[1].most > unit_.rows[1].extent);
   bool skips_ = unit_.unpadded && tiling_.feeders == Placement::inlined && !geometry_.spans_groups;
   bool computes_feed_ = !std::ranges::all_of(unit_.feeders, moves_data);
-  double terms_ = geometry_.is_paired ? 2 : 1;  ///< That take the room of one float32.
+  const Decoder* decoder_ = unit_.panel && unit_.panel->decoder ? &*unit_.panel->decoder : nullptr;
+  /// The bytes that tiles take of each operand, for each that is stored.
+  double operand_growth_ = 1;
+  double panel_growth_ = 1;
   double depth_ = 1;
   double run_ = 1;  ///< Steps of the innermost depth loop.
   double chunks_ = 1;

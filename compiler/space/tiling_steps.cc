@@ -31,10 +31,10 @@ class Tiler : StepWriter {
       write_panel_copy(*this, unit_, tiling_, geometry_);
     }
     const std::vector<Stage> feeders =
-        geometry_.is_paired ? std::vector{round_operand()} : unit_.feeders;
+        unit_.dots && unit_.dots->converts() ? std::vector{convert_operand()} : unit_.feeders;
     const std::string block =
         strip ? tile_in_strip(*strip) : (tiling_.chunk > 0 ? tile_in_chunks() : tile_directly());
-    if (tiling_.panel == Placement::block) {
+    if (tiling_.panel == Placement::block && !unit_.panel->decoder) {
       take(ComputeAt{panel_name(unit_), block});
     }
     for (const Stage& feeder : feeders) {
@@ -44,14 +44,16 @@ class Tiler : StepWriter {
   }
 
  private:
-  /// Makes one copy in bfloat16 that takes the feeders' place, and returns its name and axes.
-  Stage round_operand() {
-    Stage copy{unit_.reduction->name + "_rounded", {}, {}};
-    take(CacheRead{unit_.paired->name, unit_.reduction->name, copy.name, {}, Type::bfloat16});
+  /// Makes one copy of the type that the dot products take, in the feeders' place, and returns its
+  /// name and axes.
+  Stage convert_operand() {
+    const Dots& dots = *unit_.dots;
+    Stage copy{unit_.reduction->name + "_converted", {}, {}};
+    take(CacheRead{dots.operand.name, unit_.reduction->name, copy.name, {}, dots.operand_type});
     for (const Stage& feeder : unit_.feeders) {
       take(Inline{feeder.name});
     }
-    for (const Expr& extent : unit_.paired->shape) {
+    for (const Expr& extent : dots.operand.shape) {
       copy.axes.push_back({fmt::format("a{}", copy.axes.size()), extent});
     }
     return copy;
@@ -170,8 +172,11 @@ class Tiler : StepWriter {
 
   /// Each step of `tile` is one tile, and each step of `panel` takes the next stretch of the panel.
   void fill_tile(const std::string& tile, const std::string& panel) {
+    if (tiling_.panel == Placement::block && unit_.panel->decoder) {
+      take(ComputeAt{panel_name(unit_), panel});
+    }
     if (tiling_.prefetches()) {
-      take(Prefetch{panel_name(unit_), panel});
+      take(Prefetch{stored_panel_name(unit_), panel});
     }
     if (tiling_.fetch_tile) {
       take(Prefetch{unit_.root.name, tile});
@@ -202,11 +207,11 @@ class Tiler : StepWriter {
       reorder(outer + unrolled + terms.inner);
       bind(unrolled, LoopKind::unrolled);
       bind(terms.inner, LoopKind::vectorized);
-    } else if (geometry_.is_paired) {
+    } else if (unit_.dots) {
       const Halves vectors = split(tile.columns, geometry_.lanes, Tail::mask);
       reorder(outer + depth.inner + row + vectors.outer + vectors.inner + terms.inner);
       bind(depth.inner + row + vectors.outer, LoopKind::unrolled);
-      take(Tensorize{vectors.inner[0], "avx512_bfloat16", true, true});
+      take(Tensorize{vectors.inner[0], unit_.dots->intrinsic, true, true});
     } else if ((unit_.slide > 0 && !unit_.broadcasts) || geometry_.spans_groups) {
       // One vector goes down the rows, so that each load that steps share is soon done with.
       finish_tile(outer, {}, tile.columns, members + row + depth.inner);

@@ -37,19 +37,8 @@ Expr soft_plus(const Expr& x) {
          select(less(small, real(0.01)), series, unary(Op::log, real(1) + small));
 }
 
-Expr hard_sigmoid(const Expr& x, double alpha, double beta) {
-  return clamp(x * real(alpha) + real(beta), real(0), real(1));
-}
-
 Expr exponential_unit(const Expr& x, double alpha) {
   return select(less(x, real(0)), real(alpha) * (unary(Op::exp, x) - real(1)), x);
-}
-
-Expr round_to_even(const Expr& x) {
-  const Expr below = unary(Op::floor, x);
-  const Expr is_odd = less(unary(Op::floor, below * real(0.5)) * real(2), below);
-  const Expr goes_up = select(is_odd, less_equal(real(0.5), x - below), less(real(0.5), x - below));
-  return select(goes_up, below + real(1), below);
 }
 
 template <Op kFunction>
@@ -95,10 +84,6 @@ Outputs ceil(const Node& node) {
   return mapped(node, "ceil", [](const Expr& x) { return negated(unary(Op::floor, negated(x))); });
 }
 
-Outputs round(const Node& node) {
-  return mapped(node, "round", round_to_even);
-}
-
 Outputs reciprocal(const Node& node) {
   return mapped(node, "reciprocal", [](const Expr& x) { return real(1) / x; });
 }
@@ -108,9 +93,8 @@ Outputs relu(const Node& node) {
 }
 
 Outputs leaky_relu(const Node& node) {
-  return mapped(node, "leakyrelu", [&](const Expr& x) {
-    return select(less(x, real(0)), x * real(node.real("alpha", 0.01)), x);
-  });
+  return mapped(node, "leakyrelu",
+                [&](const Expr& x) { return leaky(x, node.real("alpha", 0.01)); });
 }
 
 Outputs elu(const Node& node) {
@@ -130,8 +114,7 @@ Outputs sigmoid(const Node& node) {
 }
 
 Outputs swish(const Node& node) {
-  return mapped(node, "swish",
-                [&](const Expr& x) { return x * logistic(x * real(node.real("alpha", 1))); });
+  return mapped(node, "swish", [&](const Expr& x) { return swish_of(x, node.real("alpha", 1)); });
 }
 
 Outputs softplus(const Node& node) {
@@ -154,12 +137,7 @@ Outputs hardswish(const Node& node) {
 
 Outputs gelu(const Node& node) {
   const bool exact = node.choice("approximate", {"none", "tanh"}) == "none";
-  return mapped(node, "gelu", [&](const Expr& x) {
-    const double slope = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-    const Expr gate = exact ? unary(Op::erf, x * real(1 / std::numbers::sqrt2))
-                            : unary(Op::tanh, x * (x * x * real(slope * 0.044715) + real(slope)));
-    return x * (gate * real(0.5) + real(0.5));
-  });
+  return mapped(node, "gelu", [&](const Expr& x) { return gelu_of(x, exact); });
 }
 
 Outputs clip(const Node& node) {
@@ -186,7 +164,8 @@ Outputs clip(const Node& node) {
 Outputs cast_to(const Node& node, Type type) {
   Operand x = node.input(0);
   if (type == x.type || type == x.declared_type()) {
-    x.is_unrounded = x.is_unrounded && type == Type::float16;
+    x.stands_for = type == x.type ? std::nullopt : x.stands_for;
+    x.is_nibble = false;
     return x;
   }
   return mapped(node, "cast",
@@ -198,6 +177,9 @@ Outputs cast_named(const Node& node) {
 }
 
 Outputs cast_like(const Node& node) {
+  if (node.input(1).is_nibble) {
+    throw InputError("tunefarm lacks casts to 4 bits\nuse QuantizeLinear");
+  }
   return cast_to(node, node.given_type(1));
 }
 
@@ -212,6 +194,25 @@ Expr absolute(const Expr& x) {
 
 Expr is_nan(const Expr& x) {
   return negation(equal(x, x));
+}
+
+Expr gelu_of(const Expr& x, bool exact) {
+  const double slope = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+  const Expr gate = exact ? unary(Op::erf, x * real(1 / std::numbers::sqrt2))
+                          : unary(Op::tanh, x * (x * x * real(slope * 0.044715) + real(slope)));
+  return x * (gate * real(0.5) + real(0.5));
+}
+
+Expr hard_sigmoid(const Expr& x, double alpha, double beta) {
+  return clamp(x * real(alpha) + real(beta), real(0), real(1));
+}
+
+Expr leaky(const Expr& x, double alpha) {
+  return select(less(x, real(0)), x * real(alpha), x);
+}
+
+Expr swish_of(const Expr& x, double alpha) {
+  return x * logistic(x * real(alpha));
 }
 
 Operators activation_operators() {
@@ -239,7 +240,7 @@ Operators activation_operators() {
       {"Not", {logical_not, 1, 1, bools}},
       {"Reciprocal", {reciprocal, 1, 1, floats}},
       {"Relu", {relu, 1, 1, numbers}},
-      {"Round", {round, 11, 1, floats}},
+      {"Round", {plain<Op::round>, 11, 1, floats}},
       {"Selu", {selu, 6, 1, floats, "alpha gamma"}},
       {"Sigmoid", {sigmoid, 1, 1, floats}},
       {"Sign", {sign, 9, 1, numbers}},

@@ -38,21 +38,22 @@ Function operation(Op op) {
   return [op](const Expr& a, const Expr& b) { return binary(op, a, b); };
 }
 
-/// As float16 would hold it, if it can.
-Expr as_half(const Expr& x) {
-  constexpr double kLargestHalf = 65504;
-  return select(less(number(x, kLargestHalf), absolute(x)), x,
-                cast(x.type(), cast(Type::float16, x)));
+/// As a half of `type` would hold it, if it can.
+Expr as_half(Type type, const Expr& x) {
+  constexpr double kLargestFloat16 = 65504;
+  const Expr rounded = cast(x.type(), cast(type, x));
+  return type == Type::float16 ? select(less(number(x, kLargestFloat16), absolute(x)), x, rounded)
+                               : rounded;
 }
 
-/// Two ways to one float16 value must compare equal, though only one of them went through a Cast.
+/// Two ways to one value of a half must compare equal, though only one of them went through a Cast.
 template <Op kOp, bool kReversed = false>
 Outputs comparison(const Node& node) {
   const char* role = kOp == Op::equal ? "equal" : (kReversed ? "greater" : "less");
   return paired(node, role, [&](Expr a, Expr b) {
-    if (node.is_unrounded()) {
-      a = as_half(a);
-      b = as_half(b);
+    if (const std::optional<Type> half = node.unrounded_type()) {
+      a = as_half(*half, a);
+      b = as_half(*half, b);
     }
     return kReversed ? binary(kOp, b, a) : binary(kOp, a, b);
   });

@@ -1,34 +1,10 @@
 // The parts of a transformer that have operators of their own.
 
-#include <limits>
-
-#include "compiler/onnx/operators.h"
+#include "compiler/onnx/operators/heads.h"
 #include "compiler/onnx/operators/lookup.h"
 
 namespace tunefarm::importer {
 namespace {
-
-/// An input as [batch, token, head, feature]. One of three axes needs the attribute `heads`.
-Operand split_heads(const Node& node, std::size_t index, const std::string& heads) {
-  const Operand& x = node.input_like(index);
-  const std::int64_t width = node.fixed(x.shape.back(), "the width of " + node.name(index));
-  const std::int64_t count = node.integer(heads);
-  if (count < 1 || width % count != 0) {
-    throw InputError("{} = {} does not divide the last axis: {}", heads, count,
-                     node.describe(index));
-  }
-  return reshaped(node, x, {x.shape[0], x.shape[1], count, width / count});
-}
-
-/// Between [batch, token, head, feature] and [batch, head, token, feature].
-Operand swap_heads(const Node& node, const Operand& x) {
-  return node.define("transpose", {x.shape[0], x.shape[2], x.shape[1], x.shape[3]},
-                     [&](const Point& p) { return x.at({p[0], p[2], p[1], p[3]}); });
-}
-
-Operand join_heads(const Node& node, const Operand& x) {
-  return reshaped(node, x, {x.shape[0], x.shape[1], node.product(part(x.shape, 2, 4))});
-}
 
 void require_three_or_four_axes(const Node& node, std::size_t inputs) {
   for (std::size_t i = 0; i < inputs; ++i) {
@@ -48,24 +24,16 @@ class Attention {
   explicit Attention(const Node& node)
       : node_(node),
         queries_(by_heads(0, "q_num_heads")),
-        keys_(after_past(kPastKeys, by_heads(1, "kv_num_heads"))),
-        values_(after_past(kPastValues, by_heads(2, "kv_num_heads"))),
+        keys_(after_past(node, kPastKeys, by_heads(1, "kv_num_heads"))),
+        values_(after_past(node, kPastValues, by_heads(2, "kv_num_heads"))),
         scores_(with_axis(queries_.shape, 3, keys_.shape[2])) {
-    const std::int64_t heads = node.fixed(queries_.shape[1], "the number of heads");
-    const std::int64_t shared = node.fixed(keys_.shape[1], "the number of heads");
-    if (part(keys_.shape, 0, 3) != part(values_.shape, 0, 3) || shared < 1 || heads % shared != 0 ||
-        keys_.shape[0] != queries_.shape[0] || keys_.shape[3] != queries_.shape[3]) {
-      const ModuleBuilder& builder = node.builder();
-      throw InputError(
-          "as [batch, head, token, feature], its queries are {}, its keys {} and its values {}, "
-          "which do not fit together",
-          builder.text(queries_.shape), builder.text(keys_.shape), builder.text(values_.shape));
-    }
-    group_ = heads / shared;
+    check_heads(node, queries_, keys_, values_);
   }
 
   Outputs outputs() const {
-    std::vector steps{scaled_scores()};
+    std::vector steps{
+        scaled_scores(node_, queries_, keys_,
+                      node_.has("scale") ? std::optional(node_.real("scale", 1)) : std::nullopt)};
     steps.push_back(capped(steps.back()));
     steps.push_back(masked(steps.back()));
     steps.push_back(softmax_of(node_, steps.back(), {3}, Softmax::zero_if_masked));
@@ -73,14 +41,7 @@ class Attention {
     if (shown < 0 || shown >= std::ssize(steps)) {
       throw InputError("qk_matmul_output_mode is {}, but must be from 0 to 3", shown);
     }
-    const std::vector<Axis> axes = axes_for(with_axis(queries_.shape, 3, values_.shape[3]));
-    const Point p = variables_of(axes);
-    const Expr k = variable("k");
-    const Operand mixed = node_.define(
-        {"matmul",
-         axes,
-         steps.back().at({p[0], p[1], p[2], k}) * values_.at({p[0], p[1] / group_, k, p[3]}),
-         {{"k", keys_.shape[2]}}});
+    const Operand mixed = mixed_values(node_, steps.back(), values_);
     return {node_.input(0).rank() == 4 ? mixed : join_heads(node_, swap_heads(node_, mixed)), keys_,
             values_, steps[shown]};
   }
@@ -91,33 +52,6 @@ class Attention {
   Operand by_heads(std::size_t index, const std::string& heads) const {
     return node_.input(0).rank() == 4 ? node_.input_like(index)
                                       : swap_heads(node_, split_heads(node_, index, heads));
-  }
-
-  Operand after_past(std::size_t index, const Operand& fresh) const {
-    if (!node_.has_input(index)) {
-      return fresh;
-    }
-    const Operand& past = node_.input_like(index);
-    if (past.rank() != 4 || with_axis(past.shape, 2, 0) != with_axis(fresh.shape, 2, 0)) {
-      throw InputError("its past {}, which cannot come before {}", node_.describe(index),
-                       node_.builder().text(fresh.shape));
-    }
-    return concatenated(node_, {past, fresh}, 2);
-  }
-
-  Operand scaled_scores() const {
-    const std::vector<Axis> axes = axes_for(scores_);
-    const Point p = variables_of(axes);
-    const Expr k = variable("k");
-    const Operand products =
-        node_.define({"matmul",
-                      axes,
-                      queries_.at({p[0], p[1], p[2], k}) * keys_.at({p[0], p[1] / group_, p[3], k}),
-                      {{"k", queries_.shape[3]}}});
-    const Expr usual =
-        literal(Type::float32, 1) / unary(Op::sqrt, converted(Type::float32, queries_.shape[3]));
-    const Expr scale = node_.has("scale") ? literal(Type::float32, node_.real("scale", 1)) : usual;
-    return node_.define({"scale", axes, products.at(p) * scale});
   }
 
   Operand capped(const Operand& scores) const {
@@ -167,9 +101,9 @@ class Attention {
                        node_.describe(kMask), node_.builder().text(scores_));
     }
     const Expr element = mask.broadcast_at(p);
-    const Expr value = mask.type == Type::boolean ? select(element, score, hidden())
+    const Expr value = mask.type == Type::boolean ? select(element, score, hidden_score())
                                                   : score + converted(Type::float32, element);
-    return covered == scores_ ? value : select(less(p[3], covered[3]), value, hidden());
+    return covered == scores_ ? value : select(less(p[3], covered[3]), value, hidden_score());
   }
 
   Operand masked(const Operand& scores) const {
@@ -177,24 +111,22 @@ class Attention {
     const Expr score = node_.has_input(kMask) ? under_mask(scores.at(p), p) : scores.at(p);
     return score == scores.at(p) && is_in_sight(p).constant()
                ? scores
-               : node_.define({"mask", axes_for(scores_), select(is_in_sight(p), score, hidden())});
+               : node_.define(
+                     {"mask", axes_for(scores_), select(is_in_sight(p), score, hidden_score())});
   }
-
-  static Expr hidden() { return literal(Type::float32, -std::numeric_limits<double>::infinity()); }
 
   const Node& node_;
   Operand queries_;
   Operand keys_;
   Operand values_;
   Shape scores_;
-  std::int64_t group_ = 1;  ///< The heads of queries that share one of keys.
 };
 
 Outputs attention(const Node& node) {
   require_three_or_four_axes(node, 3);
   Outputs outputs = Attention(node).outputs();
   for (Operand& output : outputs) {
-    output.is_unrounded = node.given_type(0) == Type::float16;
+    output = node.typed_like(0, output);
   }
   return outputs;
 }

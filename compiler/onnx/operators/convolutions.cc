@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "compiler/onnx/operators/coding.h"
 #include "compiler/onnx/operators/window.h"
 #include "support/basics.h"
 #include "support/text.h"
@@ -61,7 +62,7 @@ Integers filter_taps(const Node& node, bool transposed) {
 
 Outputs conv_integer(const Node& node) {
   const Window window = window_of(node, filter_taps(node, false));
-  return convolve(node, centered(node, 0, -1), centered(node, 1, 0), window,
+  return convolve(node, centered(node, 0, 2, -1), centered(node, 1, 3, 0), window,
                   node.integer("group", 1));
 }
 

@@ -7,17 +7,7 @@ namespace tunefarm::importer {
 namespace {
 
 Outputs gather(const Node& node) {
-  const Operand& x = node.input(0);
-  const auto axis = static_cast<std::int64_t>(node.axis(node.integer("axis", 0), x.rank()));
-  const Lookup lookup{static_cast<std::size_t>(axis), node.input(1).shape, indices_of(node)};
-  check(node, lookup);
-  const std::int64_t end = axis + std::ssize(lookup.shape);
-  const Shape shape =
-      joined(joined(part(x.shape, 0, axis), lookup.shape), part(x.shape, axis + 1, x.rank()));
-  return node.define("gather", shape, [&](const Point& p) {
-    const Expr index = safe_index(lookup.index(part(p, axis, end)), x.shape[axis]);
-    return x.at(joined(joined(part(p, 0, axis), {index}), part(p, end, std::ssize(p))));
-  });
+  return gathered(node, node.integer("axis", 0));
 }
 
 Outputs gather_elements(const Node& node) {
@@ -56,6 +46,20 @@ Outputs gather_nd(const Node& node) {
 }
 
 }  // namespace
+
+Operand gathered(const Node& node, std::int64_t along) {
+  const Operand& x = node.input(0);
+  const auto axis = static_cast<std::int64_t>(node.axis(along, x.rank()));
+  const Lookup lookup{static_cast<std::size_t>(axis), node.input(1).shape, indices_of(node)};
+  check(node, lookup);
+  const std::int64_t end = axis + std::ssize(lookup.shape);
+  const Shape shape =
+      joined(joined(part(x.shape, 0, axis), lookup.shape), part(x.shape, axis + 1, x.rank()));
+  return node.define("gather", shape, [&](const Point& p) {
+    const Expr index = safe_index(lookup.index(part(p, axis, end)), x.shape[axis]);
+    return x.at(joined(joined(part(p, 0, axis), {index}), part(p, end, std::ssize(p))));
+  });
+}
 
 Operators gather_operators() {
   using enum Takes;

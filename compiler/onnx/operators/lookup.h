@@ -29,4 +29,7 @@ std::vector<Lookup> tuple_lookups(const Node& node, std::int64_t first, std::int
 /// The lookup along the attribute `axis`, where input 1 has the axes of input 0.
 Lookup element_lookup(const Node& node);
 
+/// The slices of input 0 along an axis that input 1 picks.
+Operand gathered(const Node& node, std::int64_t along);
+
 }  // namespace tunefarm::importer

@@ -3,13 +3,16 @@
 #include <array>
 #include <limits>
 
-#include "compiler/onnx/operators.h"
+#include "compiler/onnx/operators/lookup.h"
 
 namespace tunefarm::importer {
 namespace {
 
-Expr epsilon_of(const Node& node) {
-  return literal(Type::float32, node.real("epsilon", 1e-5));
+constexpr double kUsualEpsilon = 1e-5;
+constexpr double kBertEpsilon = 1e-12;
+
+Expr epsilon_of(const Node& node, double otherwise = kUsualEpsilon) {
+  return literal(Type::float32, node.real("epsilon", otherwise));
 }
 
 /// An input that must hold `count` values in one axis.
@@ -48,21 +51,23 @@ Outputs batch_normalization(const Node& node) {
 }
 
 /// One over the root of the mean square of `x` along `axes`.
-Operand inverse_magnitude(const Node& node, const Operand& x, const Integers& axes) {
+Operand inverse_magnitude(const Node& node, const Operand& x, const Integers& axes,
+                          double epsilon) {
   const Operand squares =
       mean_of(node, x.shape, axes, true, [&](const Point& p) { return x.at(p) * x.at(p); });
   return node.define("rsqrt", squares.shape, [&](const Point& p) {
-    return literal(x.type, 1) / unary(Op::sqrt, squares.at(p) + epsilon_of(node));
+    return literal(x.type, 1) / unary(Op::sqrt, squares.at(p) + epsilon_of(node, epsilon));
   });
 }
 
 /// The mean comes off before the squaring, so a large offset costs no digits.
 struct Standardized {
-  Standardized(const Node& node, const Operand& x, const Integers& axes)
+  Standardized(const Node& node, const Operand& x, const Integers& axes,
+               double epsilon = kUsualEpsilon)
       : mean(mean_of(node, x.shape, axes, true, [&](const Point& p) { return x.at(p); })),
         centred(node.define("centre", x.shape,
                             [&](const Point& p) { return x.at(p) - mean.broadcast_at(p); })),
-        inverse_deviation(inverse_magnitude(node, centred, axes)) {}
+        inverse_deviation(inverse_magnitude(node, centred, axes, epsilon)) {}
 
   Expr at(const Point& p) const { return centred.at(p) * inverse_deviation.broadcast_at(p); }
 
@@ -80,8 +85,8 @@ Integers trailing_axes(const Node& node) {
                       x.rank());
 }
 
-Outputs layer_normalization(const Node& node) {
-  const Standardized standard(node, node.input(0), trailing_axes(node));
+Outputs layer_normalized(const Node& node, double epsilon) {
+  const Standardized standard(node, node.input(0), trailing_axes(node), epsilon);
   const Operand y = node.define("norm", node.input(0).shape, [&](const Point& p) {
     const Expr scaled = standard.at(p) * node.float_input(1).broadcast_at(p);
     return node.has_input(2) ? scaled + node.float_input(2).broadcast_at(p) : scaled;
@@ -89,13 +94,80 @@ Outputs layer_normalization(const Node& node) {
   return {y, standard.mean, standard.inverse_deviation};
 }
 
-Outputs rms_normalization(const Node& node) {
+Outputs rms_normalized(const Node& node, double epsilon) {
   const Operand& x = node.input(0);
   const Operand& scale = node.input_like(1);
-  const Operand factor = inverse_magnitude(node, x, trailing_axes(node));
-  return node.define("norm", x.shape, [&](const Point& p) {
+  const Operand factor = inverse_magnitude(node, x, trailing_axes(node), epsilon);
+  const Operand y = node.define("norm", x.shape, [&](const Point& p) {
     return x.at(p) * factor.broadcast_at(p) * scale.broadcast_at(p);
   });
+  return {y, factor};
+}
+
+Outputs layer_normalization(const Node& node) {
+  return layer_normalized(node, kUsualEpsilon);
+}
+
+Outputs rms_normalization(const Node& node) {
+  return rms_normalized(node, kUsualEpsilon);
+}
+
+/// Of the sum of the first two inputs and the last, which is its fourth output.
+template <bool kCentres>
+Outputs skip_normalization(const Node& node) {
+  constexpr std::size_t kBias = kCentres ? 4 : 3;
+  Operand sum = node.input(0);
+  for (const std::size_t index : {kBias, std::size_t{1}}) {
+    if (index != kBias || node.has_input(index)) {
+      sum = as("Add", node, {{0, sum}, {index, node.float_input(index)}});
+    }
+  }
+  if (node.wants_output(1) || node.wants_output(2)) {
+    throw InputError("it is set up for training\nexport the model in evaluation mode");
+  }
+  const Node::StandIn gain{2, node.float_input(2)};
+  const Outputs normal =
+      kCentres
+          ? layer_normalized(node.with_inputs({{0, sum}, gain, node.stand_in(3)}), kBertEpsilon)
+          : rms_normalized(node.with_inputs({{0, sum}, gain}), kBertEpsilon);
+  return {normal[0], {}, {}, node.typed_like(0, sum)};
+}
+
+/// The sum of the embeddings of BERT's words, positions and segments, normalised.
+Outputs embed_normalization(const Node& node) {
+  enum : std::uint8_t {
+    kSegments = 1,
+    kOfWords,
+    kOfPlaces,
+    kOfSegments,
+    kGain,
+    kShift,
+    kMask,
+    kPlaces
+  };
+  const Shape& tokens = node.index_input(0).shape;
+  if (tokens.size() != 2 || (node.has_input(kMask) && node.index_input(kMask).shape != tokens)) {
+    throw InputError("its input {}, but it and the mask must be [batch, token]", node.describe(0));
+  }
+  const auto embedded = [&](std::size_t table, const Node::StandIn& indices) -> Node::StandIn {
+    return {table, gathered(node.with_inputs({{table, node.float_input(table)}, indices}), 0)};
+  };
+  const Node::StandIn places =
+      node.has_input(kPlaces) ? node.stand_in(kPlaces)
+                              : Node::StandIn{0, node.define("range", {tokens[1]},
+                                                             [](const Point& p) { return p[0]; })};
+  std::vector terms{embedded(kOfWords, node.stand_in(0)), embedded(kOfPlaces, places)};
+  if (node.has_input(kSegments)) {
+    terms.push_back(embedded(kOfSegments, node.stand_in(kSegments)));
+  }
+  const Operand sum = as("Sum", node, terms);
+  const Outputs normal = layer_normalized(
+      node.with_inputs({{0, sum}, node.stand_in(kGain), node.stand_in(kShift)}), kBertEpsilon);
+  const Operand lengths = reduced(node, {"sum", Op::add, tokens, {1}, false}, [&](const Point& p) {
+    const Expr flag = node.has_input(kMask) ? node.input(kMask).at(p) : 0;
+    return cast(Type::int32, equal(flag, number(flag, 1)));
+  });
+  return {node.typed_like(kOfWords, normal[0]), lengths, node.typed_like(kOfWords, sum)};
 }
 
 Outputs instance_normalization(const Node& node) {
@@ -201,6 +273,12 @@ Operators normalization_operators() {
       {"LogSoftmax", {softmax<Softmax::logarithm>, 1, 1, floats, "axis"}},
       {"LRN", {local_response_normalization, 1, 1, floats, "alpha beta bias size"}},
       {"RMSNormalization", {rms_normalization, 23, 2, floats, kLayer}},
+      {"SimplifiedLayerNormalization", {rms_normalization, 1, 2, floats, kLayer}},
+      {"com.microsoft.EmbedLayerNormalization",
+       {embed_normalization, 1, 9, numbers, "epsilon mask_index_type"}},
+      {"com.microsoft.SkipLayerNormalization", {skip_normalization<true>, 1, 5, floats, "epsilon"}},
+      {"com.microsoft.SkipSimplifiedLayerNormalization",
+       {skip_normalization<false>, 1, 4, floats, "epsilon"}},
       {"Softmax", {softmax<Softmax::plain>, 1, 1, floats, "axis"}},
   };
 }

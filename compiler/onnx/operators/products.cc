@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "compiler/onnx/operators.h"
+#include "compiler/onnx/operators/coding.h"
 
 namespace tunefarm::importer {
 namespace {
@@ -53,8 +53,8 @@ Outputs matmul(const Node& node) {
 }
 
 Outputs matmul_integer(const Node& node) {
-  return multiply(node, centered(node, 0, node.input(0).rank() - 2),
-                  centered(node, 1, node.input(1).rank() - 1), Type::int32);
+  return multiply(node, centered(node, 0, 2, node.input(0).rank() - 2),
+                  centered(node, 1, 3, node.input(1).rank() - 1), Type::int32);
 }
 
 Expr scaled(const Expr& value, double factor) {
@@ -98,32 +98,6 @@ Outputs gemm(const Node& node) {
 }
 
 }  // namespace
-
-Operand centered(const Node& node, std::size_t index, std::int64_t axis) {
-  const Operand& x = node.input(index);
-  if (x.type != Type::int8 && x.type != Type::uint8) {
-    throw InputError("its input {}, but it takes only int8 and uint8", node.describe(index));
-  }
-  if (!node.has_input(index + 2)) {
-    return x;
-  }
-  const Operand& zero = node.input_like(index + 2, index);
-  const bool is_one = node.product(zero.shape) == 1;
-  const bool is_list = zero.rank() == 1 && axis >= 0 && zero.shape[0] == x.shape[axis];
-  if (!is_one && !is_list &&
-      (zero.rank() != x.rank() || broadcast_shapes(x.shape, zero.shape) != x.shape)) {
-    throw InputError("its zero point {}, which does not fit: {}", node.describe(index + 2),
-                     node.describe(index));
-  }
-  if (zero.only_value == integer_literal(x.type, 0)) {
-    return x;
-  }
-  return node.define("center", x.shape, [&](const Point& point) {
-    const Expr offset = is_one ? zero.at(Point(zero.rank()))
-                               : (is_list ? zero.at({point[axis]}) : zero.broadcast_at(point));
-    return cast(Type::int16, x.at(point)) - converted(Type::int16, offset);
-  });
-}
 
 Operators product_operators() {
   return {

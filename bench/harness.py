@@ -51,7 +51,7 @@ def seeded_input(name: str, kind: str, shape: Sequence[int], random: np.random.G
     """Normal floats. Integers are a padded batch of tokens, its mask, or its segments."""
     if kind == "tensor(float)":
         return np.array(random.standard_normal(shape), np.float32)
-    if "mask" in name:
+    if "mask" in name and len(shape) == 2:
         lengths = np.linspace(shape[1], shape[1] / 2, shape[0])
         return np.array(np.arange(shape[1]) < lengths[:, None], np.int64)
     return random.integers(2 if "type" in name else 20_000, size=shape)

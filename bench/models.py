@@ -35,9 +35,16 @@ class Net:
         return self.constant(values, np.int64)
 
     def node(self, op: str, *inputs: str, **attributes: Any) -> str:
+        return self.node_of(1, op, *inputs, **attributes)[0]
+
+    def node_of(self, outputs: int, op: str, *inputs: str, **attributes: Any) -> list[str]:
+        """`op` may start with its domain, as in com.microsoft.Gelu."""
+        domain, _, op = op.rpartition(".")
         name = f"{op}_{len(self.nodes)}"
-        self.nodes.append(helper.make_node(op, inputs, [f"{name}_out"], name, **attributes))
-        return f"{name}_out"
+        names = [f"{name}_out{number or ''}" for number in range(outputs)]
+        made = helper.make_node(op, inputs, names, name, domain=domain or None, **attributes)
+        self.nodes.append(made)
+        return names
 
     def constant(self, values: ArrayLike, dtype: type = np.float32) -> str:
         name = f"weight_{len(self.weights)}"
@@ -90,6 +97,7 @@ class Net:
         infos = [onnx.ValueInfoProto(name=name) for name in outputs]
         graph = helper.make_graph(self.nodes, "net", self.inputs, infos, self.weights)
         opsets = [helper.make_opsetid("", self.opset)]
+        opsets += [helper.make_opsetid(name, 1) for name in {n.domain for n in self.nodes} - {""}]
         return helper.make_model(graph, opset_imports=opsets, ir_version=8)
 
 

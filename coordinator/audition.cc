@@ -94,24 +94,25 @@ void Audition::add_result(const wire::Result& result) {
   }
 }
 
-Sites Audition::overruled() const {
+Audition::Verdict Audition::verdict() const {
   std::multimap<Milliseconds, const Tryout*, std::greater<>> winners;
   for (const Entry& entry : entries_) {
     if (entry.gain.count() > 0) {
       winners.emplace(entry.gain, &entry.tryout);
     }
   }
-  Sites sites;
+  Verdict verdict;
   std::set<std::string> replaced;
   for (const auto& [gain, tryout] : winners) {
     if (std::ranges::none_of(tryout->replaced, [&](auto& one) { return replaced.contains(one); })) {
+      verdict.gain += gain;
       replaced.insert(tryout->replaced.begin(), tryout->replaced.end());
       for (const auto& [kind, stages] : tryout->sites) {
-        sites[kind].insert(stages.begin(), stages.end());
+        verdict.overruled[kind].insert(stages.begin(), stages.end());
       }
     }
   }
-  return sites;
+  return verdict;
 }
 
 }  // namespace tunefarm::coordinator

@@ -23,8 +23,13 @@ class Audition {
   void add_result(const wire::Result& result);
   bool is_complete() const { return under_way_.empty(); }
 
+  struct Verdict {
+    Sites overruled;
+    Milliseconds gain{0};  ///< In a run of the model.
+  };
+
   /// By the results so far.
-  Sites overruled() const;
+  Verdict verdict() const;
 
  private:
   struct Entry {

@@ -65,8 +65,10 @@ void Ticket::begin_audition(Handle handle, std::string program, std::vector<Tryo
 }
 
 Sites Ticket::end_audition() {
-  const std::optional<Audition> ended = std::exchange(audition_, std::nullopt);
-  return ended ? ended->overruled() : Sites();
+  Audition::Verdict verdict = audition_ ? audition_->verdict() : Audition::Verdict();
+  audition_.reset();
+  status_.set_audition_ms(verdict.gain.count());
+  return std::move(verdict.overruled);
 }
 
 void Ticket::opened(Handle handle, const Workload& workload, JobCommons& commons) {

@@ -55,15 +55,19 @@ void test_declarations(const Imported& model, const Target& target, const Checke
   }
 }
 
+/// The defaults are those of an untuned library, from before the audition.
 Gain gain_of(const wire::JobStatus& status) {
+  const Milliseconds chosen(status.audition_ms());
   if (status.model_best_ms() > 0) {
-    return {Milliseconds(status.model_default_ms()), Milliseconds(status.model_best_ms()), true};
+    return {Milliseconds(status.model_default_ms()) + chosen, Milliseconds(status.model_best_ms()),
+            true};
   }
   Gain gain;
   for (const wire::TaskStatus& task : status.tasks()) {
     gain.default_time += Milliseconds(task.default_ms() * task.weight());
     gain.best_time += Milliseconds(task.best_ms() * task.weight());
   }
+  gain.default_time += gain.best_time.count() > 0 ? chosen : Milliseconds(0);
   return gain;
 }
 
@@ -111,6 +115,10 @@ std::vector<TunedTask> tuned_tasks(const Imported& model, const wire::JobStatus&
 
 void tell_of_end(const Imported& model, const wire::JobStatus& status, const Tuned& tuned,
                  const Observer& observer) {
+  if (status.audition_ms() > 0) {
+    observer.on_note(fmt::format("other layouts or fusions save {:.3g} ms, and leave {}",
+                                 status.audition_ms(), counted(std::ssize(tuned.tasks), "task")));
+  }
   if (const auto untimed =
           std::ranges::count(tuned.tasks, Milliseconds(0), &TunedTask::best_time)) {
     observer.on_note(fmt::format("not timed: {}", counted(untimed, "task")));

@@ -4,9 +4,12 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-from onnx import numpy_helper
+from onnx import TensorProto, helper, numpy_helper
 
 CASES = Path(onnx.__file__).parent / "backend" / "test" / "data" / "node"
+
+# No input or output of a library has these types.
+NIBBLES = {TensorProto.INT4, TensorProto.UINT4}
 
 # The inputs that decide the shape of a result, or whether we can compute it.
 DECIDING = {
@@ -50,9 +53,23 @@ def freeze_deciding_inputs(case, model):
     graph, inputs = model.graph, []
     deciding = deciding_inputs(graph)
     for declared, value in zip(list(graph.input), arrays(case, "input"), strict=True):
-        if declared.name in deciding:
+        if declared.name in deciding or declared.type.tensor_type.elem_type in NIBBLES:
             graph.input.remove(declared)
             graph.initializer.append(numpy_helper.from_array(value, declared.name))
         else:
             inputs.append(value)
     return inputs
+
+
+def expected_outputs(case, model):
+    """Those of four bits are cast to bytes, in the model too."""
+    outputs = arrays(case, "output")
+    for number, port in enumerate(model.graph.output):
+        if port.type.tensor_type.elem_type in NIBBLES:
+            wide = f"{port.name}_wide"
+            model.graph.node.append(
+                helper.make_node("Cast", [port.name], [wide], to=TensorProto.INT8)
+            )
+            port.CopyFrom(onnx.ValueInfoProto(name=wide))
+            outputs[number] = outputs[number].astype(np.int8)
+    return outputs

@@ -34,11 +34,13 @@ struct Machine {
 /// It takes two fifths of the time, to save a shift or two in each unrolled tile.
 constexpr std::string_view kStrengthReduction = "Loop Strength Reduction";
 
+/// A tile is written in an order that fits the registers. The scheduler would move some tiles'
+/// loads far up, and then spill them.
 constexpr Machine kX86{
     "x86_64-unknown-linux-gnu",
     "",
     "always-inline,function(sroa,early-cse,simplifycfg,loop-mssa(licm),early-cse)",
-    {kStrengthReduction}};
+    {kStrengthReduction, "Machine Instruction Scheduler"}};
 
 /// PTX 7.8 is the oldest that has all our architectures. Only loads and stores take vectors.
 /// Sinking would move each sum into the guard of its store, and keep a whole tile's operands alive.

@@ -29,16 +29,41 @@ std::vector<std::size_t> plain_order(const Stage& stage) {
 /// For some stages, the axis that is to lie last.
 using LastAxes = std::map<std::string, std::size_t>;
 
-/// The products with constant weights, and the one axis that those vary along.
+/// With fewer channels, planes serve as well.
+constexpr std::int64_t kFewestToTurn = 16;
+
+/// The channels of a pooling that has many, and whose strided lines are too short for vectors.
+std::optional<std::size_t> channels_of_pooling(const Stage& stage, const Ranges& sizes) {
+  constexpr std::int64_t kLongLine = 32;
+  if (!slides(stage, stage.body) || range_of(stage.axes.back().extent, sizes).high >= kLongLine ||
+      stride_in(affine_form(stage.body.operands().back(), {}), stage.axes.back().name) < 2) {
+    return std::nullopt;
+  }
+  for (std::size_t axis = stage.axes.size(); axis-- > 0;) {
+    if (contains(stage.body.operands(), variable(stage.axes[axis].name))) {
+      const bool are_many = range_of(stage.axes[axis].extent, sizes).high >= kFewestToTurn;
+      return are_many ? std::optional(axis) : std::nullopt;
+    }
+  }
+  return std::nullopt;
+}
+
+/// The products with weights, and the one axis that those vary along. Weights are constant, or else
+/// filter a window. Some poolings count too.
 LastAxes axes_of_weights(const Task& program, const std::set<std::string>& constants) {
   LastAxes found;
+  const Ranges sizes = ranges_of(program.sizes);
   for (const Stage& stage : program.stages) {
+    if (const std::optional<std::size_t> channels = channels_of_pooling(stage, sizes)) {
+      found.emplace(stage.name, *channels);
+    }
     for (std::size_t axis = 0; stage.reduces() && axis < stage.axes.size(); ++axis) {
       const auto product = contraction_of(stage, axis, program.sizes, constants);
       const auto is_row = [&](const Axis& other) {
         return &other == &stage.axes[axis] || !uses_variable(product->right.value, other.name);
       };
-      if (product && product->right.is_constant && !product->left.is_constant &&
+      if (product && !product->left.is_constant &&
+          (product->right.is_constant || (!product->group && slides(stage, product->left.value))) &&
           std::ranges::all_of(stage.axes, is_row)) {
         found.emplace(stage.name, axis);
       }
@@ -78,7 +103,6 @@ std::optional<std::size_t> inherited_axis(const Stage& stage, const Layouts& lay
 
 /// The axes that re-laid products want last in the stages that lead up to them.
 LastAxes wanted_axes(const Task& program, const LastAxes& products) {
-  constexpr std::int64_t kFewestToTurn = 16;  // A product takes fewer as quickly from planes.
   const Ranges sizes = ranges_of(program.sizes);
   LastAxes wanted;
   for (const Stage& stage : program.stages | std::views::reverse) {
@@ -185,8 +209,7 @@ Layouts choose_layouts(const Task& program, Rulings& rulings) {
         rulings.decide("turning back", stage.name, false)) {
       continue;
     }
-    std::vector<std::size_t>& order = layouts[stage.name] = plain_order(stage);
-    std::rotate(order.begin() + *axis, order.begin() + *axis + 1, order.end());
+    layouts[stage.name] = with_last(plain_order(stage), *axis);
   }
   return layouts;
 }

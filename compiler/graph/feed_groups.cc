@@ -21,7 +21,9 @@ constexpr std::size_t kMostReads = 12;
 bool is_cheap(const Stage* stage) {
   bool cheap = !turns_over(*stage);
   visit(stage->body, [&](const Expr& node) {
-    cheap &= node.op() != Op::div && node.op() != Op::mod && node.op() < Op::exp;
+    const bool is_function =
+        node.operands().size() == 1 && node.op() != Op::cast && node.op() != Op::read;
+    cheap &= !is_function && node.op() != Op::div && node.op() != Op::mod && node.op() != Op::pow;
   });
   return cheap;
 }

@@ -59,10 +59,7 @@ class RunFiller {
   /// `access`, through a copy with so many more zeros at the end of `axis`.
   Expr lengthened(const Expr& access, std::size_t axis, std::int64_t extra,
                   const std::string& name) {
-    std::vector<Axis> axes;
-    for (const Expr& extent : shapes_.at(access.name())) {
-      axes.push_back({"i" + std::to_string(axes.size()), extent});
-    }
+    std::vector<Axis> axes = numbered_axes(shapes_.at(access.name()));
     const Expr is_old = less(variable(axes[axis].name), axes[axis].extent);
     axes[axis].extent = simplify(axes[axis].extent + extra, ranges_of(program_.sizes));
     stages_.push_back(

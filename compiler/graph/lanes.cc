@@ -22,6 +22,12 @@ std::optional<std::size_t> index_for_lanes(const Stage& stage, std::size_t axis,
                                                                : std::nullopt;
 }
 
+bool slides(const Stage& stage, const Expr& access) {
+  return access.op() == Op::read && std::ranges::any_of(access.operands(), [&](const Expr& index) {
+           return uses_any(index, stage.axes) && uses_any(index, stage.reduction_axes);
+         });
+}
+
 bool reads_plainly(const Stage& stage) {
   const std::vector<Expr> point = variables_of(stage.axes);
   return std::ranges::all_of(reads_in(stage.body), [&](const Expr& access) {

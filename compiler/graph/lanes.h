@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 
@@ -15,6 +16,16 @@ inline constexpr std::int64_t kFewestLanes = 8;
 /// one that moves with them, or else the channels that the stage sums over.
 std::optional<std::size_t> index_for_lanes(const Stage& stage, std::size_t axis,
                                            const Expr& access);
+
+/// Whether `access` takes a window that slides with the stage's point.
+bool slides(const Stage& stage, const Expr& access);
+
+/// `items` with the one at `position` moved to the end.
+template <typename Item>
+std::vector<Item> with_last(std::vector<Item> items, std::size_t position) {
+  std::rotate(items.begin() + position, items.begin() + position + 1, items.end());
+  return items;
+}
 
 /// Whether each index of each read is a constant or one of the stage's parallel axes.
 bool reads_plainly(const Stage& stage);

@@ -14,10 +14,6 @@ constexpr std::int64_t kMostByteTerms = (std::int64_t{1} << 31) / 255 / 255;
 /// Bounds the index of a scale that has come through several reshapes.
 constexpr std::int64_t kLongestScale = 60;
 
-bool uses_any(const Expr& expr, const std::vector<Axis>& axes) {
-  return std::ranges::any_of(axes, [&](const Axis& a) { return uses_variable(expr, a.name); });
-}
-
 /// Whether its zero point or its scale changes with what `moves` finds in it.
 bool varies(const Coding& coding, const std::function<bool(const Expr&)>& moves) {
   return moves(coding.zero) || (coding.scale && moves(*coding.scale));
@@ -101,10 +97,7 @@ class IntegerSummer {
         (encodes || (reach > 0 && moves_data(*source)))) {
       define({name, source->axes, flipped(source->body, reach - 1)});
     } else if (!shapes_.contains(name)) {
-      std::vector<Axis> axes;
-      for (const Expr& extent : shapes_.at(value.name())) {
-        axes.push_back({"i" + std::to_string(axes.size()), extent});
-      }
+      const std::vector<Axis> axes = numbered_axes(shapes_.at(value.name()));
       define({name, axes, cast(type, value.with(variables_of(axes))) + integer_literal(type, 128)});
     }
     return read(name, type, value.operands());

@@ -4,18 +4,13 @@
 
 #include "compiler/graph/lanes.h"
 #include "compiler/graph/rewrites.h"
+#include "compiler/ir/affine.h"
 #include "compiler/ir/contraction.h"
 #include "compiler/ir/window.h"
 #include "support/basics.h"
 
 namespace tunefarm {
 namespace {
-
-template <typename Item>
-std::vector<Item> with_last(std::vector<Item> items, std::size_t position) {
-  std::rotate(items.begin() + position, items.begin() + position + 1, items.end());
-  return items;
-}
 
 class Turner {
  public:
@@ -28,7 +23,9 @@ class Turner {
 
   void add(Stage stage) {
     shapes_.emplace(stage.name, extents_of(stage.axes));
-    if (loads_vectors(stage)) {
+    if (const std::optional<Expr> reshaped = turned_back(stage)) {
+      stage.body = *reshaped;
+    } else if (loads_vectors(stage)) {
       stage.body = replace_reads(stage.body, [&](const Expr& access) {
         const std::optional<std::size_t> index = index_across(stage, access);
         return index ? read(turned(access, *index), access.type(),
@@ -42,6 +39,32 @@ class Turner {
   std::vector<Stage> stages() && { return std::move(stages_); }
 
  private:
+  /// Where `stage` flattens an image that now lies with its channels last, reads a copy that has
+  /// them back in their place. That is turned in squares, and `stage` is then the same memory.
+  std::optional<Expr> turned_back(const Stage& stage) {
+    const Expr& access = stage.body;
+    if (stage.reduces() || access.op() != Op::read || constants_.contains(stage.name) ||
+        reads_in(access).size() > 1 || reads_plainly(stage) || bytes_of(access.type()) != 4) {
+      return std::nullopt;
+    }
+    const std::vector<Axis> axes = numbered_axes(shapes_.at(access.name()));
+    const Expr position = row_major(variables_of(stage.axes), extents_of(stage.axes));
+    for (std::size_t place = 0; place + 1 < axes.size(); ++place) {
+      const auto moved = [&](auto items) {
+        std::rotate(items.begin() + place, items.end() - 1, items.end());
+        return items;
+      };
+      const Stage copy{"turn_" + stage.name, moved(axes), access.with(variables_of(axes))};
+      const Expr there = row_major(moved(access.operands()), extents_of(copy.axes));
+      if (turns_over(copy) && most_points(axes, sizes_) == most_points(stage.axes, sizes_) &&
+          simplify(there - position, ranges_of(program_.sizes, stage)) == 0) {
+        stages_.push_back(copy);
+        return read(copy.name, access.type(), moved(access.operands()));
+      }
+    }
+    return std::nullopt;
+  }
+
   /// A plain copy turns its operand itself, and a product takes one by scalars and packs the other.
   /// But Winograd's method loads vectors of channels.
   bool loads_vectors(const Stage& stage) const {
@@ -49,8 +72,9 @@ class Turner {
       return false;
     }
     const auto product = contraction_of(stage, stage.axes.size() - 1, program_.sizes, constants_);
-    return !stage.reduces() || (product && product->right.is_constant &&
-                                (product->group || suits_winograd(program_, stage)));
+    return !stage.reduces() || slides(stage, stage.body) ||
+           (product && product->right.is_constant &&
+            (product->group || suits_winograd(program_, stage)));
   }
 
   /// The index that should be last and is not, if the stage reads enough to pay for a copy.
@@ -72,10 +96,7 @@ class Turner {
     const auto [copy, is_new] = copies_.try_emplace(
         {access.name(), index}, fmt::format("turn_{}_{}", index, access.name()));
     if (is_new) {
-      std::vector<Axis> axes;
-      for (const Expr& extent : shapes_.at(access.name())) {
-        axes.push_back({"i" + std::to_string(axes.size()), extent});
-      }
+      const std::vector<Axis> axes = numbered_axes(shapes_.at(access.name()));
       stages_.push_back({copy->second, with_last(axes, index), access.with(variables_of(axes))});
     }
     return copy->second;

@@ -46,6 +46,10 @@ struct For {
   LoopKind kind = LoopKind::serial;
   Block body;
   IdleLanes idle_lanes = IdleLanes::store_nothing;
+
+  /// If it is vectorized. A short vector of a tile keeps its accumulator's width, since LLVM would
+  /// otherwise insert it into that at every step.
+  std::int64_t fewest_lanes = 1;
 };
 
 struct If {

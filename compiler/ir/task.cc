@@ -230,6 +230,19 @@ std::set<std::string> constants_of(const Task& task) {
   return constants;
 }
 
+bool uses_any(const Expr& expr, const std::vector<Axis>& axes) {
+  return std::ranges::any_of(axes, [&](const Axis& a) { return uses_variable(expr, a.name); });
+}
+
+std::vector<Axis> numbered_axes(const std::vector<Expr>& shape) {
+  std::vector<Axis> axes;
+  axes.reserve(shape.size());
+  for (const Expr& extent : shape) {
+    axes.push_back({"i" + std::to_string(axes.size()), extent});
+  }
+  return axes;
+}
+
 bool reads_pointwise(const Stage& stage, const Stage& source) {
   if (stage.reduces() || extents_of(stage.axes) != extents_of(source.axes)) {
     return false;

@@ -90,6 +90,10 @@ void validate(const Task& task);
 
 std::vector<Expr> extents_of(const std::vector<Axis>& axes);
 std::vector<Expr> variables_of(const std::vector<Axis>& axes);
+bool uses_any(const Expr& expr, const std::vector<Axis>& axes);
+
+/// The axes `i0`, `i1` and so on.
+std::vector<Axis> numbered_axes(const std::vector<Expr>& shape);
 
 /// The value that `reducer` leaves any other unchanged with.
 Expr identity_of(Op reducer, Type type);

@@ -110,6 +110,7 @@ class NestBuilder {
     Regions regions;
     Phase phase = Phase::direct;
     std::int64_t reducing_lanes = 0;  ///< Of the accumulators, if the reduction is vectorized.
+    std::int64_t lanes = 1;           ///< Of the accumulators, if a parallel axis is.
   };
 
   static bool evaluates_body(Phase phase) {
@@ -162,7 +163,11 @@ class NestBuilder {
     const LoopKind kind = position >= intrinsic_from_ && !evaluates_body(place.phase)
                               ? tile_sums_->kind_of(nest_, position)
                               : loop.kind;
-    return block_of(For{loop.name, extent, kind, std::move(body), idle});
+    const bool fills_accumulators =
+        (place.phase == Phase::start || place.phase == Phase::accumulate) && !target_.gpu &&
+        !loop.reduces && position < intrinsic_from_;
+    return block_of(
+        For{loop.name, extent, kind, std::move(body), idle, fills_accumulators ? place.lanes : 1});
   }
 
   /// The loop that a long sum cuts.
@@ -199,8 +204,8 @@ class NestBuilder {
 
   Block body_of(std::size_t position, const Place& place) {
     return with_tails(plan_, stage_, position, place.tree, copies_, [&](LoopTree tree) {
-      return compute_guests(position,
-                            {std::move(tree), place.regions, place.phase, place.reducing_lanes});
+      return compute_guests(position, {std::move(tree), place.regions, place.phase,
+                                       place.reducing_lanes, place.lanes});
     });
   }
 
@@ -305,8 +310,10 @@ class NestBuilder {
                           stage_.name, kMaxAccumulators);
     }
     allocation.bytes = most_bytes(allocation.buffer, {});
-    if (const Loop& last = nest_.loops.back(); last.reduces && last.kind == LoopKind::vectorized) {
-      place.reducing_lanes = allocation.buffer.shape.back().integer();
+    if (const Loop& last = nest_.loops.back();
+        last.kind == LoopKind::vectorized && accumulate_from_ < nest_.loops.size()) {
+      (last.reduces ? place.reducing_lanes : place.lanes) =
+          allocation.buffer.shape.back().integer();
     }
     const auto in_phase = [&](Phase phase) {
       place.phase = phase;

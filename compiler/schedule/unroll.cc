@@ -34,8 +34,10 @@ class Unroller {
           std::move(branch->condition.integer() != 0 ? branch->then : branch->otherwise));
     }
     if (auto* loop = std::get_if<For>(&statement)) {
-      const std::int64_t most = range_of(loop->extent, ranges_).high;
-
+      std::int64_t most = range_of(loop->extent, ranges_).high;
+      if (most == 1 && loop->kind == LoopKind::vectorized) {  // One lane may still be a vector.
+        most = loop->fewest_lanes;
+      }
       if (loop->kind == LoopKind::unrolled || (most <= 1 && !is_on_gpu(loop->kind))) {
         return repeat(*loop, most);
       }

@@ -105,9 +105,9 @@ class Widener {
   Expr widen_read(const Expr& access, const Mask& mask) const {
     const Expr index = widen(access[0], mask);
     const bool dense = index.op() == Op::ramp && index[1].constant() == 1;
-    const bool harmless =
-        in_scope(access.name(), Scope::registers) ||
-        (scopes_.contains(access.name()) && is_float(access.type()) && dense && mask.has_first);
+    const bool harmless = in_scope(access.name(), Scope::registers) ||
+                          (scopes_.contains(access.name()) && bytes_of(access.type()) <= 4 &&
+                           dense && mask.has_first);
     return mask.lanes && !harmless ? masked_read(access.name(), access.type(), index, *mask.lanes)
                                    : access.with({index});
   }
@@ -133,7 +133,8 @@ Block widen_loop(For loop, std::int64_t most, const Scopes& scopes) {
     throw ScheduleError("{} has up to {} steps, and a vector holds at most {}; split it first",
                         loop.variable, most, kMaxLanes);
   }
-  const auto lanes = static_cast<int>(std::bit_ceil<std::uint64_t>(most));
+  const auto lanes =
+      static_cast<int>(std::bit_ceil<std::uint64_t>(std::max(most, loop.fewest_lanes)));
   Mask mask;
   if (loop.extent.constant() != lanes) {
     mask.lanes = less(ramp(0, 1, lanes), broadcast(loop.extent, lanes));

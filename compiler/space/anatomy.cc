@@ -207,6 +207,12 @@ void study_operands(const Task& task, const Target& target, Unit& unit) {
                            contains(unit.panel->access.operands(), variable(run.name));
     unit.dots = dots_for(task, worker, run, streamed[0], unit.panel->access, target);
   }
+  for (const Stage& feeder : unit.feeders) {
+    unit.has_scattered_feed |=
+        !feeder.axes.empty() && std::ranges::any_of(reads_in(feeder.body), [&](const Expr& access) {
+          return !stride_of(task, access, feeder.axes.back(), ranges_of(task.sizes, feeder));
+        });
+  }
   unit.slide = unit.dots ? 0 : unit.slide;
   unit.unpadded = unit.dots ? std::nullopt : unpadded_share(task, unit);
 }

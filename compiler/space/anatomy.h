@@ -71,6 +71,7 @@ struct Unit {
   bool slides_within_members = false;
 
   bool has_strided_columns = false;  ///< In the first operand besides the panel.
+  bool has_scattered_feed = false;   ///< A feeder divides its last axis up, as a shuffle does.
 
   std::optional<Dots> dots = {};  ///< For a constant panel, along the innermost depth axis.
 

@@ -107,6 +107,23 @@ class CostModel {
     return unit_.broadcasts ? 1 : vectors;
   }
 
+  /// What feeders cost in each step if they are inlined, counted in loads.
+  double feeding(double rows, double vectors) const {
+    const bool takes_vectors = !unit_.broadcasts || geometry_.spans_groups;
+    double loads = 0;
+    if (!skips_) {  // The tests for padding. A vector's is a mask, where the processor has those.
+      const bool masks = !unit_.broadcasts && target_.instructions.level >= 3;
+      loads +=
+          masks ? 2 + (geometry_.flat ? 2 * rows : 0) : 4 * rows * (takes_vectors ? vectors : 1);
+    }
+    // At an open size, no lane of a strided vector is known to miss the padding.
+    if (unit_.has_scattered_feed ||
+        (unit_.has_strided_columns && unit_.columns->most > unit_.columns->extent)) {
+      loads += rows * vectors * real(geometry_.lanes * geometry_.terms);
+    }
+    return loads + (computes_feed_ ? 4 * rows * row_loads(vectors) : 0);
+  }
+
   /// One step of the depth for a tile of this shape.
   double step(double rows, double vectors) const {
     const double edge = shares() ? 1 - unshared() : 0;
@@ -121,19 +138,7 @@ class CostModel {
           real(unit_.panel->bytes) / real(unit_.batches) <= real(target_.instructions.l2_bytes) / 4;
       loads += vectors * (unit_.panel->contiguous ? (is_near ? 0 : 1) : 2 * real(geometry_.lanes));
     }
-    if (tiling_.feeders == Placement::inlined && !skips_) {
-      // The tests for padding. A vector's is a mask, where the processor has those.
-      const bool masks = !unit_.broadcasts && target_.instructions.level >= 3;
-      loads += masks ? 2 + (geometry_.flat ? 2 * rows : 0)
-                     : 4 * rows * (unit_.broadcasts && !geometry_.spans_groups ? 1 : vectors);
-    }
-    if (tiling_.feeders == Placement::inlined && unit_.has_strided_columns &&
-        unit_.columns->most > unit_.columns->extent) {  // No lane is known to miss the padding.
-      loads += rows * vectors * real(geometry_.lanes);
-    }
-    if (tiling_.feeders == Placement::inlined && computes_feed_) {
-      loads += 4 * rows * row_loads(vectors);
-    }
+    loads += tiling_.feeders == Placement::inlined ? feeding(rows, vectors) : 0;
     constexpr double kAddressRegisters = 9;
     if (skips_ || wraps_) {
       loads += std::max(rows - kAddressRegisters, 0.0);
@@ -143,9 +148,7 @@ class CostModel {
                                    unit_.reduction ? 1.2 * kLatency : 0});
     // Near any bound, every other instruction costs a little, and a load more.
     // LLVM does not manage without a spill where thirty-two registers are all but taken.
-    const bool has_short_vector =
-        std::min(geometry_.width, unit_.columns->extent) % geometry_.lanes != 0;
-    const double crowding = rows * vectors + vectors >= 30 ? (has_short_vector ? 4 : 0.3) : 0;
+    const double crowding = rows * vectors + vectors >= 30 ? 0.3 : 0;
     return bound * (1 + overflow(rows)) + far_windows(rows, vectors) + instructions / 50 +
            loads / 12 + crowding;
   }

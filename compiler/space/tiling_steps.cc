@@ -13,6 +13,7 @@ namespace {
 constexpr std::int64_t kLongLoop = 8;
 
 constexpr std::int64_t kLongestBlock = 1 << 16;
+constexpr std::int64_t kMostShuffled = 32;  ///< Vectors in a line.
 
 /// A stage's loops, sorted into the roles of a batch of matrices. `rows` may be empty.
 struct Matrix {
@@ -268,8 +269,13 @@ class Tiler : StepWriter {
       bind({loop_name(feeder.name, shared->name)}, LoopKind::parallel);
     }
     const std::string last = loop_name(feeder.name, feeder.axes.back().name);
-    bind(split(last, tiling_.along_depth ? geometry_.terms : geometry_.lanes, Tail::peel).inner,
-         LoopKind::vectorized);
+    const std::int64_t lanes = tiling_.along_depth ? geometry_.terms : geometry_.lanes;
+    const std::int64_t length = feeder.axes.back().extent.constant().value_or(kLongestBlock);
+    // Unrolled, each vector of a shuffle knows which lanes of which loads it takes.
+    const bool unrolls = unit_.has_scattered_feed && length <= kMostShuffled * lanes;
+    const Halves vectors = split(last, lanes, unrolls ? Tail::mask : Tail::peel);
+    bind(unrolls ? vectors.outer : Loops(), LoopKind::unrolled);
+    bind(vectors.inner, LoopKind::vectorized);
   }
 
   const Unit& unit_;

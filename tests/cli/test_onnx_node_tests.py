@@ -12,7 +12,7 @@ from onnx import TensorProto
 from bench.harness import TUNEFARM, tunefarm
 from bench.library import Library
 from tests.conftest import NO_GPU, on_each_target
-from tests.node_tests import CASES, arrays, freeze_deciding_inputs
+from tests.node_tests import CASES, NIBBLES, expected_outputs, freeze_deciding_inputs
 
 TYPES = {
     getattr(TensorProto, name)
@@ -31,6 +31,7 @@ REASONS = [
 def verdict(case, model, workspace):
     """'passed', or else the refusal or what is wrong."""
     inputs = freeze_deciding_inputs(case, model)
+    outputs = expected_outputs(case, model)
     path = workspace.save(model, f"{case.name}.onnx")
     library = path.with_suffix(".so")
     command = [
@@ -48,9 +49,7 @@ def verdict(case, model, workspace):
     if done.returncode != 0:
         return f"status {done.returncode}: {done.stderr}"
     try:
-        for actual, expected in zip(
-            Library(library).run(inputs), arrays(case, "output"), strict=True
-        ):
+        for actual, expected in zip(Library(library).run(inputs), outputs, strict=True):
             # The suite's own 1e-3, since some of its results are written to four digits.
             relative, absolute = {"f2": (2e-3, 1e-4), "f4": (1e-3, 1e-6)}.get(
                 expected.dtype.str[1:], (0, 0)
@@ -68,8 +67,9 @@ def test_nine_in_ten_pass_and_the_rest_are_refused_with_a_reason(workspace):
     for case in sorted(CASES.iterdir()):
         model = onnx.load(case / "model.onnx")
         ports = [*model.graph.input, *model.graph.output]
+        types = TYPES | NIBBLES if "quantizelinear" in case.name else TYPES
         if all(node.op_type in operators for node in model.graph.node) and all(
-            port.type.tensor_type.elem_type in TYPES for port in ports
+            port.type.tensor_type.elem_type in types for port in ports
         ):
             models[case] = model
     with ThreadPoolExecutor(len(os.sched_getaffinity(0)) + 1) as pool:

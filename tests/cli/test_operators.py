@@ -8,7 +8,7 @@ import pytest
 from onnx.reference import ReferenceEvaluator
 
 from bench import models
-from bench.harness import error_of
+from bench.harness import Peer, error_of
 from bench.library import Library
 from bench.models import Net
 from tests.conftest import on_each_target
@@ -226,3 +226,21 @@ def test_whole_network_untuned_and_tuned(workspace, name):
     tuned = workspace.json("compile", model, "-o", "tuned.so", "--strict")["tasks"]
     assert {task["source"] for task in tuned} == {"tuned"}
     assert workspace.error_against_peer(model, "tuned.so") < 1e-4
+
+
+@pytest.mark.parametrize(
+    ("size", "stride", "dilation", "filters"),
+    [(3, 2, 1, 1), (2, 3, 1, 9), (5, 4, 1, 3), (3, 2, 2, 2), (4, 3, 2, 2), (3, 6, 4, 1)],
+)
+@on_each_target
+def test_an_infinity_reaches_only_its_own_results_of_a_transposed_convolution(
+    workspace, size, stride, dilation, filters
+):
+    net = Net({"x": [1, 2, 4, 5]})
+    window = {"strides": [stride, 2], "dilations": [dilation, 1], "pads": [1, 0, 0, 1]}
+    weights = net.weight(2, filters, size, 3)
+    model = net.model(net.node("ConvTranspose", "x", weights, output_padding=[1, 0], **window))
+    peer = Peer(workspace.save(model))
+    peer.inputs[0][0, 0, 1, 1] = np.inf
+    actual = workspace.load(model).run(peer.inputs)
+    np.testing.assert_allclose(actual[0], peer.run()[0], atol=1e-5)

@@ -43,7 +43,7 @@ Sites verdict_on(
       audition.add_result(result);
     }
   }
-  return audition.overruled();
+  return audition.verdict().overruled;
 }
 
 TEST(Audition, OverrulesOnlyForAClearWinAndTakesTheBiggerOfTwoThatMeet) {

@@ -1,6 +1,7 @@
 // Convolutions, plain and transposed.
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "compiler/onnx/operators/coding.h"
@@ -99,50 +100,103 @@ Window transposed_window(const Node& node) {
   return window;
 }
 
-/// One convolution computes all the phases as channels. They all take as many taps and rounds as
-/// the longest, so some weights are zeros, and some results go unused.
-Operand phases_together(const Node& node, const Window& wanted, const Shape& shape) {
+/// Along one axis, the taps that lie `period` apart give the same results, and so are one phase.
+/// It goes by its first tap.
+struct Phases {
+  explicit Phases(const Slide& slide)
+      : common(std::gcd(slide.stride, slide.dilation)), period(slide.stride / common) {
+    while ((inverse * (slide.dilation / common) - 1) % period != 0) {
+      ++inverse;
+    }
+  }
+
+  std::int64_t common;  ///< No tap reaches a result whose place is no multiple of it.
+  std::int64_t period;
+  std::int64_t inverse = 1;  ///< From such a place to its phase.
+};
+
+/// Neighbouring phases that have as many taps.
+struct Peers {
+  std::int64_t first;
+  std::int64_t count;
+  std::int64_t taps;
+};
+
+/// One convolution computes these phases of each axis, as channels.
+Operand convolve_peers(const Node& node, const Window& wanted, const std::vector<Peers>& peers) {
   const Operand& w = node.input(1);
   const std::int64_t groups = node.integer("group", 1);
   const Expr depth = node.simplified(w.shape[0] / groups);
-  const Expr& width = w.shape[1];
   Window window;
-  Shape strides;
+  Shape places{groups};
   Shape filters{0, depth};
   for (const Slide& slide : wanted) {
-    const std::int64_t taps = ceil_div(slide.reach(), slide.stride);
+    const auto [first, count, taps] = peers[window.size()];
+    const std::int64_t gap = slide.dilation / Phases(slide).common;
     const Expr rounds = node.simplified((slide.before + slide.output - 1) / slide.stride + 1);
-    window.push_back({slide.input, taps, 1, 1, taps - 1, 0, rounds, true});
-    strides.emplace_back(slide.stride);
+    window.push_back({slide.input, taps, 1, gap, (taps - 1) * gap, 0, rounds, true});
+    places.emplace_back(count);
     filters.emplace_back(taps);
   }
-  node.builder().check_limits(joined(strides, {shape[1]}));
-  const Expr phases = node.product(strides);
-  filters[0] = groups * phases * width;
+  places.push_back(w.shape[1]);
+  filters[0] = node.product(places);
   const Operand phased = node.define("phases", filters, [&](const Point& p) {
-    Point source{p[0] / (phases * width) * depth + p[1], p[0] % width};
-    std::vector<Expr> exists;
-    for (std::int64_t i = 0; i < std::ssize(wanted); ++i) {
-      const Expr phase =
-          p[0] / (width * node.product(part(strides, i + 1, std::ssize(strides)))) % strides[i];
-      const Expr offset = phase + (filters[i + 2] - 1 - p[i + 2]) * strides[i];
-      exists.insert(exists.end(),
-                    {less(offset, wanted[i].reach()), equal(offset % wanted[i].dilation, 0)});
-      source.push_back(offset / wanted[i].dilation);
-    }
-    return select(all_of(exists), w.at(source), literal(w.type, 0));
-  });
-  const Operand sums = convolve(node, node.input(0), phased, window, groups);
-  return node.define("shuffle", shape, [&](const Point& p) {
-    Point source = p;
-    Point phase;
+    const Point place = indices_at(p[0], places);
+    Point source{place[0] * depth + p[1], place.back()};
     for (std::size_t i = 0; i < wanted.size(); ++i) {
-      phase.push_back((p[i + 2] + wanted[i].before) % strides[i]);
-      source[i + 2] = (p[i + 2] + wanted[i].before) / strides[i];
+      source.push_back(peers[i].first + place[i + 1] +
+                       (filters[i + 2] - 1 - p[i + 2]) * Phases(wanted[i]).period);
     }
-    source[1] = (p[1] / width * phases + row_major(phase, strides)) * width + p[1] % width;
-    return sums.at(source);
+    return w.at(source);
   });
+  return convolve(node, node.input(0), phased, window, groups);
+}
+
+/// The result at `point`, if it lies in those phases, and else `otherwise`.
+Expr from_peers(const Node& node, const Window& wanted, const std::vector<Peers>& peers,
+                const Point& point, const Expr& otherwise) {
+  const Expr& width = node.input(1).shape[1];
+  Point source = point;
+  Expr channel = point[1] / width;
+  std::vector<Expr> is_here;
+  for (std::size_t i = 0; i < wanted.size(); ++i) {
+    const Slide& slide = wanted[i];
+    const auto [common, period, inverse] = Phases(slide);
+    const Expr place = point[i + 2] + slide.before;
+    const Expr phase = place / common * inverse % period;
+    const Expr reached = slide.dilation == 1 ? place : place - phase * slide.dilation;
+    source[i + 2] = reached / slide.stride;
+    channel = channel * peers[i].count + phase - peers[i].first;
+    is_here.insert(is_here.end(),
+                   {equal(place % common, 0), less_equal(peers[i].first, phase),
+                    less(phase, peers[i].first + peers[i].count), less_equal(0, reached)});
+  }
+  source[1] = channel * width + point[1] % width;
+  return select(all_of(is_here), convolve_peers(node, wanted, peers).at(source), otherwise);
+}
+
+/// Along each axis, the first phases may have one tap more than the rest. They are computed apart,
+/// since a zero in the place of the missing weight would make NaN of an infinity.
+Operand phases_together(const Node& node, const Window& wanted, const Shape& shape) {
+  std::vector<std::vector<Peers>> choices(1);
+  for (const Slide& slide : wanted) {
+    const std::int64_t period = Phases(slide).period;
+    const std::int64_t longer = slide.taps % period;
+    for (const std::vector<Peers>& known : std::exchange(choices, {})) {
+      for (const Peers& next : {Peers{0, longer, slide.taps / period + 1},
+                                Peers{longer, period - longer, slide.taps / period}}) {
+        if (next.count > 0 && next.taps > 0) {
+          choices.emplace_back(known).push_back(next);
+        }
+      }
+    }
+  }
+  const std::vector<Axis> axes = axes_for(shape);
+  Expr value = literal(node.input(0).type, 0);
+  for (const std::vector<Peers>& peers : choices) {
+    value = from_peers(node, wanted, peers, variables_of(axes), value);
+  }
+  return node.define({"shuffle", axes, value});
 }
 
 /// The convolution that gives the results at `phase` and at each stride from there.
@@ -196,7 +250,7 @@ Operand phases_apart(const Node& node, const Window& wanted, const Shape& shape)
   return node.define({"shuffle", axes_for(shape), piecewise(number, ends, values)});
 }
 
-/// Whether a few phases, each with filters enough for a vector, would waste much work together.
+/// Whether a few phases, each with filters enough for a vector, would gain nothing together.
 bool suits_phases_apart(const Node& node, const Window& wanted) {
   constexpr double kMostPhases = 9;
   constexpr double kMostWaste = 1.1;
@@ -204,6 +258,7 @@ bool suits_phases_apart(const Node& node, const Window& wanted) {
   const auto ratio = [](auto a, auto b) { return static_cast<double>(a) / static_cast<double>(b); };
   double phases = 1;
   double waste = 1;
+  bool is_uneven = false;
   for (const Slide& slide : wanted) {
     const auto [least, most] = node.range(slide.output);
     if (slide.dilation > 1 || slide.taps < slide.stride || least < slide.stride ||
@@ -211,10 +266,10 @@ bool suits_phases_apart(const Node& node, const Window& wanted) {
       return false;
     }
     phases *= static_cast<double>(slide.stride);
-    waste *= ratio(round_up(slide.taps, slide.stride), slide.taps) *
-             ratio(round_up(slide.before.integer() + most, slide.stride), most);
+    is_uneven |= slide.taps % slide.stride != 0;
+    waste *= ratio(round_up(slide.before.integer() + most, slide.stride), most);
   }
-  return phases <= kMostPhases && waste > kMostWaste &&
+  return phases <= kMostPhases && (is_uneven || waste > kMostWaste) &&
          node.input(1).shape[1].constant() >= kFewestFilters;
 }
 

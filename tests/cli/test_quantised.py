@@ -1,0 +1,303 @@
+"""Quantised models match ONNX Runtime, which here runs each node just as it is written."""
+
+import itertools
+import os
+import random
+import re
+
+import ml_dtypes
+import numpy as np
+import onnx
+import pytest
+from onnx import TensorProto
+from onnx.reference import ReferenceEvaluator
+from onnxruntime.quantization import QuantFormat, QuantType
+
+from bench import models, quantisers
+from bench.architectures.blocks import Blocks
+from bench.harness import Peer, error_of
+from bench.library import Library
+from bench.models import Net
+from tests.conftest import on_each_target
+
+MS = "com.microsoft."
+FIRST = int(os.environ.get("TUNEFARM_TEST_SEED", "0"))
+SEEDS = range(FIRST, FIRST + int(os.environ.get("TUNEFARM_TEST_CASES", "120")) // 6)
+
+
+def codes(net, dtype, *shape):
+    limits = ml_dtypes.iinfo(dtype)
+    return net.constant(net.random.integers(limits.min, limits.max + 1, shape), dtype)
+
+
+def scales(net, size, *shape):
+    return net.constant(size * net.random.uniform(0.5, 1.5, shape))
+
+
+def both(workspace, model, *flags):
+    """Our outputs, ONNX Runtime's, and the texts of our tasks."""
+    path = workspace.save(model) if isinstance(model, onnx.ModelProto) else model
+    tasks = workspace.json("compile", path, "-o", "model.so", "--emit=tasks", *flags)["tasks"]
+    assert not any("failed its check" in task["note"] for task in tasks)
+    peer = Peer(path, optimized=False)
+    texts = [file.read_text() for file in (workspace.folder / "tasks").glob("*.task")]
+    return Library(workspace.folder / "model.so").run(peer.inputs), peer.run(), texts
+
+
+def check_codes(workspace, model):
+    """A few may fall the other way at a tie, and no output may be all saturated."""
+    actual, expected, texts = both(workspace, model)
+    for ours, theirs in zip(actual, expected, strict=True):
+        assert ours.dtype == theirs.dtype
+        assert len(np.unique(theirs)) > 8
+        gaps = np.abs(ours.astype(int) - theirs)
+        assert gaps.max() <= 1
+        assert gaps.mean() < 0.02
+    return texts
+
+
+def quantised_input(net, name, dtype, *shape):
+    """Its codes, its scale and its zero point."""
+    scaling = (net.constant(0.03), net.constant(119 if dtype == np.uint8 else -9, dtype))
+    return net.node("QuantizeLinear", net.input(name, shape), *scaling), *scaling
+
+
+@pytest.mark.parametrize("target", ["native", "x86-64-v3", "x86-64-v2"])
+@pytest.mark.parametrize(("data", "weights"), itertools.product([np.uint8, np.int8], repeat=2))
+def test_sums_of_bytes_are_exact_at_the_ends_of_their_ranges(workspace, data, weights, target):
+    net = Net({})
+    ends = [np.iinfo(data).min, np.iinfo(data).max]
+    shapes = {"matrix": [5, 70], "image": [1, 3, 9, 10], "deep": [1, 8, 6, 6]}
+    x = {net.input(name, shape, data): shape for name, shape in shapes.items()}
+    zero, own_zeros = net.constant(7, data), codes(net, weights, 19)
+    filters = [
+        codes(net, weights, *shape) for shape in ([19, 3, 3, 3], [8, 1, 3, 3], [19, 8, 1, 1])
+    ]
+    matrix = net.constant(
+        net.random.choice(np.array([-128, 127, 255]).astype(weights), [70, 19]), weights
+    )
+    one = net.constant(5, weights)
+    model = net.model(
+        net.node("MatMulInteger", "matrix", matrix),
+        net.node("MatMulInteger", "matrix", matrix, zero, own_zeros),
+        net.node("ConvInteger", "image", filters[0], zero, pads=[1] * 4, strides=[2, 1]),
+        net.node("ConvInteger", "deep", filters[1], zero, one, pads=[1] * 4, group=8),
+        net.node("ConvInteger", "deep", filters[2], zero, one),
+    )
+    inputs = [net.random.choice(ends, shape).astype(data) for shape in x.values()]
+    expected = ReferenceEvaluator(model).run(None, dict(zip(x, inputs, strict=True)))
+    actual = workspace.load(model, "--target", target).run(inputs)
+    for ours, theirs in zip(actual, expected, strict=True):
+        np.testing.assert_array_equal(ours, theirs)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8])
+@on_each_target
+def test_operators_on_codes(workspace, dtype):
+    net = Net({})
+    image = quantised_input(net, "image", dtype, 2, 12, 7, 8)
+    other = quantised_input(net, "other", dtype, 2, 12, 7, 8)
+    rows = quantised_input(net, "rows", dtype, 9, 40)
+    middle = 128 if dtype == np.uint8 else 0
+    out = (net.constant(0.047), net.constant(middle + 3, dtype))
+    share = (net.constant(1 / 256), net.constant(middle - 128, dtype))
+
+    def weights(*shape):
+        return codes(net, np.int8, *shape), scales(net, 0.002, 20), net.constant([0] * 20, np.int8)
+
+    bias = net.constant(net.random.integers(-9000, 9000, 20), np.int32)
+    kept = net.constant(net.random.random([12, 7, 8]) < 0.5, bool)
+    outputs = [
+        net.node("QLinearConv", *image, *weights(20, 12, 3, 3), *out, bias, pads=[1] * 4),
+        net.node("QLinearMatMul", *rows, *weights(40, 20), *out),
+        net.node(MS + "QGemm", *rows, *weights(20, 40), bias, *out, transB=1, alpha=0.5),
+        net.node(MS + "QLinearAdd", *image, *other, *out),
+        net.node(MS + "QLinearMul", *image, *other, *out),
+        net.node(MS + "QLinearSigmoid", *image, *share),
+        net.node(MS + "QLinearLeakyRelu", *image, *out, alpha=0.2),
+        net.node(MS + "QLinearAveragePool", *image, *out, kernel_shape=[3, 3], strides=[2, 2]),
+        net.node(MS + "QLinearGlobalAveragePool", *image, net.constant(0.0037), out[1]),
+        net.node(MS + "QLinearConcat", *out, *image, *other, axis=1),
+        net.node(MS + "QLinearWhere", kept, *image, *other, *out),
+        net.node(MS + "QLinearSoftmax", *rows, *share, axis=-1, opset=13),
+    ]
+    check_codes(workspace, net.model(*outputs))
+
+
+@on_each_target
+def test_products_that_give_floats(workspace):
+    net = Net({"x": [2, 9, 40]})
+    a, scale, zero = net.node_of(3, "DynamicQuantizeLinear", "x")
+    b, steps, bias = codes(net, np.int8, 40, 48), scales(net, 0.002, 48), net.weight(48)
+    outputs = [
+        net.node(MS + "DynamicQuantizeMatMul", "x", b, steps, "", bias),
+        net.node(MS + "MatMulIntegerToFloat", a, b, scale, steps, zero, codes(net, np.int8, 48)),
+        net.node(MS + "QAttention", a, b, bias, scale, steps, "", zero, num_heads=2),
+    ]
+    actual, expected, _ = both(workspace, net.model(*outputs))
+    assert error_of(actual, expected) < 1e-5
+
+
+def test_a_tensor_of_zeros_gets_a_scale_of_one(workspace):
+    net = Net({"x": [3, 4]})
+    library = workspace.load(net.model(*net.node_of(3, "DynamicQuantizeLinear", "x")))
+    y, scale, zero = library.run([np.zeros([3, 4], np.float32)])
+    assert (y.tolist(), scale, zero) == ([[0] * 4] * 3, 1, 0)
+
+
+@pytest.mark.parametrize(
+    ("rows", "bits", "zeros"), [(1, 4, None), (37, 4, "packed"), (37, 4, "float"), (5, 8, "packed")]
+)
+@on_each_target
+def test_weights_of_a_few_bits_stay_packed(workspace, rows, bits, zeros):
+    net = Net({"x": [rows, 200]})
+    zero = {
+        None: "",
+        "packed": codes(net, np.uint8, 70, -(-7 * bits // 8)),
+        "float": scales(net, 8, 70, 7),
+    }[zeros]
+    inputs = ("x", codes(net, np.uint8, 70, 7, 4 * bits), scales(net, 0.01, 70 * 7), zero)
+    y = net.node(
+        MS + "MatMulNBits", *inputs, "", net.weight(70), K=200, N=70, bits=bits, block_size=32
+    )
+    actual, expected, texts = both(workspace, net.model(y))
+    assert error_of(actual, expected) < 1e-5
+    assert any("sum(" in text and f"uint8[70, {28 * bits}]" in text for text in texts)
+
+
+@pytest.mark.parametrize("dtype", [ml_dtypes.int4, ml_dtypes.uint4, np.uint8])
+@on_each_target
+def test_blocks_of_codes_in_a_table_and_in_a_product(workspace, dtype):
+    net = Net({"x": [6, 131]}, opset=21)
+    ids = net.node("ArgMax", "x", axis=1)
+    width, zeros = (48, 2) if dtype == np.uint8 else (96, 3)
+    table = (
+        codes(net, dtype, 131, width),
+        ids,
+        scales(net, 0.1, 131, 3),
+        codes(net, dtype, 131, zeros),
+    )
+    blocks = (codes(net, dtype, 131, 75), scales(net, 0.1, 9, 75), codes(net, dtype, 9, 75))
+    model = net.model(
+        net.node(MS + "GatherBlockQuantized", *table, block_size=32),
+        net.node("MatMul", "x", net.node("DequantizeLinear", *blocks, axis=0, block_size=16)),
+    )
+    model.ir_version = 10
+    actual, expected, texts = both(workspace, model)
+    assert error_of(actual, expected) < 1e-5
+    assert not any(re.search(r"constant.*float32\[131, (75|96)\]", text) for text in texts)
+
+
+@pytest.mark.parametrize("half", [TensorProto.FLOAT16, TensorProto.BFLOAT16])
+@on_each_target
+def test_weights_of_sixteen_bits_stay_so(workspace, half):
+    dtype = onnx.helper.tensor_dtype_to_np_dtype(half)
+    net = Net({"x": [33, 150]})
+    weights = net.random.standard_normal([150, 90]).astype(dtype)
+    y = net.node("MatMul", net.node("Cast", "x", to=half), net.constant(weights, dtype))
+    model = net.model(net.node("Cast", y, to=TensorProto.FLOAT))
+    x = net.random.standard_normal([33, 150], np.float32)
+    actual = workspace.load(model, "--emit=tasks").run([x])
+    assert error_of(actual, [x.astype(dtype).astype(float) @ weights.astype(float)]) < 1e-5
+    texts = [file.read_text() for file in (workspace.folder / "tasks").glob("*.task")]
+    assert any("sum(" in text and "float16[150, 90]" in text for text in texts)
+
+
+def check_model(workspace, model, quantiser, **options):
+    """One code that falls the other way moves many after it, but far less than quantising does."""
+    path = workspace.save(model)
+    exact = Peer(path)
+    actual, expected, texts = both(workspace, quantiser(path, exact.feeds, **options))
+    loss = np.linalg.norm(expected[0] - exact.run()[0])
+    assert np.linalg.norm(actual[0] - exact.run()[0]) <= 1.3 * loss + 1e-6
+    return np.linalg.norm(actual[0] - expected[0]) / (loss + 1e-6), texts
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_random_stack_of_quantised_convolutions(workspace, seed):
+    dice = random.Random(seed)
+    net = Blocks(dice.choice([1, 2]), dice.choice([1, 3, 8, 20]), *dice.choice([[30], [9, 11]]))
+    x = "input"
+    for _ in range(dice.randint(1, 3)):
+        width, size = net.widths[x], dice.choice([1, 3, 5])
+        x = dice.choice(
+            [
+                lambda x=x, size=size: net.conv(
+                    x, dice.choice([5, 16, 40]), size, dice.randint(1, 2)
+                ),
+                lambda x=x, size=size, width=width: net.conv(x, width, size, group=width),
+                lambda x=x: net.join([x, net.conv(x, 12, 3, dilation=2)]),
+                lambda x=x: net.conv(net.pool(x, 3, 2, 1), 24),
+                lambda x=x: net.deconv(x, 16, 3, 2, "Relu"),
+            ]
+        )()
+    data = dice.choice([QuantType.QUInt8, QuantType.QInt8])
+    options = {
+        "activation_type": data,
+        "weight_type": dice.choice([data, QuantType.QInt8]),
+        "per_channel": dice.random() < 0.5,
+        "quant_format": dice.choice(list(QuantFormat)),
+    }
+    drift, _ = check_model(workspace, net.model(x), quantisers.static, **options)
+    assert drift < 0.5
+
+
+@pytest.mark.parametrize(
+    ("model", "quantiser"),
+    [
+        (lambda: models.mobilenet_v2(32), quantisers.static),
+        (lambda: models.vit_tiny(48, 1, 64), quantisers.static),
+        (lambda: models.vit_tiny(48, 1, 64), quantisers.dynamic),
+    ],
+)
+def test_every_product_with_weights_is_a_sum_of_bytes(workspace, model, quantiser):
+    _, texts = check_model(workspace, model(), quantiser)
+    sums = [line for text in texts for line in text.splitlines() if "= sum(" in line]
+    weighted = [line for line in sums if re.search(r"\bw\d*\[", line)]
+    assert len(weighted) >= 5
+    assert all(line.count("int32(") == 2 for line in weighted)
+
+
+def test_a_quantised_model_tunes_with_no_wrong_candidate(workspace):
+    path = workspace.save(models.resnet([1], True, 32))
+    path = quantisers.static(path, Peer(path).feeds)
+    job = workspace.json("tune", path, "--trials=60", "-o", "model.so")
+    assert (job["failures"], job["trials"] >= 40) == (0, True)
+    assert workspace.error_against_peer(path, "model.so") < 0.03
+
+
+@pytest.mark.parametrize(
+    ("scale", "zero", "attributes", "message"),
+    [
+        (0.0, np.uint8(0), {}, "its scale 'weight_0' holds 0, which nothing can be divided by"),
+        (np.nan, np.uint8(0), {}, "its scale 'weight_0' holds nan, but must be finite"),
+        ([1, 2, 3], np.uint8(0), {}, "must be one number, or [8] for each step along axis 1"),
+        (1.0, np.zeros(3, np.int8), {}, "its zero point 'weight_1' is int8[3], but must be one"),
+        (1.0, np.int32(0), {}, "its codes would be int32"),
+        (np.ones([4, 3]), np.uint8(0), {"block_size": 4}, "or [4, 2] for each block of 4"),
+        (1.0, np.uint8(0), {"block_size": -2}, "block_size is -2"),
+    ],
+)
+def test_a_malformed_scaling_names_its_node(workspace, scale, zero, attributes, message):
+    net = Net({"x": [4, 8]}, opset=21)
+    scaling = (net.constant(scale), net.constant(zero, zero.dtype))
+    refusal = workspace.refusal(net.model(net.node("QuantizeLinear", "x", *scaling, **attributes)))
+    assert "QuantizeLinear 'QuantizeLinear_0': " in refusal
+    assert message in refusal
+
+
+@pytest.mark.parametrize(
+    ("attributes", "message"),
+    [
+        ({"block_size": 24}, "block_size is 24, but must be a power of two"),
+        ({"bits": 3}, "bits is 3, but must be 2, 4 or 8"),
+        ({"K": 96}, "'weight_0' is uint8[8, 2, 16], but its other inputs and attributes call for"),
+    ],
+)
+def test_malformed_blocks_name_their_node(workspace, attributes, message):
+    net = Net({"x": [4, 64]})
+    inputs = ("x", codes(net, np.uint8, 8, 2, 16), scales(net, 1, 16))
+    y = net.node(MS + "MatMulNBits", *inputs, **{"K": 64, "N": 8, "block_size": 32} | attributes)
+    refusal = workspace.refusal(net.model(y))
+    assert "MatMulNBits 'MatMulNBits_0': " in refusal
+    assert message in refusal

@@ -42,8 +42,8 @@ class Net:
         domain, _, op = op.rpartition(".")
         name = f"{op}_{len(self.nodes)}"
         names = [f"{name}_out{number or ''}" for number in range(outputs)]
-        made = helper.make_node(op, inputs, names, name, domain=domain or None, **attributes)
-        self.nodes.append(made)
+        attributes.setdefault("domain", domain or None)
+        self.nodes.append(helper.make_node(op, inputs, names, name, **attributes))
         return names
 
     def constant(self, values: ArrayLike, dtype: type = np.float32) -> str:
@@ -97,7 +97,8 @@ class Net:
         infos = [onnx.ValueInfoProto(name=name) for name in outputs]
         graph = helper.make_graph(self.nodes, "net", self.inputs, infos, self.weights)
         opsets = [helper.make_opsetid("", self.opset)]
-        opsets += [helper.make_opsetid(name, 1) for name in {n.domain for n in self.nodes} - {""}]
+        if any(node.domain == "com.microsoft" for node in self.nodes):
+            opsets.append(helper.make_opsetid("com.microsoft", 1))
         return helper.make_model(graph, opset_imports=opsets, ir_version=8)
 
 

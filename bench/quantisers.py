@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any
 
 import onnx
+import onnxruntime
+from onnxruntime import GraphOptimizationLevel as Level
 from onnxruntime import quantization
 
 from bench.library import Array
@@ -23,10 +25,14 @@ class Calibration(quantization.CalibrationDataReader):  # type: ignore[misc]
         return next(self.batches, None)
 
 
-def folded(model: Path) -> Path:
+def folded(model: Path, level: object = Level.ORT_ENABLE_BASIC) -> Path:
     """With batch norms in their convolutions, and shapes inferred, as the quantisers ask."""
     result = model.with_suffix(".folded.onnx")
-    quantization.quant_pre_process(model, result, skip_symbolic_shape=True)
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = level
+    options.optimized_model_filepath = str(result)
+    onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+    onnx.shape_inference.infer_shapes_path(result)
     return result
 
 
@@ -58,7 +64,8 @@ def half(model: Path, _: Feeds) -> Path:
     from onnxruntime.transformers.float16 import convert_float_to_float16
 
     result = model.with_suffix(".half.onnx")
-    onnx.save(convert_float_to_float16(onnx.load(folded(model)), keep_io_types=True), result)
+    fused = onnx.load(folded(model, Level.ORT_ENABLE_EXTENDED))
+    onnx.save(convert_float_to_float16(fused, keep_io_types=True), result)
     return result
 
 

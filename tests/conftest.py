@@ -77,7 +77,8 @@ class Workspace:
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "errors": "replace"}
         options = {"cwd": self.folder, "env": self.environment, **pipes, **options}
         if self.target and arguments[0] == "compile":
-            arguments = (*arguments, *self.target, "--emit", self.folder / "tasks")
+            own = [word for word in arguments if word != "--emit=tasks"]
+            arguments = (*own, *self.target, "--emit", self.folder / "tasks")
             options["env"] = options["env"] | NO_GPU
         command = [str(word) for word in (program, *arguments)]
         self.started.append(subprocess.Popen(command, start_new_session=True, **options))

@@ -7,6 +7,7 @@
 
 #include "compiler/codegen/real_functions.h"
 #include "compiler/ir/affine.h"
+#include "compiler/ir/codes.h"
 
 namespace tunefarm::codegen {
 namespace {
@@ -22,10 +23,16 @@ void collect_terms(const Expr& sum, bool negated, std::vector<Expr>& terms) {
   }
 }
 
-/// Of a vector of floats, whose address is safe to work out even where it is not read.
+/// Of a vector, whose address is safe to work out even where it is not read.
 bool is_dense_read(const Expr& expr) {
-  return expr.op() == Op::read && expr.type() == Type::float32 && expr[0].op() == Op::ramp &&
-         expr[0][1].constant() == 1 && !expr[0].reads_memory();
+  return expr.op() == Op::read && expr[0].op() == Op::ramp && expr[0][1].constant() == 1 &&
+         !expr[0].reads_memory();
+}
+
+/// Whether it is a number, or the first of a tensor, which is always there to be read.
+bool is_filler(const Expr& expr) {
+  const Expr& one = expr.op() == Op::broadcast ? expr[0] : expr;
+  return !one.reads_memory() || (one.op() == Op::read && one[0] == 0);
 }
 
 /// Whether it divides a number that is not negative, such as a byte, by one that is positive.
@@ -39,6 +46,20 @@ bool divides_naturals(const Expr& expr, const Ranges& ranges) {
   return range_of(expr[1].op() == Op::broadcast ? expr[1][0] : expr[1], ranges).low > 0 &&
          (is_widened_byte || range_of(dividend, ranges).low >= 0 ||
           divides_naturals(dividend, ranges));
+}
+
+/// Whether it is an int32 within the range of a byte.
+bool is_code(const Expr& expr) {
+  const Expr& one = expr.op() == Op::broadcast ? expr[0] : expr;
+  return one.type() == Type::int32 &&
+         (one.op() == Op::cast ? is_byte(one[0].type())
+                               : one.constant() && std::abs(one.integer()) < 256);
+}
+
+/// Whether it is one that has just been rounded from a float.
+bool is_fresh_code(const Expr& expr) {
+  return expr.op() == Op::cast && is_code(expr) && expr[0].op() == Op::cast &&
+         expr[0][0].op() == Op::round;
 }
 
 /// How many lanes a store writes, if they are the first ones.
@@ -90,6 +111,10 @@ Value* Expressions::emit_conversion(const Expr& from, Type to) {
   if (from.type() == Type::float32 && !is_float(to) && to != Type::boolean && bytes_of(to) <= 2) {
     const bool rounds = from.op() == Op::round;
     return emit_small_integer(builder_, emit(rounds ? from[0] : from), to, rounds);
+  }
+  if (to == Type::float32 && from.op() == Op::sub && is_fresh_code(from[0]) && is_code(from[1])) {
+    Value* unrounded = emit(from[0][0][0][0]);
+    return emit_centered_code(builder_, unrounded, from[0][0].type(), emit(cast(to, from[1])));
   }
   Value* value = emit(from);
   llvm::Type* halves = value->getType()->getWithNewType(builder_.getHalfTy());
@@ -160,7 +185,9 @@ Value* Expressions::emit_select(const Expr& expr) {
     return padded;
   }
   // A padded vector needs none. That keeps a tile in one block, whose equal loads are shared.
-  if (dialect_.fast_masked_loads && is_dense_read(expr[1]) && !expr[2].reads_memory()) {
+  if (is_dense_read(expr[1]) && is_filler(expr[2]) &&
+      (expr.type() == Type::float32 ? dialect_.fast_masked_loads
+                                    : dialect_.masks_bytes && is_byte(expr.type()))) {
     const Expr& access = expr[1];
     Value* pointer = address(access.name(), access.type(), access[0]);
     Value* mask = builder_.CreateVectorSplat(expr.lanes(), condition);

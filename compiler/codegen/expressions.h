@@ -28,6 +28,7 @@ inline constexpr unsigned kSharedSpace = 3;
 struct Dialect {
   bool slow_masked_stores = false;
   bool fast_masked_loads = false;
+  bool masks_bytes = false;
   bool has_scalef = false;
   bool converts_float16 = false;
 

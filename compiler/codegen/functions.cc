@@ -131,6 +131,7 @@ void define_kernel(llvm::Module& module, const Kernel& kernel, const Instruction
   Builder builder(module.getContext());
   const Dialect dialect{.slow_masked_stores = instructions.level < 4,
                         .fast_masked_loads = instructions.level >= 3,
+                        .masks_bytes = instructions.level >= 4,
                         .has_scalef = instructions.level >= 4,
                         .converts_float16 = instructions.level >= 3};
   llvm::Constant* fields = llvm::ConstantStruct::getAnon({

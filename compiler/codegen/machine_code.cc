@@ -34,13 +34,21 @@ struct Machine {
 /// It takes two fifths of the time, to save a shift or two in each unrolled tile.
 constexpr std::string_view kStrengthReduction = "Loop Strength Reduction";
 
-/// A tile is written in an order that fits the registers. The scheduler would move some tiles'
-/// loads far up, and then spill them.
+/// It regroups sums of integers, and then spills their terms.
+constexpr std::string_view kCombiner = "Machine InstCombiner";
+
 constexpr Machine kX86{
     "x86_64-unknown-linux-gnu",
     "",
     "always-inline,function(sroa,early-cse,simplifycfg,loop-mssa(licm),early-cse)",
-    {kStrengthReduction, "Machine Instruction Scheduler"}};
+    {kStrengthReduction, kCombiner}};
+
+/// With thirty-two registers a tile fits as it is written. The scheduler would move some tiles'
+/// loads far up, and then spill them.
+constexpr Machine kAvx512{kX86.triple,
+                          kX86.features,
+                          kX86.passes,
+                          {kStrengthReduction, kCombiner, "Machine Instruction Scheduler"}};
 
 /// PTX 7.8 is the oldest that has all our architectures. Only loads and stores take vectors.
 /// Sinking would move each sum into the guard of its store, and keep a whole tile's operands alive.
@@ -99,7 +107,8 @@ class Unit {
   }
 
   Unit(const Kernel& kernel, const InstructionSet& instructions, const std::string& symbol)
-      : Unit(kX86, fmt::format("x86-64-v{}", instructions.level),
+      : Unit(instructions.level >= 4 ? kAvx512 : kX86,
+             fmt::format("x86-64-v{}", instructions.level),
              instructions.bf16 ? "+avx512vnni,+avx512bf16"
                                : (instructions.vnni ? "+avx512vnni" : "")) {
     codegen::define_kernel(module_, kernel, instructions, symbol);

@@ -20,6 +20,9 @@ namespace intrinsic = llvm::Intrinsic;
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 
+/// Adding it rounds a small float to the nearest whole one, which it leaves in the low bits.
+constexpr double kRounder = 0x1.8p23;
+
 /// A float or a double under construction, so that formulas read as formulas.
 struct Real {
   Builder* builder;
@@ -75,6 +78,17 @@ Real choose(Value* condition, double chosen, Real otherwise) {
 Real clamped(Real x, double low, double high) {
   const Real raised = choose(x < low, low, x);
   return choose(raised > high, high, raised);
+}
+
+/// Within the range of an integer `type`, and 0 if it is NaN.
+Real saturated(Real x, Type type) {
+  const auto low = static_cast<double>(lowest(type));
+  const auto high = static_cast<double>(highest(type));
+  if (low < 0) {
+    x = choose(x.is(x), x, x.constant(0));
+  }
+  x = choose(x > low, x, x.constant(low));
+  return choose(x < high, x, x.constant(high));
 }
 
 Real with_sign_of(Real magnitude, Real sign) {
@@ -244,18 +258,15 @@ Value* emit_function(Builder& builder, Op op, Value* argument, bool has_scalef) 
 }
 
 Value* emit_small_integer(Builder& builder, Value* argument, Type type, bool rounds) {
-  Real x{&builder, argument};
-  const auto low = static_cast<double>(lowest(type));
-  const auto high = static_cast<double>(highest(type));
-  if (low < 0) {
-    x = choose(x.is(x), x, x.constant(0));
-  }
-  x = choose(x > low, x, x.constant(low));
-  x = choose(x < high, x, x.constant(high));
-  // Beside so large a number, the hardware's own rounding leaves the whole one in the low bits.
+  const Real x = saturated({&builder, argument}, type);
   Value* whole =
-      rounds ? (x + 0x1.8p23).bits() : builder.CreateFPToSI(x.value, x.bits()->getType());
+      rounds ? (x + kRounder).bits() : builder.CreateFPToSI(x.value, x.bits()->getType());
   return builder.CreateTrunc(whole, value_type(builder, type, x.lanes()));
+}
+
+Value* emit_centered_code(Builder& builder, Value* argument, Type type, Value* zero) {
+  const Real x = saturated({&builder, argument}, type);
+  return ((x + kRounder) - (x.with(zero) + kRounder)).value;
 }
 
 Value* emit_reciprocal_product(Builder& builder, Value* dividend, Value* divisor) {

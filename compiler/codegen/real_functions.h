@@ -13,6 +13,9 @@ llvm::Value* emit_function(Builder& builder, Op op, llvm::Value* x, bool has_sca
 /// A cast to an integer `type` of one or two bytes, of `x` or else of `x` rounded to the nearest.
 llvm::Value* emit_small_integer(Builder& builder, llvm::Value* x, Type type, bool rounds);
 
+/// That cast of `x` rounded, less the float `zero`, with no integer on the way.
+llvm::Value* emit_centered_code(Builder& builder, llvm::Value* x, Type type, llvm::Value* zero);
+
 /// The quotient, by steps that leave no division in a loop with one divisor.
 llvm::Value* emit_reciprocal_product(Builder& builder, llvm::Value* dividend, llvm::Value* divisor);
 

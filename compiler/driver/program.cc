@@ -20,12 +20,9 @@ struct NamedCall {
 };
 
 runtime::Port port_of(const Port& port, const std::vector<Size>& sizes) {
-  // DLPack's codes for signed and unsigned integers, floats, bfloat16 and booleans.
+  // DLPack's codes for signed and unsigned integers, floats and booleans.
   const Type type = port.tensor.type;
-  int code = is_unsigned(type) ? 1 : 0;
-  if (is_float(type) || type == Type::boolean) {
-    code = type == Type::boolean ? 6 : (type == Type::bfloat16 ? 4 : 2);
-  }
+  const int code = type == Type::boolean ? 6 : (is_float(type) ? 2 : (is_unsigned(type) ? 1 : 0));
   runtime::Port result{port.name, static_cast<std::uint8_t>(code),
                        static_cast<std::uint8_t>(8 * bytes_of(type))};
   for (const Expr& extent : port.tensor.shape) {

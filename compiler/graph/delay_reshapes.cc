@@ -58,11 +58,12 @@ class Delayer {
     return is_private(source) && (source == owner.name || alone_reads(*stages_.at(source), owner));
   }
 
-  /// Whether it is one, or adds a bias to one.
-  bool ends_a_reduction(const Stage& stage) const {
+  /// Whether it is one, or follows one by a few steps, such as a bias and a requantisation.
+  bool ends_a_reduction(const Stage& stage, int steps = 4) const {
     return stage.reduces() || std::ranges::any_of(sources_of(stage), [&](const std::string& name) {
-             return stages_.contains(name) && stages_.at(name)->reduces() && is_private(name) &&
-                    reads_pointwise(stage, *stages_.at(name));
+             return steps > 0 && stages_.contains(name) && is_private(name) &&
+                    reads_pointwise(stage, *stages_.at(name)) &&
+                    ends_a_reduction(*stages_.at(name), steps - 1);
            });
   }
 

@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "compiler/graph/lanes.h"
+#include "compiler/ir/codes.h"
+#include "support/basics.h"
 
 namespace tunefarm {
 namespace {
@@ -70,6 +72,20 @@ bool absorbs(const FusedGroup& group, const Stage& stage, const FusedGroup& sour
   return most_points(stage.axes, sizes) == most_points(last.axes, sizes);
 }
 
+/// Whether `stage` had better decode what `source` ends by decoding, so that codes pass between.
+bool takes_decoder(const FusedGroup& group, const Stage& stage, const FusedGroup& source) {
+  const Stage& last = *source.stages.back();
+  const auto coding = coding_in(last.body);
+  return coding && !source.constant && source.stages.size() > 1 &&
+         source.stages.end()[-2]->name == coding->code.name() && reads_pointwise(stage, last) &&
+         std::ranges::all_of(source.stages,
+                             [&](const Stage* one) {
+                               return one == source.stages.end()[-2] ||
+                                      !contains(sources_of(last), one->name);
+                             }) &&
+         group.stages.size() + 1 < kMaxStages;
+}
+
 }  // namespace
 
 bool FusedGroup::only_moves() const {
@@ -103,6 +119,9 @@ std::vector<FusedGroup> fuse_stages(const Task& program, const Aliases& aliases)
       if (source != joinable.end() && absorbs(group, stage, groups[source->second], sizes)) {
         std::ranges::move(std::exchange(groups[source->second].stages, {}),
                           std::back_inserter(group.stages));
+      } else if (source != joinable.end() && takes_decoder(group, stage, groups[source->second])) {
+        group.stages.push_back(groups[source->second].stages.back());
+        groups[source->second].stages.pop_back();
       }
     }
     group.stages.push_back(&stage);

@@ -66,6 +66,19 @@ std::optional<Encoding> encoding_in(const Expr& expr) {
   return encoded(found) == expr ? std::optional(found) : std::nullopt;
 }
 
+std::int64_t terms_at_once(const Task& task) {
+  std::int64_t narrowest = 4;
+  for (const Stage& stage : task.stages) {
+    const Expr& body = stage.body;
+    if (stage.reduces() && body.op() == Op::mul && body[0].op() == Op::cast &&
+        body[1].op() == Op::cast) {
+      narrowest =
+          std::min(narrowest, std::max(bytes_of(body[0][0].type()), bytes_of(body[1][0].type())));
+    }
+  }
+  return 4 / narrowest;
+}
+
 std::optional<Expr> codes_of(const Stage& stage) {
   if (stage.reduces() || stage.body.type() != Type::float32) {
     return std::nullopt;

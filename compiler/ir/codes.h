@@ -34,6 +34,10 @@ constexpr bool is_byte(Type type) {
   return type == Type::int8 || type == Type::uint8;
 }
 
+/// How many multiply-adds of the task's products take the time of one of float32, on a processor
+/// with dot products for them.
+std::int64_t terms_at_once(const Task& task);
+
 /// If `stage` gives each of its float32 values from narrower ones, such as halves or quantised
 /// weights, its first read of those.
 std::optional<Expr> codes_of(const Stage& stage);

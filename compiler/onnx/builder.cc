@@ -25,6 +25,13 @@ bool is_plain(const Expr& value) {
          std::ranges::all_of(value.operands(), is_plain);
 }
 
+void refuse_bfloat16(Type type) {
+  if (type == Type::bfloat16) {
+    throw InputError(
+        "it is bfloat16, which no input or output may be\n  make it float32, with a Cast");
+  }
+}
+
 }  // namespace
 
 Expr ModuleBuilder::add_size(const std::string& name, Range range) {
@@ -85,6 +92,7 @@ void ModuleBuilder::find_only_value(Operand& operand) {
 }
 
 Operand ModuleBuilder::add_input(const std::string& name, Type type, const Shape& shape) {
+  refuse_bfloat16(type);
   Operand operand = add_tensor("input", type, shape);
   module_.inputs.push_back({name, {operand.tensor, type, shape}});
   if (!operand.is_empty()) {
@@ -159,6 +167,7 @@ bool ModuleBuilder::is_computed_in_runs(const Operand& operand) const {
 /// Each output gets a copying stage of its own. That keeps the model's layout whatever comes
 /// before, and it fuses away where it changes nothing.
 void ModuleBuilder::add_output(const std::string& name, const Operand& value) {
+  refuse_bfloat16(value.declared_type());
   if (value.is_nibble) {
     throw InputError(
         "it has 4 bits, and a library's outputs have at least 8\n  put a Cast before it");

@@ -37,8 +37,12 @@ std::optional<Dots> dots_for(const Task& task, const Stage& sum, const Axis& run
     if (is_dot_product(*intrinsic, target) && run.extent.integer() % terms == 0 &&
         intrinsic_named(task, intrinsic->name) == intrinsic &&
         std::ranges::any_of(match_bodies(*intrinsic, sum), takes_panel)) {
-      return Dots{intrinsic->name, terms, *find_tensor(task, operand.name()),
-                  intrinsic->inputs[0].type, intrinsic->inputs[1].type};
+      return Dots{intrinsic->name,
+                  terms,
+                  *find_tensor(task, operand.name()),
+                  intrinsic->inputs[0].type,
+                  intrinsic->inputs[1].type,
+                  intrinsic->forms.contains(Intrinsic::Form::update)};
     }
   }
   return std::nullopt;

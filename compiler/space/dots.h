@@ -17,6 +17,7 @@ struct Dots {
   Tensor operand;     ///< The factor that is no panel, as it is stored.
   Type operand_type;  ///< As the instruction takes it.
   Type panel_type;
+  bool accumulates;  ///< Otherwise its results need a register on their way to the sums.
 
   bool converts() const { return operand.type != operand_type; }
 };

@@ -7,6 +7,11 @@
 namespace tunefarm {
 namespace {
 
+/// A prefetch takes what lies next, so that must be what the block needs next.
+bool leads_with_chunks(const Tiling& tiling, const Geometry& geometry) {
+  return tiling.chunk > 0 && tiling.prefetches() && geometry.column_tiles_per_block > 1;
+}
+
 /// The column tiles, the steps of the sum, and the columns of a tile.
 std::vector<LayoutAxis> walked_axes(const Unit& unit, const Panel& panel, const Tiling& tiling,
                                     const Geometry& geometry) {
@@ -17,9 +22,8 @@ std::vector<LayoutAxis> walked_axes(const Unit& unit, const Panel& panel, const 
     const Expr step = variable(unit.reduction->reduction_axes[axis.position].name);
     const std::size_t index = std::ranges::find(indices, step) - indices.begin();
     if (index < indices.size() && tiling.chunk > 0 && &axis == &unit.depth.back()) {
-      // A prefetch takes what lies next, so that must be what the block needs next.
-      const bool is_outermost = tiling.prefetches() && geometry.column_tiles_per_block > 1;
-      walked.insert(walked.begin() + (is_outermost ? 0 : 1), {index, Part::block, tiling.chunk});
+      walked.insert(walked.begin() + (leads_with_chunks(tiling, geometry) ? 0 : 1),
+                    {index, Part::block, tiling.chunk});
       walked.push_back({index, Part::within, tiling.chunk});
     } else if (index < indices.size()) {
       walked.push_back({index});
@@ -59,7 +63,8 @@ void copy_in_squares(StepWriter& writer, const CacheRead& copy, std::int64_t lan
 
 /// Packs what a panel is decoded from, in the order that tiles take it.
 void pack_codes(StepWriter& writer, const Unit& unit, const std::string& reader,
-                std::int64_t width) {
+                const Tiling& tiling, const Geometry& geometry) {
+  const std::int64_t width = geometry.width;
   using Part = LayoutAxis::Part;
   const Stage& sum = *unit.reduction;
   writer.take(Inline{unit.panel->access.name()});
@@ -82,16 +87,22 @@ void pack_codes(StepWriter& writer, const Unit& unit, const std::string& reader,
       });
       return part.axis == column ? -1 : (step == unit.depth.end() ? -2 : step - unit.depth.begin());
     });
+    if (LayoutAxis& run = copy.layout.back(); run.axis != column &&
+                                              leads_with_chunks(tiling, geometry) &&
+                                              access == unit.panel->decoder->reads[0]) {
+      run = {run.axis, Part::within, tiling.chunk / unit.panel->decoder->codes_in_byte};
+      copy.layout.insert(copy.layout.begin(), {run.axis, Part::block, run.block});
+    }
     copy.layout.push_back({column, Part::within, width});
     writer.take(Pack{copy});
   }
 }
 
 void decode_in_blocks(StepWriter& writer, const Unit& unit, const CacheRead& copy,
-                      const Geometry& geometry) {
+                      const Tiling& tiling, const Geometry& geometry) {
   const std::size_t last = copy.layout.size() - 1;
   writer.take(copy);
-  pack_codes(writer, unit, copy.copy, geometry.width);
+  pack_codes(writer, unit, copy.copy, tiling, geometry);
   const Halves steps =
       writer.split(axis_of(copy, last - 1), unit.panel->decoder->codes_in_byte, Tail::peel);
   const Halves vectors = writer.split(axis_of(copy, last), geometry.lanes, Tail::mask);
@@ -129,8 +140,9 @@ void write_panel_copy(StepWriter& writer, const Unit& unit, const Tiling& tiling
   const std::string innermost = axis_of(copy, copy.layout.size() - 1);
 
   if (panel.decoder) {
-    return tiling.panel == Placement::block ? decode_in_blocks(writer, unit, copy, geometry)
-                                            : pack_codes(writer, unit, copy.reader, geometry.width);
+    return tiling.panel == Placement::block
+               ? decode_in_blocks(writer, unit, copy, tiling, geometry)
+               : pack_codes(writer, unit, copy.reader, tiling, geometry);
   }
   if (unit.dots && unit.dots->panel_type != panel.access.type()) {
     copy.type = unit.dots->panel_type;

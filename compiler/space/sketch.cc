@@ -1,5 +1,6 @@
 #include "compiler/space/sketch.h"
 
+#include <algorithm>
 #include <ranges>
 
 #include "compiler/ir/links.h"
@@ -34,10 +35,12 @@ Sketches link_sketches(const Task& task, const Target& target) {
   if (target.gpu) {
     return gpu_sketches(task, *target.gpu);
   }
-  if (std::optional<Sketches> rows = row_sketch(task, target)) {
+  Anatomy anatomy = dissect(task, target);
+  const auto has_dots = [](const Unit& unit) { return unit.dots.has_value(); };
+  if (std::optional<Sketches> rows = row_sketch(task, target);
+      rows && std::ranges::none_of(anatomy.units, has_dots)) {
     return std::move(*rows);
   }
-  Anatomy anatomy = dissect(task, target);
   Sketches sketches{std::move(anatomy.prelude), {}};
   for (const Unit& unit : anatomy.units) {
     sketches.parts.push_back(unit_sketch(anatomy.task, unit, target));

@@ -53,7 +53,8 @@ void add_tiles(const Unit& unit, const Target& target, bool along_depth, Choice<
     const bool is_filled = vectors <= ceil_div(unit.columns->most, lanes) &&
                            vectors == ceil_div(tile_width(unit, vectors, lanes), lanes);
     for (std::int64_t rows = 1; is_filled && rows <= most_rows; ++rows) {
-      const std::int64_t operands = 1 + (rows > 1 && unit.panel ? vectors : 1);
+      const std::int64_t operands = 1 + (rows > 1 && unit.panel ? vectors : 1) +
+                                    (unit.dots && !unit.dots->accumulates ? 1 : 0);
       if (rows * vectors + operands <= registers) {
         fitting.emplace_back(rows, vectors);
         largest = std::max(largest, rows * vectors);
@@ -75,8 +76,8 @@ void add_tiles(const Unit& unit, const Target& target, bool along_depth, Choice<
 void add_depth_choices(const Unit& unit, const Target& target,
                        std::vector<Choice<Tiling>>& choices) {
   const Decoder* decoder = decoder_in(unit);
-  const bool has_chunks = unit.broadcasts && !unit.rows.empty() && !unit.dots && !decoder &&
-                          !unit.group && !may_go_along_depth(unit, target);
+  const bool has_chunks = unit.broadcasts && !unit.rows.empty() && !unit.dots && !unit.group &&
+                          !may_go_along_depth(unit, target);
   SizedAxis innermost = unit.depth.back();
   innermost.extent /= unit.dots ? unit.dots->terms : 1;
   const bool fixed =

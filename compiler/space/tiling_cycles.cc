@@ -112,7 +112,8 @@ class CostModel {
     const bool takes_vectors = !unit_.broadcasts || geometry_.spans_groups;
     double loads = 0;
     if (!skips_) {  // The tests for padding. A vector's is a mask, where the processor has those.
-      const bool masks = !unit_.broadcasts && target_.instructions.level >= 3;
+      const bool masks = !unit_.broadcasts && target_.instructions.level >=
+                                                  (is_float(unit_.reduction->body.type()) ? 3 : 4);
       loads +=
           masks ? 2 + (geometry_.flat ? 2 * rows : 0) : 4 * rows * (takes_vectors ? vectors : 1);
     }
@@ -275,7 +276,10 @@ class CostModel {
     double bytes = 0;
     if (decoder_ != nullptr && tiling_.panel == Placement::block) {
       const double vectors = depth_ * real(ceil_div(unit_.columns->extent, geometry_.lanes));
-      bytes = row_blocks_ * vectors * (2 + decoder_->operations / kPorts) / kCopy;
+      const bool stays_near =
+          4 * real(geometry_.width) * depth_ / chunks_ <= 0.8 * real(target_.instructions.l1_bytes);
+      bytes =
+          row_blocks_ * vectors * ((stays_near ? 1 : 7) + decoder_->operations / kPorts) / kCopy;
     } else if (tiling_.panel !=
                Placement::inlined) {  // A whole copy is written out, and read back.
       bytes = real(unit_.panel->bytes) * (unit_.panel->contiguous ? 1 : 4) *

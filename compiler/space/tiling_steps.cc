@@ -173,18 +173,23 @@ class Tiler : StepWriter {
 
   /// Each step of `tile` is one tile, and each step of `panel` takes the next stretch of the panel.
   void fill_tile(const std::string& tile, const std::string& panel) {
-    if (tiling_.panel == Placement::block && unit_.panel->decoder) {
-      take(ComputeAt{panel_name(unit_), panel});
-    }
-    if (tiling_.prefetches()) {
-      take(Prefetch{stored_panel_name(unit_), panel});
-    }
     if (tiling_.fetch_tile) {
       take(Prefetch{unit_.root.name, tile});
     }
     if (unit_.reduction) {
       take(ComputeAt{unit_.reduction->name, tile});
       tile_sums();
+    }
+    take_stretches(panel);
+  }
+
+  /// Each step of `loop` takes the next stretch of the panel.
+  void take_stretches(const std::string& loop) {
+    if (tiling_.prefetches()) {
+      take(Prefetch{stored_panel_name(unit_), loop});
+    }
+    if (tiling_.panel == Placement::block && unit_.panel->decoder) {
+      take(ComputeAt{panel_name(unit_), loop});
     }
   }
 
@@ -244,9 +249,7 @@ class Tiler : StepWriter {
                     ordered(tiling_.outer_tiles, tile_rows.outer, tile_columns.outer) + window +
                     depth.outer,
                 depth.inner + tile_rows.inner, tile_columns.inner[0]);
-    if (tiling_.prefetches()) {
-      take(Prefetch{panel_name(unit_), tile_columns.outer[0]});
-    }
+    take_stretches(tile_columns.outer[0]);
     return block;
   }
 

@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "compiler/graph/extract.h"
+#include "compiler/ir/codes.h"
 #include "compiler/ir/sizes.h"
 #include "compiler/ir/text.h"
 #include "compiler/ir/window.h"
@@ -34,7 +35,7 @@ double least_flops_of(const Task& task) {
   const auto suits = [&](const Stage& stage) { return suits_winograd(task, stage); };
   const bool has_shortcut =
       (!task.forbids_winograd && std::ranges::any_of(task.stages, suits)) || uses_bfloat16(task);
-  return typical_flops(task) / (has_shortcut ? 4 : 1);
+  return typical_flops(task) / (has_shortcut ? 4 : real(terms_at_once(task)));
 }
 
 /// Why the model cannot be timed whole, if so.

@@ -1,6 +1,7 @@
 #include "engine/running/profile.h"
 
 #include "compiler/graph/extract.h"
+#include "compiler/ir/codes.h"
 #include "compiler/ir/sizes.h"
 #include "compiler/ir/target.h"
 #include "compiler/ir/text.h"
@@ -78,8 +79,7 @@ std::vector<TaskProfile> profile(const Session& session, std::int64_t runs) {
     const Task& task = calls.task;
     const auto [weights, activations] = traffic_of(task);
     const Seconds time = median(calls.times);
-    const double terms_at_once = uses_bfloat16(task) ? 2 : 1;
-    const Seconds computing(peak > 0 ? flops_of(task) / (terms_at_once * peak) : 0);
+    const Seconds computing(peak > 0 ? flops_of(task) / (real(terms_at_once(task)) * peak) : 0);
     const Seconds reading = bandwidth.time_to_read(weights, all_weights) +
                             bandwidth.time_to_read(activations, activations);
     all.push_back({.key = key,

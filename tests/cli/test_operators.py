@@ -1,6 +1,7 @@
 """Models compile untuned, and match ONNX Runtime."""
 
 import math
+import re
 
 import numpy as np
 import onnx
@@ -244,3 +245,20 @@ def test_an_infinity_reaches_only_its_own_results_of_a_transposed_convolution(
     peer.inputs[0][0, 0, 1, 1] = np.inf
     actual = workspace.load(model).run(peer.inputs)
     np.testing.assert_allclose(actual[0], peer.run()[0], atol=1e-5)
+
+
+@pytest.mark.parametrize("filters", [24, 33])
+def test_a_short_vector_of_a_tile_is_as_wide_as_the_others(workspace, filters):
+    model = workspace.save(models.convolution(33, 24, 5, filters=filters))
+    workspace.run("compile", model, "-o", "model.so", "--target=x86-64-v4", "--emit=tasks")
+    code = "".join(file.read_text() for file in (workspace.folder / "tasks").glob("*.ll"))
+    assert set(re.findall(r"llvm.fmuladd.(\w+)", code)) == {"v16f32"}
+
+
+def test_a_flattened_image_is_turned_back_by_itself(workspace):
+    net = Net({"x": [1, 16, 9, 11]})
+    y = net.node("Flatten", net.node("Conv", "x", net.weight(32, 16, 3, 3)))
+    check(workspace, net.model(net.node("Relu", y)), "--emit=tasks")
+    texts = [file.read_text() for file in (workspace.folder / "tasks").glob("*.task")]
+    assert any("turn[" in text for text in texts)
+    assert not any("%" in text for text in texts)

@@ -98,7 +98,7 @@ MASKS = {
 }
 
 
-@pytest.mark.parametrize(("mask", "unidirectional"), zip(MASKS, [0, 0, 1, 0], strict=True))
+@pytest.mark.parametrize(("mask", "unidirectional"), [*zip(MASKS, [0, 0, 1, 0], strict=True)])
 @on_each_target
 def test_attention_with_a_past(workspace, mask, unidirectional):
     net = Net({"x": [2, 6, 20], "past": [2, 2, 3, 3, 8]})

@@ -1,8 +1,6 @@
 """Quantised models match ONNX Runtime, which here runs each node just as it is written."""
 
 import itertools
-import os
-import random
 import re
 
 import ml_dtypes
@@ -11,18 +9,15 @@ import onnx
 import pytest
 from onnx import TensorProto
 from onnx.reference import ReferenceEvaluator
-from onnxruntime.quantization import QuantFormat, QuantType
 
 from bench import models, quantisers
-from bench.architectures.blocks import Blocks
 from bench.harness import Peer, error_of
 from bench.library import Library
 from bench.models import Net
 from tests.conftest import on_each_target
+from tests.quantised import both, check_model
 
 MS = "com.microsoft."
-FIRST = int(os.environ.get("TUNEFARM_TEST_SEED", "0"))
-SEEDS = range(FIRST, FIRST + int(os.environ.get("TUNEFARM_TEST_CASES", "120")) // 6)
 
 
 def codes(net, dtype, *shape):
@@ -32,16 +27,6 @@ def codes(net, dtype, *shape):
 
 def scales(net, size, *shape):
     return net.constant(size * net.random.uniform(0.5, 1.5, shape))
-
-
-def both(workspace, model, *flags):
-    """Our outputs, ONNX Runtime's, and the texts of our tasks."""
-    path = workspace.save(model) if isinstance(model, onnx.ModelProto) else model
-    tasks = workspace.json("compile", path, "-o", "model.so", "--emit=tasks", *flags)["tasks"]
-    assert not any("failed its check" in task["note"] for task in tasks)
-    peer = Peer(path, optimized=False)
-    texts = [file.read_text() for file in (workspace.folder / "tasks").glob("*.task")]
-    return Library(workspace.folder / "model.so").run(peer.inputs), peer.run(), texts
 
 
 def check_codes(workspace, model):
@@ -63,7 +48,7 @@ def quantised_input(net, name, dtype, *shape):
 
 
 @pytest.mark.parametrize("target", ["native", "x86-64-v3", "x86-64-v2"])
-@pytest.mark.parametrize(("data", "weights"), itertools.product([np.uint8, np.int8], repeat=2))
+@pytest.mark.parametrize(("data", "weights"), [*itertools.product([np.uint8, np.int8], repeat=2)])
 def test_sums_of_bytes_are_exact_at_the_ends_of_their_ranges(workspace, data, weights, target):
     net = Net({})
     ends = [np.iinfo(data).min, np.iinfo(data).max]
@@ -170,11 +155,11 @@ def test_weights_of_a_few_bits_stay_packed(workspace, rows, bits, zeros):
 def test_blocks_of_codes_in_a_table_and_in_a_product(workspace, dtype):
     net = Net({"x": [6, 131]}, opset=21)
     ids = net.node("ArgMax", "x", axis=1)
-    width, zeros = (48, 2) if dtype == np.uint8 else (96, 3)
+    width, zeros = (64, 2) if dtype == np.uint8 else (128, 4)
     table = (
         codes(net, dtype, 131, width),
         ids,
-        scales(net, 0.1, 131, 3),
+        scales(net, 0.1, 131, 4),
         codes(net, dtype, 131, zeros),
     )
     blocks = (codes(net, dtype, 131, 75), scales(net, 0.1, 9, 75), codes(net, dtype, 9, 75))
@@ -185,7 +170,26 @@ def test_blocks_of_codes_in_a_table_and_in_a_product(workspace, dtype):
     model.ir_version = 10
     actual, expected, texts = both(workspace, model)
     assert error_of(actual, expected) < 1e-5
-    assert not any(re.search(r"constant.*float32\[131, (75|96)\]", text) for text in texts)
+    assert not any(re.search(r"constant.*float32\[131, (75|128)\]", text) for text in texts)
+
+
+@pytest.mark.parametrize("kind", ["four bits", "halves", "bytes"])
+def test_no_schedule_of_packed_weights_is_wrong(workspace, kind):
+    net = Net({"x": [30, 192]})
+    if kind == "four bits":
+        weights = (codes(net, np.uint8, 72, 6, 16), scales(net, 0.01, 72, 6))
+        y = net.node(MS + "MatMulNBits", "x", *weights, K=192, N=72, block_size=32)
+    elif kind == "halves":
+        weights = net.constant(net.random.standard_normal([192, 72]), np.float16)
+        y = net.node("MatMul", "x", net.node("Cast", weights, to=TensorProto.FLOAT))
+    else:
+        weights = (codes(net, np.int8, 192, 72), scales(net, 0.01, 72))
+        y = net.node("MatMul", "x", net.node("DequantizeLinear", *weights))
+    path = workspace.save(net.model(y))
+    job = workspace.json("tune", path, "--trials=30", "-o", "model.so")
+    assert (job["failures"], job["trials"] >= 25) == (0, True)
+    peer = Peer(path, optimized=False)
+    assert error_of(Library(workspace.folder / "model.so").run(peer.inputs), peer.run()) < 1e-5
 
 
 @pytest.mark.parametrize("half", [TensorProto.FLOAT16, TensorProto.BFLOAT16])
@@ -201,45 +205,6 @@ def test_weights_of_sixteen_bits_stay_so(workspace, half):
     assert error_of(actual, [x.astype(dtype).astype(float) @ weights.astype(float)]) < 1e-5
     texts = [file.read_text() for file in (workspace.folder / "tasks").glob("*.task")]
     assert any("sum(" in text and "float16[150, 90]" in text for text in texts)
-
-
-def check_model(workspace, model, quantiser, **options):
-    """One code that falls the other way moves many after it, but far less than quantising does."""
-    path = workspace.save(model)
-    exact = Peer(path)
-    actual, expected, texts = both(workspace, quantiser(path, exact.feeds, **options))
-    loss = np.linalg.norm(expected[0] - exact.run()[0])
-    assert np.linalg.norm(actual[0] - exact.run()[0]) <= 1.3 * loss + 1e-6
-    return np.linalg.norm(actual[0] - expected[0]) / (loss + 1e-6), texts
-
-
-@pytest.mark.parametrize("seed", SEEDS)
-def test_a_random_stack_of_quantised_convolutions(workspace, seed):
-    dice = random.Random(seed)
-    net = Blocks(dice.choice([1, 2]), dice.choice([1, 3, 8, 20]), *dice.choice([[30], [9, 11]]))
-    x = "input"
-    for _ in range(dice.randint(1, 3)):
-        width, size = net.widths[x], dice.choice([1, 3, 5])
-        x = dice.choice(
-            [
-                lambda x=x, size=size: net.conv(
-                    x, dice.choice([5, 16, 40]), size, dice.randint(1, 2)
-                ),
-                lambda x=x, size=size, width=width: net.conv(x, width, size, group=width),
-                lambda x=x: net.join([x, net.conv(x, 12, 3, dilation=2)]),
-                lambda x=x: net.conv(net.pool(x, 3, 2, 1), 24),
-                lambda x=x: net.deconv(x, 16, 3, 2, "Relu"),
-            ]
-        )()
-    data = dice.choice([QuantType.QUInt8, QuantType.QInt8])
-    options = {
-        "activation_type": data,
-        "weight_type": dice.choice([data, QuantType.QInt8]),
-        "per_channel": dice.random() < 0.5,
-        "quant_format": dice.choice(list(QuantFormat)),
-    }
-    drift, _ = check_model(workspace, net.model(x), quantisers.static, **options)
-    assert drift < 0.5
 
 
 @pytest.mark.parametrize(

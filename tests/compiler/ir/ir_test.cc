@@ -57,6 +57,20 @@ TEST(NormalForm, CancelsFusesAndSplits) {
   EXPECT_EQ(normal((f / m * m + f % m) * 8), "f * 8");
 }
 
+TEST(Noise, LetsARoundedValueMoveOneStepAtATieAndNoneElsewhere) {
+  const auto steps_allowed = [](double real) {
+    const Value rounded = apply(Op::round, Type::float32, {.real = real, .noise = 1e-6});
+    return kNoiseMargin * convert(Type::float32, Type::uint8, rounded).noise;
+  };
+  EXPECT_EQ(steps_allowed(6.5), 1);
+  EXPECT_EQ(steps_allowed(254.500001), 1);
+  EXPECT_EQ(steps_allowed(6.49), 0);
+  EXPECT_EQ(steps_allowed(7), 0);
+  EXPECT_EQ(steps_allowed(300.5), 0);
+  const Value doubtful{.integer = 6, .noise = 1 / kNoiseMargin};
+  EXPECT_EQ(kNoiseMargin * apply(Op::mul, Type::int32, doubtful, {.integer = -5}).noise, 5);
+}
+
 const char* const kPinned =
     "task 1\n"
     "size m = 1..256\n"

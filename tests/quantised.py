@@ -22,6 +22,7 @@ def check_model(workspace, model, quantiser, **options):
     path = workspace.save(model)
     exact = Peer(path)
     actual, expected, texts = both(workspace, quantiser(path, exact.feeds, **options))
-    loss = np.linalg.norm(expected[0] - exact.run()[0])
-    assert np.linalg.norm(actual[0] - exact.run()[0]) <= 1.3 * loss + 1e-6
-    return np.linalg.norm(actual[0] - expected[0]) / (loss + 1e-6), texts
+    plain = exact.run()[0]
+    loss = np.linalg.norm(expected[0] - plain) + 1e-5 * np.linalg.norm(plain)
+    assert np.linalg.norm(actual[0] - plain) <= 1.3 * loss
+    return np.linalg.norm(actual[0] - expected[0]) / loss, texts

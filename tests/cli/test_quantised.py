@@ -150,6 +150,16 @@ def test_weights_of_a_few_bits_stay_packed(workspace, rows, bits, zeros):
     assert any("sum(" in text and f"uint8[70, {28 * bits}]" in text for text in texts)
 
 
+@pytest.mark.parametrize(("kind", "depth"), [(0, 192), (1, 192), (1, 75)])
+@on_each_target
+def test_the_levels_of_bitsandbytes(workspace, kind, depth):
+    net = Net({"x": [20, depth]})
+    weights = (codes(net, np.uint8, -(-depth * 51 // 2)), scales(net, 0.1, -(-depth * 51 // 64)))
+    y = net.node(MS + "MatMulBnb4", "x", *weights, K=depth, N=51, block_size=64, quant_type=kind)
+    actual, expected, _ = both(workspace, net.model(y))
+    assert error_of(actual, expected) < 1e-5
+
+
 @pytest.mark.parametrize("dtype", [ml_dtypes.int4, ml_dtypes.uint4, np.uint8])
 @on_each_target
 def test_blocks_of_codes_in_a_table_and_in_a_product(workspace, dtype):

@@ -1,5 +1,7 @@
 // Weights of a few bits, packed into bytes, with a scale for each block of them.
 
+#include <array>
+
 #include "compiler/onnx/operators/coding.h"
 #include "compiler/onnx/operators/lookup.h"
 #include "compiler/onnx/tensors.h"
@@ -90,6 +92,45 @@ Outputs matmul_of_bits(const Node& node) {
   return node.has_input(kBias) ? as("Add", node, {{0, y}, {kBias, node.input_like(kBias)}}) : y;
 }
 
+/// What the sixteen codes of bitsandbytes stand for: a float of four bits, or a normal quantile.
+constexpr std::array<std::array<double, 16>, 2> kLevels{{
+    {0, 1.0 / 192, 2.0 / 3, 1, 1.0 / 3, 0.5, 1.0 / 6, 0.25, -0.0, -1.0 / 192, -2.0 / 3, -1,
+     -1.0 / 3, -0.5, -1.0 / 6, -0.25},
+    {-1, -0.696192801, -0.525073051, -0.394917488, -0.284441382, -0.18477343, -0.0910500363, 0,
+     0.0795802996, 0.160930201, 0.246112302, 0.337915242, 0.440709829, 0.562617004, 0.722956836, 1},
+}};
+
+/// Its blocks run on from one row of the weights into the next, and a byte's high half comes first.
+Outputs matmul_of_levels(const Node& node) {
+  const std::int64_t kind = node.integer("quant_type");
+  if ((kind != 0 && kind != 1) || node.integer("transB", 1) != 1 ||
+      node.input(1).type != Type::uint8) {
+    throw InputError("it takes uint8 weights, a quant_type of 0 or 1, and a transB of 1");
+  }
+  const std::int64_t depth = node.integer("K");
+  const std::int64_t width = node.integer("N");
+  node.builder().check_limits({depth, width});
+  const std::int64_t block = checked_block(node.integer("block_size"));
+  const bool has_rows = depth % block == 0;
+  const std::int64_t length = has_rows ? depth : depth * width;
+  const Operand bytes = regrouped(node, 1, {has_rows ? width : 1, ceil_div(length, 2)});
+  check_scale(node, 2);
+  const Operand scales = regrouped(node, 2, {has_rows ? width : 1, ceil_div(length, block)});
+  Shape ends;
+  std::vector<Expr> levels;
+  for (const double level : kLevels.at(kind)) {
+    levels.push_back(literal(Type::float32, level));
+    ends.push_back(integer_literal(Type::int32, std::ssize(levels)));
+  }
+  const Operand b = node.define("dequantize", {depth, width}, [&](const Point& p) {
+    const Expr row = has_rows ? p[1] : 0;
+    const Expr place = has_rows ? p[0] : p[1] * depth + p[0];
+    const Expr code = bit_field(bytes.at({row, place / 2}), place + 1, 4);
+    return piecewise(code, ends, levels) * scales.at({row, place / block});
+  });
+  return as("MatMul", node, {{0, node.input(0)}, {1, b}});
+}
+
 Operand decoded_table(const Node& node) {
   const Operand& data = node.input(0);
   const std::size_t axis = node.axis(node.integer("quantize_axis", 1), data.rank());
@@ -116,6 +157,8 @@ Operators blocked_weight_operators() {
   return {
       {"com.microsoft.GatherBlockQuantized",
        {gather_blocks, 1, 4, Takes::bytes, "bits block_size gather_axis quantize_axis"}},
+      {"com.microsoft.MatMulBnb4",
+       {matmul_of_levels, 1, 3, Takes::floats, "K N block_size quant_type training_mode transB"}},
       {"com.microsoft.MatMulNBits",
        {matmul_of_bits, 1, 6, Takes::floats, "K N accuracy_level bits block_size",
         "The data stays float32 at every `accuracy_level`. No `g_idx`."}},

@@ -64,7 +64,7 @@ tunefarm_protobuf(onnx_import ${CMAKE_CURRENT_BINARY_DIR} onnx)
 
 tunefarm_library(space
   SOURCES space/anatomy.cc space/chain_sketch.cc space/intrinsic_sketch.cc space/padding.cc
-          space/dots.cc space/panel_copy.cc
+          space/decoder.cc space/dots.cc space/panel_copy.cc
           space/routine_sketch.cc space/row_sketch.cc space/sketch.cc space/space.cc
           space/step_writer.cc space/tiling_choices.cc space/tiling_cycles.cc space/tiling_steps.cc
           space/tiling_traits.cc space/transfer.cc space/transpose_sketch.cc

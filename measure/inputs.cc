@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "compiler/ir/codes.h"
+#include "compiler/ir/contraction.h"
 #include "compiler/ir/value.h"
 
 namespace tunefarm::measure {
@@ -96,7 +97,7 @@ Recipes recipes_for(const Task& task) {
   Recipes recipes;
   for (const Stage& stage : task.stages) {
     visit(stage.body, [&](const Expr& node) { adapt_to(node, task, recipes); });
-    if (stage.reduces() && stage.reducer == Op::add && stage.body.op() == Op::mul) {
+    if (sums_products(stage)) {
       const std::vector<std::string> inputs = inputs_behind(task, stage.body);
       const auto terms =
           static_cast<double>(most_points(stage.reduction_axes, ranges_of(task.sizes)));

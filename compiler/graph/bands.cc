@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "compiler/ir/contraction.h"
+
 namespace tunefarm {
 namespace {
 
@@ -13,7 +15,7 @@ constexpr std::int64_t kSmall = 4;
 constexpr double kWorthCutting = 6;
 
 bool is_product(const Stage& stage) {
-  return stage.reduces() && stage.body.op() == Op::mul && stage.body[0] != stage.body[1];
+  return sums_products(stage) && stage.body[0] != stage.body[1];
 }
 
 std::int64_t low_end(Range range) {

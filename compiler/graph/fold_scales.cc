@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "compiler/graph/rewrites.h"
+#include "compiler/ir/contraction.h"
 #include "support/basics.h"
 
 namespace tunefarm {
@@ -97,7 +98,7 @@ class ScaleFolder {
       }
     }
     const Stage& product = *found.product;
-    if (!product.reduces() || product.reducer != Op::add || product.body.op() != Op::mul) {
+    if (!sums_products(product)) {
       return std::nullopt;
     }
     for (found.weights = 0; found.weights < 2; ++found.weights) {

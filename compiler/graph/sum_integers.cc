@@ -3,6 +3,7 @@
 #include "compiler/graph/rewrites.h"
 #include "compiler/ir/affine.h"
 #include "compiler/ir/codes.h"
+#include "compiler/ir/contraction.h"
 #include "support/basics.h"
 
 namespace tunefarm {
@@ -186,8 +187,7 @@ class IntegerSummer {
     const Expr& body = product.body;
     std::optional<Coding> data;
     std::optional<Coding> weights;
-    for (std::size_t side = 0; product.reducer == Op::add && body.op() == Op::mul && side < 2;
-         ++side) {
+    for (std::size_t side = 0; sums_products(product) && side < 2; ++side) {
       const std::vector<Expr> reads = reads_in(body[side]);
       (reads.size() == 1 && constants_.contains(reads[0].name()) ? weights : data) =
           coding_of(body[side], product);

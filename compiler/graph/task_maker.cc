@@ -5,6 +5,7 @@
 
 #include "compiler/graph/rewrites.h"
 #include "compiler/ir/affine.h"
+#include "compiler/ir/contraction.h"
 #include "compiler/ir/match.h"
 #include "compiler/ir/window.h"
 
@@ -27,8 +28,8 @@ bool uses_size(const Task& task, const std::string& size) {
 /// projection. Its task takes that tensor as two inputs, so that a schedule can pack just one.
 bool multiplies_slices(const Stage& stage) {
   const Expr& body = stage.body;
-  return stage.reduces() && body.op() == Op::mul && body[0].op() == Op::read &&
-         body[1].op() == Op::read && body[0].name() == body[1].name() && body[0] != body[1];
+  return sums_products(stage) && body[0].op() == Op::read && body[1].op() == Op::read &&
+         body[0].name() == body[1].name() && body[0] != body[1];
 }
 
 }  // namespace

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "compiler/ir/contraction.h"
+
 namespace tunefarm {
 namespace {
 
@@ -70,8 +72,7 @@ std::int64_t terms_at_once(const Task& task) {
   std::int64_t narrowest = 4;
   for (const Stage& stage : task.stages) {
     const Expr& body = stage.body;
-    if (stage.reduces() && body.op() == Op::mul && body[0].op() == Op::cast &&
-        body[1].op() == Op::cast) {
+    if (sums_products(stage) && body[0].op() == Op::cast && body[1].op() == Op::cast) {
       narrowest =
           std::min(narrowest, std::max(bytes_of(body[0][0].type()), bytes_of(body[1][0].type())));
     }

@@ -32,6 +32,10 @@ std::optional<std::int64_t> steady_steps(const Expr& value, const Axis& axis, Ra
 
 }  // namespace
 
+bool sums_products(const Stage& stage) {
+  return stage.reduces() && stage.reducer == Op::add && stage.body.op() == Op::mul;
+}
+
 std::optional<std::int64_t> group_size(const Expr& expr, const Axis& axis) {
   std::optional<std::int64_t> size;
   visit(expr, [&](const Expr& node) {
@@ -46,7 +50,7 @@ std::optional<std::int64_t> group_size(const Expr& expr, const Axis& axis) {
 std::optional<Contraction> contraction_of(const Stage& stage, std::size_t columns,
                                           const std::vector<Size>& sizes,
                                           const std::set<std::string>& constants) {
-  if (!stage.reduces() || stage.reducer != Op::add || stage.body.op() != Op::mul) {
+  if (!sums_products(stage)) {
     return std::nullopt;
   }
   const Ranges ranges = ranges_of(sizes, stage);

@@ -34,6 +34,9 @@ struct Contraction {
   std::vector<Axis> rows = {};  ///< Those of several steps along which `right` stays the same.
 };
 
+/// Whether `stage` is a sum of products, whose two factors are then the operands of its body.
+bool sums_products(const Stage& stage);
+
 /// Nothing unless `stage` is a sum of products that varies along its axis at `columns`.
 std::optional<Contraction> contraction_of(const Stage& stage, std::size_t columns,
                                           const std::vector<Size>& sizes,

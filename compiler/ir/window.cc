@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/ir/affine.h"
+#include "compiler/ir/contraction.h"
 #include "compiler/ir/sizes.h"
 
 namespace tunefarm {
@@ -41,8 +42,7 @@ std::optional<SlidingWindow> sliding_over(const Task& task, const Stage& stage, 
 
 std::optional<SlidingWindow> sliding_window_of(const Task& task, const Stage& stage) {
   if (std::ranges::count(stage.reduction_axes, Expr(SlidingWindow::kSide), &Axis::extent) < 2 ||
-      stage.reducer != Op::add || stage.body.op() != Op::mul ||
-      stage.body.type() != Type::float32) {
+      !sums_products(stage) || stage.body.type() != Type::float32) {
     return std::nullopt;
   }
   const std::optional<SlidingWindow> found = sliding_over(task, stage, 0);

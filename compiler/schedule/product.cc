@@ -87,7 +87,7 @@ std::optional<Matrices> matrices_of(const Task& task, const Stage& stage) {
   const GroupedAxes grouped(task, stage, stage.body);
   const std::vector<Axis>& axes = grouped.axes;
   const Expr body = grouped.regrouped(stage.body);
-  if (!stage.reduces() || stage.reducer != Op::add || body.op() != Op::mul || axes.empty() ||
+  if (!sums_products(stage) || axes.empty() ||
       uses_variable(body[0], axes.back().name) == uses_variable(body[1], axes.back().name)) {
     return std::nullopt;
   }

@@ -4,10 +4,9 @@
 #include <ranges>
 
 #include "compiler/ir/affine.h"
-#include "compiler/ir/codes.h"
 #include "compiler/ir/contraction.h"
 #include "compiler/ir/sizes.h"
-#include "compiler/ir/window.h"
+#include "compiler/space/decoder.h"
 #include "compiler/space/padding.h"
 #include "support/basics.h"
 
@@ -77,47 +76,53 @@ std::int64_t bytes_in_reach(const Task& task, const Expr& access) {
   return most_bytes(tensor, typical_ranges(task));
 }
 
-/// Makes `factor` the panel, if it is a read that can be packed in blocks of that index.
-void take_panel(const Task& task, const Factor& factor, const Expr& column, Unit& unit) {
+/// `factor` as a panel, if it is a read that can be packed in blocks of the index `column`. That
+/// follows the axis of `sum` at `position`.
+std::optional<Panel> as_panel(const Task& task, const Stage& sum, std::size_t position,
+                              const Factor& factor, const Expr& column) {
   const Expr& access = *factor.access;
   const std::vector<Expr>& indices = access.operands();
   const std::size_t index = std::ranges::find(indices, column) - indices.begin();
-  if (index < indices.size() && indices.size() + 2 <= kMaxRank &&
-      std::ranges::none_of(indices, &Expr::reads_memory)) {
-    const Stage& sum = *unit.reduction;
-    const Axis& axis = sum.axes[unit.columns->position];
-    unit.panel = {access, index, factor.is_constant,
-                  stride_of(task, access, axis, ranges_of(task.sizes, sum)) == 1,
-                  bytes_in_reach(task, access)};
+  if (index == indices.size() || indices.size() + 2 > kMaxRank ||
+      std::ranges::any_of(indices, &Expr::reads_memory)) {
+    return std::nullopt;
   }
+  return Panel{access, index, factor.is_constant,
+               stride_of(task, access, sum.axes[position], ranges_of(task.sizes, sum)) == 1,
+               bytes_in_reach(task, access)};
 }
 
-/// Sees a product along `columns`. If its weights are a single filter and its data lies along the
-/// sum, a CPU has that filter as the one column instead, and those as rows.
-void find_panel(const Task& task, const SizedAxis& columns, const Target& target, Unit& unit) {
-  unit.columns = columns;
-  const auto product = unit.reduction ? contraction_of(*unit.reduction, columns.position,
-                                                       task.sizes, constants_of(task))
-                                      : std::nullopt;
+struct Columns {
+  SizedAxis axis;
+  std::optional<Panel> panel = {};
+  std::optional<std::int64_t> group = {};
+};
+
+/// Sees `sum` as a product along `last`. If its weights are a single filter and its data lies along
+/// the sum, a CPU has that filter as the one column instead.
+Columns columns_of(const Task& task, const Stage& sum, const SizedAxis& last,
+                   const Target& target) {
+  const auto product = contraction_of(sum, last.position, task.sizes, constants_of(task));
   if (!product || !product->left.access || !product->right.access ||
       product->left.access->name() == product->right.access->name()) {
-    return;
+    return {last};
   }
-  const Stage& sum = *unit.reduction;
   const auto& [left, right, group, rows] = *product;
   const auto single =
       std::ranges::find(sum.axes | std::views::reverse, Expr(1), &Axis::extent).base();
-  const auto moves_left = [&](const Axis& axis) { return uses_variable(left.value, axis.name); };
   if (!target.gpu && left.is_constant && single != sum.axes.begin() &&
-      std::ranges::none_of(sum.axes, moves_left) &&
+      !uses_any(left.value, sum.axes) &&
       contains(variables_of(sum.reduction_axes), right.access->operands().back())) {
-    unit.columns = {static_cast<std::size_t>(single - sum.axes.begin() - 1)};
-    take_panel(task, left, 0, unit);
-  } else if (right.is_constant || !group) {
-    take_panel(task, right, variable(sum.axes[columns.position].name), unit);
-    unit.group = unit.panel && group > 1 ? group : std::nullopt;
+    const SizedAxis filter{static_cast<std::size_t>(single - sum.axes.begin() - 1)};
+    const std::optional<Panel> panel = as_panel(task, sum, filter.position, left, 0);
+    return {panel ? filter : last, panel};
   }
-  unit.columns = unit.panel ? unit.columns : columns;
+  if (group && !right.is_constant) {
+    return {last};
+  }
+  const std::optional<Panel> panel =
+      as_panel(task, sum, last.position, right, variable(sum.axes[last.position].name));
+  return {last, panel, panel && group > 1 ? group : std::nullopt};
 }
 
 void find_matrix(const Task& task, const Target& target, Unit& unit) {
@@ -127,7 +132,11 @@ void find_matrix(const Task& task, const Target& target, Unit& unit) {
     const Expr& extent = unit.root.axes[position].extent;
     const SizedAxis axis{position, range_of(extent, typical).high, range_of(extent, sizes).high};
     if (axis.most > 1 && !unit.columns) {
-      find_panel(task, axis, target, unit);
+      const Columns found =
+          unit.reduction ? columns_of(task, *unit.reduction, axis, target) : Columns{axis};
+      unit.columns = found.axis;
+      unit.panel = found.panel;
+      unit.group = found.group;
     }
     if (axis.most == 1 || unit.columns->position == position) {
       continue;
@@ -215,42 +224,6 @@ void study_operands(const Task& task, const Target& target, Unit& unit) {
   }
   unit.slide = unit.dots ? 0 : unit.slide;
   unit.unpadded = unit.dots ? std::nullopt : unpadded_share(task, unit);
-}
-
-/// Of a panel that is a stage of the task, if that stage's codes can be packed in its place.
-std::optional<Decoder> decoder_of(const Task& task, const Unit& unit) {
-  constexpr double kMostOperations = 5;
-  const Stage* stage = find_stage(task, unit.panel->access.name());
-  if (stage == nullptr || !unit.panel->constant || sole_reader(task, *stage) == nullptr ||
-      !codes_of(*stage) || unit.dots || suits_winograd(task, *unit.reduction)) {
-    return std::nullopt;
-  }
-  const Stage& sum = *unit.reduction;
-  const auto in_sum = [&](const Expr& expr) {
-    return simplify(Stage{"", stage->axes, expr}.at(unit.panel->access.operands()),
-                    ranges_of(task.sizes, sum));
-  };
-  Decoder decoder{{in_sum(*codes_of(*stage))}, 1, 0};
-  visit(in_sum(stage->body), [&](const Expr& node) {
-    if (node.op() != Op::read) {
-      decoder.operations = std::min(decoder.operations + node.reads_memory(), kMostOperations);
-    } else if (std::ranges::count(decoder.reads, node.name(), &Expr::name) == 0) {
-      decoder.reads.push_back(node);
-    }
-  });
-  const Expr& codes = decoder.reads[0];
-  decoder.codes_in_byte =
-      group_size(codes, sum.reduction_axes[unit.depth.back().position]).value_or(1);
-  const bool has_columns =
-      contains(codes.operands(), variable(sum.axes[unit.columns->position].name));
-  const auto can_be_packed = [](const Expr& access) {
-    return access.operands().size() < kMaxRank &&
-           std::ranges::none_of(access.operands(), &Expr::reads_memory);
-  };
-  return has_columns && decoder.codes_in_byte <= 8 &&
-                 std::ranges::all_of(decoder.reads, can_be_packed)
-             ? std::optional(decoder)
-             : std::nullopt;
 }
 
 }  // namespace

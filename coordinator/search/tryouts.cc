@@ -1,6 +1,7 @@
 #include "coordinator/search/tryouts.h"
 
 #include <algorithm>
+#include <cmath>
 #include <ranges>
 
 #include "compiler/graph/forks.h"
@@ -65,7 +66,7 @@ std::vector<Tryout> tryouts_for(const db::JobRecord& job, const FindPlan& find_p
   }
   std::vector<Fork> forks = forks_of({std::move(*file.task)}, may_go_on);
   std::ranges::stable_sort(forks, std::greater(), bytes_at_stake);
-  double tasks_left = std::max(kTasksPerSecond * job.budget.count(), 8.0);
+  double tasks_left = std::ceil(kTasksPerSecond * job.budget.count());
   double flops_left = kFlopsPerSecond * job.budget.count() * target.threads;
   std::vector<Tryout> tryouts;
   for (Fork& fork : forks) {

@@ -1,6 +1,7 @@
 #include "compiler/codegen/expressions.h"
 
 #include <llvm/Analysis/VectorUtils.h>
+#include <llvm/IR/IntrinsicsX86.h>
 
 #include <algorithm>
 #include <utility>
@@ -124,6 +125,11 @@ Value* Expressions::emit_conversion(const Expr& from, Type to) {
   }
   if (dialect_.converts_float16 && from.type() == Type::float16) {
     return builder_.CreateFPExt(builder_.CreateBitCast(value, halves), result);
+  }
+  if (dialect_.rounds_to_bfloat16 && to == Type::bfloat16 && from.lanes() == 16) {
+    return builder_.CreateBitCast(
+        builder_.CreateIntrinsic(llvm::Intrinsic::x86_avx512bf16_cvtneps2bf16_512, {}, {value}),
+        result);
   }
   return emit_cast(builder_, value, from.type(), to);
 }

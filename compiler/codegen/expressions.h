@@ -31,6 +31,7 @@ struct Dialect {
   bool masks_bytes = false;
   bool has_scalef = false;
   bool converts_float16 = false;
+  bool rounds_to_bfloat16 = false;  ///< By an instruction that takes subnormal numbers as zero.
 
   /// Indices take 32 bits where they fit, and each access says how it is aligned.
   bool gpu = false;

@@ -133,7 +133,8 @@ void define_kernel(llvm::Module& module, const Kernel& kernel, const Instruction
                         .fast_masked_loads = instructions.level >= 3,
                         .masks_bytes = instructions.level >= 4,
                         .has_scalef = instructions.level >= 4,
-                        .converts_float16 = instructions.level >= 3};
+                        .converts_float16 = instructions.level >= 3,
+                        .rounds_to_bfloat16 = instructions.bf16};
   llvm::Constant* fields = llvm::ConstantStruct::getAnon({
       builder.getInt64(abi::kVersion),
       builder.getInt64(kernel.prepared_bytes),

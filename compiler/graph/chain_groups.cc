@@ -43,7 +43,7 @@ class Chainer {
     std::int64_t weights = weight_bytes(last);
     std::int64_t widest = 0;
     std::size_t worthwhile = 1;
-    while (links.size() < kMostLinks) {
+    while (links.size() < kMostLinks && !rounds_operands(*links.back())) {
       FusedGroup* earlier = link_before(*links.back());
       if (earlier == nullptr || bytes(*earlier, largest_) < kLeastPassingBytes ||
           bytes(*earlier, largest_) < 2 * bytes(last, largest_) ||
@@ -56,7 +56,7 @@ class Chainer {
       worthwhile = widest > weights ? links.size() : worthwhile;  // Each strip reads all of those.
     }
     links.resize(worthwhile);
-    if (links.size() == 1 || !can_be_link(last) || !comes_apart_again(links)) {
+    if (links.size() == 1 || !can_be_link(last) || !has_strips(last) || !comes_apart_again(links)) {
       return;
     }
     for (FusedGroup* link : links | std::views::drop(1)) {
@@ -69,6 +69,13 @@ class Chainer {
  private:
   static std::int64_t bytes(const FusedGroup& group, const Ranges& sizes) {
     return most_bytes(group.stages.back()->tensor(), sizes);
+  }
+
+  /// A single row, such as an image's means, cannot be cut. And each of its points would take the
+  /// check through a whole plane of every link.
+  bool has_strips(const FusedGroup& last) const {
+    const auto is_long = [&](const Axis& axis) { return most_points({axis}, largest_) > 1; };
+    return std::ranges::count_if(last.stages.back()->axes, is_long) > 1;
   }
 
   /// Whether sketches would find these same links, the last first. Then one after another they
@@ -95,16 +102,21 @@ class Chainer {
     return total;
   }
 
-  /// Winograd's method gains more than fusion does. And the check cannot be strict about a value
-  /// that is computed and then rounded to bfloat16.
+  /// Such a link can only come first. The check cannot be strict about a value that is computed and
+  /// then rounded to bfloat16.
+  bool rounds_operands(const FusedGroup& group) const {
+    return program_.takes_bfloat16 && std::ranges::any_of(group.stages, [&](const Stage* stage) {
+             return can_narrow(*stage, program_.sizes, constants_);
+           });
+  }
+
+  /// Winograd's method gains more than fusion does.
   bool can_be_link(const FusedGroup& group) const {
-    const auto stands_alone = [&](const Stage* stage) {
-      return stage->reduces() &&
-             (sliding_window_of(program_, *stage) ||
-              (program_.takes_bfloat16 && can_narrow(*stage, program_.sizes, constants_)));
+    const auto slides = [&](const Stage* stage) {
+      return sliding_window_of(program_, *stage).has_value();
     };
     return !group.constant && std::ranges::any_of(group.stages, &Stage::reduces) &&
-           std::ranges::none_of(group.stages, stands_alone);
+           std::ranges::none_of(group.stages, slides);
   }
 
   /// The group whose result only `group` reads, and reduces. Of several, the largest.

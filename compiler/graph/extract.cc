@@ -83,7 +83,6 @@ Partition extract_tasks(Function function, Rulings& rulings,
   between_passes();
   // An intrinsic's sketch and its hand schedules are for a task with one product.
   if (offer.intrinsics.empty() && offer.required.empty()) {
-    program.takes_bfloat16 = offer.takes_bfloat16;
     groups = chain_groups(program, std::move(groups));
     groups = feed_groups(program, partition.aliases, std::move(groups), rulings);
     groups = keep_codes(program, partition.aliases, std::move(groups));

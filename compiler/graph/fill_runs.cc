@@ -9,9 +9,6 @@
 namespace tunefarm {
 namespace {
 
-/// The bytes that one lane of a dot product takes.
-constexpr std::int64_t kLaneBytes = 4;
-
 class RunFiller {
  public:
   explicit RunFiller(const Task& program) : program_(program), constants_(constants_of(program)) {
@@ -22,10 +19,10 @@ class RunFiller {
 
   void add(Stage stage) {
     shapes_.emplace(stage.name, extents_of(stage.axes));
-    if (!stage.axes.empty() && stage.body.type() == Type::int32) {
+    if (!stage.axes.empty()) {
       const auto product = contraction_of(stage, stage.axes.size() - 1, program_.sizes, constants_);
-      if (product && !product->group && product->right.is_constant && product->left.access &&
-          is_byte(product->left.access->type()) && is_byte(product->right.access->type())) {
+      if (product && !product->group && product->right.is_constant && product->left.is_widened() &&
+          product->right.is_widened()) {
         fill(stage, *product);
       }
     }
@@ -35,6 +32,17 @@ class RunFiller {
   std::vector<Stage> stages() && { return std::move(stages_); }
 
  private:
+  /// That one lane of a dot product takes.
+  std::int64_t terms_of(const Contraction& product) const {
+    const Type type = product.left.value.type();
+    if (type == Type::float32) {
+      return program_.takes_bfloat16 && !product.rows.empty() ? 2 : 1;
+    }
+    const bool are_bytes =
+        is_byte(product.left.access->type()) && is_byte(product.right.access->type());
+    return type == Type::int32 && are_bytes ? 4 : 1;
+  }
+
   void fill(Stage& stage, const Contraction& product) {
     const Expr& data = *product.left.access;
     const Expr& weights = *product.right.access;
@@ -42,14 +50,13 @@ class RunFiller {
       const auto moves = [&](const Expr& index) { return uses_variable(index, run.name); };
       const std::vector<Expr>& indices = weights.operands();
       const std::size_t along = std::ranges::find(indices, variable(run.name)) - indices.begin();
-      const std::int64_t extra = floor_mod(-run.extent.constant().value_or(0), kLaneBytes);
+      const std::int64_t extra = floor_mod(-run.extent.constant().value_or(0), terms_of(product));
       if (extra > 0 && along < indices.size() && std::ranges::count_if(indices, moves) == 1 &&
-          shapes_.at(weights.name())[along] == run.extent && product.left.is_widened() &&
-          product.right.is_widened() && std::ranges::count_if(data.operands(), moves) == 1 &&
-          stride_in(affine_form(data.operands().back(), {}), run.name) == 1) {
+          shapes_.at(weights.name())[along] == run.extent && run.extent != 1 &&
+          lies_along(data, run)) {
         const Expr left = lengthened(data, data.operands().size() - 1, extra, "pad_" + stage.name);
         const Expr right = lengthened(weights, along, extra, "fill_" + stage.name);
-        stage.body = cast(Type::int32, left) * cast(Type::int32, right);
+        stage.body = cast(stage.body.type(), left) * cast(stage.body.type(), right);
         run.extent = run.extent.integer() + extra;
         return;
       }

@@ -8,7 +8,7 @@ namespace tunefarm {
 
 bool can_narrow(const Stage& stage, const std::vector<Size>& sizes,
                 const std::set<std::string>& constants) {
-  constexpr std::int64_t kShortestRun = 8;  // With fewer, rounding costs more than it saves.
+  constexpr std::int64_t kFewestTerms = 8;  // With fewer, rounding costs more than it saves.
   if (stage.axes.empty() || stage.body.type() != Type::float32) {
     return false;
   }
@@ -19,11 +19,11 @@ bool can_narrow(const Stage& stage, const std::vector<Size>& sizes,
   const Expr& data = product->left.value;
   const Expr& weights = product->right.value;
   const auto is_run = [&](const Axis& axis) {
-    return data.operands().back() == variable(axis.name) &&
-           contains(weights.operands(), variable(axis.name)) &&
-           axis.extent.constant() >= kShortestRun && axis.extent.integer() % 2 == 0;
+    return lies_along(data, axis) && contains(weights.operands(), variable(axis.name)) &&
+           axis.extent.constant().value_or(1) % 2 == 0;
   };
-  return data.op() == Op::read && weights.op() == Op::read && !data.operands().empty() &&
+  return data.op() == Op::read && weights.op() == Op::read &&
+         most_points(stage.reduction_axes, ranges_of(sizes)) >= kFewestTerms &&
          contains(weights.operands(), variable(stage.axes.back().name)) &&
          std::ranges::any_of(stage.reduction_axes, is_run);
 }

@@ -15,8 +15,8 @@ Task remove_unused(Task program);
 ///   sum((a - y) * s * (w - z) * t)   ->   (sum(a * w) - y * sum(w - z) - z * sum(a)) * (s * t)
 Task sum_integers(Task program);
 
-/// Where such a sum runs along its data's memory for no multiple of four steps, as the window of a
-/// first layer does, adds steps whose weights are zeros.
+/// Where a sum of bytes or of bfloat16 runs along its data's memory for no whole number of dot
+/// products, as the window of a first layer does, adds steps whose weights are zeros.
 Task fill_runs(Task program);
 
 /// Moves a constant scale and shift, such as a batch normalisation, into the weights and the bias

@@ -36,6 +36,12 @@ bool sums_products(const Stage& stage) {
   return stage.reduces() && stage.reducer == Op::add && stage.body.op() == Op::mul;
 }
 
+bool lies_along(const Expr& access, const Axis& axis) {
+  const auto moves = [&](const Expr& index) { return uses_variable(index, axis.name); };
+  return std::ranges::count_if(access.operands(), moves) == 1 &&
+         stride_in(affine_form(access.operands().back(), {}), axis.name) == 1;
+}
+
 std::optional<std::int64_t> group_size(const Expr& expr, const Axis& axis) {
   std::optional<std::int64_t> size;
   visit(expr, [&](const Expr& node) {

@@ -42,6 +42,9 @@ std::optional<Contraction> contraction_of(const Stage& stage, std::size_t column
                                           const std::vector<Size>& sizes,
                                           const std::set<std::string>& constants);
 
+/// Whether each step of `axis` moves `access` to the next element in memory.
+bool lies_along(const Expr& access, const Axis& axis);
+
 /// The size of the whole groups that `expr` divides `axis` into, if it does.
 std::optional<std::int64_t> group_size(const Expr& expr, const Axis& axis);
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "compiler/ir/affine.h"
+#include "compiler/ir/contraction.h"
 #include "compiler/ir/match.h"
 #include "support/basics.h"
 
@@ -13,12 +13,6 @@ namespace {
 bool is_dot_product(const Intrinsic& intrinsic, const Target& target) {
   return !target.gpu && intrinsic.runs_on(target) && intrinsic.inputs[0].shape.size() == 1 &&
          most_bytes(intrinsic.output, {}) == target.instructions.vector_bytes;
-}
-
-bool lies_along(const Expr& access, const Axis& run) {
-  const auto moves = [&](const Expr& index) { return uses_variable(index, run.name); };
-  return std::ranges::count_if(access.operands(), moves) == 1 &&
-         stride_in(affine_form(access.operands().back(), {}), run.name) == 1;
 }
 
 }  // namespace

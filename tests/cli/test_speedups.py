@@ -67,6 +67,23 @@ def test_bf16_calls_the_hardwares_products_and_says_how_far_the_outputs_move(wor
         assert 1e-5 < workspace.error_against_peer(cnn, "cnn.so") < 2e-2
 
 
+@pytest.mark.parametrize("window", [3, 7])
+def test_bf16_takes_a_first_layer_of_three_channels(workspace, window):
+    net = Net({"x": [1, 3, 96, 97]})
+    y = net.node("Conv", "x", net.weight(32, 3, window, window), strides=[2, 2], pads=[1] * 4)
+    y = net.node("MaxPool", y, kernel_shape=[2, 2], strides=[2, 2])
+    model = workspace.save(net.model(net.node("Conv", y, net.weight(32, 32, 1, 1))))
+    flags = ("--precision=bf16", "--target=x86-64-v4+bf16", "-o", "m.so", "--emit", "out")
+    tasks = workspace.json("compile", model, *flags)["tasks"]
+    (first,) = (task for task in tasks if f"conv {window}x{window + 1}x3" in task["summary"])
+    assembly = (workspace.folder / f"out/{first['key']}.s").read_text()
+    assert "vdpbf16ps" in assembly and "vcvtneps2bf16" in assembly
+    if "avx512_bf16" in Path("/proc/cpuinfo").read_text():
+        assert 1e-5 < workspace.error_against_peer(model, "m.so") < 2e-2
+    on_gpu = workspace.json("compile", model, flags[0], "--target=cuda:sm_80", "-o", "gpu.so")
+    assert 1e-5 < on_gpu["drift"]["error"] < 2e-2
+
+
 @pytest.mark.gpu
 def test_bf16_claims_no_cosine_for_outputs_that_it_cannot_compare(workspace):
     flags = ("--precision=bf16", "--target=cuda:sm_80", "-o", "m.so")

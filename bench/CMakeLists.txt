@@ -1,6 +1,8 @@
 add_library(fma_peak MODULE EXCLUDE_FROM_ALL fma_peak.cc)
 target_link_libraries(fma_peak PRIVATE measure)
 
+add_library(hide_avx512 MODULE EXCLUDE_FROM_ALL hide_avx512.cc)
+
 foreach(program farm_load random_coordinator)
   add_executable(${program} EXCLUDE_FROM_ALL ${program}.cc)
   target_link_libraries(${program} PRIVATE coordinator_service)

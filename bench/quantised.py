@@ -1,7 +1,9 @@
 """Times quantised models in turns with ONNX Runtime and OpenVINO, which run the same file."""
 
 import argparse
+import os
 import statistics
+import sys
 import tempfile
 from pathlib import Path
 
@@ -10,7 +12,7 @@ import onnx
 
 from bench import models
 from bench.against_peers import openvino_for
-from bench.harness import Peer, alternate, save_inputs, tunefarm
+from bench.harness import BUILD, Peer, alternate, save_inputs, tunefarm
 from bench.library import Array, Library
 from bench.quantisers import QUANTISERS
 from bench.resident import resident_mib
@@ -44,7 +46,8 @@ def race(files: tuple[Path, Path], threads: int, arguments: argparse.Namespace) 
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         command = ["compile"] if arguments.untuned else ["tune", "--budget", arguments.budget]
-        flags = ["--threads", threads, "--target", arguments.target, "--state", folder / "state"]
+        target = "x86-64-v3" if arguments.avx2 else "native"
+        flags = ["--threads", threads, "--target", target, "--state", folder / "state"]
         flags += [f"--dim={dim}" for dim in dims]
         tunefarm("compile", files[0], *flags, "-o", folder / "float.so")
         tunefarm(*command, files[1], *flags, "-o", folder / "ours.so")
@@ -70,6 +73,13 @@ def race(files: tuple[Path, Path], threads: int, arguments: argparse.Namespace) 
     return speeds
 
 
+def hide_avx512() -> None:
+    """Starts again under the library that does so, since ONNX Runtime asks as it is imported."""
+    library = BUILD / "bench/libhide_avx512.so"
+    if library.name not in Path("/proc/self/maps").read_text():
+        os.execve(sys.executable, sys.orig_argv, os.environ | {"LD_PRELOAD": str(library)})
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     hint = f"MODEL:KIND. MODEL is a name or a file; KIND is a file, or {', '.join(QUANTISERS)}"
@@ -77,9 +87,11 @@ def main() -> None:
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--budget", default="60s")
     parser.add_argument("--untuned", action="store_true", help="tune nothing")
-    parser.add_argument("--target", default="native")
+    parser.add_argument("--avx2", action="store_true", help="hide all newer instructions")
     parser.add_argument("--rounds", type=int, default=9)
     arguments = parser.parse_args()
+    if arguments.avx2:
+        hide_avx512()
     found = []
     for case in arguments.cases:
         print(case)

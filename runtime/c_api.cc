@@ -72,10 +72,11 @@ void check_cpu(const Program& program) {
         "the model was compiled for AVX-512 BF16, which this CPU lacks; compile it again without "
         "--precision bf16");
   }
-  if (program.needs_vnni && !__builtin_cpu_supports("avx512vnni")) {
+  if (program.needs_vnni &&
+      !(needed < 4 ? __builtin_cpu_supports("avxvnni") : __builtin_cpu_supports("avx512vnni"))) {
     throw UnsupportedCpu(
-        "the model was compiled for AVX-512 VNNI, which this CPU lacks; compile it again with "
-        "--target x86-64-v4");
+        std::string("the model was compiled for ") + (needed < 4 ? "AVX-VNNI" : "AVX-512 VNNI") +
+        ", which this CPU lacks; compile it again with --target x86-64-v" + std::to_string(needed));
   }
 }
 

@@ -83,8 +83,8 @@ CLI::Option* declare_schedules(Flags flags, ModelSettings& settings) {
 void declare_target(Flags flags, Hardware& hardware) {
   flags.option(
       "--target", hardware.target, "NAME",
-      "native (default), x86-64-v2, -v3 (AVX2), -v4 (AVX-512), -v4+vnni, -v4+bf16, a CPU's "
-      "name, cuda (this machine's GPU), or cuda:sm_75, _80, _86, _89 or _90");
+      "native (default), x86-64-v2, -v3 (AVX2), -v4 (AVX-512), -v3+vnni, -v4+vnni, -v4+bf16, "
+      "a CPU's name, cuda (this machine's GPU), or cuda:sm_75, _80, _86, _89 or _90");
   flags.count("--threads", hardware.threads, 1024,
               "Threads to tune and compile for (default: the cores allowed)");
 }

@@ -75,11 +75,12 @@ std::string compile_c(const std::string& source, const InstructionSet& instructi
       "-fno-math-errno "
       "-fno-stack-protector -fno-temp-file -fno-crash-diagnostics -Werror=date-time -emit-llvm -c",
       " ");
+  for (const std::string& extension : instructions.extensions()) {
+    arguments.push_back("-m" + extension);
+  }
   arguments.insert(arguments.end(),
-                   {fmt::format("-march=x86-64-v{}", instructions.level),
-                    instructions.vnni ? "-mavx512vnni" : "-mno-avx512vnni",
-                    instructions.bf16 ? "-mavx512bf16" : "-mno-avx512bf16", "-Xclang",
-                    "-ivfsoverlay", "-Xclang", files.path(), input.path(), "-o", bitcode.path()});
+                   {fmt::format("-march=x86-64-v{}", instructions.level), "-Xclang", "-ivfsoverlay",
+                    "-Xclang", files.path(), input.path(), "-o", bitcode.path()});
   run_clang(arguments, {input.get(), files.get(), bitcode.get()});
   if (remembered.size() == kMostRemembered) {
     remembered.clear();

@@ -96,10 +96,9 @@ class BackEndPasses : public llvm::legacy::PassManager {
 /// A module and the machine that it is for.
 class Unit {
  public:
-  Unit(const Machine& machine, std::string_view processor, const char* features = nullptr)
+  Unit(const Machine& machine, std::string_view processor, std::string_view features)
       : kind_(machine),
-        machine_(back_end(machine).createTargetMachine(machine.triple, processor,
-                                                       features ? features : machine.features, {},
+        machine_(back_end(machine).createTargetMachine(machine.triple, processor, features, {},
                                                        llvm::Reloc::PIC_)),
         module_("tunefarm", context_) {
     module_.setTargetTriple(machine.triple);
@@ -109,8 +108,8 @@ class Unit {
   Unit(const Kernel& kernel, const InstructionSet& instructions, const std::string& symbol)
       : Unit(instructions.level >= 4 ? kAvx512 : kX86,
              fmt::format("x86-64-v{}", instructions.level),
-             instructions.bf16 ? "+avx512vnni,+avx512bf16"
-                               : (instructions.vnni ? "+avx512vnni" : "")) {
+             join(instructions.extensions(), ",",
+                  [](const std::string& name) { return "+" + name; })) {
     codegen::define_kernel(module_, kernel, instructions, symbol);
     const std::string bits = std::to_string(8 * instructions.vector_bytes);
     for (llvm::Function& function : module_) {
@@ -123,7 +122,7 @@ class Unit {
   }
 
   Unit(const Kernel& kernel, const Gpu& gpu, Ptx& entries)
-      : Unit(kNvptx, fmt::format("sm_{}", gpu.level)) {
+      : Unit(kNvptx, fmt::format("sm_{}", gpu.level), kNvptx.features) {
     entries = codegen::define_launches(module_, kernel);
     optimize();
   }
@@ -192,7 +191,7 @@ Listings list_kernel(const Kernel& kernel, const Gpu& gpu) {
 }
 
 std::string assemble(const std::string& source) {
-  Unit unit(kX86, "x86-64");
+  Unit unit(kX86, "x86-64", "");
   unit.module().setModuleInlineAsm(source);
   return unit.emit(llvm::CodeGenFileType::ObjectFile);
 }

@@ -9,9 +9,6 @@
 namespace tunefarm {
 namespace {
 
-/// Fewer decoded bytes are not worth decoding in each run.
-constexpr std::int64_t kLeastDecodedBytes = 32 << 10;
-
 /// Whether it is a constant whose values all come from narrower ones, with no sum on the way.
 bool decodes(const FusedGroup& group) {
   const Stage& last = *group.stages.back();

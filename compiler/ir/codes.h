@@ -7,6 +7,9 @@
 /// Quantised values as expressions. The importer writes these forms, and rewrites recognise them.
 namespace tunefarm {
 
+/// Weights that come to fewer bytes are not worth decoding in each run.
+inline constexpr std::int64_t kLeastDecodedBytes = 32 << 10;
+
 /// An integer code that stands for (code - zero) * scale.
 struct Coding {
   Expr code;

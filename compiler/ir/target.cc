@@ -15,7 +15,7 @@ struct Level {
   std::string_view cpus;
 };
 
-constexpr std::array<Level, 5> kLevels{{
+constexpr std::array<Level, 6> kLevels{{
     {{"x86-64-v2", 2, 16, 16, 32 << 10, 256 << 10}, "nehalem westmere sandybridge ivybridge"},
     {{"x86-64-v3", 3, 32, 16, 32 << 10, 512 << 10},
      "avx2 haswell broadwell skylake alderlake znver1 znver2 znver3"},
@@ -23,9 +23,18 @@ constexpr std::array<Level, 5> kLevels{{
      "avx512 skylake-avx512 cascadelake icelake-server sapphirerapids znver4 znver5"},
     {{kVnniTarget, 4, 64, 32, 32 << 10, 1024 << 10, true}, "vnni"},
     {{kBf16Target, 4, 64, 32, 32 << 10, 1024 << 10, true, true}, "bf16"},
+    {{"x86-64-v3+vnni", 3, 32, 16, 32 << 10, 512 << 10, true}, "avx-vnni"},
 }};
 
 }  // namespace
+
+std::vector<std::string> InstructionSet::extensions() const {
+  if (bf16) {
+    return {"avx512vnni", "avx512bf16"};
+  }
+  return vnni ? std::vector<std::string>{level < 4 ? "avxvnni" : "avx512vnni"}
+              : std::vector<std::string>();
+}
 
 std::string Target::name() const {
   return gpu ? gpu->name() : std::string(instructions.name);
@@ -65,6 +74,9 @@ InstructionSet native_instruction_set() {
 
 InstructionSet richest_instruction_set() {
   const InstructionSet native = native_instruction_set();
+  if (native.level == 3 && __builtin_cpu_supports("avxvnni")) {
+    return kLevels[5].instructions;
+  }
   if (native.level < 4 || !__builtin_cpu_supports("avx512vnni")) {
     return native;
   }
@@ -86,7 +98,7 @@ bool can_run(std::string_view instructions, int cores, const Target& target) {
   }
   return cores >= target.threads && std::ranges::any_of(kLevels, [&](const Level& level) {
            return level.instructions.name == instructions &&
-                  level.instructions.includes(target.instructions);
+                  level.instructions.runs(target.instructions);
          });
 }
 

@@ -4,6 +4,8 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
+
 #include "compiler/ir/gpu.h"
 
 namespace tunefarm {
@@ -19,12 +21,22 @@ struct InstructionSet {
   /// is the same wherever it is made.
   std::int64_t l1_bytes;
   std::int64_t l2_bytes;
-  bool vnni = false;  ///< AVX-512's integer dot products, which no level has.
+  bool vnni = false;  ///< Integer dot products, which no level has.
   bool bf16 = false;  ///< And those of bfloat16. Every processor with these has VNNI.
 
+  /// Whether code for it may use all the operations of `other`.
   bool includes(const InstructionSet& other) const {
     return level >= other.level && (vnni || !other.vnni) && (bf16 || !other.bf16);
   }
+
+  /// Whether its processors run code that was built for `other`. Below AVX-512, VNNI has an
+  /// encoding of its own.
+  bool runs(const InstructionSet& other) const {
+    return includes(other) && (!other.vnni || level == other.level);
+  }
+
+  /// What it has beyond its level, as LLVM and Clang call it.
+  std::vector<std::string> extensions() const;
 };
 
 /// What code is built for.

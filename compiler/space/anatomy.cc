@@ -259,7 +259,7 @@ Anatomy dissect(const Task& original, const Target& target) {
     if (auto decoder = unit.panel && !target.gpu ? decoder_of(task, unit) : std::nullopt) {
       unit.panel->decoder = std::move(decoder);
       unit.panel->bytes = bytes_in_reach(task, unit.panel->decoder->reads[0]);
-      taken.insert(unit.panel->access.name());
+      taken.insert(unit.dots ? "" : unit.panel->access.name());
     }
     anatomy.units.push_back(std::move(unit));
   }

@@ -12,9 +12,16 @@ namespace tunefarm {
 
 std::optional<Decoder> decoder_of(const Task& task, const Unit& unit) {
   constexpr double kMostOperations = 5;
+  if (unit.dots) {  // They may take bytes as int16.
+    const Expr& codes = unit.panel->access;
+    const std::int64_t growth = bytes_of(unit.dots->panel_type) / bytes_of(codes.type());
+    return growth > 1 && growth * unit.panel->bytes >= kLeastDecodedBytes
+               ? std::optional(Decoder{{codes}})
+               : std::nullopt;
+  }
   const Stage* stage = find_stage(task, unit.panel->access.name());
   if (stage == nullptr || !unit.panel->constant || readers_of(task).at(stage->name).size() > 1 ||
-      contains(task.outputs, stage->name) || !codes_of(*stage) || unit.dots ||
+      contains(task.outputs, stage->name) || !codes_of(*stage) ||
       suits_winograd(task, *unit.reduction)) {
     return std::nullopt;
   }

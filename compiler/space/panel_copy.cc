@@ -110,6 +110,22 @@ void decode_in_blocks(StepWriter& writer, const Unit& unit, const CacheRead& cop
   writer.bind(vectors.inner, LoopKind::vectorized);
 }
 
+/// Packs bytes as they are, and adds the wider copy of them that dot products take.
+void widen_for_dots(StepWriter& writer, const Unit& unit, CacheRead bytes,
+                    const Geometry& geometry) {
+  const std::size_t last = bytes.layout.size() - 1;
+  const CacheRead wide{
+      stored_panel_name(unit), bytes.reader, bytes.copy, {}, unit.dots->panel_type};
+  bytes.copy = wide.tensor;
+  writer.take(Pack{bytes});
+  writer.take(wide);
+  const Loops step = writer.fuse({axis_of(wide, last - 1), axis_of(wide, last)}, "step");
+  const Halves steps = writer.split(axis_of(wide, last - 2), geometry.unroll, Tail::peel);
+  const Halves vectors = writer.split(step[0], geometry.lanes * geometry.terms, Tail::mask);
+  writer.bind(steps.inner + vectors.outer, LoopKind::unrolled);
+  writer.bind(vectors.inner, LoopKind::vectorized);
+}
+
 }  // namespace
 
 std::string panel_name(const Unit& unit) {
@@ -139,6 +155,9 @@ void write_panel_copy(StepWriter& writer, const Unit& unit, const Tiling& tiling
   copy.layout.insert(copy.layout.end(), walked.begin(), walked.end());
   const std::string innermost = axis_of(copy, copy.layout.size() - 1);
 
+  if (panel.decoder && unit.dots) {
+    return widen_for_dots(writer, unit, copy, geometry);
+  }
   if (panel.decoder) {
     return tiling.panel == Placement::block
                ? decode_in_blocks(writer, unit, copy, tiling, geometry)

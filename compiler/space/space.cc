@@ -19,6 +19,12 @@ bool is_default(const Intrinsic& intrinsic) {
   return intrinsic.name == "avx512_bfloat16" || intrinsic.name == "mma_bfloat16";
 }
 
+/// Whether `target` has the same instruction for wider vectors.
+bool is_outgrown(const Intrinsic& intrinsic, const Target& target) {
+  return !target.gpu && !names_gpu(intrinsic.target) &&
+         instruction_set_named(intrinsic.target).level < target.instructions.level;
+}
+
 /// Whether the ordinary sketches have the best use for the built-in intrinsics already: they take
 /// dot products, or slide a window, in which no operand is the same across a vector.
 bool takes_dots(const Task& task, const Target& target) {
@@ -241,7 +247,8 @@ std::vector<Space> spaces_for(const Task& task, const Target& target) {
   for (const auto& intrinsic : intrinsics_for(task)) {
     try {
       const bool is_spare =
-          is_default(*intrinsic) || (is_served && !contains(task.intrinsics, intrinsic));
+          is_default(*intrinsic) ||
+          (!contains(task.intrinsics, intrinsic) && (is_served || is_outgrown(*intrinsic, target)));
       if (!is_spare && intrinsic->runs_on(target) && fits(*intrinsic, task)) {
         spaces.emplace_back(intrinsic_sketches(task, *intrinsic, target));
       }

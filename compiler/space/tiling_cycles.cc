@@ -38,7 +38,9 @@ class CostModel {
     }
     if (const auto& dots = unit.dots) {
       operand_growth_ = real(bytes_of(dots->operand_type)) / real(bytes_of(dots->operand.type));
-      panel_growth_ = real(bytes_of(dots->panel_type)) / real(bytes_of(unit.panel->access.type()));
+      panel_growth_ = decoder_ != nullptr ? 1
+                                          : real(bytes_of(dots->panel_type)) /
+                                                real(bytes_of(unit.panel->access.type()));
     }
     const double steps = std::ceil(run_ / real(geometry_.terms));
     depth_ *= steps / run_ * (skips_ ? *unit.unpadded : 1);

@@ -218,6 +218,9 @@ class Tiler : StepWriter {
       reorder(outer + depth.inner + row + vectors.outer + vectors.inner + terms.inner);
       bind(depth.inner + row + vectors.outer, LoopKind::unrolled);
       take(Tensorize{vectors.inner[0], unit_.dots->intrinsic, true, true});
+      if (unit_.panel->decoder && tiling_.panel == Placement::inlined) {
+        take(ComputeAt{panel_name(unit_), outer.back()});
+      }
     } else if ((unit_.slide > 0 && !unit_.broadcasts) || geometry_.spans_groups) {
       // One vector goes down the rows, so that each load that steps share is soon done with.
       finish_tile(outer, {}, tile.columns, members + row + depth.inner);

@@ -8,7 +8,7 @@ std::optional<Role::Gpu> device_for(const Target& target) {
   if (target.gpu) {
     return Role::Gpu{gpus_for(*target.gpu, "").front(), "", ""};
   }
-  if (!richest_instruction_set().includes(target.instructions)) {
+  if (!richest_instruction_set().runs(target.instructions)) {
     throw InputError("this machine cannot run {}", target.name());
   }
   return std::nullopt;

@@ -83,7 +83,7 @@ Crew crew_for(const Wish& wish) {
             gpus_for(*target.gpu, wish.device)};
   }
   const InstructionSet native = richest_instruction_set();
-  if (!native.includes(target.instructions) || target.threads > host::cores()) {
+  if (!native.runs(target.instructions) || target.threads > host::cores()) {
     throw InputError(
         "this machine ({} with {}) cannot time code for {}\n"
         "  tune on one that can, or use {} for an untuned library",

@@ -177,14 +177,20 @@ TEST(BuiltInIntrinsics, MatchTheInterpreterOnIntegerConvolutions) {
       const std::string text =
           convolution(channels_last && is_wide ? Type::uint8 : image,
                       intrinsic->inputs[target.gpu ? 0 : 1].type, channels_last);
-      if (target.gpu ? !channels_last : richest_instruction_set().includes(target.instructions)) {
-        expect_right_points(text, intrinsic->name, target);
-      } else if (!target.gpu) {
+      const InstructionSet own = richest_instruction_set();
+      if (target.gpu ? !channels_last : own.includes(target.instructions)) {
+        // AVX-512 has the operations of AVX-VNNI, in another encoding.
+        expect_right_points(text, intrinsic->name,
+                            target.gpu || own.runs(target.instructions) ? target : Target{own, 1});
+      }
+      if (!target.gpu) {
         Task task = task_from(text + "\nrequire " + intrinsic->name);
         const Kernel kernel = lower(plan_loops(task, default_schedule(task, target)), target);
-        EXPECT_THAT(list_kernel(kernel, target.instructions, "k").assembly,
-                    HasSubstr(!target.instructions.vnni ? "vpmaddwd"
-                                                        : (is_wide ? "vpdpwssd" : "vpdpbusd")));
+        const std::string encoding = target.instructions.level < 4 ? "{vex}\t" : "";
+        EXPECT_THAT(
+            list_kernel(kernel, target.instructions, "k").assembly,
+            HasSubstr(!target.instructions.vnni ? "vpmaddwd"
+                                                : encoding + (is_wide ? "vpdpwssd" : "vpdpbusd")));
       }
     }
   }

@@ -97,9 +97,9 @@ Value* real_binary(Builder& builder, Op op, Value* a, Value* b) {
 }  // namespace
 
 llvm::Type* value_type(Builder& builder, Type type, int lanes) {
-  llvm::Type* element = builder.getFloatTy();
-  if (type != Type::float32) {
-    element = builder.getIntNTy(type == Type::boolean ? 1 : 8 * bytes_of(type));
+  llvm::Type* element = builder.getIntNTy(type == Type::boolean ? 1 : 8 * bytes_of(type));
+  if (is_float(type) && !is_half(type)) {
+    element = type == Type::float32 ? builder.getFloatTy() : builder.getDoubleTy();
   }
   return lanes == 1 ? element : llvm::FixedVectorType::get(element, lanes);
 }
@@ -128,6 +128,9 @@ Value* emit_cast(Builder& builder, Value* x, Type from, Type to) {
   if (to == Type::boolean) {
     return is_float(from) ? builder.CreateFCmpUNE(x, real(x, 0))
                           : builder.CreateICmpNE(x, number(x, 0));
+  }
+  if (is_float(from) && is_float(to)) {
+    return builder.CreateFPCast(x, result);
   }
   if (is_float(from)) {
     const auto saturating =

@@ -138,7 +138,8 @@ Value* Expressions::emit_conversion(const Expr& from, Type to) {
 /// matter to erf, as it would to a floor.
 Value* Expressions::emit_argument(const Expr& function) {
   const Expr& argument = function[0];
-  if (function.op() != Op::erf || argument.op() != Op::div || argument[1].op() != Op::broadcast) {
+  if (function.op() != Op::erf || function.type() != Type::float32 || argument.op() != Op::div ||
+      argument[1].op() != Op::broadcast) {
     return emit(argument);
   }
   Value* dividend = emit(argument[0]);

@@ -40,7 +40,7 @@ Value* Expressions::emit_exchange(const Expr& expr) {
   llvm::Type* integer = builder_.getIntNTy(8 * bytes_of(expr.type()));
   Value* bits = builder_.CreateBitCast(value, integer);
   Value* theirs = builder_.CreateZExtOrTrunc(shuffle(bits), integer);
-  if (expr.type() == Type::int64) {
+  if (bytes_of(expr.type()) == 8) {
     Value* high = builder_.CreateZExt(shuffle(builder_.CreateLShr(bits, 32)), integer);
     theirs = builder_.CreateOr(theirs, builder_.CreateShl(high, 32));
   }

@@ -143,14 +143,14 @@ Real scaled_unless(Value* zero, Real x, Real n) {
 }
 
 /// e^x is 2^n * e^r, where n is the integer nearest x / ln 2 and |r| <= ln 2 / 2. On that range the
-/// best polynomial of degree 5 is within 1e-7, and the Taylor series to r^11 within 7e-15. It
-/// covers the range of a float.
+/// best polynomial of degree 5 is within 1e-7, and the Taylor series to r^13 within 5e-18.
 Real exponential(Real x, bool has_scalef = false) {
   Builder& builder = *x.builder;
   // Multiplying down to zero takes some processors a hundred times as long, and masks are common.
-  Value* vanishes = x < -104;
+  Value* vanishes = x < (x.is_double() ? -746 : -104);
+  const double most = x.is_double() ? 710 : 89;
   const bool scales = has_scalef && !x.is_double() && x.lanes() % kScalefLanes == 0;
-  x = choose(x > 89, 89, x);
+  x = choose(x > most, most, x);
   x = scales ? x : choose(vanishes, 0, x);
 
   // Adding this rounds to an integer, and leaves it in the low bits with two exponents' biases.
@@ -159,11 +159,11 @@ Real exponential(Real x, bool has_scalef = false) {
   const Real n = shifted - shifter;
 
   constexpr double kLn2High = 0x1.62ep-1;  // Short enough that n times it is exact.
-  const Real r = multiply_add(n, x.constant(kLn2High - std::numbers::ln2),
-                              multiply_add(n, x.constant(-kLn2High), x));
+  constexpr auto kLn2Low = static_cast<double>(std::numbers::ln2_v<long double> - kLn2High);
+  const Real r = multiply_add(n, x.constant(-kLn2Low), multiply_add(n, x.constant(-kLn2High), x));
   const std::vector<double> best{1,           0.999999702,  0.499991477,
                                  0.166676387, 0.0418981612, 0.00829027221};
-  Real result = polynomial(r, x.is_double() ? taylor_series(0, 1, 12, 1) : best);
+  Real result = polynomial(r, x.is_double() ? taylor_series(0, 1, 14, 1) : best);
   if (scales) {
     return scaled_unless(vanishes, result, n);
   }
@@ -180,40 +180,77 @@ Real exponential(Real x, bool has_scalef = false) {
 /// s = (m - 1) / (m + 1) is below 0.172.
 Real logarithm(Real x) {
   Builder& builder = *x.builder;
-  constexpr int kLift = 24;  // Makes a subnormal float normal.
-  Value* tiny = x < std::numeric_limits<float>::min();
-  Value* bits = choose(tiny, x * std::ldexp(1, kLift), x).bits();
+  const int lift = x.mantissa_bits() + 1;  // Makes a subnormal number normal.
+  Value* tiny = x < std::ldexp(1, 1 - x.exponent_bias());
+  Value* bits = choose(tiny, x * std::ldexp(1, lift), x).bits();
   Value* n = builder.CreateAShr(builder.CreateSub(bits, x.constant(std::sqrt(0.5)).bits()),
                                 x.mantissa_bits());
   const Real m = x.from_bits(builder.CreateSub(bits, builder.CreateShl(n, x.mantissa_bits())));
   Value* narrow = builder.CreateTrunc(n, n->getType()->getWithNewBitWidth(32));
   const Real lifted = x.with(builder.CreateSIToFP(narrow, x.value->getType()));
 
-  std::vector<double> series(x.is_double() ? 9 : 5);
+  std::vector<double> series(x.is_double() ? 11 : 5);
   for (std::size_t i = 0; i < series.size(); ++i) {
     series[i] = 2 / static_cast<double>(2 * i + 1);
   }
   const Real s = (m + -1) / (m + 1);
-  const Real result = multiply_add(choose(tiny, lifted + -kLift, lifted),
+  const Real result = multiply_add(choose(tiny, lifted + -lift, lifted),
                                    x.constant(std::numbers::ln2), s * polynomial(s * s, series));
   return choose(x.is(0), -kInfinity, choose(x < 0, kNan, choose(x < kInfinity, result, x)));
 }
 
+/// Doubles with the digits of a float at most, whose sum is `x`.
+std::vector<Real> short_parts(Real x) {
+  if (!x.is_double()) {
+    return {x.to_double()};
+  }
+  const auto head = [](Real y) {
+    return y.from_bits(y.builder->CreateAnd(y.bits(), ~std::uint64_t{0} << 29));
+  };
+  const Real rest = x - head(x);
+  return {head(x), head(rest), rest - head(rest)};
+}
+
 /// sin(x + 2 pi * phase). The angle is reduced in whole turns, against 196 bits of 1 / (2 pi) in
-/// pieces so short that each product is exact. So it holds for the largest floats too.
+/// pieces so short that each product is exact. So it holds for the largest floats too. A double
+/// beyond those gives NaN.
 Real sine(Real x, double phase) {
   const auto fraction = [](Real turns) { return turns - turns.call(intrinsic::rint); };
-  const Real wide = x.to_double();
-  Real turns = wide.constant(phase);
-  for (const double piece : {0x1.45f3068p-3, 0x1.727220ap-29, 0x1.29fc274p-58, 0x1.7d1f534p-86,
-                             0x1.bb81b68p-115, 0x1.14acc9ep-141, 0x1.0e4107p-172}) {
-    turns = fraction(turns + fraction(wide * piece));
+  Real turns = x.to_double().constant(phase);
+  for (const Real part : short_parts(x)) {
+    for (const double piece : {0x1.45f3068p-3, 0x1.727220ap-29, 0x1.29fc274p-58, 0x1.7d1f534p-86,
+                               0x1.bb81b68p-115, 0x1.14acc9ep-141, 0x1.0e4107p-172}) {
+      turns = fraction(turns + fraction(part * piece));
+    }
   }
   const Real mirrored = with_sign_of(turns.constant(0.5), turns) - turns;
   const Real angle =
       choose(turns.call(intrinsic::fabs) > 0.25, mirrored, turns) * (2 * std::numbers::pi);
-  const Real result = (angle * polynomial(angle * angle, taylor_series(1, 2, 7, -1))).to_float();
+  Real result = angle * polynomial(angle * angle, taylor_series(1, 2, x.is_double() ? 11 : 7, -1));
+  result =
+      x.is_double() ? choose(x.call(intrinsic::fabs) > 0x1p128, kNan, result) : result.to_float();
   return phase == 0 ? choose(x.is(0), x, result) : result;
+}
+
+/// tanh x is m / (m + 2), where m = e^2x - 1. Near 0 that takes a series, to keep its digits.
+Real double_tanh(Real x) {
+  const Real twice = clamped(x, -20, 20) * 2;
+  const Real m = choose(twice * twice < 1, twice * polynomial(twice, taylor_series(1, 1, 18, 1)),
+                        exponential(twice) + -1);
+  return m / (m + 2);
+}
+
+/// erf x is 2 / sqrt(pi) * e^-x^2 * (x + 2 x^3 / 3 + 4 x^5 / 15 + ...), in which nothing cancels.
+/// From 6 on it rounds to 1, and there the terms after a hundred no longer count.
+Real double_erf(Real x) {
+  x = clamped(x, -6, 6);
+  std::vector<double> series{2 * std::numbers::inv_sqrtpi};
+  while (series.size() <= 100) {
+    series.push_back(series.back() / (static_cast<double>(series.size()) + 0.5));
+  }
+  const Real size = x.call(intrinsic::fabs);
+  const Real sum = size * polynomial(x * x, series) * exponential(x * x * -1);
+  return with_sign_of(choose(size.is(6), 1, clamped(sum, 0, 1)), x);
 }
 
 /// An odd function that rounds to 1 from `limit` on, and is x * P(x^2) / Q(x^2) below.
@@ -226,6 +263,9 @@ Real saturating(Real x, double limit, const std::vector<double>& p, const std::v
 
 Value* emit_function(Builder& builder, Op op, Value* argument, bool has_scalef) {
   const Real x{&builder, argument};
+  if (x.is_double() && (op == Op::tanh || op == Op::erf)) {
+    return (op == Op::tanh ? double_tanh(x) : double_erf(x)).value;
+  }
   // The coefficients minimise the largest relative error, which is 3.4e-7 with rounding.
   switch (op) {
     case Op::exp:
@@ -283,7 +323,8 @@ Value* emit_power(Builder& builder, Value* base, Value* exponent) {
   const auto is_whole = [](Real n) { return n.is(n.call(intrinsic::floor)); };
   // In doubles, since the exponential magnifies the logarithm's error by up to 88.
   const Real size = x.call(intrinsic::fabs);
-  Real power = exponential(logarithm(size.to_double()) * y.to_double()).to_float();
+  Real power =
+      exponential(logarithm(size.to_double()) * y.to_double()).as(base->getType()->getScalarType());
   power = choose(builder.CreateAnd(size.is(1), y.call(intrinsic::fabs).is(kInfinity)), 1, power);
 
   Value* is_odd = builder.CreateAnd(is_whole(y), builder.CreateNot(is_whole(y * 0.5)));

@@ -2,9 +2,9 @@
 
 #include "compiler/codegen/arithmetic.h"
 
-/// Functions of float32, as branch-free code that works on scalars and on vectors and calls no
-/// library. Each is within a few units in the last place, and treats NaN, infinities and signed
-/// zeros as the C library does.
+/// Functions of floats, as branch-free code that works on scalars and on vectors and calls no
+/// library. Each is within a few units in the last place of float32, or 1e-12 in float64, and
+/// treats NaN, infinities and signed zeros as the C library does.
 namespace tunefarm::codegen {
 
 /// One of the IR's functions of one argument.

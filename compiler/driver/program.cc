@@ -20,11 +20,8 @@ struct NamedCall {
 };
 
 runtime::Port port_of(const Port& port, const std::vector<Size>& sizes) {
-  // DLPack's codes for signed and unsigned integers, floats and booleans.
   const Type type = port.tensor.type;
-  const int code = type == Type::boolean ? 6 : (is_float(type) ? 2 : (is_unsigned(type) ? 1 : 0));
-  runtime::Port result{port.name, static_cast<std::uint8_t>(code),
-                       static_cast<std::uint8_t>(8 * bytes_of(type))};
+  runtime::Port result{port.name, dlpack_code(type), static_cast<std::uint8_t>(8 * bytes_of(type))};
   for (const Expr& extent : port.tensor.shape) {
     result.shape.push_back(extent_of(extent, sizes));
   }

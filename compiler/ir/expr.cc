@@ -86,8 +86,11 @@ Expr literal(Type type, double value) {
   if (!is_float(type)) {
     return integer_literal(type, static_cast<std::int64_t>(value));
   }
-  return cast(type, Expr(Expr::Node{
-                        .op = Op::real, .type = Type::float32, .real = static_cast<float>(value)}));
+  if (is_half(type)) {
+    return cast(type, literal(Type::float32, value));
+  }
+  const double real = type == Type::float32 ? static_cast<float>(value) : value;
+  return Expr(Expr::Node{.op = Op::real, .type = type, .real = real});
 }
 
 Expr integer_literal(Type type, std::int64_t value) {
@@ -118,14 +121,17 @@ Expr binary(Op op, Expr a, Expr b) {
   } else if ((a.type() == Type::boolean && op != Op::equal) || is_half(a.type()) ||
              (op == Op::pow && !is_float(a.type()))) {
     throw InputError("this arithmetic is not defined on {}", name_of(a.type()));
+  } else if (op == Op::mod && a.type() == Type::float64) {
+    throw InputError("tunefarm lacks the remainder of float64");
   }
   const Type type = comparison ? Type::boolean : a.type();
   return operation(op, type, {std::move(a), std::move(b)});
 }
 
 Expr unary(Op op, Expr a) {
-  require_type(a, Type::float32, "the operand of a function");
-  return operation(op, Type::float32, {std::move(a)});
+  const Type type = a.type() == Type::float64 ? Type::float64 : Type::float32;
+  require_type(a, type, "the operand of a function");
+  return operation(op, type, {std::move(a)});
 }
 
 Expr select(Expr condition, Expr chosen, Expr otherwise) {

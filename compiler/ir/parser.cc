@@ -11,6 +11,15 @@
 namespace tunefarm {
 namespace {
 
+template <typename Real>
+std::optional<Real> parse_real(const std::string& text) {
+  Real real = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), real);
+  const bool is_real = error == std::errc() && end == text.data() + text.size() &&
+                       text.find_first_of(".en") != std::string::npos;
+  return is_real ? std::optional(real) : std::nullopt;
+}
+
 /// A whole number takes the type of the operand beside it.
 Expr fitted(const Expr& expr, const Expr& beside) {
   const Type type = beside.type();
@@ -112,7 +121,8 @@ Tensor Parser::tensor(std::string name) {
   tokens_.expect(":");
   const auto type = type_named(tokens_.peek());
   if (!type) {
-    tokens_.expected("a type: float32, float16, int8, uint8, int16, int32, int64 or bool");
+    tokens_.expected(
+        "a type: float32, float64, float16, bfloat16, int8, uint8, int16, int32, int64 or bool");
   }
   tokens_.take();
   tokens_.expect("[");
@@ -234,6 +244,9 @@ Expr Parser::named_operand() {
                                 !numbers_.contains(ahead.take()) && ahead.peek() == "<") {
       tokens_.fail_at(position, fmt::format("the reduction is called '{}imum'", name));
     }
+    if (const auto exact = name == name_of(Type::float64) ? float64_literal() : std::nullopt) {
+      return *exact;
+    }
     const std::vector<Expr> arguments = expressions(")");
     return checked(position, [&] { return call(name, arguments); });
   }
@@ -262,15 +275,27 @@ Expr Parser::named_operand() {
 Expr Parser::number(std::string text) {
   text += tokens_.peek();
   const auto integer = parse_integer(text);
-  float real = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), real);
-  const bool is_real = error == std::errc() && end == text.data() + text.size() &&
-                       text.find_first_of(".en") != std::string::npos;
-  if (!integer && !is_real) {
+  const auto real = parse_real<float>(text);
+  if (!integer && !real) {
     tokens_.expected("a number that int64 or float32 can hold");
   }
   tokens_.take();
-  return integer ? Expr(*integer) : literal(Type::float32, real);
+  return integer ? Expr(*integer) : literal(Type::float32, *real);
+}
+
+std::optional<Expr> Parser::float64_literal() {
+  Tokens ahead = tokens_;
+  const std::string sign = ahead.accept("-") ? "-" : "";
+  const auto real = parse_real<double>(sign + std::string(ahead.peek()));
+  if (!real) {
+    return std::nullopt;
+  }
+  ahead.take();
+  if (!ahead.accept(")")) {
+    return std::nullopt;
+  }
+  tokens_ = ahead;
+  return literal(Type::float64, *real);
 }
 
 }  // namespace tunefarm

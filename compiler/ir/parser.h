@@ -51,6 +51,8 @@ class Parser {
   Expr operand();
   Expr named_operand();
   Expr number(std::string text);
+  /// After `float64(`, a lone number keeps all its digits.
+  std::optional<Expr> float64_literal();
 
   Tokens& tokens_;
   std::map<std::string, Tensor> tensors_;

@@ -15,11 +15,12 @@ std::string list_text(const std::vector<Expr>& exprs) {
 }
 
 /// The shortest text that reads back as the same float, and never as an integer.
-std::string real_text(double value) {
+template <typename Real>
+std::string real_text(Real value) {
   if (std::isnan(value)) {
     return "nan";
   }
-  const std::string text = fmt::format("{}", static_cast<float>(value));
+  const std::string text = fmt::format("{}", value);
   return text.find_first_of(".en") == std::string::npos ? text + ".0" : text;
 }
 
@@ -62,7 +63,8 @@ std::string to_text(const Expr& expr) {
     case Op::integer:
       return integer_text(expr);
     case Op::real:
-      return real_text(expr.real());
+      return expr.type() == Type::float64 ? fmt::format("float64({})", real_text(expr.real()))
+                                          : real_text(static_cast<float>(expr.real()));
     case Op::variable:
       return expr.name();
     case Op::read:
@@ -70,7 +72,9 @@ std::string to_text(const Expr& expr) {
     case Op::masked_read:
       return fmt::format("{}[{} if {}]", expr.name(), to_text(expr[0]), to_text(expr[1]));
     case Op::cast:
-      return fmt::format("{}({})", name_of(expr.type()), to_text(expr[0]));
+      return expr.type() == Type::float64 && expr[0].op() == Op::real
+                 ? to_text(literal(Type::float64, expr[0].real()))
+                 : fmt::format("{}({})", name_of(expr.type()), to_text(expr[0]));
     case Op::ramp:
       return fmt::format("ramp{}({})", expr.lanes(), list_text(expr.operands()));
     case Op::exchange:

@@ -12,7 +12,7 @@ struct TypeFacts {
 };
 
 /// In the order of the enumeration.
-constexpr std::array<TypeFacts, 9> kTypes{{
+constexpr std::array<TypeFacts, 10> kTypes{{
     {Type::boolean, "bool", 1},
     {Type::int32, "int32", 4},
     {Type::int64, "int64", 8},
@@ -22,6 +22,7 @@ constexpr std::array<TypeFacts, 9> kTypes{{
     {Type::int16, "int16", 2},
     {Type::float16, "float16", 2},
     {Type::bfloat16, "bfloat16", 2},
+    {Type::float64, "float64", 8},
 }};
 
 }  // namespace
@@ -54,7 +55,8 @@ std::int64_t lowest(Type type) {
 
 bool holds(Type wide, Type narrow) {
   if (is_float(wide) || is_float(narrow)) {
-    return wide == narrow || (wide == Type::float32 && is_half(narrow));
+    return wide == narrow ||
+           (is_float(wide) && is_float(narrow) && bytes_of(wide) > bytes_of(narrow));
   }
   return lowest(wide) <= lowest(narrow) && highest(wide) >= highest(narrow);
 }

@@ -17,7 +17,8 @@ enum class Type : std::uint8_t {
   uint8,
   int16,
   float16,
-  bfloat16
+  bfloat16,
+  float64
 };
 
 std::string_view name_of(Type type);
@@ -31,7 +32,7 @@ constexpr bool is_half(Type type) {
 }
 
 constexpr bool is_float(Type type) {
-  return type == Type::float32 || is_half(type);
+  return type == Type::float32 || type == Type::float64 || is_half(type);
 }
 
 constexpr bool is_unsigned(Type type) {
@@ -40,7 +41,12 @@ constexpr bool is_unsigned(Type type) {
 
 /// The binary digits of a float `type`, with the leading one.
 constexpr int digits_of(Type type) {
-  return type == Type::float32 ? 24 : (type == Type::float16 ? 11 : 8);
+  return is_half(type) ? (type == Type::float16 ? 11 : 8) : (type == Type::float32 ? 24 : 53);
+}
+
+/// DLPack's code for its kind: signed, unsigned, float or boolean.
+constexpr std::uint8_t dlpack_code(Type type) {
+  return type == Type::boolean ? 6 : (is_float(type) ? 2 : (is_unsigned(type) ? 1 : 0));
 }
 
 /// The ends of the range of an integer or boolean `type`.

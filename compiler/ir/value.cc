@@ -12,11 +12,17 @@ namespace tunefarm {
 namespace {
 
 Value rounded(double real, double inherited_noise) {
-  if (const auto single = static_cast<float>(real); !std::isfinite(single)) {
-    return {.real = single, .noise = inherited_noise == kUndecided ? kUndecided : 0};
+  if (!std::isfinite(real)) {
+    return {.real = real, .noise = inherited_noise == kUndecided ? kUndecided : 0};
   }
   const double noise = inherited_noise + kRounding * std::abs(real);
   return {.real = real, .noise = std::isnan(noise) ? 0 : noise};  // No noise times infinity.
+}
+
+/// An infinity, if `value` is beyond the range of `type`.
+Value within_range(Type type, const Value& value) {
+  const auto single = static_cast<float>(value.real);
+  return type == Type::float32 && std::isinf(single) ? rounded(single, value.noise) : value;
 }
 
 /// A polynomial's result, where the function has this `slope`.
@@ -208,7 +214,7 @@ Element element(const void* data, std::int64_t position) {
 
 Value apply(Op op, Type operands, const Value& a, const Value& b) {
   if (is_float(operands)) {
-    return apply_real(op, a, b);
+    return within_range(operands, apply_real(op, a, b));
   }
   return {.integer = wrap(operands, apply_integer(op, a.integer, b.integer)),
           .noise = integer_noise(op, a, b)};
@@ -218,12 +224,18 @@ Value convert(Type from, Type to, const Value& value) {
   if (!is_float(to)) {
     return is_float(from) ? to_integer(to, value) : Value{wrap(to, value.integer), 0, value.noise};
   }
+  if (from == Type::float64) {
+    return within_range(to, rounded(value.real, value.noise));
+  }
   const Value real =
       is_float(from) ? value : rounded(static_cast<double>(value.integer), value.noise);
   return is_half(to) ? to_half(to, real) : real;
 }
 
 Value load_value(Type type, const void* data, std::int64_t position) {
+  if (type == Type::float64) {
+    return {.real = element<double>(data, position)};
+  }
   if (is_float(type)) {
     return {.real = type == Type::float32
                         ? element<float>(data, position)
@@ -243,6 +255,8 @@ void store_value(Type type, void* data, std::int64_t position, const Value& valu
     bits = &half;
   } else if (type == Type::float32) {
     bits = &single;
+  } else if (type == Type::float64) {
+    bits = &value.real;
   }
   std::memcpy(static_cast<char*>(data) + position * bytes_of(type), bits, bytes_of(type));
 }

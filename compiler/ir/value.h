@@ -17,7 +17,7 @@ struct Value {
   /// follows each operation, and grows with the square root of a sum's length. It is infinite where
   /// that error could tip a comparison or a floor, so that more than one result is right. Where it
   /// could tip a rounding to the nearest, it is just enough to allow the neighbour, and so it is
-  /// for the integers that follow from that.
+  /// for the integers that follow from that. Arithmetic in float64 is allowed the same.
   double noise = 0;
 };
 

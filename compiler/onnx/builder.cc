@@ -25,11 +25,9 @@ bool is_plain(const Expr& value) {
          std::ranges::all_of(value.operands(), is_plain);
 }
 
-void refuse_bfloat16(Type type) {
-  if (type == Type::bfloat16) {
-    throw InputError(
-        "it is bfloat16, which no input or output may be\n  make it float32, with a Cast");
-  }
+/// What a caller passes for a tensor of `type`. NumPy has no bfloat16, and float32 holds them all.
+Type port_type(Type type) {
+  return type == Type::bfloat16 ? Type::float32 : type;
 }
 
 }  // namespace
@@ -92,14 +90,16 @@ void ModuleBuilder::find_only_value(Operand& operand) {
 }
 
 Operand ModuleBuilder::add_input(const std::string& name, Type type, const Shape& shape) {
-  refuse_bfloat16(type);
-  Operand operand = add_tensor("input", type, shape);
-  module_.inputs.push_back({name, {operand.tensor, type, shape}});
+  Operand operand = add_tensor("input", port_type(type), shape);
+  module_.inputs.push_back({name, {operand.tensor, operand.type, shape}});
   if (!operand.is_empty()) {
     module_.entry().body.inputs.push_back({module_.inputs.back().tensor, false});
     operand.varies_with = varies_with_[operand.tensor] = name;
   }
-  return operand;
+  const std::vector<Axis> axes = axes_for(shape);
+  return operand.type == type
+             ? operand
+             : add_stage({"round", axes, cast(type, operand.at(variables_of(axes)))});
 }
 
 Operand ModuleBuilder::add_weight(Type type, const Shape& shape, std::string bytes) {
@@ -167,14 +167,13 @@ bool ModuleBuilder::is_computed_in_runs(const Operand& operand) const {
 /// Each output gets a copying stage of its own. That keeps the model's layout whatever comes
 /// before, and it fuses away where it changes nothing.
 void ModuleBuilder::add_output(const std::string& name, const Operand& value) {
-  refuse_bfloat16(value.declared_type());
   if (value.is_nibble) {
     throw InputError(
         "it has 4 bits, and a library's outputs have at least 8\n  put a Cast before it");
   }
   const std::vector<Axis> axes = axes_for(value.shape);
-  const Operand copy =
-      add_stage({"copy", axes, cast(value.declared_type(), value.at(variables_of(axes)))});
+  const Expr declared = cast(value.declared_type(), value.at(variables_of(axes)));
+  const Operand copy = add_stage({"copy", axes, cast(port_type(declared.type()), declared)});
   module_.outputs.push_back({name, {copy.tensor, copy.type, copy.shape}});
   if (!copy.is_empty()) {
     module_.entry().body.outputs.push_back(copy.tensor);

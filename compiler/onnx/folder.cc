@@ -33,13 +33,13 @@ struct Fraction {
 std::optional<Fraction> as_fraction(const Expr& expr, const Ranges& sizes) {
   constexpr std::int64_t kFinest = 1024;
   const bool scales = expr.op() == Op::mul || expr.op() == Op::div;
-  if (expr.op() == Op::mul && expr[1] == literal(Type::float32, -1)) {  // As in a ceiling.
+  if (expr.op() == Op::mul && expr[1].real() == -1) {  // As in a ceiling.
     const auto exact = as_fraction(expr[0], sizes);
     return exact ? std::optional(Fraction{0 - exact->numerator, exact->denominator}) : std::nullopt;
   }
   if (scales && is_float(expr.type()) && expr[1].op() == Op::real) {
     const auto whole = as_index(expr[0], sizes);
-    const auto by = as_index(literal(Type::float32, expr[1].real() * kFinest), sizes);
+    const auto by = as_index(literal(expr.type(), expr[1].real() * kFinest), sizes);
     if (whole && by && by->integer() > 0) {
       return expr.op() == Op::mul ? Fraction{*whole * *by, kFinest}
                                   : Fraction{*whole * kFinest, by->integer()};
@@ -115,7 +115,7 @@ std::optional<Expr> as_index(const Expr& folded, const Ranges& sizes) {
     return index;
   }
   const Type type = folded.type();
-  const std::int64_t most = is_float(type) ? 1 << digits_of(type) : highest(type);
+  const std::int64_t most = is_float(type) ? std::int64_t{1} << digits_of(type) : highest(type);
   const Expr simple = simplify(*index, sizes);
   const Range range = range_of(simple, sizes);
   const bool fits = range.low >= (is_unsigned(type) ? 0 : -most) && range.high <= most;

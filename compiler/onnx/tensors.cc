@@ -39,6 +39,8 @@ std::string inline_data(onnx::TensorProto& tensor, Type type) {
       return bytes_from<std::int64_t>(tensor.int64_data());
     case Type::float32:
       return bytes_from<float>(tensor.float_data());
+    case Type::float64:
+      return bytes_from<double>(tensor.double_data());
   }
   throw InternalError("unknown type");
 }
@@ -106,11 +108,11 @@ Operand from_nibbles(const Operand& bytes, Type type, const Shape& shape, Module
 Type type_from_onnx(std::int64_t number) {
   using Proto = onnx::TensorProto;
   static const std::map<std::int64_t, Type> kTypes{
-      {Proto::BOOL, Type::boolean},     {Proto::INT8, Type::int8},
-      {Proto::UINT8, Type::uint8},      {Proto::INT16, Type::int16},
-      {Proto::INT32, Type::int32},      {Proto::INT64, Type::int64},
-      {Proto::FLOAT, Type::float32},    {Proto::FLOAT16, Type::float16},
-      {Proto::BFLOAT16, Type::bfloat16}};
+      {Proto::BOOL, Type::boolean},      {Proto::INT8, Type::int8},
+      {Proto::UINT8, Type::uint8},       {Proto::INT16, Type::int16},
+      {Proto::INT32, Type::int32},       {Proto::INT64, Type::int64},
+      {Proto::FLOAT, Type::float32},     {Proto::FLOAT16, Type::float16},
+      {Proto::BFLOAT16, Type::bfloat16}, {Proto::DOUBLE, Type::float64}};
   if (const auto found = kTypes.find(number); found != kTypes.end()) {
     return found->second;
   }
@@ -119,8 +121,8 @@ Type type_from_onnx(std::int64_t number) {
   }
   const auto known = static_cast<int>(number);
   throw InputError(
-      "its element type is {}, which tunefarm lacks; export the model with only float32, float16, "
-      "bfloat16, int4, uint4, int8, uint8, int16, int32, int64 and bool",
+      "its element type is {}, which tunefarm lacks; export the model with only float64, float32, "
+      "float16, bfloat16, int4, uint4, int8, uint8, int16, int32, int64 and bool",
       known == number && Proto::DataType_IsValid(known) ? Proto::DataType_Name(known)
                                                         : fmt::format("number {}", number));
 }

@@ -89,13 +89,10 @@ std::string weights_in(const std::variant<Path, Array>& values, const Input& inp
   const Path* path = std::get_if<Path>(&values);
   Array array = path != nullptr ? read_npy(*path, most_bytes(input, {}) + (1 << 20))
                                 : std::get<Array>(values);
-  const int code = input.type == Type::boolean
-                       ? 6
-                       : (is_float(input.type) ? 2 : (is_unsigned(input.type) ? 1 : 0));
   const auto agrees = [](std::int64_t given, const Expr& extent) {
     return given == range_of(extent, {}).low;
   };
-  if (array.type.code != code || array.type.bits != 8 * bytes_of(input.type) ||
+  if (array.type.code != dlpack_code(input.type) || array.type.bits != 8 * bytes_of(input.type) ||
       std::ssize(array.bytes) != most_bytes(input, {}) ||
       !std::ranges::equal(array.shape, input.shape, agrees)) {
     throw InputError("{} must hold {} for '{}', but it has {}-bit elements in the shape {}",

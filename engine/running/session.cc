@@ -16,7 +16,8 @@ Array seeded(DLDataType type, std::vector<std::int64_t> shape) {
   Array array = Array::zeros(type, std::move(shape));
   std::mt19937 random(array.bytes.size());
   std::uniform_real_distribution<float> uniform(-1, 1);
-  const Type real = type.bits == 16 ? Type::float16 : Type::float32;
+  const Type real =
+      type.bits == 64 ? Type::float64 : (type.bits == 16 ? Type::float16 : Type::float32);
   for (std::int64_t i = 0; type.code == kDLFloat && i < std::ssize(array.bytes) / bytes_of(real);
        ++i) {
     store_value(real, array.bytes.data(), i, {.real = uniform(random)});

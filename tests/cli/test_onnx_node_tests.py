@@ -16,7 +16,7 @@ from tests.node_tests import CASES, NIBBLES, expected_outputs, freeze_deciding_i
 
 TYPES = {
     getattr(TensorProto, name)
-    for name in ["FLOAT", "FLOAT16", "INT8", "UINT8", "INT16", "INT32", "INT64", "BOOL"]
+    for name in ["DOUBLE", "FLOAT", "FLOAT16", "INT8", "UINT8", "INT16", "INT32", "INT64", "BOOL"]
 }
 
 # Every refusal is one of these.
@@ -24,7 +24,7 @@ REASONS = [
     "it is set up for training",
     "tf_crop_and_resize",
     "runtimes disagree on align_corners",
-    "its element type is DOUBLE",
+    "lacks the remainder of float64",
 ]
 
 
@@ -51,7 +51,7 @@ def verdict(case, model, workspace):
     try:
         for actual, expected in zip(Library(library).run(inputs), outputs, strict=True):
             # The suite's own 1e-3, since some of its results are written to four digits.
-            relative, absolute = {"f2": (2e-3, 1e-4), "f4": (1e-3, 1e-6)}.get(
+            relative, absolute = {"f2": (2e-3, 1e-4), "f4": (1e-3, 1e-6), "f8": (1e-7, 0)}.get(
                 expected.dtype.str[1:], (0, 0)
             )
             np.testing.assert_allclose(actual, expected, relative, absolute, strict=True)

@@ -217,6 +217,32 @@ def test_weights_of_sixteen_bits_stay_so(workspace, half):
     assert any("sum(" in text and "float16[150, 90]" in text for text in texts)
 
 
+def test_inputs_and_outputs_of_bfloat16_are_passed_as_float32(workspace):
+    half = ml_dtypes.bfloat16
+    net = Net({})
+    model = net.model(net.node("Mul", net.input("x", [40], half), net.constant(3, half)))
+    x = net.random.standard_normal(40, np.float32)
+    (found,) = workspace.load(model).run([x])
+    wanted = (3 * x.astype(half).astype(np.float32)).astype(half).astype(np.float32)
+    np.testing.assert_array_equal(found, wanted, strict=True)
+
+
+@pytest.mark.parametrize("rows", [1, 30])
+def test_bytes_stay_bytes_where_dot_products_are_of_int16(workspace, rows):
+    net = Net({})
+    x = net.random.integers(0, 256, [rows, 302], np.uint8)
+    weights = net.random.integers(-128, 128, [302, 75], np.int8)
+    y = net.node("MatMulInteger", net.input("x", x.shape, np.uint8), net.constant(weights, np.int8))
+    path = workspace.save(net.model(y))
+    job = workspace.json("tune", path, "--target=x86-64-v3", "--trials=20", "-o", "model.so")
+    assert (job["failures"], job["trials"] >= 15) == (0, True)
+    (found,) = Library(workspace.folder / "model.so").run([x])
+    np.testing.assert_array_equal(found, x.astype(np.int32) @ weights, strict=True)
+    steps = workspace.json("explain", path, "--target=x86-64-v3", "--task", job["tasks"][0]["key"])
+    packs = [step["step"] for step in steps["steps"] if step["step"].startswith("pack")]
+    assert len(packs) == 1 and "int16" not in packs[0]
+
+
 @pytest.mark.parametrize(
     ("model", "quantiser"),
     [

@@ -17,8 +17,8 @@ class TaskInventor {
   TaskInventor(Dice& dice, std::int64_t largest)
       : dice_(dice),
         largest_(largest),
-        type_(dice.one_in(4) ? dice.pick<Type>(
-                                   {Type::int32, Type::int8, Type::uint8, Type::int16, Type::int64})
+        type_(dice.one_in(4) ? dice.pick<Type>({Type::int32, Type::int8, Type::uint8, Type::int16,
+                                                Type::int64, Type::float64})
                              : Type::float32) {}
 
   Task make() {

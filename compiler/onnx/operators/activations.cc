@@ -17,28 +17,26 @@ Outputs mapped(const Node& node, const std::string& role, const Function& functi
   return node.define(role, x.shape, [&](const Point& p) { return function(x.at(p)); });
 }
 
-Expr real(double value) {
-  return literal(Type::float32, value);
-}
-
 Expr negated(const Expr& x) {
   return x * number(x, -1);
 }
 
 Expr logistic(const Expr& x) {
-  return real(1) / (real(1) + unary(Op::exp, negated(x)));
+  return number(x, 1) / (number(x, 1) + unary(Op::exp, negated(x)));
 }
 
 Expr soft_plus(const Expr& x) {
   const Expr small = unary(Op::exp, negated(absolute(x)));
   // Adding 1 would lose the digits of a tiny term, so its logarithm is a series.
-  const Expr series = small * (real(1) + small * (real(-0.5) + small * real(1.0 / 3)));
-  return maximum(x, real(0)) +
-         select(less(small, real(0.01)), series, unary(Op::log, real(1) + small));
+  const Expr series =
+      small * (number(x, 1) + small * (number(x, -0.5) + small * number(x, 1.0 / 3)));
+  const Expr tiny = number(x, x.type() == Type::float32 ? 0.01 : 1e-4);
+  return maximum(x, number(x, 0)) +
+         select(less(small, tiny), series, unary(Op::log, number(x, 1) + small));
 }
 
 Expr exponential_unit(const Expr& x, double alpha) {
-  return select(less(x, real(0)), real(alpha) * (unary(Op::exp, x) - real(1)), x);
+  return select(less(x, number(x, 0)), number(x, alpha) * (unary(Op::exp, x) - number(x, 1)), x);
 }
 
 template <Op kFunction>
@@ -67,7 +65,7 @@ Outputs infinity_test(const Node& node) {
   return mapped(node, "isinf", [&](const Expr& x) {
     const auto is = [&](const char* attribute, double sign) {
       return all_of({integer_literal(Type::boolean, node.integer(attribute, 1)),
-                     equal(x, real(sign * std::numeric_limits<double>::infinity()))});
+                     equal(x, number(x, sign * std::numeric_limits<double>::infinity()))});
     };
     return binary(Op::logical_or, is("detect_negative", -1), is("detect_positive", 1));
   });
@@ -85,7 +83,7 @@ Outputs ceil(const Node& node) {
 }
 
 Outputs reciprocal(const Node& node) {
-  return mapped(node, "reciprocal", [](const Expr& x) { return real(1) / x; });
+  return mapped(node, "reciprocal", [](const Expr& x) { return number(x, 1) / x; });
 }
 
 Outputs relu(const Node& node) {
@@ -105,7 +103,7 @@ Outputs elu(const Node& node) {
 Outputs selu(const Node& node) {
   return mapped(node, "selu", [&](const Expr& x) {
     return exponential_unit(x, node.real("alpha", 1.67326324)) *
-           real(node.real("gamma", 1.05070102));
+           number(x, node.real("gamma", 1.05070102));
   });
 }
 
@@ -198,21 +196,22 @@ Expr is_nan(const Expr& x) {
 
 Expr gelu_of(const Expr& x, bool exact) {
   const double slope = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-  const Expr gate = exact ? unary(Op::erf, x * real(1 / std::numbers::sqrt2))
-                          : unary(Op::tanh, x * (x * x * real(slope * 0.044715) + real(slope)));
-  return x * (gate * real(0.5) + real(0.5));
+  const Expr gate =
+      exact ? unary(Op::erf, x * number(x, 1 / std::numbers::sqrt2))
+            : unary(Op::tanh, x * (x * x * number(x, slope * 0.044715) + number(x, slope)));
+  return x * (gate * number(x, 0.5) + number(x, 0.5));
 }
 
 Expr hard_sigmoid(const Expr& x, double alpha, double beta) {
-  return clamp(x * real(alpha) + real(beta), real(0), real(1));
+  return clamp(x * number(x, alpha) + number(x, beta), number(x, 0), number(x, 1));
 }
 
 Expr leaky(const Expr& x, double alpha) {
-  return select(less(x, real(0)), x * real(alpha), x);
+  return select(less(x, number(x, 0)), x * number(x, alpha), x);
 }
 
 Expr swish_of(const Expr& x, double alpha) {
-  return x * logistic(x * real(alpha));
+  return x * logistic(x * number(x, alpha));
 }
 
 Operators activation_operators() {

@@ -109,9 +109,10 @@ Outputs pow(const Node& node) {
   const Operand& x = node.input(0);
   const Operand& y = node.input(1);
   const Shape shape = common_shape(node);
-  const auto exponent = [&](const Point& p) { return converted(Type::float32, y.broadcast_at(p)); };
+  const Type real = is_float(x.type) ? x.type : Type::float32;
+  const auto exponent = [&](const Point& p) { return converted(real, y.broadcast_at(p)); };
   const auto power = [&](const Point& p) {
-    const Expr base = cast(Type::float32, x.broadcast_at(p));
+    const Expr base = cast(real, x.broadcast_at(p));
     const double known = exponent(p).op() == Op::real ? exponent(p).real() : 0;
     if (known == 1 || known == 2 || known == 3) {
       return known == 1 ? base : (known == 2 ? base * base : base * base * base);
@@ -191,7 +192,7 @@ Operators arithmetic_operators() {
       {"Sub", {[](N n) { return paired(n, "sub", std::minus()); }, 7, 2, numbers}},
       {"Mul", {[](N n) { return paired(n, "mul", std::multiplies()); }, 7, 2, numbers}},
       {"Div", {[](N n) { return paired(n, "div", quotient); }, 7, 2, numbers}},
-      {"Mod", {mod, 10, 2, numbers, "fmod"}},
+      {"Mod", {mod, 10, 2, numbers, "fmod", "Not of float64."}},
       {"Pow", {pow, 7, 2, numbers, "", "An integer to a fractional power is computed in float32."}},
       {"PRelu", {prelu, 7, 2, numbers}},
       {"Sum", {[](N n) { return combined(n, "add", std::plus()); }, 1, kMany, numbers}},

@@ -55,7 +55,7 @@ class Attention {
   }
 
   Operand capped(const Operand& scores) const {
-    const Expr cap = literal(Type::float32, node_.real("softcap", 0));
+    const Expr cap = literal(scores.type, node_.real("softcap", 0));
     return cap.real() <= 0 ? scores : node_.define("cap", scores_, [&](const Point& p) {
       return unary(Op::tanh, scores.at(p) / cap) * cap;
     });
@@ -101,9 +101,9 @@ class Attention {
                        node_.describe(kMask), node_.builder().text(scores_));
     }
     const Expr element = mask.broadcast_at(p);
-    const Expr value = mask.type == Type::boolean ? select(element, score, hidden_score())
-                                                  : score + converted(Type::float32, element);
-    return covered == scores_ ? value : select(less(p[3], covered[3]), value, hidden_score());
+    const Expr value = mask.type == Type::boolean ? select(element, score, hidden(score))
+                                                  : score + converted(score.type(), element);
+    return covered == scores_ ? value : select(less(p[3], covered[3]), value, hidden(score));
   }
 
   Operand masked(const Operand& scores) const {
@@ -112,7 +112,7 @@ class Attention {
     return score == scores.at(p) && is_in_sight(p).constant()
                ? scores
                : node_.define(
-                     {"mask", axes_for(scores_), select(is_in_sight(p), score, hidden_score())});
+                     {"mask", axes_for(scores_), select(is_in_sight(p), score, hidden(score))});
   }
 
   const Node& node_;

@@ -59,7 +59,7 @@ Operand attend(const Node& node, const std::array<Operand, 3>& parts, const Mask
     score = score + node.input(masks.bias).broadcast_at(p);
   }
   if (node.flag("unidirectional")) {
-    score = select(less_equal(p[3], p[2] + past), score, hidden_score());
+    score = select(less_equal(p[3], p[2] + past), score, hidden(score));
   }
   const Operand masked =
       score == scores.at(p) ? scores : node.define({"mask", axes_for(scores.shape), score});

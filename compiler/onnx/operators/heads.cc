@@ -61,10 +61,9 @@ Operand scaled_scores(const Node& node, const Operand& queries, const Operand& k
                    axes,
                    queries.at({p[0], p[1], p[2], k}) * keys.at({p[0], head, p[3], k}),
                    {{"k", queries.shape[3]}}});
-  const Expr usual =
-      literal(Type::float32, 1) / unary(Op::sqrt, converted(Type::float32, queries.shape[3]));
-  return node.define(
-      {"scale", axes, products.at(p) * (scale ? literal(Type::float32, *scale) : usual)});
+  const Type type = products.type;
+  const Expr usual = literal(type, 1) / unary(Op::sqrt, converted(type, queries.shape[3]));
+  return node.define({"scale", axes, products.at(p) * (scale ? literal(type, *scale) : usual)});
 }
 
 Operand mixed_values(const Node& node, const Operand& shares, const Operand& values) {
@@ -78,8 +77,8 @@ Operand mixed_values(const Node& node, const Operand& shares, const Operand& val
                       {{"k", values.shape[2]}}});
 }
 
-Expr hidden_score() {
-  return literal(Type::float32, -std::numeric_limits<double>::infinity());
+Expr hidden(const Expr& score) {
+  return literal(score.type(), -std::numeric_limits<double>::infinity());
 }
 
 }  // namespace tunefarm::importer

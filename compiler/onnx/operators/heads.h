@@ -29,7 +29,7 @@ Operand scaled_scores(const Node& node, const Operand& queries, const Operand& k
 
 Operand mixed_values(const Node& node, const Operand& shares, const Operand& values);
 
-/// The score of a key that a query may not see.
-Expr hidden_score();
+/// What takes the place of `score` where a query may not see its key.
+Expr hidden(const Expr& score);
 
 }  // namespace tunefarm::importer

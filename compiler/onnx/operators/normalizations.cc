@@ -11,8 +11,8 @@ namespace {
 constexpr double kUsualEpsilon = 1e-5;
 constexpr double kBertEpsilon = 1e-12;
 
-Expr epsilon_of(const Node& node, double otherwise = kUsualEpsilon) {
-  return literal(Type::float32, node.real("epsilon", otherwise));
+Expr plus_epsilon(const Node& node, const Expr& x, double otherwise = kUsualEpsilon) {
+  return x + number(x, node.real("epsilon", static_cast<float>(otherwise)));
 }
 
 /// An input that must hold `count` values in one axis.
@@ -39,7 +39,7 @@ Outputs batch_normalization(const Node& node) {
     parameters[i - 1] = per_channel(node, i, channels[0]).at({variable("i")});
   }
   const auto& [gamma, beta, mean, variance] = parameters;
-  const Expr deviation = unary(Op::sqrt, variance + epsilon_of(node));
+  const Expr deviation = unary(Op::sqrt, plus_epsilon(node, variance));
   const Operand scale = node.define({"scale", axes_for(channels), gamma / deviation});
   const Operand shift =
       node.define({"shift", axes_for(channels), beta - mean * scale.at({variable("i")})});
@@ -56,7 +56,7 @@ Operand inverse_magnitude(const Node& node, const Operand& x, const Integers& ax
   const Operand squares =
       mean_of(node, x.shape, axes, true, [&](const Point& p) { return x.at(p) * x.at(p); });
   return node.define("rsqrt", squares.shape, [&](const Point& p) {
-    return literal(x.type, 1) / unary(Op::sqrt, squares.at(p) + epsilon_of(node, epsilon));
+    return literal(x.type, 1) / unary(Op::sqrt, plus_epsilon(node, squares.at(p), epsilon));
   });
 }
 

@@ -29,8 +29,8 @@ Outputs dequantize(const Node& node) {
   Operand y = dequantized(node, 0, declared_scaling(node));
   if (const std::int64_t wanted = node.integer("output_dtype", 0); wanted != 0) {
     const Type type = type_from_onnx(wanted);
-    if (!is_float(type)) {
-      throw InputError("its output_dtype is {}, but must be a float", name_of(type));
+    if (!holds(Type::float32, type)) {
+      throw InputError("its output_dtype is {}, but must be float32 or a half", name_of(type));
     }
     y.stands_for = is_half(type) ? std::optional(type) : std::nullopt;
   }

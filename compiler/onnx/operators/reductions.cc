@@ -66,7 +66,8 @@ Outputs reduce_l2(const Node& node) {
     return square(is_float(x.type()) ? x : cast(Type::int64, x));
   });
   Operand root = node.define("sqrt", sum.shape, [&](const Point& p) {
-    return cast(sum.type, unary(Op::sqrt, cast(Type::float32, sum.at(p))));
+    const Type real = is_float(sum.type) ? sum.type : Type::float32;
+    return cast(sum.type, unary(Op::sqrt, cast(real, sum.at(p))));
   });
   if (is_float(sum.type)) {
     return root;

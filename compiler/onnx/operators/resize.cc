@@ -206,12 +206,13 @@ Operand rounded_in_floats(const Node& node, const Stretch& stretch, const std::s
 Expr filter(const Node& node, bool cubic, const Expr& distance) {
   const Expr d = absolute(distance);
   if (!cubic) {
-    return maximum(real(1) - d, real(0));
+    return maximum(number(d, 1) - d, number(d, 0));
   }
   const double a = node.real("cubic_coeff_a", -0.75);
-  const Expr near = (real(a + 2) * d - real(a + 3)) * d * d + real(1);
-  const Expr far = (((d - real(5)) * d + real(8)) * d - real(4)) * real(a);
-  return select(less_equal(d, real(1)), near, select(less(d, real(2)), far, real(0)));
+  const Expr near = (number(d, a + 2) * d - number(d, a + 3)) * d * d + number(d, 1);
+  const Expr far = (((d - number(d, 5)) * d + number(d, 8)) * d - number(d, 4)) * number(d, a);
+  return select(less_equal(d, number(d, 1)), near,
+                select(less(d, number(d, 2)), far, number(d, 0)));
 }
 
 Operand interpolate(const Node& node, const Operand& x, std::size_t axis, const Stretch& stretch,
@@ -233,9 +234,9 @@ Operand interpolate(const Node& node, const Operand& x, std::size_t axis, const 
     const Fraction at = source_of(node, coordinates, stretch, p[0]);
     const Expr tap = position(p[0], p[1]);
     const Expr distance = cast(x.type, tap * at.bottom - at.top) / cast(x.type, at.bottom);
-    const Expr weight = filter(node, cubic, distance * real(squeeze));
+    const Expr weight = filter(node, cubic, distance * number(distance, squeeze));
     const Expr inside = all_of({less_equal(0, tap), less(tap, stretch.input)});
-    return node.flag("exclude_outside") ? select(inside, weight, real(0)) : weight;
+    return node.flag("exclude_outside") ? select(inside, weight, number(distance, 0)) : weight;
   });
   const Operand total =
       reduced(node, {"sum", Op::add, table, {1}}, [&](const Point& p) { return raw.at(p); });

@@ -86,6 +86,14 @@ TEST(TaskText, KeepsTheSpellingAndTheKeysOfVersion1) {
   EXPECT_EQ(key_of(parse_task(kPinned)), "cc49a52f1c1f14c4415b1f1beeb0e2aa");
 }
 
+TEST(TaskText, KeepsEveryDigitOfAFloat64) {
+  const std::string text =
+      "task 1\ny[] = float64(0.30000000000000004) * float64(-1e+300)\noutput y\n";
+  const Task task = parse_task(text);
+  EXPECT_EQ(to_text(task), text);
+  EXPECT_EQ(Interpreter(task, {}, {}).at("y", 0).real, (0.1 + 0.2) * -1e300);
+}
+
 TEST(TaskText, ReadsTheSameHoweverItWasSaved) {
   std::string saved = "\xef\xbb\xbf# A comment\r\n";
   for (const char c : std::string(kPinned)) {

@@ -184,6 +184,25 @@ class WinogradSketch {
     writer.bind({loop("a0")}, LoopKind::parallel);
     writer.bind({loop("a2")}, LoopKind::unrolled);
     writer.bind(vectors.inner, LoopKind::vectorized);
+    if (!unit_.panel->contiguous) {
+      gather_window(writer, vectors.outer[0]);
+    }
+  }
+
+  /// Each tap of a vector of filters is read lane by lane. In one small loop, that is little code.
+  void gather_window(StepWriter& writer, const std::string& place) const {
+    const Panel& weights = *unit_.panel;
+    CacheRead window{weights.access.name(), panel(), names_.filters + "_window"};
+    for (std::size_t axis = 0; axis < weights.access.operands().size(); ++axis) {
+      if (axis != weights.column_index) {
+        window.layout.push_back({axis});
+      }
+    }
+    window.layout.push_back({weights.column_index});
+    writer.take(window);
+    writer.take(ComputeAt{window.copy, place});
+    const std::string filters = axis_of(window, window.layout.size() - 1);
+    writer.bind(writer.split(filters, lanes_, Tail::mask).inner, LoopKind::vectorized);
   }
 
   /// For a stage that transforms the columns of one tile, in one vector of channels or filters.

@@ -240,7 +240,8 @@ def test_bytes_stay_bytes_where_dot_products_are_of_int16(workspace, rows):
     np.testing.assert_array_equal(found, x.astype(np.int32) @ weights, strict=True)
     steps = workspace.json("explain", path, "--target=x86-64-v3", "--task", job["tasks"][0]["key"])
     packs = [step["step"] for step in steps["steps"] if step["step"].startswith("pack")]
-    assert len(packs) == 1 and "int16" not in packs[0]
+    assert len(packs) == 1
+    assert "int16" not in packs[0]
 
 
 @pytest.mark.parametrize(

@@ -77,7 +77,8 @@ def test_bf16_takes_a_first_layer_of_three_channels(workspace, window):
     tasks = workspace.json("compile", model, *flags)["tasks"]
     (first,) = (task for task in tasks if f"conv {window}x{window + 1}x3" in task["summary"])
     assembly = (workspace.folder / f"out/{first['key']}.s").read_text()
-    assert "vdpbf16ps" in assembly and "vcvtneps2bf16" in assembly
+    assert "vdpbf16ps" in assembly
+    assert "vcvtneps2bf16" in assembly
     if "avx512_bf16" in Path("/proc/cpuinfo").read_text():
         assert 1e-5 < workspace.error_against_peer(model, "m.so") < 2e-2
     on_gpu = workspace.json("compile", model, flags[0], "--target=cuda:sm_80", "-o", "gpu.so")

@@ -1,7 +1,7 @@
 """Makes of a float model what ONNX Runtime's own tools do. Each writes beside it."""
 
 import logging
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +18,8 @@ logging.disable(logging.WARNING)
 
 
 class Calibration(quantization.CalibrationDataReader):  # type: ignore[misc]
-    def __init__(self, feeds: Feeds) -> None:
-        self.batches: Iterator[Feeds] = iter([feeds])
+    def __init__(self, feeds: Iterable[Feeds]) -> None:
+        self.batches = iter(feeds)
 
     def get_next(self) -> Feeds | None:
         return next(self.batches, None)
@@ -42,7 +42,7 @@ def dynamic(model: Path, _: Feeds, **options: Any) -> Path:
     return result
 
 
-def static(model: Path, feeds: Feeds, **options: Any) -> Path:
+def static(model: Path, *feeds: Feeds, **options: Any) -> Path:
     """By default in QDQ form, with unsigned data, and signed weights that are scaled by channel."""
     result = model.with_suffix(".static.onnx")
     usual = {"per_channel": True, "activation_type": quantization.QuantType.QUInt8}

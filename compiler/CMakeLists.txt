@@ -33,6 +33,7 @@ tunefarm_library(graph
           graph/extract.cc graph/feed_groups.cc graph/fold_scales.cc graph/forks.cc graph/fusion.cc
           graph/lanes.cc graph/memory_plan.cc graph/merge_groups.cc graph/narrow_products.cc
           graph/partition.cc graph/remove_unused.cc graph/rewrites.cc graph/task_maker.cc
+          graph/demand.cc graph/fill_empties.cc graph/script.cc
           graph/fill_runs.cc graph/keep_codes.cc graph/sum_integers.cc
           graph/turn_operands.cc graph/ungroup_statistics.cc graph/views.cc
   USES ir)
@@ -43,6 +44,7 @@ tunefarm_library(onnx_import
   SOURCES onnx/builder.cc onnx/dimensions.cc onnx/extents.cc
           onnx/folder.cc onnx/import.cc
           onnx/inputs.cc onnx/node.cc onnx/operand.cc onnx/operators.cc
+          onnx/control.cc onnx/fitting.cc onnx/narrow.cc onnx/relations.cc onnx/size_table.cc
           onnx/structure.cc onnx/tensors.cc
           onnx/operators/activations.cc onnx/operators/arithmetic.cc
           onnx/operators/attention.cc onnx/operators/lookup.cc
@@ -54,6 +56,12 @@ tunefarm_library(onnx_import
           onnx/operators/convolutions.cc onnx/operators/poolings.cc
           onnx/operators/coding.cc onnx/operators/quantized.cc onnx/operators/blocked_weights.cc
           onnx/operators/fused.cc onnx/operators/fused_attention.cc onnx/operators/heads.cc
+          onnx/operators/bitwise.cc onnx/operators/control_flow.cc onnx/operators/decoders.cc
+          onnx/operators/losses.cc onnx/operators/matrices.cc onnx/operators/random.cc
+          onnx/operators/ranking.cc onnx/operators/rearranging.cc onnx/operators/recurrent.cc
+          onnx/operators/running.cc onnx/operators/sampling.cc onnx/operators/searching.cc
+          onnx/operators/selections.cc onnx/operators/sequences.cc onnx/operators/signals.cc
+          onnx/operators/trigonometry.cc
   USES graph)
 # In our own namespace, and with no reflection, its classes clash with no other copy in a process.
 file(READ ${ONNX_PROTO} definition)
@@ -76,6 +84,6 @@ tunefarm_library(space
 
 tunefarm_library(driver
   SOURCES driver/artifact.cc driver/assembler.cc driver/extents.cc driver/gpu_kernel.cc
-          driver/kernel.cc driver/library.cc driver/program.cc driver/splice.cc
-          driver/winograd_guard.cc
+          driver/interface.cc driver/kernel.cc driver/library.cc driver/places.cc driver/program.cc
+          driver/splice.cc driver/winograd_guard.cc
   USES codegen graph space runtime_object)

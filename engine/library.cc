@@ -105,11 +105,11 @@ std::optional<Module> without_constants(const Module& given, const Observer& obs
   const auto lacks_values = [&](const Input& input) {
     return input.constant && !given.weights.contains(input.name);
   };
-  if (std::ranges::none_of(given.entry().body.inputs, lacks_values)) {
+  if (std::ranges::none_of(given.function.body.inputs, lacks_values)) {
     return std::nullopt;
   }
   Module changed = given;
-  for (Input& input : changed.entry().body.inputs | std::views::filter(lacks_values)) {
+  for (Input& input : changed.function.body.inputs | std::views::filter(lacks_values)) {
     input.constant = false;
     observer.on_note(
         fmt::format("'{}' has no values, so the library takes it as an input, and packs it in "
@@ -173,7 +173,7 @@ Executable build(const Winners& winners, std::vector<Selection>& selections, con
   Descriptor file;
   try {
     build_library(changed ? *changed : *model.module,
-                  changed ? extract_tasks(changed->entry()) : model.partition, schedules,
+                  changed ? extract_tasks(changed->function) : model.partition, schedules,
                   winners.target, std::bind_front(&Reviewer::review, &reviewer),
                   [&](const auto& pieces) { file = stored(pieces, settings.output); });
   } catch (const Error&) {

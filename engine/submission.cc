@@ -35,7 +35,7 @@ wire::Submit job_for(const Imported& model, const Target& target, const TuneSett
     }
   }
   job.set_program(program);
-  job.set_is_one_task(model.module->entry().is_one_task);
+  job.set_is_one_task(model.module->function.is_one_task);
   job.set_source(model.subject.source);
   for (const auto& [name, size] : model.subject.dims) {
     (*job.mutable_dims())[printable(name)] = printable(size);

@@ -13,7 +13,6 @@ struct CpuKernel : LoadedKernel, CpuArtifact {
   using CpuArtifact::CpuArtifact;
 
   Buffer prepared;
-  Buffer workspace;
 };
 
 /// Checks on the workload's own buffers, which end at guard pages, and times on ones that lie as
@@ -28,21 +27,18 @@ class CpuRig : public Rig {
   std::unique_ptr<LoadedKernel> load(const std::string& artifact) override {
     auto kernel = std::make_unique<CpuKernel>(artifact);
     kernel->prepared = Buffer(kernel->code->prepared_bytes);
-    kernel->workspace = Buffer(kernel->code->workspace_for(threads_));
     kernel->prepared.poison();
-    kernel->workspace.poison();
-    call(kernel->code->prepare, *kernel, guarded_, kernel->workspace.data());
+    call(kernel->code->prepare, *kernel, guarded_, poisoned_workspace(*kernel));
     kernel->prepared.seal();
     return kernel;
   }
 
   Outputs run_guarded(const LoadedKernel& loaded) override {
     const auto& kernel = dynamic_cast<const CpuKernel&>(loaded);
-    kernel.workspace.poison();
     for (std::size_t i = workload_.task.inputs.size(); i < guarded_.size(); ++i) {
       workload_.tensors[i]->poison();
     }
-    call(kernel.code->run, kernel, guarded_, kernel.workspace.data());
+    call(kernel.code->run, kernel, guarded_, poisoned_workspace(kernel));
     return outputs_among(guarded_);
   }
 
@@ -51,8 +47,8 @@ class CpuRig : public Rig {
     if (aligned_.empty()) {
       lay_out_as_in_a_model();
     }
-    if (workspace_.end() - workspace_.begin() < kernel.workspace.size()) {
-      workspace_ = runtime::Pages::with_margins(kernel.workspace.size());
+    if (workspace_.end() - workspace_.begin() < workspace_bytes(kernel)) {
+      workspace_ = runtime::Pages::with_margins(workspace_bytes(kernel));
       std::fill(workspace_.begin(), workspace_.end(), std::byte{});
     }
     const auto began = Clock::now();
@@ -71,6 +67,18 @@ class CpuRig : public Rig {
   Outputs timed_outputs() override { return outputs_among(aligned_); }
 
  private:
+  std::int64_t workspace_bytes(const CpuKernel& kernel) const {
+    return kernel.code->workspace_bytes(workload_.sizes.data(), threads_);
+  }
+
+  void* poisoned_workspace(const CpuKernel& kernel) {
+    if (guarded_workspace_.size() != workspace_bytes(kernel)) {
+      guarded_workspace_ = Buffer(workspace_bytes(kernel));
+    }
+    guarded_workspace_.poison();
+    return guarded_workspace_.data();
+  }
+
   void lay_out_as_in_a_model() {
     for (const Buffer* tensor : workload_.tensors) {
       const std::size_t i = aligned_.size();
@@ -113,7 +121,8 @@ class CpuRig : public Rig {
   runtime::ThreadPool& pool_;
   int threads_;
   std::vector<runtime::Pages> aligned_copies_;
-  runtime::Pages workspace_;  ///< For timing. A check uses the kernel's own, which is guarded.
+  runtime::Pages workspace_;  ///< For timing.
+  Buffer guarded_workspace_;
   std::vector<void*> guarded_;
   std::vector<void*> aligned_;
 };

@@ -28,6 +28,7 @@ class FencedMemory {
   }
 
   Address address() const { return memory_.address() + kFence; }
+  std::int64_t size() const { return bytes_; }
   void poison(Handle stream) const { memory_.fill(kPoison, stream); }
 
   void check_fences(std::string_view name, Handle stream) const {
@@ -51,7 +52,7 @@ struct Code {
 
   cuda::Module module;
   std::int64_t prepared_bytes;
-  std::int64_t workspace_bytes;
+  runtime::Extent workspace_bytes;
 
  private:
   Code(const cuda::Context& context, const cuda::Kernel& kernel)
@@ -70,13 +71,10 @@ struct Code {
 
 struct GpuKernel : LoadedKernel {
   GpuKernel(const cuda::Context& context, Code loaded, Handle stream)
-      : code(std::move(loaded)),
-        prepared(context, code.prepared_bytes, stream),
-        workspace(context, code.workspace_bytes, stream) {}
+      : code(std::move(loaded)), prepared(context, code.prepared_bytes, stream) {}
 
   Code code;
   FencedMemory prepared;
-  FencedMemory workspace;
 };
 
 class GpuMachine : public Machine {
@@ -140,20 +138,22 @@ class GpuRig : public Rig {
 
   std::unique_ptr<LoadedKernel> load(const std::string& artifact) override {
     auto kernel = std::make_unique<GpuKernel>(machine_.context(), machine_.load(artifact), stream_);
+    fit_workspace(*kernel);
     kernel->code.module.prepare(slots_for(*kernel), workload_.sizes, cuda::on_stream(stream_));
     return kernel;
   }
 
   Outputs run_guarded(const LoadedKernel& loaded) override {
     const auto& kernel = dynamic_cast<const GpuKernel&>(loaded);
-    kernel.workspace.poison(stream_);
+    fit_workspace(kernel);
+    workspace_->poison(stream_);
     for (std::size_t i = workload_.task.inputs.size(); i < tensors_.size(); ++i) {
       tensors_[i].poison(stream_);
     }
     run(kernel, cuda::on_stream(stream_));
     cuda::wait_for(stream_);
     kernel.prepared.check_fences("its prepared data", stream_);
-    kernel.workspace.check_fences("its workspace", stream_);
+    workspace_->check_fences("its workspace", stream_);
     for (std::size_t i = 0; i < tensors_.size(); ++i) {
       tensors_[i].check_fences(name_of(i), stream_);
       if (workload_.is_input(i)) {
@@ -165,6 +165,7 @@ class GpuRig : public Rig {
 
   Milliseconds time(const LoadedKernel& loaded, bool cold_weights) override {
     const auto& kernel = dynamic_cast<const GpuKernel&>(loaded);
+    fit_workspace(kernel);
     const Milliseconds cold = time_cold(kernel);
     if (cold_weights) {
       std::vector<Milliseconds> runs{cold};
@@ -202,10 +203,18 @@ class GpuRig : public Rig {
     return static_cast<int>(std::clamp(std::ceil(kShortestSample / one), 1.0, 32.0));
   }
 
+  void fit_workspace(const GpuKernel& kernel) {
+    const std::int64_t bytes = evaluate(kernel.code.workspace_bytes, workload_.sizes);
+    if (!workspace_ || workspace_->size() != bytes) {
+      cuda::wait_for(stream_);
+      workspace_.emplace(machine_.context(), bytes, stream_);
+    }
+  }
+
   std::vector<Address> slots_for(const GpuKernel& kernel) const {
     std::vector<Address> slots;
     std::ranges::transform(tensors_, std::back_inserter(slots), &FencedMemory::address);
-    slots.insert(slots.end(), {kernel.prepared.address(), kernel.workspace.address()});
+    slots.insert(slots.end(), {kernel.prepared.address(), workspace_->address()});
     return slots;
   }
 
@@ -242,6 +251,7 @@ class GpuRig : public Rig {
   GpuMachine& machine_;
   Handle stream_;
   std::vector<FencedMemory> tensors_;
+  std::optional<FencedMemory> workspace_;
   std::map<std::size_t, cuda::DeviceMemory> activations_;  ///< Copies of the inputs that vary.
   std::vector<std::byte> found_;
 };

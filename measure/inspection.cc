@@ -29,10 +29,11 @@ std::vector<SizeValues> sizes_to_inspect(const Task& task) {
   SizeValues least;
   SizeValues ragged;
   SizeValues most;
-  for (const auto& [name, range] : task.sizes) {
+  for (const Size& size : task.sizes) {
+    const Range range = size.range;
     least.push_back(range.low);
     ragged.push_back(std::min(range.low + kPastATile, range.high));
-    most.push_back(range.high);
+    most.push_back(size.mostly().high);
   }
   std::vector<SizeValues> points{least};
   for (const SizeValues& sizes : {ragged, typical_sizes(task), most}) {

@@ -74,7 +74,7 @@ void Rehearsal::prepare() {
   for (const Part& part : parts_) {
     packed += part.uses * part.entrants[0].artifact.code->prepared_bytes;
     for (const Entrant& entrant : part.entrants) {
-      workspace = std::max(workspace, entrant.artifact.code->workspace_for(threads_));
+      workspace = std::max(workspace, entrant.artifact.code->workspace_bytes(nullptr, threads_));
     }
   }
   workspace_ = runtime::Pages::with_margins(workspace);

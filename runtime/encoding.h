@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 #include <type_traits>
+#include <variant>
 
 /// Structures as bytes. One that is not plain data lists its members in `fields(visit)`.
 namespace tunefarm::runtime {
@@ -21,6 +22,10 @@ struct FieldWalker {
   void walk(Field& field) {
     if constexpr (requires { field.fields(*this); }) {
       field.fields(*this);
+    } else if constexpr (requires { field.index(); }) {
+      std::size_t index = field.index();
+      walk(index);
+      walk_alternative<0>(field, index);
     } else if constexpr (std::is_trivially_copyable_v<Field>) {
       copy(&field, sizeof field);
     } else {
@@ -37,6 +42,17 @@ struct FieldWalker {
           walk(element);
         }
       }
+    }
+  }
+
+  template <std::size_t kIndex, typename... Kinds>
+  void walk_alternative(std::variant<Kinds...>& field, std::size_t index) {
+    if constexpr (kIndex == sizeof...(Kinds)) {
+      throw std::runtime_error("the encoded data is damaged");
+    } else if (index != kIndex) {
+      walk_alternative<kIndex + 1>(field, index);
+    } else {
+      walk(field.index() == kIndex ? std::get<kIndex>(field) : field.template emplace<kIndex>());
     }
   }
 };

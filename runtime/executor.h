@@ -7,7 +7,7 @@
 
 #include "runtime/kernel_abi.h"
 #include "runtime/pages.h"
-#include "runtime/program.h"
+#include "runtime/run.h"
 
 namespace tunefarm::runtime {
 
@@ -33,21 +33,14 @@ class Executor {
 
   int threads() const { return threads_; }
 
-  /// `outputs` ends with a place for each check. Thread-safe, and safe in the child of a fork.
-  /// Throws std::exception.
-  void run(std::span<void* const> inputs, std::span<void* const> outputs,
-           std::span<const std::int64_t> sizes, const Observer& observer);
+  /// Thread-safe, and safe in the child of a fork. Throws std::exception.
+  void run(Request& request, const Observer& observer);
 
  private:
-  struct Lane;
+  class Lane;
   struct Lanes;
-  struct Frame;
 
   Lanes& lanes();
-  std::int64_t workspace_bytes(const std::vector<Call>& calls) const;
-  void* address(const Location& location, const Frame& frame) const;
-  void execute(const std::vector<Call>& calls, const Frame& frame,
-               const Observer& observer = {}) const;
 
   Image image_;
   const Program& program_;

@@ -6,7 +6,7 @@
 /// plain C. compiler/codegen writes them field by field, so a change here needs a new version.
 namespace tunefarm::abi {
 
-inline constexpr std::int64_t kVersion = 1;
+inline constexpr std::int64_t kVersion = 2;
 
 /// The symbol under which an artifact exports its Kernel.
 inline constexpr const char* kArtifactSymbol = "tunefarm_kernel";
@@ -25,7 +25,7 @@ struct Context {
 ///   buffers    The task's inputs, then its outputs, then the prepared data. Tensors are dense,
 ///              row-major and aligned to their element. Outputs overlap nothing.
 ///   sizes      The values of the task's symbolic sizes.
-///   workspace  `Kernel::workspace_for(threads)` bytes of scratch.
+///   workspace  `Kernel::workspace_bytes` of scratch.
 ///
 /// The prepared data and the workspace are aligned to 64 bytes.
 using Function = std::int32_t (*)(void* const* buffers, const std::int64_t* sizes, void* workspace,
@@ -34,12 +34,9 @@ using Function = std::int32_t (*)(void* const* buffers, const std::int64_t* size
 struct Kernel {
   std::int64_t version;
   std::int64_t prepared_bytes;
-  std::int64_t shared_bytes;
-  std::int64_t thread_bytes;
+  std::int64_t (*workspace_bytes)(const std::int64_t* sizes, std::int64_t threads);
   Function prepare;  ///< Fills the prepared data from the constant inputs, once.
   Function run;
-
-  std::int64_t workspace_for(int threads) const { return shared_bytes + thread_bytes * threads; }
 };
 
 }  // namespace tunefarm::abi

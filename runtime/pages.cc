@@ -3,10 +3,41 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <fstream>
 #include <new>
+#include <stdexcept>
+#include <string>
 #include <utility>
 
 namespace tunefarm::runtime {
+namespace {
+
+/// The number after `label` in a file, or its first one.
+std::int64_t number_in(const char* path, const std::string& label, std::int64_t otherwise) {
+  std::ifstream file(path);
+  for (std::string word; word != label && file >> word;) {
+  }
+  std::int64_t number = 0;
+  return file >> number ? number : otherwise;
+}
+
+}  // namespace
+
+void check_spare_memory(std::int64_t bytes) {
+  constexpr std::int64_t kWorthAsking = 64 << 20;
+  constexpr std::int64_t kPlenty = std::int64_t{1} << 50;
+  if (bytes < kWorthAsking) {
+    return;
+  }
+  const std::int64_t of_machine = number_in("/proc/meminfo", "MemAvailable:", kPlenty) << 10;
+  const std::int64_t of_container = number_in("/sys/fs/cgroup/memory.max", "", kPlenty) -
+                                    number_in("/sys/fs/cgroup/memory.stat", "anon", 0);
+  if (const std::int64_t spare = std::min(of_machine, of_container); bytes > spare) {
+    throw std::runtime_error("out of memory: these sizes need " + std::to_string(bytes >> 20) +
+                             " MiB for one tensor, and " + std::to_string(spare >> 20) +
+                             " MiB are left");
+  }
+}
 
 Pages::Pages(std::int64_t bytes) {
   constexpr std::size_t kPage = 4 << 10;

@@ -22,6 +22,7 @@ class Pages {
 
   std::byte* begin() const { return span_.begin; }
   std::byte* end() const { return span_.end; }
+  std::int64_t size() const { return end() - begin(); }
 
  private:
   struct Span {
@@ -32,5 +33,9 @@ class Pages {
   };
   Span span_;
 };
+
+/// Throws std::runtime_error unless so many more bytes could be used. The system would hand them
+/// out anyway, and end the process when it touches them.
+void check_spare_memory(std::int64_t bytes);
 
 }  // namespace tunefarm::runtime

@@ -5,85 +5,63 @@
 #include <vector>
 
 #include "runtime/cuda/kernel.h"
-#include "runtime/extent.h"
+#include "runtime/steps.h"
 
 /// What the compiler tells the runtime about a model. The two are always linked into one library
 /// together, so this encoding is never read by another release and needs no version.
 namespace tunefarm::runtime {
 
-enum class Memory : std::int64_t {
-  none,       ///< The function does not touch this buffer.
-  input,      ///< The caller's; the offset is the input's number.
-  output,     ///< Likewise.
-  weights,    ///< In the library's file.
-  loading,    ///< Computed while loading, and dropped after.
-  constants,  ///< Computed while loading, and kept.
-  arena,      ///< Activations, laid out for the largest sizes; each running call has its own.
-};
-
-struct Location {
-  Memory memory = Memory::none;
-  std::int64_t offset = 0;
-};
-
-/// One of a kernel's sizes: which dimension of the model it is, and the values that it may have.
-struct Band {
-  std::int64_t dimension = 0;
-  std::int64_t low = 0;
-  std::int64_t high = 0;
-};
-
-/// It is skipped unless each size is in its band. Of the calls for one task, exactly one runs.
-struct Call {
-  std::int64_t kernel = 0;
-  bool prepare = false;  ///< Calls the kernel's `prepare`, not its `run`.
-  std::vector<Location> buffers = {};
-  std::vector<Band> sizes = {};
-
-  /// The kernel's sizes, from the model's, of which there are none while loading. False to skip it.
-  bool select_sizes(std::span<const std::int64_t> dimensions,
-                    std::vector<std::int64_t>& own) const {
-    own.clear();
-    for (const Band& band : sizes) {
-      own.push_back(dimensions.empty() ? band.low : dimensions[band.dimension]);
-      if (own.back() < band.low || own.back() > band.high) {
-        return false;
-      }
-    }
-    return true;
-  }
-
-  void fields(auto& visit) { visit(kernel, prepare, buffers, sizes); }
-};
-
-/// A size that each run takes from its inputs.
-struct Dimension {
+/// A number that may change from run to run, or within one.
+struct Size {
   std::string name;
   std::int64_t low = 0;
   std::int64_t high = 0;
-  Extent value = {};         ///< What it must be: itself, unless it is tied to others.
-  std::string formula = {};  ///< That as text.
+  std::int64_t usual = 0;  ///< The largest that it was tuned for.
 
-  void fields(auto& visit) { visit(name, low, high, value, formula); }
+  /// Formulas of it alone that are 0 at all the values that the compiler tried.
+  std::vector<Extent> zeros = {};
+
+  void fields(auto& visit) { visit(name, low, high, usual, zeros); }
 };
 
-/// An input or output of the model. An input's extents are constants and plain dimensions.
+/// The axis of an input that tells a size, since it is `step * size + offset`.
+struct Source {
+  std::int64_t size = 0;
+  std::int64_t input = 0;
+  std::int64_t axis = 0;
+  std::int64_t step = 1;
+  std::int64_t offset = 0;
+};
+
+struct Axis {
+  Extent extent;
+  std::string name = {};
+  std::string formula = {};  ///< The extent as text.
+  std::int64_t low = 0;
+  std::int64_t high = 0;
+
+  bool is_open() const { return extent.kind != Extent::Kind::constant; }
+  void fields(auto& visit) { visit(extent, name, formula, low, high); }
+};
+
+/// An output that is an input with more along one axis. The two may share memory that has room to
+/// spare on that axis.
+struct Cache {
+  std::int64_t past = -1;  ///< The input, if there is one.
+  std::int64_t axis = 0;
+  std::int64_t spare = 0;  ///< The size that is one more than that room.
+};
+
+/// An input or output of the model.
 struct Port {
   std::string name;
   std::uint8_t type_code = 0;  ///< As in DLPack.
   std::uint8_t type_bits = 0;
-  std::vector<Extent> shape = {};
-  std::vector<Dimension> axes = {};  ///< Of an output: each one's name and range, for callers.
+  std::vector<Axis> axes = {};
+  bool is_computed = false;  ///< Its shape hangs on the values of the inputs.
+  Cache cache = {};
 
-  void fields(auto& visit) { visit(name, type_code, type_bits, shape, axes); }
-};
-
-/// One int64 that follows the outputs. It is an index that was out of range, or the lowest int64.
-struct Check {
-  std::string subject;
-  std::string limit;
-
-  void fields(auto& visit) { visit(subject, limit); }
+  void fields(auto& visit) { visit(name, type_code, type_bits, axes, is_computed, cache); }
 };
 
 /// What a kernel computes, for profiles.
@@ -105,19 +83,20 @@ struct Program {
   std::int64_t loading_bytes = 0;
   std::int64_t constant_bytes = 0;
   std::int64_t arena_bytes = 0;
-  std::vector<Dimension> dimensions;
+  std::int64_t slots = 0;
+  std::vector<Size> sizes;
+  std::vector<Source> sources;
   std::vector<Port> inputs;
   std::vector<Port> outputs;
-  std::vector<Check> checks;
-  std::vector<Call> on_load;
-  std::vector<Call> on_run;
+  Steps on_load;
+  Steps on_run;
   std::vector<TaskText> tasks;  ///< Of the kernels that runs call, which come first.
   std::vector<cuda::Kernel> gpu_kernels;
 
   void fields(auto& visit) {
     visit(cpu_level, needs_vnni, needs_bf16, gpu_level, threads, weight_bytes, kept_weight_bytes,
-          loading_bytes, constant_bytes, arena_bytes, dimensions, inputs, outputs, checks, on_load,
-          on_run, tasks, gpu_kernels);
+          loading_bytes, constant_bytes, arena_bytes, slots, sizes, sources, inputs, outputs,
+          on_load, on_run, tasks, gpu_kernels);
   }
 };
 

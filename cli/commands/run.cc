@@ -159,7 +159,8 @@ struct BenchCommand : LibraryCommand {
 
   void declare(Flags flags) {
     declare_library(flags, "Inputs not given are seeded");
-    declare_dims(flags, dims, "A size for seeded inputs (default: the largest)");
+    declare_dims(flags, dims,
+                 "A size for seeded inputs (default: the largest that it was tuned for)");
     flags->add_flag("--profile", profiles,
                     "Also time each task, against what the machine can do at best");
     flags.count("--runs", runs, 100'000'000, "How many runs to time (default: a second's worth)");

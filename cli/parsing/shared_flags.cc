@@ -1,5 +1,6 @@
 #include "cli/parsing/shared_flags.h"
 
+#include "engine/running/npy.h"
 #include "engine/wording.h"
 #include "support/error.h"
 #include "support/process.h"
@@ -20,7 +21,16 @@ CLI::Option* declare_model(Flags flags, Path& path, ModelSettings& settings) {
   flags->add_flag("--no-winograd", settings.no_winograd,
                   "Compute convolutions term by term, as the model writes them");
   declare_dims(flags, settings.dims,
-               "Fix a symbolic dimension, or keep it open over a range, as in seq=1..512");
+               "Fix a dimension, keep it to a range, or say which sizes matter: seq=mostly:8..64");
+  flags.each("--input", "NAME=FILE.npy", "A sample, whose shape says which sizes matter",
+             [&settings](const std::string& flag) {
+               const std::size_t equals = flag.find('=');
+               if (equals == std::string::npos) {
+                 throw InputError("--input {}: give NAME=FILE.npy", printable(flag));
+               }
+               settings.samples.emplace(flag.substr(0, equals),
+                                        engine::read_npy(flag.substr(equals + 1)).shape);
+             });
   return model;
 }
 

@@ -53,7 +53,7 @@ Json planned_json(const Model& model, const Planned& planned) {
 }
 
 int extraction_of(const Model& model) {
-  return model.imported().module->entry().is_one_task ? 0 : 4;
+  return model.imported().module->function.is_one_task ? 0 : 4;
 }
 
 void print_gain(const Gain& gain) {

@@ -50,11 +50,43 @@ Value* integer_binary(Builder& builder, Op op, Value* a, Value* b) {
     case Op::equal:
       return builder.CreateICmpEQ(a, b);
     case Op::logical_and:
+    case Op::bit_and:
       return builder.CreateAnd(a, b);
     case Op::logical_or:
+    case Op::bit_or:
       return builder.CreateOr(a, b);
+    case Op::bit_xor:
+      return builder.CreateXor(a, b);
     default:
       throw InternalError("the code generator lacks an operation on integers");
+  }
+}
+
+Value* unsigned_binary(Builder& builder, Op op, Value* a, Value* b) {
+  switch (op) {
+    case Op::div:
+    case Op::mod: {
+      Value* is_zero = builder.CreateICmpEQ(b, number(b, 0));
+      Value* divisor = builder.CreateSelect(is_zero, number(b, 1), b);
+      return builder.CreateSelect(
+          is_zero, b,
+          op == Op::div ? builder.CreateUDiv(a, divisor) : builder.CreateURem(a, divisor));
+    }
+    case Op::min:
+      return builder.CreateBinaryIntrinsic(llvm::Intrinsic::umin, a, b);
+    case Op::max:
+      return builder.CreateBinaryIntrinsic(llvm::Intrinsic::umax, a, b);
+    case Op::less:
+      return builder.CreateICmpULT(a, b);
+    case Op::less_equal:
+      return builder.CreateICmpULE(a, b);
+    case Op::shift_left:
+    case Op::shift_right:
+      return builder.CreateSelect(
+          builder.CreateICmpULT(b, number(b, b->getType()->getScalarSizeInBits())),
+          op == Op::shift_left ? builder.CreateShl(a, b) : builder.CreateLShr(a, b), number(a, 0));
+    default:
+      return integer_binary(builder, op, a, b);
   }
 }
 
@@ -108,13 +140,8 @@ Value* emit_binary(Builder& builder, Op op, Type operands, Value* a, Value* b) {
   if (is_float(operands)) {
     return real_binary(builder, op, a, b);
   }
-  if (operands != Type::uint8 || op == Op::add || op == Op::sub || op == Op::mul) {
-    return integer_binary(builder, op, a, b);
-  }
-  llvm::Type* wide = a->getType()->getWithNewBitWidth(16);  // There, signed operations serve.
-  Value* result =
-      integer_binary(builder, op, builder.CreateZExt(a, wide), builder.CreateZExt(b, wide));
-  return result->getType() == wide ? builder.CreateTrunc(result, a->getType()) : result;
+  return is_unsigned(operands) ? unsigned_binary(builder, op, a, b)
+                               : integer_binary(builder, op, a, b);
 }
 
 Value* emit_cast(Builder& builder, Value* x, Type from, Type to) {

@@ -95,6 +95,8 @@ Value* Expressions::emit_node(const Expr& expr) {
       return emit_select(expr);
     case Op::cast:
       return emit_conversion(expr[0], expr.type());
+    case Op::reinterpret:
+      return builder_.CreateBitCast(emit(expr[0]), type);
     case Op::exchange:
       return emit_exchange(expr);
     case Op::ramp:

@@ -38,11 +38,7 @@ class FunctionEmitter : Statements {
       }
     }
     names_.buffers[kPrepared] = load_slot(function_->getArg(0), slot, pointer);
-    slot = 0;
-    for (const Size& size : kernel_.sizes) {
-      names_.variables[size.name] = load_slot(function_->getArg(1), slot++, builder_.getInt64Ty());
-    }
-    names_.ranges = ranges_of(kernel_.sizes);
+    load_sizes(function_->getArg(1));
     names_.buffers[kWorkspace] = function_->getArg(2);
     context_ = function_->getArg(3);
     Statements::emit(body);
@@ -50,7 +46,31 @@ class FunctionEmitter : Statements {
     return function_;
   }
 
+  /// Defines abi::Kernel::workspace_bytes.
+  llvm::Function* define_workspace(const std::string& name) {
+    llvm::Type* integer = builder_.getInt64Ty();
+    begin(name, llvm::FunctionType::get(integer, {builder_.getPtrTy(), integer}, false),
+          llvm::Function::InternalLinkage);
+    load_sizes(function_->getArg(0));
+    builder_.CreateRet(bytes_before(function_->getArg(1)));
+    return function_;
+  }
+
  private:
+  void load_sizes(Value* sizes) {
+    unsigned slot = 0;
+    for (const Size& size : kernel_.sizes) {
+      names_.variables[size.name] = load_slot(sizes, slot++, builder_.getInt64Ty());
+    }
+    names_.ranges = ranges_of(kernel_.sizes);
+  }
+
+  /// Of the workspace, up to the part of that thread.
+  Value* bytes_before(Value* thread) {
+    Value* of_threads = builder_.CreateMul(thread, value_of(kernel_.thread_bytes));
+    return builder_.CreateAdd(of_threads, value_of(kernel_.workspace_bytes));
+  }
+
   /// Pointers and variables both take 8 bytes, so one array of slots holds either.
   Value* slot_address(Value* slots, unsigned slot) {
     return builder_.CreateConstGEP1_32(builder_.getInt64Ty(), slots, slot);
@@ -65,8 +85,8 @@ class FunctionEmitter : Statements {
         allocation.scope == Scope::thread
             ? kThread
             : (allocation.scope == Scope::prepared ? kPrepared : kWorkspace);
-    return builder_.CreateConstGEP1_64(builder_.getInt8Ty(), names_.buffers.at(memory),
-                                       allocation.offset);
+    return builder_.CreateGEP(builder_.getInt8Ty(), names_.buffers.at(memory),
+                              value_of(allocation.offset));
   }
 
   void emit(const Sync& /*sync*/) override { throw InternalError("a CPU's kernel has a barrier"); }
@@ -101,11 +121,8 @@ class FunctionEmitter : Statements {
   }
 
   void define_step(const For& loop) {
-    Value* own_offset = builder_.CreateAdd(
-        builder_.CreateMul(function_->getArg(2), builder_.getInt64(kernel_.thread_bytes)),
-        builder_.getInt64(kernel_.workspace_bytes));
-    names_.buffers[kThread] =
-        builder_.CreateGEP(builder_.getInt8Ty(), names_.buffers.at(kWorkspace), own_offset);
+    names_.buffers[kThread] = builder_.CreateGEP(
+        builder_.getInt8Ty(), names_.buffers.at(kWorkspace), bytes_before(function_->getArg(2)));
     emit_body(loop, function_->getArg(1));
     builder_.CreateRetVoid();
   }
@@ -138,8 +155,7 @@ void define_kernel(llvm::Module& module, const Kernel& kernel, const Instruction
   llvm::Constant* fields = llvm::ConstantStruct::getAnon({
       builder.getInt64(abi::kVersion),
       builder.getInt64(kernel.prepared_bytes),
-      builder.getInt64(kernel.workspace_bytes),
-      builder.getInt64(kernel.thread_bytes),
+      FunctionEmitter(module, kernel, dialect).define_workspace(symbol + ".workspace"),
       FunctionEmitter(module, kernel, dialect).define_entry(symbol + ".prepare", kernel.prepare),
       FunctionEmitter(module, kernel, dialect).define_entry(symbol + ".run", kernel.run),
   });

@@ -18,7 +18,7 @@ constexpr std::size_t kMaxParameters = 512;
 /// Where a buffer in global memory lies.
 struct Place {
   std::size_t slot = 0;  ///< As in PtxEntry.
-  std::int64_t offset = 0;
+  Expr offset = 0;
 };
 
 using Places = std::map<std::string, Place>;
@@ -37,6 +37,10 @@ class Launch : Statements {
       }
     }
     declare(name, is_written.size());
+    for (std::size_t i = 0; i < kernel_.sizes.size(); ++i) {
+      names_.variables[kernel_.sizes[i].name] = function_->getArg(is_written.size() + i);
+    }
+    names_.ranges = ranges_of(kernel_.sizes);
     PtxEntry entry{name, {}, loop_.extent, needs_};
     for (const auto& [slot, written] : is_written) {
       llvm::Argument* pointer = function_->getArg(entry.slots.size());
@@ -51,10 +55,6 @@ class Launch : Statements {
         }
       }
     }
-    for (std::size_t i = 0; i < kernel_.sizes.size(); ++i) {
-      names_.variables[kernel_.sizes[i].name] = function_->getArg(is_written.size() + i);
-    }
-    names_.ranges = ranges_of(kernel_.sizes);
     thread_ = read_register(intrinsic::nvvm_read_ptx_sreg_tid_x);
     emit_body(loop_, read_register(intrinsic::nvvm_read_ptx_sreg_ctaid_x));
     builder_.CreateRetVoid();
@@ -88,8 +88,8 @@ class Launch : Statements {
 
   Value* read_register(intrinsic::ID id) { return builder_.CreateIntrinsic(id, {}, {}); }
 
-  Value* within(Value* memory, std::int64_t offset) {
-    return builder_.CreateConstGEP1_64(builder_.getInt8Ty(), memory, offset);
+  Value* within(Value* memory, const Expr& offset) {
+    return builder_.CreateGEP(builder_.getInt8Ty(), memory, value_of(offset));
   }
 
   Value* address_of(const Allocate& allocation) override {

@@ -22,8 +22,8 @@ namespace {
 std::vector<std::string> system_libraries() {
   std::vector<std::string> paths;
   const auto collect = [](dl_phdr_info* library, std::size_t, void* found) {
-    constexpr std::array<std::string_view, 4> kWanted{"libstdc++.so.6", "libgcc_s.so.1",
-                                                      "libc.so.6", "ld-linux-x86-64.so.2"};
+    constexpr std::array<std::string_view, 5> kWanted{
+        "libstdc++.so.6", "libgcc_s.so.1", "libc.so.6", "libm.so.6", "ld-linux-x86-64.so.2"};
     if (contains(kWanted, Path(library->dlpi_name).filename().native())) {
       static_cast<std::vector<std::string>*>(found)->emplace_back(library->dlpi_name);
     }

@@ -232,6 +232,21 @@ Real sine(Real x, double phase) {
   return phase == 0 ? choose(x.is(0), x, result) : result;
 }
 
+/// Two reflections bring the argument below tan(pi / 8), where t - t^3 / 3 + ... converges fast.
+Real arctangent(Real x) {
+  const Real size = x.call(intrinsic::fabs);
+  const Real small = choose(size > 1, size.constant(1) / size, size);
+  Value* is_steep = small > std::numbers::sqrt2 - 1;
+  const Real t = choose(is_steep, (small + -1) / (small + 1), small);
+  std::vector<double> series(x.is_double() ? 20 : 9);
+  for (std::size_t i = 0; i < series.size(); ++i) {
+    series[i] = (i % 2 == 0 ? 1 : -1) / static_cast<double>(2 * i + 1);
+  }
+  Real angle = t * polynomial(t * t, series);
+  angle = choose(is_steep, angle + std::numbers::pi / 4, angle);
+  return with_sign_of(choose(size > 1, x.constant(std::numbers::pi / 2) - angle, angle), x);
+}
+
 /// tanh x is m / (m + 2), where m = e^2x - 1. Near 0 that takes a series, to keep its digits.
 Real double_tanh(Real x) {
   const Real twice = clamped(x, -20, 20) * 2;
@@ -286,6 +301,8 @@ Value* emit_function(Builder& builder, Op op, Value* argument, bool has_scalef) 
                          2.05008246e-06},
                         {1, 0.502076924, 0.114109501, 0.0149692986, 0.00116254587, 3.80917227e-05})
           .value;
+    case Op::atan:
+      return arctangent(x).value;
     case Op::sqrt:
       return x.call(intrinsic::sqrt).value;
     case Op::floor:

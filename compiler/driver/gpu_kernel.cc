@@ -38,7 +38,7 @@ GpuBuild build_for_gpu(const Kernel& kernel, const Gpu& gpu) {
     }
   }
   return {{.prepared_bytes = kernel.prepared_bytes,
-           .workspace_bytes = kernel.workspace_bytes,
+           .workspace_bytes = extent_of(kernel.workspace_bytes, kernel.sizes),
            .prepare = launches_of(ptx.prepare, kernel.sizes),
            .run = launches_of(ptx.run, kernel.sizes),
            .ptx = std::move(ptx.text),

@@ -85,7 +85,7 @@ void build_library(const Module& module, const Partition& partition,
   objects.push_back(image_object(linked.program, objects.size()));
   objects.emplace_back(embedded::objects::runtime);
   // Those of a declared routine, such as counters, last as long as the process.
-  const bool may_have_variables = !module.entry().body.intrinsics.empty();
+  const bool may_have_variables = !module.function.body.intrinsics.empty();
   const Splice library =
       open_gap(link_library(std::move(objects), {.exports = "tunefarm_*",
                                                  .uses_system_libraries = true,

@@ -1,7 +1,9 @@
 #include "compiler/driver/program.h"
 
 #include "compiler/driver/extents.h"
-#include "compiler/graph/memory_plan.h"
+#include "compiler/driver/interface.h"
+#include "compiler/graph/demand.h"
+#include "compiler/ir/affine.h"
 #include "compiler/ir/text.h"
 #include "support/basics.h"
 #include "support/hash.h"
@@ -9,242 +11,224 @@
 namespace tunefarm {
 namespace {
 
-using runtime::Location;
 using runtime::Memory;
+using runtime::Steps;
 
-/// A call whose buffers are still names. An empty name is a buffer that the function leaves alone.
-struct NamedCall {
-  std::int64_t kernel;
-  bool prepare;
-  std::vector<std::string> buffers;
-};
-
-runtime::Port port_of(const Port& port, const std::vector<Size>& sizes) {
-  const Type type = port.tensor.type;
-  runtime::Port result{port.name, dlpack_code(type), static_cast<std::uint8_t>(8 * bytes_of(type))};
-  for (const Expr& extent : port.tensor.shape) {
-    result.shape.push_back(extent_of(extent, sizes));
-  }
-  return result;
-}
-
-std::string formula_of(const Expr& extent, const Bindings& size_names) {
-  return to_text(substitute(extent, size_names));
-}
-
-class Layout {
+/// Writes a model's script and calls as the steps of its program.
+class StepsWriter {
  public:
-  Layout(const Module& module, const Aliases& aliases, const std::vector<Kernel>& kernels)
-      : sizes_(module.entry().body.sizes), aliases_(aliases), kernels_(kernels) {
-    for (const Input& input : module.entry().body.inputs) {
-      if (input.constant) {
-        result_.weights.push_back(input.name);
-        bytes_[input.name] = most_bytes(input, {});
+  StepsWriter(const Module& module, const Partition& partition, const std::vector<Kernel>& kernels,
+              runtime::Program& program)
+      : module_(module),
+        partition_(partition),
+        kernels_(kernels),
+        program_(program),
+        sizes_(module.function.body.sizes),
+        usual_(usual_ranges(sizes_)),
+        demand_(module, partition) {
+    for (const Input& input : module.function.body.inputs) {
+      input.constant ? places_.add_weight(input) : declare(input.name, input);
+    }
+    for (const Port& input : module.inputs) {
+      places_.add_port(input.tensor.name, {Memory::input, &input - module.inputs.data()});
+    }
+    for (const Port& output : module.outputs) {
+      const std::int64_t number = &output - module.outputs.data();
+      places_.add_port(demand_.owner_of(output.tensor.name), {Memory::output, number});
+      if (program.outputs[number].is_computed) {
+        unopened_.emplace(demand_.owner_of(output.tensor.name), number);
+      } else {
+        program.on_run.push_back({runtime::Open{number}});
       }
     }
-    add_interface(module);
     for (const Kernel& kernel : kernels) {
-      Reads& reads = reads_.emplace_back();
-      reads.packing = content_hash(to_text(kernel.prepare));
-      const Accesses prepare = accesses_of(kernel.prepare);
-      const Accesses run = accesses_of(kernel.run);
-      for (const Tensor& buffer : kernel.buffers) {
-        reads.in_prepare.push_back(prepare.reads.contains(buffer.name));
-        reads.in_run.push_back(run.reads.contains(buffer.name));
-      }
+      reads_.push_back({accesses_of(kernel.prepare).reads, accesses_of(kernel.run).reads,
+                        content_hash(to_text(kernel.prepare))});
     }
   }
 
-  /// Adds a call to `calls`, and its `prepare` to `on_load`. Bands that pack alike share the
-  /// result.
-  void add(const TaskCall& call, std::size_t number, std::vector<NamedCall>& calls,
-           std::vector<NamedCall>& on_load) {
-    const Kernel& kernel = kernels_[number];
-    const std::string prepared =
-        kernel.prepared_bytes > 0 ? call.outputs[0] + "." + reads_[number].packing : "";
-    for (std::size_t i = 0; i < call.outputs.size(); ++i) {
-      std::int64_t& bytes = bytes_[call.outputs[i]];
-      bytes = std::max(bytes,
-                       most_bytes(kernel.buffers[call.inputs.size() + i], ranges_of(kernel.sizes)));
+  /// Returns the weights, in the order that they lie in.
+  std::vector<std::string> write() {
+    for (const TaskCall& call : partition_.on_load.calls) {
+      add_call(call, partition_.on_run.tasks.size() + call.bands[0], program_.on_load);
     }
-    const auto named = [&](bool prepare, const std::vector<bool>& reads) {
-      NamedCall made{static_cast<std::int64_t>(number), prepare, {}};
-      for (std::size_t i = 0; i < call.inputs.size(); ++i) {
-        made.buffers.push_back(reads[i] ? owner_of(call.inputs[i]) : "");
-      }
-      for (const std::string& output : call.outputs) {
-        made.buffers.push_back(prepare ? "" : output);
-      }
-      made.buffers.push_back(prepared);
-      return made;
-    };
-    if (!prepared.empty() && bytes_.emplace(prepared, kernel.prepared_bytes).second) {
-      on_load.push_back(named(true, reads_[number].in_prepare));
+    Scope all;
+    add(module_.script, all, program_.on_run);
+    add(demand_.calls_for(demand_.results(), all.done), all, program_.on_run);
+    for (const auto& [owner, output] : unopened_) {
+      program_.on_run.push_back({runtime::Open{output}});
     }
-    calls.push_back(named(false, reads_[number].in_run));
-  }
-
-  LinkedProgram finish(const std::vector<NamedCall>& on_load,
-                       const std::vector<NamedCall>& on_run) {
-    runtime::Program& program = result_.program;
-    place_weights(on_run);
-    keep_constants(on_load, on_run);
-    program.loading_bytes = place_the_rest(on_load, Memory::loading);
-    program.arena_bytes = place_the_rest(on_run, Memory::arena);
-    program.on_load = resolve(on_load);
-    program.on_run = resolve(on_run);
-    return std::move(result_);
+    for (const action::CheckIndex& check : module_.checks) {
+      add(check, all, program_.on_run);
+    }
+    return places_.settle(program_);
   }
 
  private:
   struct Reads {
-    std::vector<bool> in_prepare;
-    std::vector<bool> in_run;
+    std::set<std::string> in_prepare;
+    std::set<std::string> in_run;
     std::string packing;  ///< A hash of its `prepare`.
   };
 
-  std::string owner_of(const std::string& tensor) const {
-    const auto alias = aliases_.find(tensor);
-    return alias == aliases_.end() ? tensor : alias->second;
+  /// What is sure to have happened by some step.
+  struct Scope {
+    Demand::Calls done;
+    std::set<std::pair<std::string, Expr>> reserved = {};  ///< Since the last action.
+  };
+
+  runtime::Extent extent(const Expr& formula) const {
+    return extent_of(simplify(formula, {}), sizes_);
+  }
+  runtime::Location place(const std::string& tensor) {
+    return places_.of(demand_.owner_of(tensor));
   }
 
-  /// An empty tensor has no name, and the empty name has its place already.
-  void add_interface(const Module& module) {
-    runtime::Program& program = result_.program;
-    for (const auto& [name, range] : sizes_) {
-      program.dimensions.push_back({module.size_names.at(name).name(), range.low, range.high,
-                                    extent_of(variable(name), sizes_)});
-    }
-    // To the caller, a tied extent is one more dimension.
-    std::vector<Size> dimensions = sizes_;
-    for (const auto& [sum, name] : module.ties) {
-      const Range range = range_of(sum, ranges_of(sizes_));
-      dimensions.push_back({to_text(sum), range});
-      program.dimensions.push_back({name, range.low, range.high, extent_of(sum, sizes_),
-                                    formula_of(sum, module.size_names)});
-    }
-    for (Port input : module.inputs) {
-      for (Expr& extent : input.tensor.shape) {
-        extent = module.ties.contains(extent) ? variable(to_text(extent)) : extent;
+  void declare(const std::string& name, const Tensor& like) {
+    places_.add_tensor(name, most_bytes(like, usual_),
+                       simplify(bytes_of(like), {}).constant().has_value());
+  }
+
+  /// Adds its `prepare` to loading. Bands that pack alike share the result.
+  void add_call(const TaskCall& call, std::size_t number, Steps& steps) {
+    const Kernel& kernel = kernels_[number];
+    const std::string prepared =
+        kernel.prepared_bytes > 0 ? call.outputs[0] + "." + reads_[number].packing : "";
+    const auto step = [&](bool prepares, const std::set<std::string>& reads) {
+      runtime::Call made{static_cast<std::int64_t>(number), prepares};
+      for (std::size_t i = 0; i < call.inputs.size(); ++i) {
+        made.buffers.push_back(place(reads.contains(kernel.buffers[i].name) ? call.inputs[i] : ""));
       }
-      places_.emplace(input.tensor.name, Location{Memory::input, std::ssize(program.inputs)});
-      program.inputs.push_back(port_of(input, dimensions));
-    }
-    for (const Port& output : module.outputs) {
-      places_.emplace(owner_of(output.tensor.name),
-                      Location{Memory::output, std::ssize(program.outputs)});
-      std::vector<runtime::Dimension>& axes =
-          program.outputs.emplace_back(port_of(output, sizes_)).axes;
-      for (const Expr& extent : output.tensor.shape) {
-        const Range range = range_of(extent, ranges_of(sizes_));
-        axes.push_back({output.axis_names.contains(axes.size())
-                            ? output.axis_names.at(axes.size())
-                            : formula_of(extent, module.size_names),
-                        range.low, range.high});
+      for (const std::string& output : call.outputs) {
+        declare(output, kernel.buffers[made.buffers.size()]);
+        made.buffers.push_back(place(prepares ? "" : output));
       }
+      made.buffers.push_back(places_.of(prepared));
+      for (const Size& size : kernel.sizes) {
+        made.sizes.push_back({number_of(size.name, sizes_), size.range.low, size.range.high});
+      }
+      return runtime::Step{made};
+    };
+    if (!prepared.empty() && prepared_.insert(prepared).second) {
+      places_.add_tensor(prepared, kernel.prepared_bytes, true);
+      program_.on_load.push_back(step(true, reads_[number].in_prepare));
     }
-    for (const IndexCheck& check : module.checks) {
-      places_[check.stage] = {Memory::output,
-                              std::ssize(program.outputs) + std::ssize(program.checks)};
-      program.checks.push_back({check.subject, check.limit});
-    }
+    steps.push_back(step(false, reads_[number].in_run));
   }
 
-  /// Those that runs read come first, so that a GPU can drop the rest once it has packed them.
-  void place_weights(const std::vector<NamedCall>& on_run) {
-    std::set<std::string> kept;
-    for (const NamedCall& call : on_run) {
-      kept.insert(call.buffers.begin(), call.buffers.end());
-    }
-    std::ranges::stable_partition(result_.weights,
-                                  [&](const std::string& name) { return kept.contains(name); });
-    runtime::Program& program = result_.program;
-    for (const std::string& name : result_.weights) {
-      places_[name] = {Memory::weights, program.weight_bytes};
-      program.weight_bytes += round_up(bytes_.at(name), kWeightAlignment);
-      program.kept_weight_bytes =
-          kept.contains(name) ? program.weight_bytes : program.kept_weight_bytes;
-    }
-  }
-
-  /// What loading makes and runs read is kept, in the order that runs read it.
-  void keep_constants(const std::vector<NamedCall>& on_load, const std::vector<NamedCall>& on_run) {
-    std::set<std::string> loaded;
-    for (const NamedCall& call : on_load) {
-      loaded.insert(call.buffers.begin(), call.buffers.end());
-    }
-    std::int64_t& top = result_.program.constant_bytes;
-    for (const NamedCall& call : on_run) {
-      for (const std::string& name : call.buffers) {
-        if (loaded.contains(name) &&
-            places_.emplace(name, Location{Memory::constants, top}).second) {
-          top += round_up(bytes_.at(name), 64);
+  void add(const Demand::Calls& calls, Scope& scope, Steps& steps) {
+    for (const std::size_t number : calls) {
+      const TaskCall& call = partition_.on_run.calls[number];
+      std::vector<std::string> tensors = call.inputs;
+      for (const std::string& output : call.outputs) {
+        tensors.push_back(output);
+        if (const auto port = unopened_.extract(output)) {
+          steps.push_back({runtime::Open{port.mapped()}});
         }
       }
-    }
-  }
-
-  /// Lets the tensors that have no place yet share `memory`, and returns its size.
-  std::int64_t place_the_rest(const std::vector<NamedCall>& calls, Memory memory) {
-    std::map<std::string, std::size_t> numbers;
-    std::vector<Lifetime> lifetimes;
-    for (std::size_t step = 0; step < calls.size(); ++step) {
-      for (const std::string& name : calls[step].buffers) {
-        if (places_.contains(name)) {
-          continue;
+      for (std::size_t i = 0; i < tensors.size(); ++i) {
+        const Expr bytes = simplify(bytes_of(kernels_[call.bands[0]].buffers[i]), {});
+        if (!bytes.constant() &&
+            scope.reserved.emplace(demand_.owner_of(tensors[i]), bytes).second) {
+          steps.push_back({runtime::Reserve{place(tensors[i]), extent(bytes)}});
         }
-        if (numbers.emplace(name, lifetimes.size()).second) {
-          lifetimes.push_back({bytes_.at(name), step, step});
-        }
-        lifetimes[numbers.at(name)].last = step;
       }
+      for (const std::size_t band : call.bands) {
+        add_call(call, band, steps);
+      }
+      scope.done.insert(number);
     }
-    const MemoryPlan plan = plan_memory(lifetimes);
-    for (const auto& [name, number] : numbers) {
-      places_[name] = {memory, plan.offsets[number]};
-    }
-    return plan.bytes;
   }
 
-  std::vector<runtime::Call> resolve(const std::vector<NamedCall>& named) const {
-    std::vector<runtime::Call> calls;
-    for (const NamedCall& call : named) {
-      calls.push_back({call.kernel, call.prepare});
-      for (const std::string& name : call.buffers) {
-        calls.back().buffers.push_back(places_.at(name));
-      }
-      for (const auto& [name, range] : kernels_[call.kernel].sizes) {
-        calls.back().sizes.push_back({number_of(name, sizes_), range.low, range.high});
-      }
+  void add(const Script& script, Scope& scope, Steps& steps) {
+    for (const Action& action : script) {
+      add(demand_.calls_before(action, scope.done), scope, steps);
+      std::visit([&](const auto& kind) { add(kind, scope, steps); }, action.kind);
+      scope.reserved.clear();
     }
-    return calls;
   }
 
-  const std::vector<Size>& sizes_;
-  const Aliases& aliases_;
+  Steps steps_within(const Script& script, const Scope& outside) {
+    Scope scope{outside.done};
+    Steps steps;
+    add(script, scope, steps);
+    return steps;
+  }
+
+  void add(const action::Read& read, const Scope& /*scope*/, Steps& steps) {
+    steps.push_back({runtime::ReadSize{number_of(read.size, sizes_), place(read.stage)}});
+  }
+
+  void add(const action::Draw& draw, const Scope& /*scope*/, Steps& steps) {
+    steps.push_back({runtime::Draw{number_of(draw.size, sizes_), draw.is_seeded}});
+  }
+
+  void add(const action::Assign& assign, const Scope& /*scope*/, Steps& steps) {
+    for (const auto& [to, source, offset] : assign.copies) {
+      steps.push_back(
+          {runtime::Copy{place(to), place(source.name), extent(offset * bytes_of(source.type)),
+                         extent(bytes_of(source))}});
+    }
+    runtime::SetSizes step;
+    for (const auto& [size, value] : assign.sizes) {
+      step.sizes.push_back(number_of(size, sizes_));
+      step.values.push_back(extent(value));
+    }
+    steps.push_back({std::move(step)});
+  }
+
+  static void add(const action::View& /*view*/, const Scope& /*scope*/, Steps& /*steps*/) {}
+
+  void add(const action::Extend& extend, const Scope& /*scope*/, Steps& steps) {
+    const Cache& cache = module_.outputs[extend.output].cache.value();
+    const std::vector<Expr>& shape = extend.fresh.shape;
+    const auto axis = shape.begin() + static_cast<std::ptrdiff_t>(cache.axis);
+    const Expr step = product_of({axis + 1, shape.end()}) * bytes_of(extend.fresh.type);
+    steps.push_back({runtime::Extend{
+        static_cast<std::int64_t>(extend.output), place(extend.fresh.name),
+        extent(product_of({shape.begin(), axis})),
+        extent(module_.inputs[cache.past].tensor.shape[cache.axis] * step), extent(*axis * step)}});
+  }
+
+  void add(const action::Require& require, const Scope& /*scope*/, Steps& steps) {
+    steps.push_back({runtime::Require{extent(require.left), extent(require.right),
+                                      require.complaint, require.tells_values}});
+  }
+
+  void add(const action::CheckIndex& check, const Scope& /*scope*/, Steps& steps) {
+    steps.push_back({runtime::CheckIndex{place(check.stage), check.subject, check.limit}});
+  }
+
+  void add(const action::Branch& branch, const Scope& scope, Steps& steps) {
+    steps.push_back({runtime::Branch{extent(branch.condition), steps_within(branch.then, scope),
+                                     steps_within(branch.otherwise, scope)}});
+  }
+
+  void add(const action::Repeat& repeat, const Scope& scope, Steps& steps) {
+    steps.push_back({runtime::Repeat{extent(repeat.condition), steps_within(repeat.body, scope),
+                                     repeat.subject}});
+  }
+
+  const Module& module_;
+  const Partition& partition_;
   const std::vector<Kernel>& kernels_;
+  runtime::Program& program_;
+  const std::vector<Size>& sizes_;
+  Ranges usual_;
+  Demand demand_;
+  Places places_;
   std::vector<Reads> reads_;
-  std::map<std::string, std::int64_t> bytes_;
-  std::map<std::string, Location> places_{{"", Location{}}};
-  LinkedProgram result_;
+  std::set<std::string> prepared_;
+  std::multimap<std::string, std::int64_t> unopened_;  ///< Outputs of computed shapes, by owner.
 };
 
 }  // namespace
 
 LinkedProgram lay_out_program(const Module& module, const Partition& partition,
                               const std::vector<Kernel>& kernels, const Target& target) {
-  Layout layout(module, partition.aliases, kernels);
-  std::vector<NamedCall> on_load;
-  std::vector<NamedCall> on_run;
-  for (const TaskCall& call : partition.on_load.calls) {
-    layout.add(call, partition.on_run.tasks.size() + call.bands[0], on_load, on_load);
-  }
-  for (const TaskCall& call : partition.on_run.calls) {
-    for (const std::size_t band : call.bands) {
-      layout.add(call, band, on_run, on_load);
-    }
-  }
-  LinkedProgram linked = layout.finish(on_load, on_run);
+  LinkedProgram linked;
+  describe_interface(module, linked.program);
+  linked.weights = StepsWriter(module, partition, kernels, linked.program).write();
   for (const ExtractedTask& extracted : partition.on_run.tasks) {
     const Task& task = extracted.task;
     linked.program.tasks.push_back(

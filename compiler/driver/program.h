@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "compiler/driver/places.h"
 #include "compiler/graph/extract.h"
 #include "compiler/graph/module.h"
 #include "compiler/ir/loops.h"
@@ -10,8 +11,6 @@
 #include "runtime/program.h"
 
 namespace tunefarm {
-
-inline constexpr std::int64_t kWeightAlignment = 64;
 
 struct LinkedProgram {
   runtime::Program program;

@@ -25,7 +25,8 @@ std::int64_t low_end(Range range) {
 /// How much the work grows across the range of one size.
 double growth(const Task& task, std::size_t size) {
   Task small = task;
-  small.sizes[size].range.high = low_end(task.sizes[size].range);
+  const Size& all = task.sizes[size];
+  small.sizes[size] = all.within({all.range.low, low_end(all.mostly())});
   return flops_of(task) / flops_of(small);
 }
 
@@ -34,15 +35,16 @@ std::vector<Task> halve(const Task& task, std::size_t size) {
   if (!(growth(task, size) >= kWorthCutting)) {
     return {task};
   }
-  const Range range = task.sizes[size].range;
+  const Size& all = task.sizes[size];
+  const Range range = all.mostly();
   const double middle =
       std::sqrt(static_cast<double>(low_end(range)) * static_cast<double>(range.high));
   const double step = std::exp2(std::floor(std::log2(middle)) - 1);
   const std::int64_t cut = std::clamp<std::int64_t>(std::llround(std::round(middle / step) * step),
                                                     range.low, range.high - 1);
   std::vector<Task> halves(2, task);
-  halves[0].sizes[size].range.high = cut;
-  halves[1].sizes[size].range.low = cut + 1;
+  halves[0].sizes[size] = all.within({all.range.low, cut});
+  halves[1].sizes[size] = all.within({cut + 1, all.range.high});
   return halves;
 }
 

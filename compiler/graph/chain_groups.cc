@@ -23,7 +23,7 @@ class Chainer {
       : program_(program),
         readers_(readers_of(program)),
         constants_(constants_of(program)),
-        largest_(ranges_of(program.sizes)),
+        largest_(usual_ranges(program.sizes)),
         typical_(typical_ranges(program)) {
     for (FusedGroup& group : groups) {
       ended_by_.emplace(group.stages.back()->name, &group);

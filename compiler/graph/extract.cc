@@ -49,6 +49,9 @@ Partition extract_tasks(Function function, Rulings& rulings,
   Task program = std::move(function.body);
   Partition partition;
   if (function.is_one_task) {
+    if (program.allows_empty) {
+      throw InputError("'allow empty' is for a whole model, and no tensor of a task may be empty");
+    }
     if (program.takes_bfloat16) {
       program = narrow_products(std::move(program));
     }
@@ -122,8 +125,9 @@ std::string summary_of(const Task& task, const Bindings& size_names) {
   const std::string shape = join(extents_of(task.stages.back().axes), times, text);
   return join(parts, " + ") + " -> " + (shape.empty() ? "scalar" : shape) +
          join(task.sizes, "", [&](const Size& size) {
-           return fmt::format(", {}={}..{}", text(variable(size.name)), size.range.low,
-                              size.range.high);
+           const auto [low, high] = size.mostly();
+           return fmt::format(", {}={}..{}{}", text(variable(size.name)), low, high,
+                              high < size.range.high ? "+" : "");
          });
 }
 

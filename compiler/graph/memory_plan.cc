@@ -1,5 +1,6 @@
 #include "compiler/graph/memory_plan.h"
 
+#include <algorithm>
 #include <map>
 
 #include "support/basics.h"
@@ -25,6 +26,23 @@ MemoryPlan plan_memory(const std::vector<Lifetime>& lifetimes) {
     plan.bytes = std::max(plan.bytes, offset + buffer.bytes);
   }
   return plan;
+}
+
+std::vector<std::int64_t> plan_slots(const std::vector<Lifetime>& lifetimes) {
+  std::vector<Lifetime> slots;
+  std::vector<std::int64_t> numbers;
+  for (const Lifetime& buffer : lifetimes) {
+    auto best = std::ranges::min_element(slots, {}, [&](const Lifetime& slot) {
+      return std::tuple(slot.last >= buffer.first,
+                        std::max<std::int64_t>(buffer.bytes - slot.bytes, 0), slot.bytes);
+    });
+    if (best == slots.end() || best->last >= buffer.first) {
+      best = slots.emplace(slots.end());
+    }
+    *best = {std::max(best->bytes, buffer.bytes), buffer.first, buffer.last};
+    numbers.push_back(best - slots.begin());
+  }
+  return numbers;
 }
 
 }  // namespace tunefarm

@@ -21,4 +21,8 @@ struct MemoryPlan {
 /// lifetimes are apart. Each takes the lowest gap that fits, so a run keeps to memory that is warm.
 MemoryPlan plan_memory(const std::vector<Lifetime>& lifetimes);
 
+/// The same for buffers that each take a whole slot, whose number it gives. Each takes the one that
+/// has to grow least, and then the one that it fills best.
+std::vector<std::int64_t> plan_slots(const std::vector<Lifetime>& lifetimes);
+
 }  // namespace tunefarm

@@ -4,26 +4,26 @@
 #include <string>
 #include <vector>
 
-#include "compiler/ir/task.h"
+#include "compiler/graph/script.h"
 
 namespace tunefarm {
+
+/// An output that is an input with more along one axis, as a decoder's present is its past.
+struct Cache {
+  std::size_t past = 0;
+  std::size_t axis = 0;
+  std::string spare;  ///< The size that is one more than the room that the caller leaves there.
+};
 
 /// An input or output of a model.
 struct Port {
   std::string name;  ///< The model's own.
-  Tensor tensor;     ///< Nameless if it has no elements, since no function holds such a tensor.
-  std::map<std::size_t, std::string> axis_names = {};  ///< Those that the model gives an output.
+  Tensor tensor;     ///< Nameless if it never has elements, since no function holds such a tensor.
+  std::map<std::size_t, std::string> axis_names = {};  ///< Those that the model gives.
+  std::optional<Cache> cache = {};
 };
 
-/// Indices that come from data are clamped, so that no kernel strays. A check tells the caller that
-/// this happened: its stage is one int64, which is a bad index or else the lowest int64.
-struct IndexCheck {
-  std::string stage;
-  std::string subject;  ///< "Gather 'embed': its input 'ids'"
-  std::string limit;    ///< "axis 0 of 'table' has 100 entries"
-};
-
-/// Part of a model as one big task, whose stages are its operators written out as tensor
+/// A model's arithmetic as one big task, whose stages are its operators written out as tensor
 /// expressions. Every rule that follows matches the structure of those stages, never an operator's
 /// name. It holds no weights and none of the model's own names, so it is all that a farm sees.
 struct Function {
@@ -35,22 +35,22 @@ struct Function {
 
 /// An imported model, before any decision about it.
 struct Module {
-  /// What a run calls. Its outputs are those of the ports and the checks.
-  Function& entry() { return functions.front(); }
-  const Function& entry() const { return functions.front(); }
-
-  std::vector<Function> functions = std::vector<Function>(1);
+  Function function;  ///< Its outputs are those of the ports, and what actions read.
+  Script script;
   std::map<std::string, std::string> weights;  ///< The bytes of each constant input.
 
   std::vector<Port> inputs;
   std::vector<Port> outputs;
-  std::vector<IndexCheck> checks;
+  std::vector<action::CheckIndex> checks;  ///< They come last, so that no kernel waits for them.
 
-  /// For each of the entry's sizes, a variable of the name that the model gives it.
+  /// Each size in the model's own names.
   Bindings size_names;
 
-  /// The extents of inputs that are sums of sizes, and the names that the model gives them.
-  std::map<Expr, std::string> ties;
+  /// What messages call the sizes that a run computes: "the number that NonZero 'found' finds".
+  std::map<std::string, std::string> size_origins;
+
+  /// Formulas of one size that are taken to be 0, but were tried at only some of its values.
+  std::multimap<std::string, Expr> zeros;
 
   /// Tells its file from other models', whatever the sizes and the values of the weights.
   std::string fingerprint;

@@ -18,14 +18,15 @@ bool have_same_calls(const Phase& one, const Phase& other) {
   });
 }
 
-/// The task that the call's bands were cut from.
+/// The task that the call's bands were cut from, at its usual sizes.
 Task whole_of(const Phase& phase, const TaskCall& call) {
   Task whole = phase.tasks[call.bands[0]].task;
   for (const std::size_t band : call.bands) {
-    const Ranges ranges = ranges_of(phase.tasks[band].task.sizes);
-    for (auto& [name, range] : whole.sizes) {
-      if (const auto own = ranges.find(name); own != ranges.end()) {
-        range = {std::min(range.low, own->second.low), std::max(range.high, own->second.high)};
+    const Ranges ranges = usual_ranges(phase.tasks[band].task.sizes);
+    for (Size& size : whole.sizes) {
+      if (const auto own = ranges.find(size.name); own != ranges.end()) {
+        const auto [low, high] = size.mostly();
+        size = {size.name, {std::min(low, own->second.low), std::max(high, own->second.high)}};
       }
     }
   }

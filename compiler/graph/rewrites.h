@@ -57,6 +57,10 @@ Task rewrite(Task program, const std::string& name, const Layouts& layouts);
 bool can_narrow(const Stage& stage, const std::vector<Size>& sizes,
                 const std::set<std::string>& constants);
 
+/// A task of a model whose tensors may be empty, with none that are. Its ranges leave out sizes at
+/// which its result is empty. Any other empty axis has one element, which nothing reads.
+Task fill_empties(Task task);
+
 /// Rounds both factors of each such product to bfloat16.
 Task narrow_products(Task task);
 

@@ -95,6 +95,9 @@ Task TaskMaker::task_of(const FusedGroup& group, std::vector<std::string>& argum
   }
   task.outputs = {task.stages.back().name};
   std::erase_if(task.sizes, [&](const Size& size) { return !uses_size(task, size.name); });
+  if (program_.allows_empty) {
+    task = fill_empties(std::move(task));
+  }
   if (!group.constant) {
     apply_offer(task);
   }

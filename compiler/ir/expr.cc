@@ -119,7 +119,8 @@ Expr binary(Op op, Expr a, Expr b) {
   if (logical) {
     require_type(a, Type::boolean, "an operand of && or ||");
   } else if ((a.type() == Type::boolean && op != Op::equal) || is_half(a.type()) ||
-             (op == Op::pow && !is_float(a.type()))) {
+             (op == Op::pow && !is_float(a.type())) || (is_bitwise(op) && is_float(a.type())) ||
+             ((op == Op::shift_left || op == Op::shift_right) && !is_unsigned(a.type()))) {
     throw InputError("this arithmetic is not defined on {}", name_of(a.type()));
   } else if (op == Op::mod && a.type() == Type::float64) {
     throw InputError("tunefarm lacks the remainder of float64");
@@ -156,9 +157,17 @@ Expr cast(Type type, Expr value) {
   return operation(Op::cast, type, {std::move(value)});
 }
 
+Expr reinterpret(Type type, Expr value) {
+  if (bytes_of(type) != bytes_of(value.type()) || type == Type::boolean ||
+      value.type() == Type::boolean) {
+    throw InputError("the bits of {} cannot be taken as {}", name_of(value.type()), name_of(type));
+  }
+  return value.type() == type ? value : operation(Op::reinterpret, type, {std::move(value)});
+}
+
 Expr converted(Type type, const Expr& value) {
   if (const auto number = value.constant()) {
-    return is_float(type) ? literal(type, static_cast<double>(*number))
+    return is_float(type) ? literal(type, real_of(value.type(), *number))
                           : integer_literal(type, *number);
   }
   return cast(type, value);

@@ -42,12 +42,23 @@ enum class Op : std::uint8_t {
   floor,
   round,  ///< To the nearest whole number, and at a tie to the even one.
   pow,
+  atan,
+  bit_and,
+  bit_or,
+  bit_xor,
+  shift_left,  ///< Both shifts are of unsigned integers, and give 0 from the type's width on.
+  shift_right,
+  reinterpret,  ///< The same bits as another type.
   // These appear only after lowering.
   ramp,         ///< (base, stride): lane i is base + i * stride.
   broadcast,    ///< One value in every lane.
   masked_read,  ///< (index, mask): lanes that are off read nothing and give 0.
   exchange,     ///< (value, n): the value of the thread whose number is this one's XOR n < 32.
 };
+
+constexpr bool is_bitwise(Op op) {
+  return op >= Op::bit_and && op <= Op::shift_right;
+}
 
 /// An immutable expression tree. Copies share their nodes, and are safe to use from any thread.
 ///
@@ -119,6 +130,7 @@ Expr unary(Op op, Expr a);
 Expr select(Expr condition, Expr chosen, Expr otherwise);
 Expr eager(const Expr& select);
 Expr cast(Type type, Expr value);
+Expr reinterpret(Type type, Expr value);
 /// Like `cast`, but an integer literal stays a literal.
 Expr converted(Type type, const Expr& value);
 Expr ramp(Expr base, Expr stride, int lanes);

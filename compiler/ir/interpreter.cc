@@ -131,6 +131,8 @@ class Interpreter::Source {
       }
       case Op::cast:
         return convert(operands[0].type, node.type, evaluate(operands[0]));
+      case Op::reinterpret:
+        return reinterpret(operands[0].type, node.type, evaluate(operands[0]));
       default:
         return apply(node.op, operands[0].type, evaluate(operands[0]),
                      operands.size() > 1 ? evaluate(operands[1]) : Value{});

@@ -3,6 +3,7 @@
 #include <array>
 #include <iterator>
 
+#include "compiler/ir/affine.h"
 #include "compiler/ir/text.h"
 #include "support/basics.h"
 #include "support/error.h"
@@ -59,6 +60,13 @@ void print(const Block& block, int depth, std::string& text) {
 }
 
 }  // namespace
+
+Expr Allocate::room(const std::vector<Size>& sizes, std::int64_t alignment) const {
+  const Expr own = bytes_of(buffer);
+  return simplify(
+      ((sizes_in(own, sizes).empty() ? bytes : own) + (alignment - 1)) / alignment * alignment,
+      ranges_of(sizes));
+}
 
 Block block_of(Statement statement) {
   Block block;
@@ -169,7 +177,7 @@ BlockNeeds needs_of(const For& launch) {
       needs.threads = std::max(needs.threads, round_up(threads, Gpu::kWarp));
     } else if (const auto* buffer = std::get_if<Allocate>(&statement);
                buffer != nullptr && buffer->scope == Scope::shared) {
-      needs.shared_bytes = std::max(needs.shared_bytes, buffer->offset + buffer->bytes);
+      needs.shared_bytes = std::max(needs.shared_bytes, buffer->offset.integer() + buffer->bytes);
     }
   });
   return needs;

@@ -115,9 +115,12 @@ struct Allocate {
   std::vector<Expr> origin;
   Scope scope = Scope::workspace;
   Block body;
-  std::int64_t bytes = 0;   ///< At the largest sizes.
-  std::int64_t offset = 0;  ///< Bytes into its scope's memory.
+  std::int64_t bytes = 0;  ///< At the largest sizes.
+  Expr offset = 0;  ///< Bytes into its scope's memory. Only in the workspace may it hang on sizes.
   std::int64_t copies = 1;  ///< Over 1, the loop around it is a pipeline that takes them in turn.
+
+  /// Its bytes as a formula of `sizes`, up to a multiple of `alignment`.
+  Expr room(const std::vector<Size>& sizes, std::int64_t alignment) const;
 };
 
 struct Statement : std::variant<For, If, Store, Fetch, Sync, Call, Allocate> {
@@ -133,8 +136,8 @@ struct Kernel {
   Block prepare;
   Block run;
   std::int64_t prepared_bytes = 0;
-  std::int64_t workspace_bytes = 0;
-  std::int64_t thread_bytes = 0;
+  Expr workspace_bytes = 0;
+  Expr thread_bytes = 0;
 };
 
 Block block_of(Statement statement);

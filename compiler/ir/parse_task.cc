@@ -54,6 +54,9 @@ class TaskReader : public Parser {
     } else if (tokens_.accept("precision")) {
       tokens_.expect("bf16");
       task_.takes_bfloat16 = true;
+    } else if (tokens_.accept("allow")) {
+      tokens_.expect("empty");
+      task_.allows_empty = true;
     } else if (tokens_.accept("forbid")) {
       tokens_.expect("winograd");
       task_.forbids_winograd = true;
@@ -71,6 +74,11 @@ class TaskReader : public Parser {
     const std::int64_t low = tokens_.integer();
     if (tokens_.accept("..")) {
       task_.sizes.push_back({name, {low, tokens_.integer()}});
+      if (tokens_.accept("mostly")) {
+        const std::int64_t least = tokens_.integer();
+        tokens_.expect("..");
+        task_.sizes.back().usual = {least, tokens_.integer()};
+      }
       define(name);
     } else {
       define(name, low);

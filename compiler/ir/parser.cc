@@ -65,6 +65,12 @@ Expr call(const std::string& name, const std::vector<Expr>& arguments) {
     const bool is_literal = arguments[0].constant() && !is_float(*type);
     return is_literal ? integer_literal(*type, arguments[0].integer()) : cast(*type, arguments[0]);
   }
+  if (const auto type = name.starts_with(syntax::kReinterpret)
+                            ? type_named(name.substr(syntax::kReinterpret.size()))
+                            : std::nullopt) {
+    require(1);
+    return reinterpret(*type, arguments[0]);
+  }
   const syntax::Spelling* function = syntax::find(syntax::kFunctions, name);
   if (function == nullptr) {
     throw InputError("there is no function '{}'; these exist: {}, and the types' names", name,
@@ -75,7 +81,8 @@ Expr call(const std::string& name, const std::vector<Expr>& arguments) {
     return select(arguments[0], fitted(arguments[1], arguments[2]),
                   fitted(arguments[2], arguments[1]));
   }
-  if (function->op == Op::min || function->op == Op::max || function->op == Op::pow) {
+  if (function->op == Op::min || function->op == Op::max || function->op == Op::pow ||
+      is_bitwise(function->op)) {
     require(2);
     return combined(function->op, arguments[0], arguments[1]);
   }
@@ -122,7 +129,7 @@ Tensor Parser::tensor(std::string name) {
   const auto type = type_named(tokens_.peek());
   if (!type) {
     tokens_.expected(
-        "a type: float32, float64, float16, bfloat16, int8, uint8, int16, int32, int64 or bool");
+        "a type: float32, float64, float16, bfloat16, int8 to int64, uint8 to uint64, or bool");
   }
   tokens_.take();
   tokens_.expect("[");

@@ -75,6 +75,8 @@ std::string to_text(const Expr& expr) {
       return expr.type() == Type::float64 && expr[0].op() == Op::real
                  ? to_text(literal(Type::float64, expr[0].real()))
                  : fmt::format("{}({})", name_of(expr.type()), to_text(expr[0]));
+    case Op::reinterpret:
+      return fmt::format("{}{}({})", syntax::kReinterpret, name_of(expr.type()), to_text(expr[0]));
     case Op::ramp:
       return fmt::format("ramp{}({})", expr.lanes(), list_text(expr.operands()));
     case Op::exchange:
@@ -94,7 +96,8 @@ std::string type_text(const Tensor& tensor) {
 std::string to_text(const Task& task) {
   std::string text = fmt::format("task {}\n", kTaskFormatVersion);
   for (const Size& size : task.sizes) {
-    text += fmt::format("size {} = {}..{}\n", size.name, size.range.low, size.range.high);
+    text += fmt::format("size {} = {}..{}", size.name, size.range.low, size.range.high);
+    text += size.usual ? fmt::format(" mostly {}..{}\n", size.usual->low, size.usual->high) : "\n";
   }
   for (const Input& input : task.inputs) {
     text += fmt::format("{} {}: {}\n", input.constant ? "constant" : "input", input.name,
@@ -107,6 +110,7 @@ std::string to_text(const Task& task) {
   text += task.required.empty() ? "" : fmt::format("require {}\n", task.required);
   text += task.forbids_winograd ? "forbid winograd\n" : "";
   text += task.takes_bfloat16 ? "precision bf16\n" : "";
+  text += task.allows_empty ? "allow empty\n" : "";
   return text + join(task.intrinsics, "", [](const auto& declared) { return to_text(*declared); });
 }
 

@@ -12,9 +12,11 @@ namespace {
 /// wide range are left out: there, a kernel's time is all overhead.
 SizeValues part_way(const Task& task, double share) {
   SizeValues values;
-  for (const auto& [name, range] : task.sizes) {
+  for (const Size& size : task.sizes) {
+    const Range range = size.mostly();
     constexpr std::int64_t kWidest = 32;
-    const auto low = static_cast<double>(std::max(range.low, range.high / kWidest));
+    const auto low =
+        static_cast<double>(std::max({range.low, range.high / kWidest, std::int64_t{1}}));
     const double value = low * std::pow(static_cast<double>(range.high) / low, share);
     values.push_back(std::clamp<std::int64_t>(std::llround(value), range.low, range.high));
   }
@@ -37,7 +39,7 @@ void add_new(std::vector<SizeValues>& points, SizeValues point) {
 
 Task at_sizes(Task task, const SizeValues& values) {
   for (std::size_t i = 0; i < task.sizes.size(); ++i) {
-    task.sizes[i].range = {values.at(i), values.at(i)};
+    task.sizes[i] = {task.sizes[i].name, {values.at(i), values.at(i)}};
   }
   return task;
 }
@@ -69,8 +71,14 @@ std::vector<SizeValues> checking_sizes(const Task& task) {
   std::vector<SizeValues> points{least};
   for (std::size_t i = 0; i < least.size(); ++i) {
     SizeValues point = is_heavy(task) ? least : part_way(task, 1);
-    point[i] = task.sizes[i].range.high;
+    const Size& size = task.sizes[i];
+    point[i] = size.mostly().high;
     add_new(points, std::move(point));
+    point = least;
+    point[i] = std::min(size.mostly().high + kMostRows + 1, size.range.high);
+    if (point[i] > size.mostly().high) {
+      add_new(points, std::move(point));
+    }
   }
   for (std::int64_t step = 1; step <= kMostColumns; step += step < kMostRows ? 1 : 7) {
     for (std::size_t i = 0; i < least.size(); ++i) {

@@ -23,7 +23,8 @@ Ranges typical_ranges(const Task& task);
 std::vector<SizeValues> timing_sizes(const Task& task);
 
 /// The ends of the ranges, and then, for each size in turn, values that leave every kind of tail.
-/// A heavy task has each size at its upper end alone.
+/// A heavy task has each size at its upper end alone. Of a range that goes on past the usual
+/// sizes, it has their end and a value past it.
 std::vector<SizeValues> checking_sizes(const Task& task);
 
 /// The floating-point operations in one run at the typical sizes.

@@ -27,7 +27,7 @@ inline constexpr std::array<Spelling, 10> kInfix{{
     {Op::mod, "%", 5},
 }};
 
-inline constexpr std::array<Spelling, 13> kFunctions{{
+inline constexpr std::array<Spelling, 19> kFunctions{{
     {Op::min, "min"},
     {Op::max, "max"},
     {Op::select, "select"},
@@ -41,7 +41,16 @@ inline constexpr std::array<Spelling, 13> kFunctions{{
     {Op::floor, "floor"},
     {Op::round, "round"},
     {Op::pow, "pow"},
+    {Op::atan, "atan"},
+    {Op::bit_and, "bit_and"},
+    {Op::bit_or, "bit_or"},
+    {Op::bit_xor, "bit_xor"},
+    {Op::shift_left, "shift_left"},
+    {Op::shift_right, "shift_right"},
 }};
+
+/// Before the name of a type, as in `as_int32(x)`.
+inline constexpr std::string_view kReinterpret = "as_";
 
 inline constexpr std::array<Spelling, 4> kReducers{{
     {Op::add, "sum"},

@@ -18,23 +18,29 @@ void check_variables(const Expr& expr, const Ranges& known, const std::string& o
   });
 }
 
-void check_shape(const std::vector<Expr>& shape, const Ranges& sizes, const std::string& owner) {
+void check_shape(const std::vector<Expr>& shape, const Task& task, const std::string& owner) {
   if (shape.size() > kMaxRank) {
     throw InputError("'{}' has {} axes, and the limit is {}", owner, shape.size(), kMaxRank);
   }
+  const std::vector<Size> used = sizes_in(Expr(Expr::Node{.operands = shape}), task.sizes);
+  const Ranges sizes = ranges_of(used);
   for (const Expr& extent : shape) {
     check_variables(extent, sizes, owner);
-    if (extent.type() != Type::int64 || range_of(extent, sizes).low < 1) {
+    const Range range = range_of(extent, sizes);
+    if (extent.type() != Type::int64 || range.low < (task.allows_empty ? 0 : 1) || range.high < 1) {
       throw InputError("'{}' has an extent that is not always a positive integer", owner);
     }
   }
-  if (most_elements(shape, sizes) > kMaxElements) {
+  if (most_elements(shape, usual_ranges(used)) > kMaxElements) {
     throw InputError("'{}' is over the limit of {} elements", owner, kMaxElements);
+  }
+  if (most_elements(shape, sizes) > kMaxOpenElements) {
+    throw InputError("'{}' can be over the limit of {} elements", owner, kMaxOpenElements);
   }
 }
 
 void check_stage(const Stage& stage, const Task& task, const std::map<std::string, Tensor>& known) {
-  check_shape(extents_of(stage.reduction_axes), ranges_of(task.sizes), stage.name);
+  check_shape(extents_of(stage.reduction_axes), task, stage.name);
   const Ranges ranges = ranges_of(task.sizes, stage);
   if (ranges.size() != task.sizes.size() + stage.all_axes().size()) {
     throw InputError("'{}' has an axis with the name of another axis or of a size", stage.name);
@@ -67,6 +73,12 @@ bool is_arithmetic(const Expr& node) {
 
 }  // namespace
 
+Size Size::within(Range part) const {
+  const Range own{std::clamp(mostly().low, part.low, part.high),
+                  std::clamp(mostly().high, part.low, part.high)};
+  return {name, part, own == part ? std::nullopt : std::optional(own)};
+}
+
 Tensor Stage::tensor() const {
   return {name, body.type(), extents_of(axes)};
 }
@@ -95,16 +107,17 @@ void validate(const Task& task) {
   };
   const Ranges sizes = ranges_of(task.sizes);
   for (const Size& size : task.sizes) {
-    if (size.range.low < 1 || size.range.low > size.range.high ||
-        sizes.size() != task.sizes.size()) {
-      throw DefinitionError(
-          size.name,
-          InputError("size '{}' needs its own name and a range of positive values", size.name));
+    const auto [low, high] = size.mostly();
+    if (size.range.low < 0 || low < size.range.low || low > high || high > size.range.high ||
+        size.range.high > kMaxOpenElements || sizes.size() != task.sizes.size()) {
+      throw DefinitionError(size.name, InputError("size '{}' needs its own name and a range of "
+                                                  "natural numbers, which holds the usual ones",
+                                                  size.name));
     }
   }
   std::map<std::string, Tensor> known;
   const auto define = [&](const Tensor& tensor) {
-    check_shape(tensor.shape, sizes, tensor.name);
+    check_shape(tensor.shape, task, tensor.name);
     if (!known.emplace(tensor.name, tensor).second) {
       throw InputError("'{}' is defined twice", tensor.name);
     }
@@ -157,7 +170,8 @@ Expr identity_of(Op reducer, Type type) {
   if (is_float(type)) {
     return literal(type, std::numeric_limits<double>::infinity() * (reducer == Op::min ? 1 : -1));
   }
-  return integer_literal(type, reducer == Op::min ? highest(type) : lowest(type));
+  return integer_literal(
+      type, reducer == Op::max ? lowest(type) : (is_unsigned(type) ? -1 : highest(type)));
 }
 
 Ranges ranges_of(const std::vector<Size>& sizes) {
@@ -168,9 +182,29 @@ Ranges ranges_of(const std::vector<Size>& sizes) {
   return ranges;
 }
 
+Ranges usual_ranges(const std::vector<Size>& sizes) {
+  Ranges ranges;
+  for (const Size& size : sizes) {
+    ranges.emplace(size.name, size.mostly());
+  }
+  return ranges;
+}
+
+std::vector<Size> sizes_in(const Expr& expr, const std::vector<Size>& sizes) {
+  std::set<std::string> names;
+  visit(expr, [&](const Expr& node) { names.insert(node.name()); });
+  std::vector<Size> used;
+  std::ranges::copy_if(sizes, std::back_inserter(used),
+                       [&](const Size& size) { return names.contains(size.name); });
+  return used;
+}
+
 Ranges ranges_of(const std::vector<Size>& sizes, const Stage& stage) {
   Ranges ranges = ranges_of(sizes);
   for (const Axis& axis : stage.all_axes()) {
+    if (const auto size = ranges.find(axis.extent.name()); size != ranges.end()) {
+      size->second.low = std::max<std::int64_t>(size->second.low, 1);
+    }
     ranges.emplace(axis.name, Range{0, range_of(axis.extent, ranges).high - 1});
   }
   return ranges;
@@ -287,8 +321,12 @@ std::int64_t most_bytes(const Tensor& tensor, const Ranges& sizes) {
   return most_elements(tensor.shape, sizes) * bytes_of(tensor.type);
 }
 
+Expr bytes_of(const Tensor& tensor) {
+  return product_of(tensor.shape) * bytes_of(tensor.type);
+}
+
 double flops_of(const Task& task) {
-  const Ranges sizes = ranges_of(task.sizes);
+  const Ranges sizes = usual_ranges(task.sizes);
   const std::set<std::string> constants = constants_of(task);
   double flops = 0;
   for (const Stage& stage : task.stages) {

@@ -15,12 +15,24 @@
 namespace tunefarm {
 
 inline constexpr std::size_t kMaxRank = 12;
+
+/// Of a tensor at the usual sizes, and at any. The second leaves an int64 room for a tensor's bytes
+/// with any padding.
 inline constexpr std::int64_t kMaxElements = std::int64_t{1} << 34;
+inline constexpr std::int64_t kMaxOpenElements = std::int64_t{1} << 46;
 
 /// A symbolic size, known only at run time.
 struct Size {
   std::string name;
   Range range;
+
+  /// The part of the range that is planned for, timed and checked, if that is not all of it.
+  std::optional<Range> usual = {};
+
+  Range mostly() const { return usual.value_or(range); }
+
+  /// Itself within `part` of its range.
+  Size within(Range part) const;
 };
 
 /// Runs from 0 up to its extent: an expression of sizes that is always at least 1.
@@ -74,6 +86,7 @@ struct Task {
   std::string required = {};  ///< An intrinsic that the default and the search must use.
   bool forbids_winograd = false;
   bool takes_bfloat16 = false;  ///< Of a model: extraction rounds the factors of its products.
+  bool allows_empty = false;    ///< Of a model: an extent may be 0 at some sizes, as no task's is.
 };
 
 /// What is wrong with the definition of one size, input or stage.
@@ -99,8 +112,9 @@ std::vector<Axis> numbered_axes(const std::vector<Expr>& shape);
 Expr identity_of(Op reducer, Type type);
 
 Ranges ranges_of(const std::vector<Size>& sizes);
+Ranges usual_ranges(const std::vector<Size>& sizes);
 
-/// The ranges of the sizes and of the stage's axes.
+/// The ranges of the sizes and of the stage's axes, wherever its body is evaluated.
 Ranges ranges_of(const std::vector<Size>& sizes, const Stage& stage);
 
 const Stage* find_stage(const Task& task, const std::string& name);
@@ -115,6 +129,9 @@ std::map<std::string, std::vector<std::string>> readers_of(const Task& task);
 /// The constant inputs, and the stages that depend on nothing else, not even on a size.
 std::set<std::string> constants_of(const Task& task);
 
+/// The sizes that `expr` uses.
+std::vector<Size> sizes_in(const Expr& expr, const std::vector<Size>& sizes);
+
 /// Whether `stage` has the shape of `source` and reads it only at the point that it defines.
 bool reads_pointwise(const Stage& stage, const Stage& source);
 
@@ -128,8 +145,11 @@ std::int64_t most_elements(const std::vector<Expr>& shape, const Ranges& sizes);
 std::int64_t most_points(const std::vector<Axis>& axes, const Ranges& sizes);
 std::int64_t most_bytes(const Tensor& tensor, const Ranges& sizes);
 
-/// The floating-point operations in one run at the largest sizes. A multiply-add is two, and that
-/// of a sum of integer products counts as well.
+/// Its bytes, as a formula of the sizes.
+Expr bytes_of(const Tensor& tensor);
+
+/// The floating-point operations in one run at the largest usual sizes. A multiply-add is two, and
+/// that of a sum of integer products counts as well.
 double flops_of(const Task& task);
 
 }  // namespace tunefarm

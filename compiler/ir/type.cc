@@ -12,7 +12,7 @@ struct TypeFacts {
 };
 
 /// In the order of the enumeration.
-constexpr std::array<TypeFacts, 10> kTypes{{
+constexpr std::array<TypeFacts, 13> kTypes{{
     {Type::boolean, "bool", 1},
     {Type::int32, "int32", 4},
     {Type::int64, "int64", 8},
@@ -23,6 +23,9 @@ constexpr std::array<TypeFacts, 10> kTypes{{
     {Type::float16, "float16", 2},
     {Type::bfloat16, "bfloat16", 2},
     {Type::float64, "float64", 8},
+    {Type::uint16, "uint16", 2},
+    {Type::uint32, "uint32", 4},
+    {Type::uint64, "uint64", 8},
 }};
 
 }  // namespace
@@ -45,7 +48,8 @@ std::optional<Type> type_named(std::string_view name) {
 }
 
 std::int64_t highest(Type type) {
-  const std::int64_t bits = 8 * bytes_of(type) - (is_unsigned(type) ? 0 : 1);
+  const std::int64_t bits =
+      8 * bytes_of(type) - (is_unsigned(type) && type != Type::uint64 ? 0 : 1);
   return type == Type::boolean ? 1 : static_cast<std::int64_t>((std::uint64_t{1} << bits) - 1);
 }
 
@@ -53,16 +57,23 @@ std::int64_t lowest(Type type) {
   return is_unsigned(type) ? 0 : -highest(type) - 1;
 }
 
+double real_of(Type type, std::int64_t value) {
+  return is_unsigned(type) ? static_cast<double>(static_cast<std::uint64_t>(value))
+                           : static_cast<double>(value);
+}
+
 bool holds(Type wide, Type narrow) {
   if (is_float(wide) || is_float(narrow)) {
     return wide == narrow ||
            (is_float(wide) && is_float(narrow) && bytes_of(wide) > bytes_of(narrow));
   }
-  return lowest(wide) <= lowest(narrow) && highest(wide) >= highest(narrow);
+  return narrow == Type::uint64
+             ? wide == narrow
+             : lowest(wide) <= lowest(narrow) && highest(wide) >= highest(narrow);
 }
 
 std::int64_t wrap(Type type, std::int64_t value) {
-  if (type == Type::int64) {
+  if (bytes_of(type) == 8) {
     return value;
   }
   if (type == Type::boolean) {

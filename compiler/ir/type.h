@@ -18,7 +18,10 @@ enum class Type : std::uint8_t {
   int16,
   float16,
   bfloat16,
-  float64
+  float64,
+  uint16,
+  uint32,
+  uint64
 };
 
 std::string_view name_of(Type type);
@@ -36,7 +39,8 @@ constexpr bool is_float(Type type) {
 }
 
 constexpr bool is_unsigned(Type type) {
-  return type == Type::boolean || type == Type::uint8;
+  return type == Type::boolean || type == Type::uint8 || type == Type::uint16 ||
+         type == Type::uint32 || type == Type::uint64;
 }
 
 /// The binary digits of a float `type`, with the leading one.
@@ -49,9 +53,13 @@ constexpr std::uint8_t dlpack_code(Type type) {
   return type == Type::boolean ? 6 : (is_float(type) ? 2 : (is_unsigned(type) ? 1 : 0));
 }
 
-/// The ends of the range of an integer or boolean `type`.
+/// The ends of the range of an integer or boolean `type`, as far as an int64 holds it. The upper
+/// half of uint64 is kept as its bits, which are negative.
 std::int64_t lowest(Type type);
 std::int64_t highest(Type type);
+
+/// The number that `value` of an integer or boolean `type` stands for.
+double real_of(Type type, std::int64_t value);
 
 /// Whether every value of the type `narrow` is one of `wide` too.
 bool holds(Type wide, Type narrow);

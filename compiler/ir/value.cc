@@ -74,6 +74,8 @@ Value apply_function(Op op, const Value& a) {
       return approximated(std::sin(x), 1, a);
     case Op::cos:
       return approximated(std::cos(x), 1, a);
+    case Op::atan:
+      return approximated(std::atan(x), 1, a);
     case Op::tanh:
       return approximated(std::tanh(x), 1, a);
     case Op::erf:
@@ -147,8 +149,37 @@ std::int64_t apply_integer(Op op, std::int64_t a, std::int64_t b) {
       return a <= b ? 1 : 0;
     case Op::equal:
       return a == b ? 1 : 0;
+    case Op::bit_and:
+      return a & b;
+    case Op::bit_or:
+      return a | b;
+    case Op::bit_xor:
+      return a ^ b;
     default:
       throw InternalError("the interpreter lacks an operation on integers");
+  }
+}
+
+std::uint64_t apply_unsigned(Op op, std::uint64_t a, std::uint64_t b) {
+  switch (op) {
+    case Op::div:
+      return b == 0 ? 0 : a / b;
+    case Op::mod:
+      return b == 0 ? 0 : a % b;
+    case Op::min:
+      return std::min(a, b);
+    case Op::max:
+      return std::max(a, b);
+    case Op::less:
+      return a < b ? 1 : 0;
+    case Op::less_equal:
+      return a <= b ? 1 : 0;
+    case Op::shift_left:
+      return b < 64 ? a << b : 0;
+    case Op::shift_right:
+      return b < 64 ? a >> b : 0;
+    default:
+      return apply_integer(op, static_cast<std::int64_t>(a), static_cast<std::int64_t>(b));
   }
 }
 
@@ -193,6 +224,10 @@ Value to_integer(Type type, const Value& value) {
   if (std::isnan(value.real)) {
     return {};
   }
+  if (type == Type::uint64 && value.real >= 0x1p63) {
+    const auto bits = value.real < 0x1p64 ? static_cast<std::uint64_t>(value.real) : ~0ULL;
+    return {.integer = static_cast<std::int64_t>(bits), .noise = value.noise};
+  }
   const double excess = std::max(value.real - real(highest(type)), real(lowest(type)) - value.real);
   const double steps = std::floor(kNoiseMargin * value.noise);
   const double noise = steps > excess ? steps / kNoiseMargin : 0;
@@ -216,8 +251,10 @@ Value apply(Op op, Type operands, const Value& a, const Value& b) {
   if (is_float(operands)) {
     return within_range(operands, apply_real(op, a, b));
   }
-  return {.integer = wrap(operands, apply_integer(op, a.integer, b.integer)),
-          .noise = integer_noise(op, a, b)};
+  const std::int64_t whole =
+      is_unsigned(operands) ? static_cast<std::int64_t>(apply_unsigned(op, a.integer, b.integer))
+                            : apply_integer(op, a.integer, b.integer);
+  return {.integer = wrap(operands, whole), .noise = integer_noise(op, a, b)};
 }
 
 Value convert(Type from, Type to, const Value& value) {
@@ -227,9 +264,16 @@ Value convert(Type from, Type to, const Value& value) {
   if (from == Type::float64) {
     return within_range(to, rounded(value.real, value.noise));
   }
-  const Value real =
-      is_float(from) ? value : rounded(static_cast<double>(value.integer), value.noise);
+  const Value real = is_float(from) ? value : rounded(real_of(from, value.integer), value.noise);
   return is_half(to) ? to_half(to, real) : real;
+}
+
+Value reinterpret(Type from, Type to, const Value& value) {
+  std::int64_t bits = 0;
+  store_value(from, &bits, 0, value);
+  Value same = load_value(to, &bits, 0);
+  same.noise = value.noise == 0 ? 0 : kUndecided;
+  return same;
 }
 
 Value load_value(Type type, const void* data, std::int64_t position) {

@@ -34,6 +34,7 @@ inline constexpr double kRounding = 0x1p-24;
 Value apply(Op op, Type operands, const Value& a, const Value& b = {});
 
 Value convert(Type from, Type to, const Value& value);
+Value reinterpret(Type from, Type to, const Value& value);
 
 /// Element `position` of dense data of `type`.
 Value load_value(Type type, const void* data, std::int64_t position);

@@ -5,8 +5,8 @@
 
 #include "compiler/graph/rewrites.h"
 #include "compiler/ir/affine.h"
-#include "compiler/ir/text.h"
 #include "compiler/ir/value.h"
+#include "compiler/onnx/narrow.h"
 #include "support/basics.h"
 #include "support/error.h"
 #include "support/text.h"
@@ -32,48 +32,27 @@ Type port_type(Type type) {
 
 }  // namespace
 
-Expr ModuleBuilder::add_size(const std::string& name, Range range) {
-  const Size& size =
-      module_.entry().body.sizes.emplace_back(Size{fmt::format("s{}", sizes_.size()), range});
-  sizes_.emplace(size.name, range);
-  module_.size_names.emplace(size.name, variable(printable(name)));
-  return variable(size.name);
-}
-
-Expr ModuleBuilder::add_tie(const std::string& name, const Expr& extent) {
-  Expr simple = canonical(extent);
-  if (!simple.operands().empty()) {
-    module_.ties.emplace(simple, printable(name));
-  }
-  return simple;
-}
-
-std::string ModuleBuilder::text(const Expr& extent) const {
-  return to_text(substitute(extent, module_.size_names));
-}
-
-std::string ModuleBuilder::text(const Shape& shape) const {
-  return "[" + join(shape, ", ", [&](const Expr& extent) { return text(extent); }) + "]";
-}
-
-void ModuleBuilder::check_limits(const Shape& shape) const {
+void ModuleBuilder::check_limits(const Shape& shape) {
   constexpr std::int64_t kLongestExtent = 200;
   if (shape.size() > kMaxRank) {
     throw InputError("a tensor of {} axes is over the limit of {}", shape.size(), kMaxRank);
   }
   Shape filled = shape;  // The strides of an empty tensor must not overflow either.
   std::ranges::replace(filled, Expr(0), Expr(1));
+  table_.make_room(filled);
+  if (most_elements(filled, table_.usual()) > kMaxElements ||
+      most_elements(filled, sizes()) > kMaxOpenElements) {
+    throw InputError("the shape {} is over the limit of {} elements", text(shape), kMaxElements);
+  }
   for (const Expr& extent : filled) {
     if (extent.nodes() > kLongestExtent) {
       throw InputError("a size is a formula of over {} operations", kLongestExtent);
     }
-    if (range_of(extent, sizes_).low < 1) {
+    const std::int64_t least = range_of(extent, sizes()).low;
+    if (least < 0) {
       throw InputError("the shape {} {}", text(shape),
-                       extent.constant() ? "is negative" : "may be empty at some sizes");
+                       extent.constant() ? "is negative" : "may be negative at some sizes");
     }
-  }
-  if (most_elements(filled, sizes_) > kMaxElements) {
-    throw InputError("the shape {} is over the limit of {} elements", text(shape), kMaxElements);
   }
 }
 
@@ -83,31 +62,54 @@ Operand ModuleBuilder::add_tensor(const std::string& role, Type type, const Shap
 }
 
 void ModuleBuilder::find_only_value(Operand& operand) {
-  if (!operand.varies_with && most_elements(operand.shape, sizes_) == 1) {
+  if (!operand.varies_with && most_elements(operand.shape, sizes()) == 1) {
     const auto value = folder_.fold_if_quick(operand.at(Point(operand.shape.size())));
     operand.only_value = value && is_plain(*value) ? value : std::nullopt;
   }
 }
 
-Operand ModuleBuilder::add_input(const std::string& name, Type type, const Shape& shape) {
-  Operand operand = add_tensor("input", port_type(type), shape);
-  module_.inputs.push_back({name, {operand.tensor, operand.type, shape}});
+Operand ModuleBuilder::add_input(Port port, const Operand& like) {
+  Operand operand = add_tensor("input", port_type(like.type), port.tensor.shape);
+  port.tensor = {operand.tensor, operand.type, operand.shape};
   if (!operand.is_empty()) {
-    module_.entry().body.inputs.push_back({module_.inputs.back().tensor, false});
-    operand.varies_with = varies_with_[operand.tensor] = name;
+    program().inputs.push_back({port.tensor, false});
+    operand.varies_with = varies_with_[*given_.insert(operand.tensor).first] = port.name;
   }
-  const std::vector<Axis> axes = axes_for(shape);
-  return operand.type == type
-             ? operand
-             : add_stage({"round", axes, cast(type, operand.at(variables_of(axes)))});
+  module_.inputs.push_back(std::move(port));
+  if (operand.type == like.type && like.narrow == nullptr) {
+    return operand;
+  }
+  const std::vector<Axis> axes = axes_for(operand.shape);
+  const Expr given = operand.at(variables_of(axes));
+  operand = add_stage(
+      {"round", axes,
+       like.narrow != nullptr ? like.narrow->rounded(given, false) : cast(like.type, given)});
+  operand.narrow = like.narrow;
+  return operand;
 }
 
 Operand ModuleBuilder::add_weight(Type type, const Shape& shape, std::string bytes) {
+  return lend_weight(type, shape, own_weights_.emplace_back(std::move(bytes)));
+}
+
+Operand ModuleBuilder::lend_weight(Type type, const Shape& shape, std::string& bytes) {
   Operand operand = add_tensor("weight", type, shape);
   if (!operand.is_empty()) {
-    module_.weights[operand.tensor] = std::move(bytes);
-    module_.entry().body.inputs.push_back({{operand.tensor, type, shape}, true});
+    weights_[operand.tensor] = &bytes;
+    program().inputs.push_back({{operand.tensor, type, shape}, true});
     find_only_value(operand);
+  }
+  return operand;
+}
+
+Operand ModuleBuilder::add_variable(const Operand& like, const Shape& shape) {
+  Operand operand = add_tensor("variable", like.type, shape);
+  operand.stands_for = like.stands_for;
+  operand.narrow = like.narrow;
+  if (!operand.is_empty()) {
+    program().inputs.push_back({{operand.tensor, like.type, shape}, false});
+    operand.varies_with = varies_with_[*given_.insert(operand.tensor).first] =
+        like.varies_with.value_or("");
   }
   return operand;
 }
@@ -128,7 +130,7 @@ Operand ModuleBuilder::add_stage(Stage stage) {
     stage.body = identity_of(stage.reducer, operand.type);
     stage.reduction_axes.clear();
   }
-  stage.body = simplify(stage.body, ranges_of(module_.entry().body.sizes, stage));
+  stage.body = simplify(stage.body, ranges_of(program().sizes, stage));
   std::erase_if(stage.reduction_axes, [](const Axis& axis) { return axis.extent == 1; });
   for (const std::string& source : sources_of(stage)) {
     if (const auto found = varies_with_.find(source); found != varies_with_.end()) {
@@ -142,60 +144,189 @@ Operand ModuleBuilder::add_stage(Stage stage) {
     throw InputError("it folds to a constant {}{}, which is over the limit of {} GiB",
                      name_of(operand.type), text(operand.shape), kMaxFoldedBytes >> 30);
   }
-  module_.entry().body.stages.push_back(std::move(stage));
+  program().stages.push_back(std::move(stage));
   find_only_value(operand);
   return operand;
 }
 
 std::vector<double> ModuleBuilder::numbers_in(const Operand& operand) const {
   std::vector<double> numbers;
-  if (const auto weight = module_.weights.find(operand.tensor); weight != module_.weights.end()) {
-    while (std::ssize(numbers) * bytes_of(operand.type) < std::ssize(weight->second)) {
-      const Value value = load_value(operand.type, weight->second.data(), std::ssize(numbers));
+  if (const auto weight = weights_.find(operand.tensor); weight != weights_.end()) {
+    while (std::ssize(numbers) * bytes_of(operand.type) < std::ssize(*weight->second)) {
+      const Value value = load_value(operand.type, weight->second->data(), std::ssize(numbers));
       numbers.push_back(value.real + real(value.integer));
     }
   }
   return numbers;
 }
 
-bool ModuleBuilder::is_computed_in_runs(const Operand& operand) const {
-  return operand.varies_with && std::ranges::none_of(module_.inputs, [&](const Port& input) {
-           return input.tensor.name == operand.tensor;
-         });
+std::optional<std::size_t> ModuleBuilder::input_number(const Operand& operand) const {
+  const auto found = std::ranges::find(module_.inputs, operand.tensor,
+                                       [](const Port& input) { return input.tensor.name; });
+  return found == module_.inputs.end() || operand.is_empty()
+             ? std::nullopt
+             : std::optional<std::size_t>(found - module_.inputs.begin());
 }
 
-/// Each output gets a copying stage of its own. That keeps the model's layout whatever comes
-/// before, and it fuses away where it changes nothing.
+Tensor ModuleBuilder::hold(const Operand& value) {
+  const std::vector<Axis> axes = axes_for(value.shape);
+  const Operand copy = add_stage({"copy", axes, value.at(variables_of(axes))});
+  if (!copy.is_empty()) {
+    program().outputs.push_back(copy.tensor);
+  }
+  return {copy.tensor, copy.type, copy.shape};
+}
+
+Operand ModuleBuilder::view(const Operand& x, const Shape& shape) {
+  if (x.is_empty()) {
+    return add_stage({"fill", axes_for(shape), literal(x.type, 0)});
+  }
+  Operand same = add_variable(x, shape);
+  if (!same.is_empty()) {
+    act({action::View{same.tensor, given_.contains(x.tensor) ? x.tensor : hold(x).name}});
+  }
+  return same;
+}
+
+Operand ModuleBuilder::continued(const Operand& past, const Operand& fresh, std::size_t axis,
+                                 const std::function<Operand()>& join) {
+  const std::optional<std::size_t> input = input_number(past);
+  const Expr& more = fresh.shape[axis];
+  if (past.shape[axis].constant() || range_of(more, sizes()).low < 1 || table_.is_computed(more)) {
+    return join();
+  }
+  if (input || (!more.constant() && !uses_variable(more, past.shape[axis].name()))) {
+    relations_.allow_empty(past.shape[axis]);
+  }
+  if (!input || !is_certain() || axis + 1 == past.shape.size()) {
+    return join();
+  }
+  if (!relations_.caches.contains(*input)) {
+    Operand joined = join();
+    continuations_.emplace(joined.tensor, Continuation{{*input, axis, ""}});
+    return joined;
+  }
+  const Expr length = canonical(past.shape[axis] + more);
+  if (!spares_.contains(length)) {
+    spares_.emplace(length,
+                    table_.add_computed("spare", "one more than the room to spare in a cache", {},
+                                        {1, kMaxOpenSize}));
+  }
+  const Operand roomy =
+      add_variable(past, with_axis(past.shape, axis, canonical(length + spares_.at(length) - 1)));
+  act({action::Extend{roomy.tensor, relations_.caches.at(*input), hold(fresh)}});
+  const std::vector<Axis> axes = axes_for(with_axis(past.shape, axis, length));
+  Operand present = add_stage({"cache", axes, roomy.at(variables_of(axes))});
+  continuations_.emplace(present.tensor,
+                         Continuation{{*input, axis, spares_.at(length).name()}, roomy.tensor});
+  return present;
+}
+
 void ModuleBuilder::add_output(const std::string& name, const Operand& value) {
-  if (value.is_nibble) {
+  if (value.sequence) {
     throw InputError(
-        "it has 4 bits, and a library's outputs have at least 8\n  put a Cast before it");
+        "it is a sequence, and a library's outputs are tensors\n  put a ConcatFromSequence before "
+        "it");
+  }
+  if (const auto found = continuations_.extract(value.tensor)) {
+    const auto& [cache, variable] = found.mapped();
+    if (!variable.empty()) {
+      module_.outputs.push_back({name, {variable, value.type, value.shape}, {}, cache});
+      return;
+    }
+    caches_.emplace(cache.past, module_.outputs.size());
   }
   const std::vector<Axis> axes = axes_for(value.shape);
   const Expr declared = cast(value.declared_type(), value.at(variables_of(axes)));
   const Operand copy = add_stage({"copy", axes, cast(port_type(declared.type()), declared)});
   module_.outputs.push_back({name, {copy.tensor, copy.type, copy.shape}});
   if (!copy.is_empty()) {
-    module_.entry().body.outputs.push_back(copy.tensor);
+    program().outputs.push_back(copy.tensor);
   }
 }
 
-void ModuleBuilder::add_check(IndexCheck check) {
-  module_.entry().body.outputs.push_back(check.stage);
-  module_.checks.push_back(std::move(check));
+void ModuleBuilder::add_check(action::CheckIndex check) {
+  program().outputs.push_back(check.stage);
+  if (is_certain()) {
+    module_.checks.push_back(std::move(check));
+  } else {
+    act({std::move(check)});
+  }
+}
+
+Script ModuleBuilder::record(const std::function<void()>& work) {
+  regions_.push_back({table_.count()});
+  try {
+    work();
+  } catch (const InputError&) {
+    regions_.pop_back();
+    throw;
+  }
+  Script script = std::move(regions_.back().script);
+  regions_.pop_back();
+  return script;
+}
+
+/// A past that has room to spare is not dense, so no stage may read it.
+void ModuleBuilder::learn_caches(const std::map<std::string, std::vector<std::string>>& readers) {
+  std::set<std::string> viewed;
+  visit(module_.script, [&](const Action& one) {
+    std::ranges::move(read_by(one), std::inserter(viewed, viewed.end()));
+  });
+  std::erase_if(caches_, [&](const auto& cache) {
+    const std::string& past = module_.inputs[cache.first].tensor.name;
+    return readers.at(past).size() > 1 || viewed.contains(past);
+  });
+  if (!caches_.empty()) {
+    relations_.caches.merge(caches_);
+    throw Learned();
+  }
+}
+
+void ModuleBuilder::take_weights() {
+  std::map<const std::string*, const std::string*> moved;  // A loop's body may be read twice.
+  for (const Input& input : program().inputs) {
+    if (input.constant) {
+      std::string& bytes = module_.weights[input.name];
+      const auto [first, is_first] = moved.emplace(weights_.at(input.name), &bytes);
+      bytes = is_first ? std::move(*weights_.at(input.name)) : std::string(*first->second);
+    }
+  }
 }
 
 Module ModuleBuilder::finish() {
-  Task& program = module_.entry().body;
-  program = remove_unused(std::move(program));
-  const auto readers = readers_of(program);
-  std::erase_if(program.inputs, [&](const Input& input) {
+  Task& task = program();
+  module_.script = std::move(regions_.front().script);
+  std::set<std::string> wanted;
+  visit(module_.script, [&](const Action& one) {
+    std::ranges::move(read_by(one), std::inserter(wanted, wanted.end()));
+  });
+  std::ranges::transform(module_.checks, std::inserter(wanted, wanted.end()),
+                         &action::CheckIndex::stage);
+  for (const Port& output : module_.outputs) {
+    wanted.insert(output.tensor.name);
+  }
+  std::erase_if(task.outputs, [&](const std::string& name) { return !wanted.contains(name); });
+  task = remove_unused(std::move(task));
+  const auto readers = readers_of(task);
+  learn_caches(readers);
+  std::erase_if(task.inputs, [&](const Input& input) {
     return input.constant && !readers.contains(input.name);
   });
-  std::erase_if(module_.weights,
-                [&](const auto& weight) { return !readers.contains(weight.first); });
-  if (!program.outputs.empty()) {
-    validate(program);
+  take_weights();
+  for (Size& size : task.sizes) {
+    size = size.within(size.range);
+  }
+  const auto may_be_empty = [&](const Expr& extent) { return range_of(extent, sizes()).low < 1; };
+  task.allows_empty = std::ranges::any_of(task.inputs,
+                                          [&](const Input& input) {
+                                            return std::ranges::any_of(input.shape, may_be_empty);
+                                          }) ||
+                      std::ranges::any_of(task.stages, [&](const Stage& stage) {
+                        return std::ranges::any_of(stage.all_axes(), may_be_empty, &Axis::extent);
+                      });
+  if (!task.outputs.empty()) {
+    validate(task);
   }
   return std::move(module_);
 }

@@ -19,9 +19,6 @@ Range parse_range(const std::string& text) {
   if (*low > *high) {
     throw InputError("the lower end comes first, as in {}..{}", *high, *low);
   }
-  if (*low == 0 && *high > 0) {
-    throw InputError("a range starts at 1 or more; an empty dimension needs a library of its own");
-  }
   if (*high > kMaxElements) {
     throw InputError("a size may be at most {}", kMaxElements);
   }
@@ -59,7 +56,9 @@ Dimensions parse_dimensions(const std::map<std::string, std::string>& texts) {
   Dimensions dimensions;
   for (const auto& [name, text] : texts) {
     try {
-      if (const std::optional<Tie> tie = parse_tie(text, texts)) {
+      if (constexpr std::string_view kMostly = "mostly:"; text.starts_with(kMostly)) {
+        dimensions.emplace(name, Mostly{parse_range(text.substr(kMostly.size()))});
+      } else if (const std::optional<Tie> tie = parse_tie(text, texts)) {
         dimensions.emplace(name, *tie);
       } else {
         dimensions.emplace(name, parse_range(text));

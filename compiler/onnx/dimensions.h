@@ -15,11 +15,16 @@ struct Tie {
   std::int64_t constant = 0;
 };
 
-/// What the user says of a model's symbolic dimensions, by name. Each has a range, which may be one
-/// value, or else always equals a sum.
-using Dimensions = std::map<std::string, std::variant<Range, Tie>>;
+/// The sizes that matter, of all that the model takes.
+struct Mostly {
+  Range range;
+};
 
-/// Reads each name's size, range or sum: "8", "1..512" or "past+1". Throws InputError.
+/// What the user says of a model's symbolic dimensions, by name. A range may be one value.
+using Dimensions = std::map<std::string, std::variant<Range, Tie, Mostly>>;
+
+/// Reads each name's size, range or sum: "8", "1..512", "past+1" or "mostly:8..64". Throws
+/// InputError.
 Dimensions parse_dimensions(const std::map<std::string, std::string>& texts);
 
 }  // namespace tunefarm

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 #include <set>
 
 #include "compiler/ir/affine.h"
@@ -15,22 +16,20 @@ namespace {
 /// A formula's value at each value of its size.
 using Table = std::vector<std::int64_t>;
 
-constexpr std::int64_t kLongestTable = 1 << 20;
+constexpr std::int64_t kLongestTable = 1 << 16;
 
-Table table_of(const Expr& formula, Range range) {
-  if (formula.operands().empty()) {
-    Table table(range.high - range.low + 1, formula.integer());
-    if (formula.op() == Op::variable) {
-      std::iota(table.begin(), table.end(), range.low);
-    }
-    return table;
+Table points_to_try(Range range) {
+  constexpr std::int64_t kStart = 1 << 12;
+  constexpr std::int64_t kStretch = 64;
+  const bool tries_all = range.high - range.low < kLongestTable;
+  Table points(tries_all ? range.high - range.low + 1 : kStart);
+  std::iota(points.begin(), points.end(), range.low);
+  while (points.back() < range.high) {
+    const std::int64_t first =
+        std::min(points.back() + points.back() / 2, range.high - kStretch + 1);
+    std::ranges::copy(std::views::iota(first, first + kStretch), std::back_inserter(points));
   }
-  Table table = table_of(formula[0], range);
-  std::ranges::transform(table, table_of(formula[1], range), table.begin(),
-                         [&](std::int64_t a, std::int64_t b) {
-                           return apply(formula.op(), Type::int64, {a}, {b}).integer;
-                         });
-  return table;
+  return points;
 }
 
 /// The staircase of even steps that starts as `table` does.
@@ -48,42 +47,62 @@ Expr staircase(const Table& table, const Expr& position) {
 
 }  // namespace
 
+bool is_formula(const Expr& expr) {
+  return expr.type() == Type::int64 && expr.op() <= Op::max && expr.op() != Op::read &&
+         std::ranges::all_of(expr.operands(), is_formula);
+}
+
+Table values_at(const Expr& formula, const Table& points) {
+  if (formula.operands().empty()) {
+    return formula.op() == Op::variable ? points : Table(points.size(), formula.integer());
+  }
+  Table table = values_at(formula[0], points);
+  std::ranges::transform(table, values_at(formula[1], points), table.begin(),
+                         [&](std::int64_t a, std::int64_t b) {
+                           return apply(formula.op(), Type::int64, {a}, {b}).integer;
+                         });
+  return table;
+}
+
 Expr Extents::canonical(const Expr& extent) {
   Expr simple = simplify(extent, sizes_);
   std::set<std::string> used;
-  bool is_plain = true;
   bool is_polynomial = true;
   visit(simple, [&](const Expr& node) {
     const Op op = node.op();
     if (op == Op::variable) {
       used.insert(node.name());
     }
-    is_plain &= node.type() == Type::int64 && op != Op::read;
     is_polynomial &= node.operands().empty() || op == Op::add || op == Op::sub || op == Op::mul;
   });
-  if (used.size() != 1 || !is_plain || is_polynomial) {
+  if (used.size() != 1 || !is_formula(simple) || is_polynomial) {
     return simple;
   }
   if (!known_.contains(simple)) {
-    known_.emplace(simple, identify(simple, *used.begin()));
+    const Range range = sizes_.at(*used.begin());
+    const Expr same = known_.emplace(simple, identify(simple, *used.begin())).first->second;
+    if (same != simple && range.high - range.low >= kLongestTable) {
+      zeros_.emplace(*used.begin(), same - simple);
+    }
   }
-  return known_.at(simple);
+  return simplify(known_.at(simple), sizes_);
 }
 
 Expr Extents::identify(const Expr& formula, const std::string& size) {
   const Range range = sizes_.at(size);
-  const std::int64_t count = range.high - range.low + 1;
-  if (count > kLongestTable || count * formula.nodes() > fund_) {
+  const Table points = points_to_try(range);
+  const std::int64_t count = std::ssize(points);
+  if (count * formula.nodes() > fund_) {
     return formula;
   }
   fund_ -= count * formula.nodes();
-  const Table table = table_of(formula, range);
+  const Table table = values_at(formula, points);
   const auto [least, most] = std::ranges::minmax(table);
-  if (least < -kMaxElements || most > kMaxElements) {
+  if (least < -kMaxOpenElements || most > kMaxOpenElements) {
     return formula;
   }
   Expr stairs = simplify(staircase(table, variable(size) - range.low), sizes_);
-  if (table_of(stairs, range) == table) {
+  if (values_at(stairs, points) == table) {
     return stairs;
   }
   // The bound is what lets later passes see that it is positive.

@@ -138,15 +138,11 @@ std::optional<Expr> ConstantFolder::fold_if_quick(const Expr& expr) {
 }
 
 std::optional<Expr> ConstantFolder::fold(const Expr& expr, std::int64_t steps) {
-  const Task& program = module_.entry().body;
-  for (std::size_t i = inputs_.size(); i < program.inputs.size(); ++i) {
-    inputs_.emplace(program.inputs[i].name, i);
+  for (std::size_t i = inputs_.size(); i < program_.inputs.size(); ++i) {
+    inputs_.emplace(program_.inputs[i].name, i);
   }
-  for (std::size_t i = stages_.size(); i < program.stages.size(); ++i) {
-    stages_.emplace(program.stages[i].name, i);
-  }
-  if (sizes_.size() != program.sizes.size()) {
-    sizes_ = ranges_of(program.sizes);
+  for (std::size_t i = stages_.size(); i < program_.stages.size(); ++i) {
+    stages_.emplace(program_.stages[i].name, i);
   }
   steps_left_ = steps;
   try {
@@ -177,8 +173,7 @@ Expr ConstantFolder::evaluate(const Expr& expr, int depth) {
     return weight_element(folded);
   }
   if (!elements_.contains(folded)) {
-    elements_.emplace(folded,
-                      stage_element(module_.entry().body.stages[stage->second], folded, depth));
+    elements_.emplace(folded, stage_element(program_.stages[stage->second], folded, depth));
   }
   return elements_.at(folded);
 }
@@ -187,6 +182,9 @@ Expr ConstantFolder::operate(const Expr& expr) const {
   const Op op = expr.op();
   const auto a = value_of(expr[0]);
   const auto b = value_of(expr.operands().back());
+  if (a && op == Op::reinterpret) {
+    return literal_of(expr.type(), reinterpret(expr[0].type(), expr.type(), *a));
+  }
   if (a && b && op != Op::select) {
     return literal_of(expr.type(), op == Op::cast ? convert(expr[0].type(), expr.type(), *a)
                                                   : apply(op, expr[0].type(), *a, *b));
@@ -203,7 +201,7 @@ Expr ConstantFolder::operate(const Expr& expr) const {
 }
 
 Expr ConstantFolder::weight_element(const Expr& access) const {
-  const Input& input = module_.entry().body.inputs[inputs_.at(access.name())];
+  const Input& input = program_.inputs[inputs_.at(access.name())];
   if (!input.constant) {
     throw Unknown{};
   }
@@ -222,7 +220,7 @@ Expr ConstantFolder::weight_element(const Expr& access) const {
       runs.push_back({access[axis], extent, most_elements(inner, {})});
     }
   }
-  const char* bytes = module_.weights.at(input.name).data();
+  const char* bytes = weights_.at(input.name)->data();
   if (runs.empty()) {
     return literal_of(input.type, load_value(input.type, bytes, position));
   }

@@ -15,8 +15,11 @@ namespace tunefarm::importer {
 /// so shape arithmetic works through every operator, and none has a second implementation.
 class ConstantFolder {
  public:
-  /// `graph` must outlive this, and may only grow.
-  explicit ConstantFolder(const Module& module) : module_(module) {}
+  using Weights = std::map<std::string, std::string*>;
+
+  /// All must outlive this. `program` may only grow, and `sizes` may only get narrower.
+  ConstantFolder(const Task& program, const Weights& weights, const Ranges& sizes)
+      : program_(program), weights_(weights), sizes_(sizes) {}
 
   /// `expr` without its reads. Nothing if that needs an input's values, or is over the limits.
   std::optional<Expr> fold(const Expr& expr);
@@ -33,8 +36,9 @@ class ConstantFolder {
   Expr weight_element(const Expr& access) const;
   Expr stage_element(const Stage& stage, const Expr& access, int depth);
 
-  const Module& module_;
-  Ranges sizes_;
+  const Task& program_;
+  const Weights& weights_;
+  const Ranges& sizes_;
   std::map<std::string, std::size_t> inputs_;  ///< Positions in the program.
   std::map<std::string, std::size_t> stages_;
   std::map<Expr, Expr> elements_;

@@ -1,5 +1,8 @@
 #include "compiler/onnx/import.h"
 
+#include <list>
+
+#include "compiler/ir/text.h"
 #include "compiler/onnx/inputs.h"
 #include "compiler/onnx/operators.h"
 #include "compiler/onnx/structure.h"
@@ -36,6 +39,10 @@ std::vector<std::string> output_names(const onnx::GraphProto& graph) {
   return names;
 }
 
+bool has_graph(const onnx::NodeProto& node) {
+  return std::ranges::any_of(node.attribute(), &onnx::AttributeProto::has_g);
+}
+
 /// Whether `name` stands in `text` by itself, and not as part of a word or of a tensor's name.
 bool mentions(const std::string& text, const std::string& name) {
   const std::string padded = " " + text + " ";
@@ -49,14 +56,18 @@ bool mentions(const std::string& text, const std::string& name) {
   return false;
 }
 
-/// The names of the model's graph, of one call of a function, or of a branch.
+/// The names of the model's graph, of one call of a function, or of a graph within a node.
 struct Scope {
   std::int64_t opset = 0;
   int depth = 0;
   std::string place = {};    ///< " in Block 'layer1'", for messages.
-  Scope* outside = nullptr;  ///< A branch sees the names around it.
+  Scope* outside = nullptr;  ///< A graph within a node sees the names around it.
   std::map<std::string, std::optional<Operand>> operands = {};  ///< Nothing if left out of a call.
   std::map<std::string, onnx::TensorProto*> unread_weights = {};
+
+  /// The results of nodes that compute sizes. Exporters repeat such nodes, and shapes that are
+  /// known to be equal need no check.
+  std::map<std::string, Outputs> sized = {};
 
   void add_weights(onnx::GraphProto& graph) {
     if (graph.sparse_initializer_size() > 0) {
@@ -88,20 +99,20 @@ std::map<std::size_t, std::string> axis_names_of(const onnx::ValueInfoProto& dec
 
 class Importer {
  public:
-  Importer(onnx::ModelProto& model, const Path& folder)
-      : model_(model), folder_(folder), functions_(model) {}
+  Importer(onnx::ModelProto& model, const Path& folder, Relations& relations)
+      : model_(model), folder_(folder), functions_(model), builder_(relations) {}
 
   Module import(const Dimensions& dimensions) {
     const auto opset = opset_in(model_.opset_import());
-    if (!opset) {
-      throw InputError("it names no ONNX opset; the file may be cut off");
-    }
     onnx::GraphProto& graph = *model_.mutable_graph();
     if (graph.output().empty()) {
       throw InputError("the model has no outputs");
     }
     const auto nodes = needed_nodes(*graph.mutable_node(), output_names(graph));
     survey(nodes, functions_);
+    if (!opset) {
+      throw InputError("it names no ONNX opset; the file may be cut off");
+    }
     Scope scope{*opset};
     scope.add_weights(graph);
     define_inputs(graph, dimensions, scope);
@@ -172,11 +183,13 @@ class Importer {
         inputs.push_back(name.empty() ? std::nullopt : find(name, scope));
       }
     });
-    const Node::Setting setting{builder_, folder_, scope.opset, label};
+    const Node::Setting setting{
+        builder_, folder_, scope.opset, label, [&](onnx::GraphProto& graph, const Outputs& given) {
+          return import_graph(graph, given, {scope.opset, scope.depth + 1, "", &scope});
+        }};
     const onnx::FunctionProto* function = functions_.called_by(proto);
-    Outputs outputs = function != nullptr            ? call(*function, proto, inputs, scope)
-                      : operator_name(proto) == "If" ? branch(proto, inputs, setting, scope)
-                                                     : operate(proto, inputs, setting);
+    Outputs outputs = function != nullptr ? call(*function, proto, inputs, scope)
+                                          : operate_once(proto, inputs, setting, scope);
     for (int i = 0; i < proto.output_size(); ++i) {
       if (proto.output(i).empty()) {
         continue;
@@ -188,6 +201,26 @@ class Importer {
       outputs[i].origin = "comes from " + label;
       about(label, [&] { scope.define(proto.output(i), std::move(outputs[i])); });
     }
+  }
+
+  Outputs operate_once(onnx::NodeProto& proto, const Inputs& inputs, const Node::Setting& setting,
+                       Scope& scope) {
+    std::string key = proto.op_type();
+    if (!contains(std::array{"NonZero", "Range"}, key)) {
+      return operate(proto, inputs, setting);
+    }
+    for (const std::optional<Operand>& input : inputs) {
+      key += " " + (!input ? ""
+                           : (input->only_value ? to_text(*input->only_value) : input->tensor) +
+                                 builder_.text(input->shape));
+    }
+    const std::size_t sizes = builder_.table().count();
+    Outputs outputs =
+        scope.sized.contains(key) ? scope.sized.at(key) : operate(proto, inputs, setting);
+    if (builder_.table().count() > sizes) {
+      scope.sized.emplace(key, outputs);
+    }
+    return outputs;
   }
 
   Outputs operate(onnx::NodeProto& proto, const Inputs& inputs, const Node::Setting& setting) try {
@@ -209,7 +242,8 @@ class Importer {
     std::vector<std::string> facts;
     std::optional<std::string> dimension;
     for (std::size_t i = 0; i < std::min(inputs.size(), kMostShown); ++i) {
-      if (const std::optional<Operand>& input = inputs[i]) {
+      if (const std::optional<Operand>& input = inputs[i];
+          input && !input->sequence && !has_graph(proto)) {
         facts.push_back(fmt::format("'{}' {}, and is {}{}",
                                     printable(proto.input(static_cast<int>(i))), input->origin,
                                     name_of(input->declared_type()), builder_.text(input->shape)));
@@ -218,15 +252,12 @@ class Importer {
     lines.insert(lines.begin() + 1, facts.begin(), facts.end());
     for (const auto& [size, range] : builder_.sizes()) {
       const std::string name = builder_.text(variable(size));
-      if (!dimension && mentions(lines[0], name)) {
+      if (!dimension && lines[0].ends_with("symbolic") && mentions(lines[0], name)) {
         dimension = name;
       }
     }
     if (dimension) {
-      lines.push_back(fmt::format(
-          "tunefarm needs to see that shapes fit at every size; narrow a range, fix a size "
-          "({}), or tie it to others ({})",
-          advice::entry("dim", *dimension, "N"), advice::entry("dim", *dimension, "NAME+N")));
+      lines.push_back("fix it with " + advice::entry("dim", *dimension, "N"));
     }
     return join(lines, "\n  ");
   }
@@ -245,7 +276,7 @@ class Importer {
   Outputs call(const onnx::FunctionProto& function, const onnx::NodeProto& proto, Inputs inputs,
                const Scope& caller) {
     Scope scope{caller.opset, caller.depth + 1, " in " + describe(proto) + caller.place};
-    Nodes body = about(describe(proto) + caller.place, [&] {
+    Nodes& body = bodies_.emplace_back(about(describe(proto) + caller.place, [&] {
       if (std::ssize(inputs) > function.input_size()) {
         throw InputError("it has {}, but its function takes {}",
                          counted(std::ssize(inputs), "input"), function.input_size());
@@ -256,22 +287,20 @@ class Importer {
         scope.define(function.input(i), inputs[i]);
       }
       return instantiate(function, proto);
-    });
+    }));
     return import_body(body, {function.output().begin(), function.output().end()}, scope);
   }
 
-  /// Only the branch that is taken becomes part of the graph.
-  Outputs branch(onnx::NodeProto& proto, const Inputs& inputs, const Node::Setting& setting,
-                 Scope& outside) {
-    const bool taken = operate(proto, inputs, setting).at(0).only_value->integer() != 0;
-    const std::string name = taken ? "then_branch" : "else_branch";
-    auto& attributes = *proto.mutable_attribute();
-    const auto found = std::ranges::find(attributes, name, &onnx::AttributeProto::name);
-    if (found == attributes.end()) {
-      throw InputError("{}: it needs the attribute {}", setting.label, name);
+  Outputs import_graph(onnx::GraphProto& graph, const Outputs& inputs, Scope scope) {
+    if (graph.input_size() != std::ssize(inputs)) {
+      throw InputError("its graph takes {}, but must take {}", counted(graph.input_size(), "input"),
+                       inputs.size());
     }
-    onnx::GraphProto& graph = *found->mutable_g();
-    Scope scope{outside.opset, outside.depth + 1, " in " + setting.label, &outside};
+    for (int i = 0; i < graph.input_size(); ++i) {
+      Operand input = inputs[i];
+      input.origin = "is an input of the graph";
+      scope.define(graph.input(i).name(), std::move(input));
+    }
     scope.add_weights(graph);
     return import_body(*graph.mutable_node(), output_names(graph), scope);
   }
@@ -279,6 +308,7 @@ class Importer {
   onnx::ModelProto& model_;
   const Path& folder_;
   Functions functions_;
+  std::list<Nodes> bodies_;  ///< Of the calls, whose constants the builder has borrowed.
   ModuleBuilder builder_;
   std::int64_t nodes_ = 0;
 };
@@ -319,9 +349,19 @@ Module parse_onnx(std::string bytes, const Path& folder, const Dimensions& dimen
   onnx::ModelProto model = importer::parse_model(bytes);
   std::string().swap(bytes);
   std::string fingerprint = importer::fingerprint_of(model.graph());
-  Module imported = importer::Importer(model, folder).import(dimensions);
-  imported.fingerprint = std::move(fingerprint);
-  return imported;
+  importer::Relations relations;
+  for (int attempt = 0; attempt < importer::kMaxAttempts; ++attempt) {
+    try {
+      Module imported = importer::Importer(model, folder, relations).import(dimensions);
+      imported.fingerprint = std::move(fingerprint);
+      return imported;
+    } catch (
+        const importer::Learned&) {  // NOLINT(bugprone-empty-catch): the next attempt knows it.
+    }
+  }
+  throw InputError(
+      "it is over the limit of {} relations between its dimensions\n  fix some with {}",
+      importer::kMaxAttempts, advice::option("dim"));
 }
 
 std::string onnx_fingerprint(const std::string& bytes) {

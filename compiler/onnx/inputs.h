@@ -11,9 +11,8 @@ class ValueInfoProto;
 
 namespace tunefarm::importer {
 
-/// Adds a model's inputs to `builder`, and a size for each dimension that has a range. A dimension
-/// with neither a size nor a name is known as `INPUT:AXIS`. Throws InputError, which shows every
-/// flag that is missing.
+/// Adds a model's inputs to `builder`, with the sizes that its Relations give them. A dimension
+/// without a name is known as `INPUT:AXIS`. Throws InputError.
 std::vector<Operand> import_inputs(const std::vector<const onnx::ValueInfoProto*>& inputs,
                                    const Dimensions& dimensions, ModuleBuilder& builder);
 

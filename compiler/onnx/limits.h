@@ -19,7 +19,16 @@ inline constexpr int kMaxNodeOperands = 4096;
 /// Of one tensor that follows from weights alone, and so is computed when the model loads.
 inline constexpr std::int64_t kMaxFoldedBytes = std::int64_t{1} << 32;
 
-/// Of a scatter's search for the updates that land on each element.
+/// Of a size that has no range of the user's.
+inline constexpr std::int64_t kMaxOpenSize = (std::int64_t{1} << 31) - 1;
+
+/// Each relation that is found between the dimensions starts the import again.
+inline constexpr int kMaxAttempts = 512;
+
+/// Of the ways in which axes that only a run knows can be chosen.
+inline constexpr std::int64_t kMaxCases = 64;
+
+/// Of a scatter's search for the updates that land on each element, at the usual sizes.
 inline constexpr std::int64_t kMaxScatterSteps = std::int64_t{1} << 32;
 
 /// For working out the values that decide shapes: in a whole model, and one within another.

@@ -4,6 +4,8 @@
 
 #include <numeric>
 
+#include "compiler/onnx/fitting.h"
+#include "compiler/onnx/narrow.h"
 #include "compiler/onnx/tensors.h"
 #include "support/basics.h"
 #include "support/text.h"
@@ -66,6 +68,12 @@ Node Node::with_inputs(const std::vector<StandIn>& inputs) const {
   return other;
 }
 
+Node Node::with_input(std::size_t index, Operand operand) const {
+  Node other = *this;
+  other.given_.at(index) = other.inputs_.at(index) = std::move(operand);
+  return other;
+}
+
 void Node::widen_inputs() {
   for (std::optional<Operand>& x : inputs_) {
     if (x && is_half(x->type)) {
@@ -103,11 +111,18 @@ bool Node::has_input(std::size_t index) const {
   return index < inputs_.size() && inputs_[index];
 }
 
-const Operand& Node::input(std::size_t index) const {
+const Operand& Node::input_or_sequence(std::size_t index) const {
   if (!has_input(index)) {
     throw InputError("its input number {} is missing", index + 1);
   }
   return *inputs_[index];
+}
+
+const Operand& Node::input(std::size_t index) const {
+  if (input_or_sequence(index).sequence) {
+    throw InputError("its input {} is a sequence, but must be a tensor", name(index));
+  }
+  return input_or_sequence(index);
 }
 
 const Operand& Node::float_input(std::size_t index) const {
@@ -133,8 +148,57 @@ const Operand& Node::input_like(std::size_t index, std::size_t model) const {
   return input(index);
 }
 
+bool Node::fit(std::size_t index, const Shape& shape) const {
+  const std::optional<Operand> same = fitted(*this, input(index), shape);
+  if (same) {
+    *inputs_[index] = *same;
+  }
+  return same.has_value();
+}
+
+bool Node::fit_axis(std::size_t index, std::size_t axis, const Expr& extent) const {
+  return axis < input(index).shape.size() &&
+         fit(index, with_axis(input(index).shape, axis, extent));
+}
+
+bool Node::fit_at_least(std::size_t index, std::size_t axis, std::int64_t least) const {
+  const std::optional<Operand> same = fitted_at_least(*this, input(index), axis, least);
+  if (same) {
+    *inputs_[index] = *same;
+  }
+  return same.has_value();
+}
+
+bool Node::fit_within(std::size_t index, const Shape& shape) const {
+  const Shape& own = input(index).shape;
+  Shape wanted = part(shape, std::max<std::int64_t>(std::ssize(shape) - std::ssize(own), 0),
+                      std::ssize(shape));
+  for (std::size_t axis = 0; axis < wanted.size(); ++axis) {
+    wanted[axis] = own[axis] == 1 ? 1 : wanted[axis];
+  }
+  return fit(index, wanted);
+}
+
+bool Node::match(std::size_t one, std::size_t its_axis, std::size_t other,
+                 std::size_t other_axis) const {
+  const Expr first = input(one).shape.at(its_axis);
+  const Expr second = input(other).shape.at(other_axis);
+  return is_plainer(*this, second, first) ? fit_axis(one, its_axis, second)
+                                          : fit_axis(other, other_axis, first);
+}
+
+std::optional<Shape> Node::broadcast(const std::vector<std::size_t>& indices,
+                                     std::int64_t last) const {
+  std::vector<Operand*> operands;
+  for (const std::size_t index : indices) {
+    input(index);
+    operands.push_back(&*inputs_[index]);
+  }
+  return broadcast_together(*this, operands, last);
+}
+
 Expr Node::scalar(std::size_t index) const {
-  if (product(input(index).shape) != 1) {
+  if (!fit(index, Shape(input(index).shape.size(), 1))) {
     throw InputError("its input {}, but must be one number", describe(index));
   }
   return input(index).at(Point(input(index).shape.size()));
@@ -145,54 +209,65 @@ std::vector<double> Node::stored_numbers(std::size_t index) const {
   return builder().numbers_in(*given_[index]);
 }
 
-std::vector<Expr> Node::known_values(std::size_t index) const {
+std::vector<Expr> Node::values(std::size_t index) const {
   const Operand& operand = input(index);
-  if (operand.varies_with) {
-    throw InputError(
-        "its input {} decides the shape of the result, but depends on the values of the model's "
-        "input '{}'\nmake it a constant, or compute it from the shapes of tensors",
-        name(index), printable(*operand.varies_with));
-  }
   const auto count = product(operand.shape).constant();
   if (operand.rank() > 1 || !count || *count > kMaxNodeOperands) {
     throw InputError("its input {}, but must be a list of a fixed length, at most {}",
                      describe(index), kMaxNodeOperands);
   }
-  std::vector<Expr> values;
+  std::vector<Expr> found;
   for (std::int64_t i = 0; i < *count; ++i) {
-    const auto value = builder().folder().fold(operand.at(Point(operand.shape.size(), i)));
-    if (!value) {
-      throw InputError(
-          "its input {} decides the shape of the result, but cannot be worked out within the "
-          "limits "
-          "on folding constants\nstore it in the model as a constant",
-          name(index));
+    const Expr element = operand.at(Point(operand.shape.size(), i));
+    ConstantFolder& folder = builder().folder();
+    const std::optional<Expr> value =
+        operand.varies_with ? folder.fold_if_quick(element) : folder.fold(element);
+    if (value) {  // Exporters pass sizes through types that hold only the smaller ones.
+      builder().table().narrow_until(
+          *value, [&](const Ranges& ranges) { return as_index(*value, ranges).has_value(); });
     }
-    values.push_back(*value);
+    found.push_back(value.value_or(element));
   }
-  return values;
+  return found;
 }
 
-Shape Node::known_sizes(std::size_t index) const {
+Shape Node::indices(std::size_t index) const {
   index_input(index);
-  Shape sizes;
-  for (const Expr& value : known_values(index)) {
-    const auto size = as_index(value, builder().sizes());
-    if (!size) {
-      throw InputError("its input {} holds {}, which is no plain arithmetic on sizes", name(index),
-                       builder().text(value));
-    }
-    sizes.push_back(simplified(*size));
+  Shape found;
+  for (const Expr& value : values(index)) {
+    found.push_back(
+        simplified(as_index(value, builder().sizes()).value_or(converted(Type::int64, value))));
   }
-  return sizes;
+  return found;
+}
+
+Shape Node::sizes(std::size_t index) const {
+  Shape found = indices(index);
+  std::ranges::transform(found, found.begin(), [&](const Expr& value) { return extent(value); });
+  return found;
 }
 
 Integers Node::known_integers(std::size_t index) const {
-  Integers values;
-  for (const Expr& size : known_sizes(index)) {
-    values.push_back(fixed(size, "an entry of its input " + name(index)));
+  Integers found;
+  for (const Expr& value : indices(index)) {
+    found.push_back(fixed(value, "an entry of its input " + name(index)));
   }
-  return values;
+  return found;
+}
+
+Expr Node::extent(const Expr& value, const std::optional<Expr>& most) const {
+  return as_extent(*this, value, most);
+}
+
+void Node::require(const Expr& condition, const std::string& complaint) const {
+  const Expr known = simplified(builder().folder().fold_if_quick(condition).value_or(condition));
+  if (known.constant() == 0) {
+    throw InputError("{}", complaint);
+  }
+  if (!known.constant()) {
+    builder().act(
+        {action::Require{extent(select(condition, 1, 0), 1), 1, label() + ": " + complaint}});
+  }
 }
 
 std::optional<Shape> Node::list(const std::string& attribute, std::size_t index,
@@ -205,7 +280,7 @@ std::optional<Shape> Node::list(const std::string& attribute, std::size_t index,
     const Integers values = integers(attribute, {});
     return Shape(values.begin(), values.end());
   }
-  return has_input(index) ? std::optional(known_sizes(index)) : std::nullopt;
+  return has_input(index) ? std::optional(indices(index)) : std::nullopt;
 }
 
 std::string Node::name(std::size_t index) const {
@@ -214,7 +289,10 @@ std::string Node::name(std::size_t index) const {
 
 std::string Node::describe(std::size_t index) const {
   const Shape& shape = input(index).shape;
-  return fmt::format("{} is {}{}", name(index), name_of(given_type(index)), builder().text(shape));
+  const Narrow* narrow = input(index).narrow;
+  return fmt::format("{} is {}{}", name(index),
+                     narrow != nullptr ? narrow->name : name_of(given_type(index)),
+                     builder().text(shape));
 }
 
 std::vector<std::string> Node::attributes() const {
@@ -261,6 +339,17 @@ std::vector<double> Node::reals(const std::string& attribute) const {
                           : std::vector<double>();
 }
 
+std::vector<std::string> Node::texts(const std::string& attribute) const {
+  const Attribute* found = find_attribute(proto_, attribute, Attribute::STRINGS);
+  return found != nullptr ? std::vector(found->strings().begin(), found->strings().end())
+                          : std::vector<std::string>();
+}
+
+Outputs Node::call(const std::string& attribute, const Outputs& inputs) const {
+  return setting_.import_graph(*required_attribute(proto_, attribute, Attribute::GRAPH).mutable_g(),
+                               inputs);
+}
+
 std::string Node::choice(const std::string& attribute,
                          const std::vector<std::string>& options) const {
   std::string chosen = has(attribute) && !text(attribute).empty() ? text(attribute) : options[0];
@@ -275,23 +364,25 @@ Operand Node::constant_value() const {
   if (Attribute* value = find_attribute(proto_, "value", Attribute::TENSOR)) {
     return take_weight(*value->mutable_t(), setting_.folder, builder());
   }
-  onnx::TensorProto tensor;
-  tensor.set_data_type(has("value_int") || has("value_ints") ? onnx::TensorProto::INT64
-                                                             : onnx::TensorProto::FLOAT);
+  const auto weight = [&]<typename Number>(const std::vector<Number>& numbers, bool is_list) {
+    return builder().add_weight(
+        std::is_integral_v<Number> ? Type::int64 : Type::float32,
+        Shape(is_list ? 1 : 0, std::ssize(numbers)),
+        {reinterpret_cast<const char*>(numbers.data()), numbers.size() * sizeof(Number)});
+  };
   if (has("value_int")) {
-    tensor.add_int64_data(integer("value_int", 0));
-  } else if (has("value_float")) {
-    tensor.add_float_data(static_cast<float>(real("value_float", 0)));
-  } else if (const Attribute* ints = find_attribute(proto_, "value_ints", Attribute::INTS)) {
-    *tensor.mutable_int64_data() = ints->ints();
-    tensor.add_dims(ints->ints_size());
-  } else if (const Attribute* floats = find_attribute(proto_, "value_floats", Attribute::FLOATS)) {
-    *tensor.mutable_float_data() = floats->floats();
-    tensor.add_dims(floats->floats_size());
-  } else {
-    throw InputError("it holds no dense tensor of numbers");
+    return weight(std::vector{integer("value_int")}, false);
   }
-  return take_weight(tensor, setting_.folder, builder());
+  if (has("value_float")) {
+    return weight(std::vector{static_cast<float>(real("value_float", 0))}, false);
+  }
+  if (const Attribute* ints = find_attribute(proto_, "value_ints", Attribute::INTS)) {
+    return weight(std::vector(ints->ints().begin(), ints->ints().end()), true);
+  }
+  if (const Attribute* floats = find_attribute(proto_, "value_floats", Attribute::FLOATS)) {
+    return weight(std::vector(floats->floats().begin(), floats->floats().end()), true);
+  }
+  throw InputError("it holds no dense tensor of numbers");
 }
 
 std::size_t Node::axis(std::int64_t given, std::int64_t rank) const {
@@ -328,6 +419,11 @@ Expr Node::product(const Shape& extents) const {
 
 std::int64_t Node::fixed(const Expr& extent, std::string_view what) const {
   const auto value = simplified(extent).constant();
+  if (!value && (extent.reads_memory() || builder().table().is_computed(extent))) {
+    throw InputError(
+        "{} depends on the values of the model's inputs, but must be known now\nmake it a constant",
+        what);
+  }
   if (!value) {
     throw InputError("{} is {}, but must not be symbolic", what,
                      builder().text(simplified(extent)));

@@ -11,8 +11,9 @@
 #include "support/file.h"
 
 namespace tunefarm::onnx {
+class GraphProto;
 class NodeProto;
-}
+}  // namespace tunefarm::onnx
 
 namespace tunefarm::importer {
 
@@ -33,6 +34,7 @@ class Node {
     const Path& folder;  ///< Of the model's external data.
     std::int64_t opset;
     std::string label;  ///< "Conv 'stem'".
+    std::function<Outputs(onnx::GraphProto&, const Outputs& inputs)> import_graph;
   };
 
   Node(onnx::NodeProto& proto, Inputs inputs, Setting setting);
@@ -53,6 +55,9 @@ class Node {
   /// The same node with just these inputs, as another operator is to see it.
   Node with_inputs(const std::vector<StandIn>& inputs) const;
 
+  /// The same node with `operand` in the place of one input.
+  Node with_input(std::size_t index, Operand operand) const;
+
   /// From here on, halves are seen as float32.
   void widen_inputs();
 
@@ -70,6 +75,7 @@ class Node {
   bool wants_output(std::size_t index) const;
 
   bool has_input(std::size_t index) const;
+  const Operand& input_or_sequence(std::size_t index) const;
   const Operand& input(std::size_t index) const;
   const Operand& float_input(std::size_t index) const;
   const Operand& index_input(std::size_t index) const;
@@ -77,19 +83,50 @@ class Node {
   /// An input that must have the type of input `model`.
   const Operand& input_like(std::size_t index, std::size_t model = 0) const;
 
+  /// These say whether an input has that shape, and from here on it has. Where that hangs on the
+  /// sizes, the model comes to take only those at which it does, or else each run checks it.
+  bool fit(std::size_t index, const Shape& shape) const;
+  bool fit_axis(std::size_t index, std::size_t axis, const Expr& extent) const;
+  bool fit_at_least(std::size_t index, std::size_t axis, std::int64_t least) const;
+
+  /// The same for a shape that broadcasts to this one.
+  bool fit_within(std::size_t index, const Shape& shape) const;
+
+  /// The same for an axis each of two inputs, which must be equal.
+  bool match(std::size_t one, std::size_t its_axis, std::size_t other,
+             std::size_t other_axis) const;
+
+  /// The shape that these inputs broadcast to, but for their `last` axes, if there is one.
+  std::optional<Shape> broadcast(const std::vector<std::size_t>& indices,
+                                 std::int64_t last = 0) const;
+
   /// The one element of an input, which may be known only at run time.
   Expr scalar(std::size_t index) const;
 
   /// The elements of an input that is a weight. Any other has none.
   std::vector<double> stored_numbers(std::size_t index) const;
 
-  /// The elements of an input that decides the result's shape, and so must be known now: as they
-  /// are, as expressions of the sizes, or as plain numbers.
-  std::vector<Expr> known_values(std::size_t index) const;
-  Shape known_sizes(std::size_t index) const;
+  /// The elements of an input that is a list of a fixed length. Each is a literal or a formula of
+  /// the
+  /// sizes if that can be worked out now, and otherwise reads the input.
+  std::vector<Expr> values(std::size_t index) const;
+
+  /// The same as int64, in normal form.
+  Shape indices(std::size_t index) const;
+
+  /// Those as extents, and as numbers that must be known now.
+  Shape sizes(std::size_t index) const;
   Integers known_integers(std::size_t index) const;
 
-  /// A list that is an attribute in older opsets, and input `index` from opset `since` on.
+  /// Any int64 as an extent. Unless it is a formula of the sizes, a run works it out. A run fails
+  /// if it is negative. It is known not to exceed `most`.
+  Expr extent(const Expr& value, const std::optional<Expr>& most = {}) const;
+
+  /// Makes it an error, now or in a run, for `condition` not to hold.
+  void require(const Expr& condition, const std::string& complaint) const;
+
+  /// A list that is an attribute in older opsets, and input `index` from opset `since` on, as
+  /// `indices` gives it.
   std::optional<Shape> list(const std::string& attribute, std::size_t index,
                             std::int64_t since) const;
 
@@ -106,6 +143,11 @@ class Node {
   std::string text(const std::string& attribute) const;
   Integers integers(const std::string& attribute, const Integers& otherwise) const;
   std::vector<double> reals(const std::string& attribute) const;
+
+  std::vector<std::string> texts(const std::string& attribute) const;
+
+  /// The outputs of the graph in an attribute, which sees the names around the node.
+  Outputs call(const std::string& attribute, const Outputs& inputs) const;
 
   /// A text that must be one of `options`, of which the first is the default.
   std::string choice(const std::string& attribute, const std::vector<std::string>& options) const;
@@ -131,7 +173,7 @@ class Node {
  private:
   onnx::NodeProto& proto_;
   Inputs given_;
-  Inputs inputs_;
+  mutable Inputs inputs_;
   std::vector<std::size_t> places_;  ///< Of those, among the inputs in the model.
   Setting setting_;
 };

@@ -9,14 +9,17 @@
 
 namespace tunefarm::importer {
 
-/// Extents in normal form, so that equal ones compare equal. Each is either 0 or always positive.
+/// Extents in normal form, so that equal ones compare equal. None is ever negative.
 using Shape = std::vector<Expr>;
 using Point = std::vector<Expr>;
 using Integers = std::vector<std::int64_t>;
 
+struct Narrow;
+struct Sequence;
+
 /// One of the model's tensors, as the program knows it.
 struct Operand {
-  std::string tensor;  ///< Its name in the program. An empty tensor has none.
+  std::string tensor;  ///< Its name in the program. One that is always empty has none.
   Type type = Type::float32;
   Shape shape = {};
 
@@ -33,7 +36,10 @@ struct Operand {
   /// round or overflow.
   std::optional<Type> stands_for = {};
 
-  bool is_nibble = false;  ///< The model says that it has four bits, and it is a byte.
+  /// The model says that it is of this type, whose values it holds in a wider one.
+  const Narrow* narrow = nullptr;
+
+  std::shared_ptr<const Sequence> sequence = {};  ///< If it is no tensor, but that.
 
   Type declared_type() const { return stands_for.value_or(type); }
   std::int64_t rank() const { return std::ssize(shape); }
@@ -44,6 +50,22 @@ struct Operand {
 
   /// Likewise, for a point of a larger tensor that this one is broadcast to.
   Expr broadcast_at(const Point& point) const;
+};
+
+struct Outputs : std::vector<Operand> {
+  using vector::vector;
+  Outputs(Operand only) { push_back(std::move(only)); }  // NOLINT(google-explicit-constructor)
+};
+
+/// A list of tensors, which only the import knows as one.
+struct Sequence {
+  bool continues = false;  ///< It starts with what the earlier rounds of a loop have left.
+  Outputs items = {};
+
+  /// Any number more, one for each step along the first axis. If they are `joined`, that axis is
+  /// their own, and nothing tells where each ends.
+  std::optional<Operand> pile = {};
+  bool is_joined = false;
 };
 
 /// Axes for `shape`, named by its rank alone so that equal stages get equal texts.

@@ -4,6 +4,7 @@
 
 #include <fstream>
 
+#include "compiler/onnx/narrow.h"
 #include "support/basics.h"
 #include "support/error.h"
 #include "support/text.h"
@@ -11,25 +12,20 @@
 namespace tunefarm::importer {
 namespace {
 
-constexpr std::int64_t kUint4 = 21;
-constexpr std::int64_t kInt4 = 22;
-
 template <typename Element, typename Values>
 std::string bytes_from(const Values& values) {
   const std::vector<Element> elements(values.begin(), values.end());
   return {reinterpret_cast<const char*>(elements.data()), elements.size() * sizeof(Element)};
 }
 
-std::string inline_data(onnx::TensorProto& tensor, Type type) {
-  if (tensor.has_raw_data()) {
-    return std::move(*tensor.mutable_raw_data());
-  }
+std::string listed_data(const onnx::TensorProto& tensor, Type type) {
   switch (type) {
     case Type::boolean:
     case Type::int8:
     case Type::uint8:
       return bytes_from<std::uint8_t>(tensor.int32_data());
     case Type::int16:
+    case Type::uint16:
     case Type::float16:
     case Type::bfloat16:
       return bytes_from<std::uint16_t>(tensor.int32_data());
@@ -37,6 +33,10 @@ std::string inline_data(onnx::TensorProto& tensor, Type type) {
       return bytes_from<std::int32_t>(tensor.int32_data());
     case Type::int64:
       return bytes_from<std::int64_t>(tensor.int64_data());
+    case Type::uint32:
+      return bytes_from<std::uint32_t>(tensor.uint64_data());
+    case Type::uint64:
+      return bytes_from<std::uint64_t>(tensor.uint64_data());
     case Type::float32:
       return bytes_from<float>(tensor.float_data());
     case Type::float64:
@@ -98,9 +98,20 @@ Operand from_nibbles(const Operand& bytes, Type type, const Shape& shape, Module
                                                  biased(with_axis(p, 0, odd)) * whole(16))});
     code = bit_field(pairs.at(with_axis(p, 0, p[0] / 2)), p[0], 4);
   }
-  Operand unpacked = builder.add_stage({"unpack", axes_for(shape), cast(type, code - bias)});
-  unpacked.is_nibble = true;
-  return unpacked;
+  return builder.add_stage({"unpack", axes_for(shape), cast(type, code - bias)});
+}
+
+Operand from_codes(const Operand& bytes, const Narrow& narrow, const Shape& shape,
+                   ModuleBuilder& builder) {
+  const Expr place = row_major(variables_of(axes_for(shape)), shape);
+  Operand values =
+      narrow.bits == 4 && !is_float(narrow.held)
+          ? from_nibbles(bytes, narrow.held, shape, builder)
+          : builder.add_stage({"unpack", axes_for(shape),
+                               narrow.decoded(bit_field(bytes.at({place / (8 / narrow.bits)}),
+                                                        place, narrow.bits))});
+  values.narrow = &narrow;
+  return values;
 }
 
 }  // namespace
@@ -112,26 +123,28 @@ Type type_from_onnx(std::int64_t number) {
       {Proto::UINT8, Type::uint8},       {Proto::INT16, Type::int16},
       {Proto::INT32, Type::int32},       {Proto::INT64, Type::int64},
       {Proto::FLOAT, Type::float32},     {Proto::FLOAT16, Type::float16},
-      {Proto::BFLOAT16, Type::bfloat16}, {Proto::DOUBLE, Type::float64}};
+      {Proto::BFLOAT16, Type::bfloat16}, {Proto::DOUBLE, Type::float64},
+      {Proto::UINT16, Type::uint16},     {Proto::UINT32, Type::uint32},
+      {Proto::UINT64, Type::uint64}};
   if (const auto found = kTypes.find(number); found != kTypes.end()) {
     return found->second;
   }
-  if (number == kUint4 || number == kInt4) {
-    throw InputError("its element type has 4 bits, which only weights and QuantizeLinear may give");
+  if (const Narrow* narrow = narrow_type(number)) {
+    throw InputError("it cannot give {}; put a Cast after it", narrow->name);
   }
   const auto known = static_cast<int>(number);
   throw InputError(
-      "its element type is {}, which tunefarm lacks; export the model with only float64, float32, "
-      "float16, bfloat16, int4, uint4, int8, uint8, int16, int32, int64 and bool",
+      "its element type is {}, which tunefarm lacks; export the model with only real numbers and "
+      "bool",
       known == number && Proto::DataType_IsValid(known) ? Proto::DataType_Name(known)
                                                         : fmt::format("number {}", number));
 }
 
 Operand empty_of_type(std::int64_t number) {
-  if (number != kUint4 && number != kInt4) {
-    return {"", type_from_onnx(number)};
-  }
-  return {.tensor = "", .type = number == kInt4 ? Type::int8 : Type::uint8, .is_nibble = true};
+  const Narrow* narrow = narrow_type(number);
+  return {.tensor = "",
+          .type = narrow != nullptr ? narrow->held : type_from_onnx(number),
+          .narrow = narrow};
 }
 
 Expr bit_field(const Expr& byte, const Expr& place, std::int64_t bits) {
@@ -151,18 +164,27 @@ Operand take_weight(onnx::TensorProto& tensor, const Path& folder, ModuleBuilder
   const Shape shape(tensor.dims().begin(), tensor.dims().end());
   builder.check_limits(shape);
   const std::int64_t elements = most_elements(shape, {});
-  const std::int64_t bytes = like.is_nibble ? ceil_div(elements, 2) : elements * bytes_of(type);
-  std::string data = tensor.data_location() == onnx::TensorProto::EXTERNAL
-                         ? external_data(tensor, folder, bytes)
-                         : inline_data(tensor, type);
+  const Narrow* narrow = like.narrow;
+  const std::int64_t bytes =
+      narrow != nullptr ? ceil_div(elements, 8 / narrow->bits) : elements * bytes_of(type);
+  const bool is_external = tensor.data_location() == onnx::TensorProto::EXTERNAL;
+  if (is_external || !tensor.has_raw_data()) {
+    onnx::TensorProto raw;
+    raw.set_data_type(tensor.data_type());
+    *raw.mutable_dims() = tensor.dims();
+    raw.set_raw_data(is_external ? external_data(tensor, folder, bytes)
+                                 : listed_data(tensor, narrow != nullptr ? Type::uint8 : type));
+    tensor = std::move(raw);
+  }
+  std::string& data = *tensor.mutable_raw_data();
   if (std::ssize(data) != bytes) {
     throw InputError("it is {}{}, which needs {} bytes, but it holds {}",
-                     like.is_nibble ? "4 bits" : name_of(type), builder.text(shape), bytes,
+                     narrow != nullptr ? narrow->name : name_of(type), builder.text(shape), bytes,
                      data.size());
   }
-  return like.is_nibble ? from_nibbles(builder.add_weight(Type::uint8, {bytes}, std::move(data)),
-                                       type, shape, builder)
-                        : builder.add_weight(type, shape, std::move(data));
+  return narrow != nullptr
+             ? from_codes(builder.lend_weight(Type::uint8, {bytes}, data), *narrow, shape, builder)
+             : builder.lend_weight(type, shape, data);
 }
 
 }  // namespace tunefarm::importer

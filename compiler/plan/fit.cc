@@ -11,10 +11,13 @@
 namespace tunefarm {
 namespace {
 
-double volume_of(const std::vector<Size>& sizes) {
-  double volume = 1;
+/// Exact but for a multiple of 2^128, which bands that do not overlap cannot miss by chance.
+using Volume = __uint128_t;
+
+Volume volume_of(const std::vector<Size>& sizes) {
+  Volume volume = 1;
   for (const Size& size : sizes) {
-    volume *= real(size.range.high - size.range.low + 1);
+    volume *= size.range.high - size.range.low + 1;
   }
   return volume;
 }
@@ -32,7 +35,7 @@ void check_bands(const Phase& phase, const TaskCall& call, const Task& whole) {
            own.range.high <= all.range.high;
   };
   const std::string wanted = to_text(whole);
-  double volume = 0;
+  Volume volume = 0;
   for (auto at = call.bands.begin(); at != call.bands.end(); ++at) {
     Task band = phase.tasks[*at].task;
     const std::vector<Size> own = std::exchange(band.sizes, whole.sizes);

@@ -24,7 +24,7 @@ std::vector<std::int64_t> factors_for(const Task& task, const std::string& axis)
   for (const Stage& stage : task.stages) {
     for (const Axis& own : stage.all_axes()) {
       if (axis == own.name || axis == loop_name(stage.name, own.name)) {
-        extent = std::max(extent, range_of(own.extent, ranges_of(task.sizes)).high);
+        extent = std::max(extent, range_of(own.extent, usual_ranges(task.sizes)).high);
       }
     }
   }

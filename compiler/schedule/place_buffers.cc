@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "compiler/ir/affine.h"
 #include "compiler/schedule/lower.h"
 #include "support/basics.h"
 
@@ -12,9 +13,9 @@ constexpr std::int64_t kMaxStack = 64 << 10;
 
 /// The bytes that the enclosing buffers take of each memory.
 struct InUse {
-  std::int64_t thread = 0;
-  std::int64_t workspace = 0;
-  std::int64_t prepared = 0;
+  Expr thread = 0;
+  Expr workspace = 0;
+  Expr prepared = 0;
   bool in_parallel = false;
 };
 
@@ -39,25 +40,27 @@ class Placer {
 
  private:
   void place(Allocate& allocation, InUse& used) {
-    const auto take = [&](Scope scope, std::int64_t& top, std::int64_t& most) {
+    const auto take = [&](Scope scope, Expr& top, const Expr& most) {
+      const Ranges sizes = ranges_of(kernel_.sizes);
       allocation.scope = scope;
       allocation.offset = top;
-      top += round_up(allocation.bytes, kAlignment);
-      most = std::max(most, top + slack_);
+      top = simplify(top + allocation.room(kernel_.sizes, kAlignment), sizes);
+      return simplify(maximum(most, top + slack_), sizes);
     };
     if (allocation.scope == Scope::registers) {
       return;
     }
     if (allocation.scope == Scope::prepared) {
-      take(Scope::prepared, used.prepared, kernel_.prepared_bytes);
+      kernel_.prepared_bytes =
+          take(Scope::prepared, used.prepared, kernel_.prepared_bytes).integer();
     } else if (allocation.bytes <= std::min(kMaxStackBuffer, kMaxStack - stack_)) {
       allocation.scope = Scope::stack;
       allocation.bytes += slack_;
       stack_ += allocation.bytes;
     } else if (used.in_parallel) {
-      take(Scope::thread, used.thread, kernel_.thread_bytes);
+      kernel_.thread_bytes = take(Scope::thread, used.thread, kernel_.thread_bytes);
     } else {
-      take(Scope::workspace, used.workspace, kernel_.workspace_bytes);
+      kernel_.workspace_bytes = take(Scope::workspace, used.workspace, kernel_.workspace_bytes);
     }
   }
 

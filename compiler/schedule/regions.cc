@@ -33,7 +33,7 @@ struct Bounds {
 };
 
 Bounds constant_bounds(Range range) {
-  const Range sane{std::max(range.low, -kMaxElements), std::min(range.high, kMaxElements)};
+  const Range sane{std::max(range.low, -kMaxOpenElements), std::min(range.high, kMaxOpenElements)};
   return {sane.low, sane.high, sane == range ? Range{0, sane.high - sane.low} : Range{}, false};
 }
 

@@ -7,6 +7,14 @@
 #include "support/basics.h"
 
 namespace tunefarm {
+namespace {
+
+/// A buffer within a loop has constant strides, unless an axis can be longer than this.
+constexpr std::int64_t kLongestFixed = 4096;
+
+constexpr std::int64_t kMostStored = kMaxOpenElements << 10;
+
+}  // namespace
 
 std::int64_t spare_lanes(const Stage& stage, const Nest& nest) {
   if (!nest.computed_at || stage.axes.empty() || nest.loops.back().kind != LoopKind::vectorized) {
@@ -26,9 +34,11 @@ Allocate storage_for(const LoopPlan& plan, const Stage& stage, const Region& reg
   for (std::size_t i = 0; i < region.axes.size(); ++i) {
     Expr extent = region.axes[i].extent;
     if (nest.computed_at) {
-      extent =
-          round_up(std::clamp<std::int64_t>(range_of(extent, ranges).high, 1, 2 * kMaxElements),
-                   i + 1 == region.axes.size() ? spare_lanes(stage, nest) : 1);
+      const std::int64_t most =
+          std::clamp<std::int64_t>(range_of(extent, ranges).high, 1, kMostStored);
+      const std::int64_t lanes = i + 1 == region.axes.size() ? spare_lanes(stage, nest) : 1;
+      extent = most > kLongestFixed ? minimum(stage.axes[i].extent, most) : most;
+      extent = (extent + (lanes - 1)) / lanes * lanes;
     }
     for (const Split& split : nest.splits) {
       if (split.tail == Tail::pad && split.loop == loop_name(stage.name, stage.axes[i].name)) {
@@ -39,7 +49,9 @@ Allocate storage_for(const LoopPlan& plan, const Stage& stage, const Region& reg
     allocation.buffer.shape.push_back(simplify(extent + padding, ranges));
     allocation.origin.push_back(region.axes[i].first);
   }
-  if (most_elements(allocation.buffer.shape, ranges) > kMaxElements) {
+  const bool is_fixed = std::ranges::all_of(allocation.buffer.shape,
+                                            [](const Expr& e) { return e.constant().has_value(); });
+  if (most_elements(allocation.buffer.shape, ranges) > (is_fixed ? kMaxElements : kMostStored)) {
     throw ScheduleError("{} would be over the limit of {} elements", stage.name, kMaxElements);
   }
   allocation.bytes = most_bytes(allocation.buffer, ranges);

@@ -127,10 +127,13 @@ Columns columns_of(const Task& task, const Stage& sum, const SizedAxis& last,
 
 void find_matrix(const Task& task, const Target& target, Unit& unit) {
   const Ranges sizes = ranges_of(task.sizes);
+  const Ranges usual = usual_ranges(task.sizes);
   const Ranges typical = typical_ranges(task);
   for (std::size_t position = unit.root.axes.size(); position-- > 0;) {
     const Expr& extent = unit.root.axes[position].extent;
-    const SizedAxis axis{position, range_of(extent, typical).high, range_of(extent, sizes).high};
+    const std::int64_t most = std::max(range_of(extent, usual).high,
+                                       std::min<std::int64_t>(range_of(extent, sizes).high, 2));
+    const SizedAxis axis{position, range_of(extent, typical).high, most};
     if (axis.most > 1 && !unit.columns) {
       const Columns found =
           unit.reduction ? columns_of(task, *unit.reduction, axis, target) : Columns{axis};

@@ -23,10 +23,10 @@ constexpr std::size_t kExamples = 2;
 std::int64_t tensor_bytes(const Task& task) {
   std::int64_t bytes = 0;
   for (const Input& input : task.inputs) {
-    bytes += most_bytes(input, ranges_of(task.sizes));
+    bytes += most_bytes(input, usual_ranges(task.sizes));
   }
   for (const std::string& output : task.outputs) {
-    bytes += most_bytes(find_stage(task, output)->tensor(), ranges_of(task.sizes));
+    bytes += most_bytes(find_stage(task, output)->tensor(), usual_ranges(task.sizes));
   }
   return bytes;
 }

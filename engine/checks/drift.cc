@@ -41,12 +41,11 @@ struct Difference : Drift {
 Difference difference_of(const Executable& actual, const Executable& exact) {
   const Session ours(actual);
   const Session theirs(exact);
-  ours.run();
-  theirs.run();
   Difference difference;
   for (std::size_t i = 0; i < theirs.outputs().size(); ++i) {
     if (const DLDataType type = theirs.outputs()[i].type;
-        type.code == kDLFloat && type.bits == 32) {
+        type.code == kDLFloat && type.bits == 32 &&
+        ours.outputs()[i].shape == theirs.outputs()[i].shape) {
       difference.add(ours.outputs()[i], theirs.outputs()[i]);
     }
   }
@@ -56,7 +55,7 @@ Difference difference_of(const Executable& actual, const Executable& exact) {
 /// In float32, with no intrinsic required, on the defaults.
 Executable build_exact(const Winners& narrow, const Path& programs, const std::stop_token& stop) {
   Winners none{narrow.model, narrow.target};
-  Function exact = none.model.module->entry();
+  Function exact = none.model.module->function;
   exact.body.takes_bfloat16 = false;
   exact.body.required.clear();
   none.model.partition = extract_tasks(std::move(exact));

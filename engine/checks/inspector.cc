@@ -11,7 +11,8 @@ namespace {
 
 /// At its smallest sizes, with all that its kernel sets aside.
 std::int64_t bytes_to_run(const Task& smallest, const Kernel& kernel) {
-  std::int64_t bytes = kernel.prepared_bytes + kernel.workspace_bytes;
+  std::int64_t bytes =
+      kernel.prepared_bytes + range_of(kernel.workspace_bytes, ranges_of(smallest.sizes)).high;
   for (const Tensor& buffer : kernel.buffers) {
     bytes += most_bytes(buffer, ranges_of(smallest.sizes));
   }

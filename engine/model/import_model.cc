@@ -47,7 +47,7 @@ class ModelReader {
     if (!settings_.precision.empty()) {
       program().takes_bfloat16 = settings_.precision == "bf16";
     }
-    model_.partition = about(model_.name, [&] { return extract_tasks(module_.entry()); });
+    model_.partition = about(model_.name, [&] { return extract_tasks(module_.function); });
     model_.subject = {.name = file.path.empty() ? "model.onnx" : file.path.filename().string(),
                       .model = key_of(program()),
                       .source = module_.fingerprint,
@@ -59,7 +59,7 @@ class ModelReader {
   }
 
  private:
-  Task& program() { return module_.entry().body; }
+  Task& program() { return module_.function.body; }
 
   void read_onnx(std::optional<std::string> bytes) {
     if (!settings_.constants.empty()) {
@@ -189,6 +189,23 @@ std::map<std::string, PlanSubject> readings_in(const Export& schedules, const st
   return readings;
 }
 
+/// Plans record dimensions, so that is the form in which samples say which sizes matter.
+ModelSettings with_samples_as_dims(ModelSettings settings) {
+  std::map<std::string, Range> seen;
+  for (const auto& [input, shape] : std::exchange(settings.samples, {})) {
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+      Range& range =
+          seen.try_emplace(fmt::format("{}:{}", input, axis), Range{shape[axis], shape[axis]})
+              .first->second;
+      range = {std::min(range.low, shape[axis]), std::max(range.high, shape[axis])};
+    }
+  }
+  for (const auto& [place, range] : seen) {
+    settings.dims.try_emplace(place, fmt::format("mostly:{}..{}", range.low, range.high));
+  }
+  return settings;
+}
+
 }  // namespace
 
 std::string fingerprint_of(const ModelFile& file) {
@@ -200,7 +217,8 @@ std::string fingerprint_of(const ModelFile& file) {
   return about(file.name(), [&] { return onnx_fingerprint(file.bytes ? *file.bytes : read); });
 }
 
-Imported import_model(ModelFile file, const ModelSettings& settings) {
+Imported import_model(ModelFile file, const ModelSettings& given) {
+  const ModelSettings settings = with_samples_as_dims(given);
   if (!contains(std::array{"", "f32", "bf16"}, settings.precision)) {
     throw InputError("{}: it may be f32 or bf16", advice::option("precision", settings.precision));
   }

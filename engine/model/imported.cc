@@ -10,7 +10,7 @@ namespace tunefarm::engine {
 
 void Imported::follow(const Partition& planned) {
   if (planned != partition) {
-    check_fit(planned, module->entry());
+    check_fit(planned, module->function);
     partition = planned;
   }
 }
@@ -81,8 +81,8 @@ std::string Imported::summary(const ExtractedTask& task) const {
 TaskInfo Imported::describe(const ExtractedTask& task) const {
   TaskInfo info{task.key,  summary(task), to_text(task.task),
                 task.uses, task.weight,   typical_flops(task.task)};
-  for (const auto& [size, range] : task.task.sizes) {
-    info.sizes.push_back({module->size_names.at(size).name(), range.low, range.high});
+  for (const auto& [size, range, usual] : task.task.sizes) {
+    info.sizes.push_back({to_text(module->size_names.at(size)), range.low, range.high});
   }
   return info;
 }

@@ -25,7 +25,7 @@ struct Imported {
     SharedSourceFile file;
   };
 
-  const Task& program() const { return module->entry().body; }
+  const Task& program() const { return module->function.body; }
   const std::vector<ExtractedTask>& tasks() const { return partition.on_run.tasks; }
 
   /// Takes the partition of a plan. Throws InputError, and changes nothing, unless it fits.

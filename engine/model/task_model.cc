@@ -41,7 +41,7 @@ void narrow_sizes(Task& task, const Dimensions& dimensions) {
       throw InputError("{} {}: give a size or a range within {}..{}", advice::option("dim"), name,
                        size->range.low, size->range.high);
     }
-    size->range = *range;
+    *size = size->within(*range);
     if (range->low == range->high) {
       fix_size(task, name, range->low);
     }
@@ -106,8 +106,8 @@ std::string weights_in(const std::variant<Path, Array>& values, const Input& inp
 
 Module task_as_model(const SourceFile& file, const ModelSettings& settings) {
   Module module;
-  module.entry().is_one_task = true;
-  Task& task = module.entry().body = *file.sections.task;
+  module.function.is_one_task = true;
+  Task& task = module.function.body = *file.sections.task;
   module.fingerprint = key_of(task);
   const Places& places = file.sections.places;
   file.blame([&] {
@@ -133,9 +133,6 @@ Module task_as_model(const SourceFile& file, const ModelSettings& settings) {
   for (Tensor input : task.inputs) {
     for (Expr& extent : input.shape) {
       extent = simplify(extent, {});
-      if (!extent.operands().empty()) {
-        module.ties[extent] = to_text(extent);
-      }
     }
     if (!module.weights.contains(input.name)) {
       module.inputs.push_back({input.name, input});

@@ -26,10 +26,19 @@ struct Loaded {
     model.reset(made);
     inputs = describe(TUNEFARM_FIND(library, tunefarm_input),
                       TUNEFARM_FIND(library, tunefarm_input_dimension));
-    const bool names_outputs = TUNEFARM_FIND(library, tunefarm_api_version)() > 4;
     outputs = describe(TUNEFARM_FIND(library, tunefarm_output),
-                       names_outputs ? TUNEFARM_FIND(library, tunefarm_output_dimension) : nullptr);
+                       is_released() ? nullptr : TUNEFARM_FIND(library, tunefarm_output_dimension));
+    for (std::size_t i = 0; !is_released() && i < outputs.size(); ++i) {
+      outputs[i].is_computed = TUNEFARM_FIND(library, tunefarm_output_is_computed)(made, i) != 0;
+      if (const std::int64_t past = TUNEFARM_FIND(library, tunefarm_output_past)(made, i);
+          past >= 0) {
+        outputs[i].past = past;
+      }
+    }
   }
+
+  /// Whether it has the C API of release 0.1.0.
+  bool is_released() const { return TUNEFARM_FIND(library, tunefarm_api_version)() <= 4; }
 
   std::vector<TensorInfo> describe(decltype(&tunefarm_input) tensor_at,
                                    decltype(&tunefarm_input_dimension) dimension_at) const {
@@ -65,6 +74,31 @@ struct Loaded {
   std::unique_ptr<TunefarmModel, decltype(&tunefarm_unload)> model;
   std::vector<TensorInfo> inputs;
   std::vector<TensorInfo> outputs;
+};
+
+/// Carries what a callback throws around the library, which no exception may cross.
+template <typename Result, typename... Arguments>
+struct Callback {
+  static Result call(void* self, Arguments... arguments) noexcept {
+    auto& callback = *static_cast<Callback*>(self);
+    try {
+      return callback.work(arguments...);
+    } catch (...) {
+      callback.thrown = std::current_exception();
+      return callback.failure;
+    }
+  }
+
+  void finish(const Loaded& loaded, TunefarmStatus status) const {
+    if (thrown) {
+      std::rethrow_exception(thrown);
+    }
+    loaded.check(status);
+  }
+
+  Result failure;
+  std::function<Result(Arguments...)> work;
+  std::exception_ptr thrown = {};
 };
 
 }  // namespace
@@ -141,6 +175,27 @@ std::string Executable::gpu() const {
   return name == nullptr ? "" : name;
 }
 
+std::vector<std::int64_t> Executable::input_shape(
+    const std::map<std::string, std::int64_t>& extents, std::size_t input) const {
+  const Loaded& loaded = state_->loaded();
+  std::vector<std::int64_t> shape = loaded.inputs.at(input).shape;
+  if (loaded.is_released()) {
+    for (const auto& [axis, open] : loaded.inputs[input].open) {
+      shape[axis] = extents.contains(open.name) ? extents.at(open.name) : open.high;
+    }
+    return shape;
+  }
+  std::vector<const char*> names;
+  std::vector<std::int64_t> values;
+  for (const auto& [name, value] : extents) {
+    names.push_back(name.c_str());
+    values.push_back(value);
+  }
+  loaded.check(TUNEFARM_FIND(loaded.library, tunefarm_input_shape)(
+      loaded.model.get(), names.data(), values.data(), names.size(), input, shape.data()));
+  return shape;
+}
+
 std::vector<std::int64_t> Executable::output_shape(const std::vector<DLTensor>& inputs,
                                                    std::size_t output) const {
   const Loaded& loaded = state_->loaded();
@@ -154,6 +209,19 @@ std::vector<std::int64_t> Executable::output_shape(const std::vector<DLTensor>& 
 
 std::vector<Array> Executable::run(const std::vector<DLTensor>& inputs) const {
   std::vector<Array> results;
+  if (const Loaded& loaded = state_->loaded(); !loaded.is_released()) {
+    results.resize(loaded.outputs.size());
+    Callback<void*, std::size_t, const std::int64_t*, std::int64_t> allocator{
+        nullptr, [&](std::size_t i, const std::int64_t* shape, std::int64_t /*bytes*/) {
+          const TensorInfo& output = loaded.outputs[i];
+          return (results[i] = Array::zeros(output.type, {shape, shape + output.shape.size()}))
+              .bytes.data();
+        }};
+    allocator.finish(loaded, TUNEFARM_FIND(loaded.library, tunefarm_run_allocating)(
+                                 loaded.model.get(), inputs.data(), inputs.size(),
+                                 decltype(allocator)::call, &allocator));
+    return results;
+  }
   for (const TensorInfo& output : outputs()) {
     results.push_back(Array::zeros(output.type, output_shape(inputs, results.size())));
   }
@@ -168,6 +236,40 @@ void Executable::run(const std::vector<DLTensor>& inputs,
   const Loaded& loaded = state_->loaded();
   loaded.check(
       loaded.run(loaded.model.get(), inputs.data(), inputs.size(), outputs.data(), outputs.size()));
+}
+
+std::vector<std::int64_t> Executable::generate(const std::vector<std::int64_t>& prompt,
+                                               const Generation& settings) const {
+  const Loaded& loaded = state_->loaded();
+  if (loaded.is_released()) {
+    throw InputError("the library is too old to generate; compile the model again");
+  }
+  std::vector<const char*> names;
+  std::vector<DLTensor> inputs;
+  for (const auto& [name, tensor] : settings.inputs) {
+    names.push_back(name.c_str());
+    inputs.push_back(tensor);
+  }
+  const TunefarmGeneration plain{settings.max_new_tokens,
+                                 settings.temperature,
+                                 settings.top_k,
+                                 settings.top_p,
+                                 settings.seed,
+                                 settings.stop_tokens.data(),
+                                 settings.stop_tokens.size(),
+                                 names.data(),
+                                 inputs.data(),
+                                 inputs.size()};
+  std::vector<std::int64_t> tokens;
+  Callback<std::int32_t, std::int64_t> listener{
+      1, [&](std::int64_t token) {
+        tokens.push_back(token);
+        return !settings.on_token || settings.on_token(token) ? 0 : 1;
+      }};
+  listener.finish(loaded, TUNEFARM_FIND(loaded.library, tunefarm_generate)(
+                              loaded.model.get(), prompt.data(), prompt.size(), &plain,
+                              decltype(listener)::call, &listener));
+  return tokens;
 }
 
 void Executable::profile(const std::vector<DLTensor>& inputs, const std::vector<DLTensor>& outputs,

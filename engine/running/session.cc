@@ -27,9 +27,9 @@ Array seeded(DLDataType type, std::vector<std::int64_t> shape) {
 
 using Sizes = Session::Sizes;
 
-/// The size of each dimension: as a given input has it, or as `dims` gives it, or its largest.
-Sizes choose_sizes(const Executable& executable, const std::map<std::string, Array>& given,
-                   const std::map<std::string, std::string>& dims) {
+/// The dimensions that a given input or `dims` has.
+Sizes given_sizes(const Executable& executable, const std::map<std::string, Array>& given,
+                  const std::map<std::string, std::string>& dims) {
   std::map<std::string, Range> ranges;
   Sizes sizes;
   for (const TensorInfo& input : executable.inputs()) {
@@ -57,9 +57,6 @@ Sizes choose_sizes(const Executable& executable, const std::map<std::string, Arr
       throw InputError("--dim {} differs from what a given input has", printable(name));
     }
   }
-  for (const auto& [name, range] : ranges) {
-    sizes.emplace(name, range.high);
-  }
   return sizes;
 }
 
@@ -67,26 +64,28 @@ Sizes choose_sizes(const Executable& executable, const std::map<std::string, Arr
 
 Session::Session(Executable executable, std::map<std::string, Array> given,
                  const std::map<std::string, std::string>& dims)
-    : executable_(std::move(executable)), sizes_(choose_sizes(executable_, given, dims)) {
+    : executable_(std::move(executable)) {
+  const Sizes wanted = given_sizes(executable_, given, dims);
   for (const TensorInfo& input : executable_.inputs()) {
-    std::vector<std::int64_t> shape = input.shape;
+    const Array& array = inputs_.emplace_back(
+        given.contains(input.name)
+            ? std::move(given.at(input.name))
+            : seeded(input.type, executable_.input_shape(wanted, inputs_.size())));
     for (const auto& [axis, dimension] : input.open) {
-      shape[axis] = sizes_.at(dimension.name);
+      sizes_.emplace(dimension.name, axis < std::ssize(array.shape) ? array.shape[axis] : 0);
     }
-    inputs_.push_back(given.contains(input.name) ? std::move(given.at(input.name))
-                                                 : seeded(input.type, shape));
   }
   std::ranges::transform(inputs_, std::back_inserter(input_views_), &Array::view);
-  for (const TensorInfo& output : executable_.outputs()) {
-    outputs_.push_back(
-        Array::zeros(output.type, executable_.output_shape(input_views_, outputs_.size())));
-  }
-  std::ranges::transform(outputs_, std::back_inserter(output_views_), &Array::view);
+  outputs_ = executable_.run(input_views_);
 }
 
 Milliseconds Session::run() const {
   const auto started = Clock::now();
-  executable_.run(input_views_, output_views_);
+  if (std::ranges::any_of(executable_.outputs(), &TensorInfo::is_computed)) {
+    outputs_ = executable_.run(input_views_);
+  } else {
+    executable_.run(input_views_, output_views());
+  }
   return Clock::now() - started;
 }
 
@@ -103,7 +102,13 @@ std::vector<Milliseconds> Session::time(std::int64_t runs) const {
 }
 
 void Session::profile(std::function<void(const TunefarmTaskTime&)> observer) const {
-  executable_.profile(input_views_, output_views_, std::move(observer));
+  executable_.profile(input_views_, output_views(), std::move(observer));
+}
+
+std::vector<DLTensor> Session::output_views() const {
+  std::vector<DLTensor> views(outputs_.size());
+  std::ranges::transform(outputs_, views.begin(), &Array::view);
+  return views;
 }
 
 }  // namespace tunefarm::engine

@@ -6,13 +6,13 @@
 
 namespace tunefarm::engine {
 
-/// A compiled model with all its tensors.
+/// A compiled model with all its tensors, which it has run on once.
 class Session {
  public:
   using Sizes = std::map<std::string, std::int64_t>;
 
   /// Inputs that are not `given` are seeded. An open dimension has the size that a given input or
-  /// `dims` says, or else its largest. Throws InputError.
+  /// `dims` says, or else the largest that it was tuned for. Throws InputError.
   explicit Session(Executable executable, std::map<std::string, Array> given = {},
                    const std::map<std::string, std::string>& dims = {});
   Session(const Session&) = delete;
@@ -30,12 +30,13 @@ class Session {
   void profile(std::function<void(const TunefarmTaskTime&)> observer) const;
 
  private:
+  std::vector<DLTensor> output_views() const;
+
   Executable executable_;
   Sizes sizes_;
   std::vector<Array> inputs_;
-  std::vector<Array> outputs_;
+  mutable std::vector<Array> outputs_;
   std::vector<DLTensor> input_views_;
-  std::vector<DLTensor> output_views_;
 };
 
 }  // namespace tunefarm::engine

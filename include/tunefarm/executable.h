@@ -18,6 +18,8 @@ struct TensorInfo {
   DLDataType type{};
   std::vector<std::int64_t> shape;  ///< -1 for an extent that changes from run to run.
   std::map<int, Dimension> open;    ///< Those extents, by axis. Version 4 has only the inputs'.
+  bool is_computed = false;         ///< Its shape hangs on the values of the inputs.
+  std::optional<std::size_t> past = {};  ///< The input whose memory it may share.
 };
 
 /// The library is for a GPU, and this machine has none that runs it.
@@ -30,6 +32,18 @@ struct LoadSettings {
   int threads = 0;  ///< For one run. 0 for the number that it was compiled for.
   std::optional<int> gpu =
       {};  ///< Which of the visible ones. A CUDA library defaults to the first.
+};
+
+/// As in TunefarmGeneration.
+struct Generation {
+  std::int64_t max_new_tokens = 0;
+  float temperature = 0;
+  std::int64_t top_k = 0;
+  float top_p = 0;
+  std::uint64_t seed = 0;
+  std::vector<std::int64_t> stop_tokens = {};
+  std::map<std::string, DLTensor> inputs = {};
+  std::function<bool(std::int64_t)> on_token = {};  ///< Returns whether to go on.
 };
 
 /// A compiled model, to run or to save. Copies share it, and any number of threads may use it.
@@ -51,12 +65,21 @@ class Executable {
   /// The name of the GPU that it is loaded on, or empty for the CPU.
   std::string gpu() const;
 
+  /// The shape of an input where the dimensions of these names have these extents. Any other is the
+  /// largest that the model was tuned for, or what the rest demand. Throws InputError.
+  std::vector<std::int64_t> input_shape(const std::map<std::string, std::int64_t>& extents,
+                                        std::size_t input) const;
+
   /// These take tensors in the model's order, and throw InputError if one has the wrong shape or
   /// type.
   std::vector<std::int64_t> output_shape(const std::vector<DLTensor>& inputs,
                                          std::size_t output) const;
   std::vector<Array> run(const std::vector<DLTensor>& inputs) const;
   void run(const std::vector<DLTensor>& inputs, const std::vector<DLTensor>& outputs) const;
+
+  /// The tokens with which a decoder continues `prompt`.
+  std::vector<std::int64_t> generate(const std::vector<std::int64_t>& prompt,
+                                     const Generation& settings) const;
 
   /// A run on the CPU that tells `observer` of each task.
   void profile(const std::vector<DLTensor>& inputs, const std::vector<DLTensor>& outputs,

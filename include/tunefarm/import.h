@@ -37,6 +37,9 @@ struct ModelSettings {
   /// set.
   std::filesystem::path schedules = {};
   std::vector<std::string> allow_intrinsics = {};  ///< NAME@HASH of declarations in that file.
+
+  /// The shapes of sample inputs, by their names. They say which sizes matter.
+  std::multimap<std::string, std::vector<std::int64_t>> samples = {};
 };
 
 /// A part of a model that runs as one kernel.

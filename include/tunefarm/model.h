@@ -73,12 +73,29 @@ const TunefarmDimension* tunefarm_input_dimension(const TunefarmModel* model, si
                                                   int32_t axis);
 
 /* The same for an output. It has the name that the model gives it, or else its formula, such as
- * "seq + 1". A library of version 4 lacks this function. */
+ * "seq + 1". Since version 5. */
 const TunefarmDimension* tunefarm_output_dimension(const TunefarmModel* model, size_t index,
                                                    int32_t axis);
 
-/* Writes to `shape` the `ndim` extents that output `index` has for these inputs, whose data it does
- * not read. */
+/* 1 if the shape of output `index` hangs on the values of the inputs, as a detector's boxes do, and
+ * otherwise 0. Since version 5. */
+int32_t tunefarm_output_is_computed(const TunefarmModel* model, size_t index);
+
+/* The input that output `index` continues along one axis, as a decoder's present does its past, or
+ * -1. On the CPU, both may be the start of one tensor that is longer on that axis, with its
+ * strides. A run then writes only what is new. All such outputs of one length have the same room to
+ * spare. Since version 5. */
+int64_t tunefarm_output_past(const TunefarmModel* model, size_t index);
+
+/* Writes to `shape` the `ndim` extents of input `index` where the `count` dimensions of these names
+ * have these extents. Any other is the largest that the model was tuned for, or what the rest
+ * demand. Since version 5. */
+TunefarmStatus tunefarm_input_shape(const TunefarmModel* model, const char* const* names,
+                                    const int64_t* extents, size_t count, size_t index,
+                                    int64_t* shape);
+
+/* Writes to `shape` the `ndim` extents that output `index` has for these inputs. It reads their
+ * data only if that shape is computed, and then it takes a whole run. */
 TunefarmStatus tunefarm_output_shape(const TunefarmModel* model, const DLTensor* inputs,
                                      size_t input_count, size_t index, int64_t* shape);
 
@@ -91,12 +108,41 @@ TunefarmStatus tunefarm_output_shape(const TunefarmModel* model, const DLTensor*
 TunefarmStatus tunefarm_run(TunefarmModel* model, const DLTensor* inputs, size_t input_count,
                             const DLTensor* outputs, size_t output_count);
 
-/* The same, queued on `stream`: a CUstream or cudaStream_t of the GPU's primary context that is not
- * being captured. It returns without waiting, unless a tensor is in CPU memory or the model has
- * indices to check. */
+/* Returns CPU memory for output `index`, aligned to its elements, or NULL to fail the run. */
+typedef void* (*TunefarmAllocator)(void* user, size_t index, const int64_t* shape, int64_t bytes);
+
+/* tunefarm_run, which asks for each output once its shape is known. Since version 5. */
+TunefarmStatus tunefarm_run_allocating(TunefarmModel* model, const DLTensor* inputs,
+                                       size_t input_count, TunefarmAllocator allocator, void* user);
+
+/* tunefarm_run, queued on `stream`: a CUstream or cudaStream_t of the GPU's primary context that is
+ * not being captured. It returns without waiting, unless a tensor is in CPU memory or the model has
+ * indices to check, computed sizes or control flow. */
 TunefarmStatus tunefarm_run_on_stream(TunefarmModel* model, const DLTensor* inputs,
                                       size_t input_count, const DLTensor* outputs,
                                       size_t output_count, void* stream);
+
+/* How to generate. With all but the first at 0, it takes the likeliest token each time. */
+typedef struct TunefarmGeneration {
+  int64_t max_new_tokens;
+  float temperature; /* Above 0, it samples. */
+  int64_t top_k;     /* Above 0, it samples only among so many of the likeliest, */
+  float top_p;       /* and among the fewest of those that have this share of the probability. */
+  uint64_t seed;
+  const int64_t* stop_tokens; /* Each is passed on, and ends it. */
+  size_t stop_count;
+  const char* const* input_names; /* Other inputs, which are the same at each step. */
+  const DLTensor* inputs;
+  size_t input_count;
+} TunefarmGeneration;
+
+/* Is told each new token, and returns 0 to go on. */
+typedef int32_t (*TunefarmListener)(void* user, int64_t token);
+
+/* Continues the `count` tokens of `prompt` with a decoder. Since version 5. */
+TunefarmStatus tunefarm_generate(TunefarmModel* model, const int64_t* prompt, size_t count,
+                                 const TunefarmGeneration* settings, TunefarmListener listener,
+                                 void* user);
 
 /* One call of a task's kernel. It lasts until its observer returns. */
 typedef struct TunefarmTaskTime {

@@ -89,6 +89,9 @@ void bind_model(nb::module_& module) {
   nb::class_<ModelSettings>(module, "ModelSettings")
       .def(nb::init())
       .def_rw("dims", &ModelSettings::dims)
+      .def("add_sample",
+           [](ModelSettings& self, const std::string& name,
+              const std::vector<std::int64_t>& shape) { self.samples.emplace(name, shape); })
       .def_rw("precision", &ModelSettings::precision)
       .def_rw("no_winograd", &ModelSettings::no_winograd)
       .def_rw("intrinsics", &ModelSettings::intrinsics)

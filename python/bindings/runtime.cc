@@ -2,8 +2,10 @@
 
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/function.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 #include <tunefarm/executable.h>
 
@@ -43,17 +45,53 @@ std::vector<DLTensor> views_of(const Tensors& tensors) {
   return views;
 }
 
-/// For each tensor: its name, DLPack's code and bits, its shape, and its open axes.
+/// For each tensor: its name, DLPack's code and bits, its shape, its open axes, whether those
+/// are computed, and its past.
 nb::list described(const std::vector<TensorInfo>& tensors) {
   nb::list all;
-  for (const auto& [name, type, shape, open] : tensors) {
+  for (const auto& [name, type, shape, open, is_computed, past] : tensors) {
     nb::dict axes;
     for (const auto& [axis, dimension] : open) {
       axes[nb::int_(axis)] = nb::make_tuple(text_of(dimension.name), dimension.low, dimension.high);
     }
-    all.append(nb::make_tuple(text_of(name), type.code, type.bits, shape, axes));
+    all.append(nb::make_tuple(text_of(name), type.code, type.bits, shape, axes, is_computed, past));
   }
   return all;
+}
+
+nb::list run_into_new(const Executable& executable, const Tensors& inputs) {
+  std::vector<Array> outputs;
+  {
+    const nb::gil_scoped_release others_may_run;
+    outputs = executable.run(views_of(inputs));
+  }
+  nb::list arrays;
+  for (Array& output : outputs) {
+    auto* held = new Array(std::move(output));
+    const nb::capsule owner(held, [](void* array) noexcept { delete static_cast<Array*>(array); });
+    const std::vector<std::size_t> shape(held->shape.begin(), held->shape.end());
+    arrays.append(nb::ndarray<nb::numpy>(held->bytes.data(), shape.size(), shape.data(), owner,
+                                         nullptr, {held->type.code, held->type.bits, 1}));
+  }
+  return arrays;
+}
+
+void add_generation(nb::module_& module) {
+  nb::class_<Generation>(module, "Generation")
+      .def(nb::init())
+      .def_rw("max_new_tokens", &Generation::max_new_tokens)
+      .def_rw("temperature", &Generation::temperature)
+      .def_rw("top_k", &Generation::top_k)
+      .def_rw("top_p", &Generation::top_p)
+      .def_rw("seed", &Generation::seed)
+      .def_rw("stop_tokens", &Generation::stop_tokens)
+      .def_rw("on_token", &Generation::on_token)
+      .def(
+          "add_input",
+          [](Generation& self, const std::string& name, const HeldTensor& tensor) {
+            self.inputs.emplace(name, views_of({&tensor})[0]);
+          },
+          nb::keep_alive<1, 3>());
 }
 
 void raise_as(const char* name, const std::exception& error) {
@@ -81,6 +119,7 @@ NB_MODULE(_runtime, module) {
   nb::set_leak_warnings(false);  // A program may well end with a model loaded.
   nb::register_exception_translator(translate);
   nb::class_<HeldTensor>(module, "Tensor").def(nb::init<nb::handle, bool>());
+  add_generation(module);
   nb::class_<Executable>(module, "Executable")
       .def_static(
           "load",
@@ -96,6 +135,8 @@ NB_MODULE(_runtime, module) {
            [](const Executable& self, const Tensors& inputs, std::size_t output) {
              return self.output_shape(views_of(inputs), output);
            })
+      .def("generate", &Executable::generate, WithoutGil())
+      .def("run_into_new", run_into_new)
       .def("run", [](const Executable& self, const Tensors& inputs, const Tensors& outputs) {
         const nb::gil_scoped_release others_may_run;
         self.run(views_of(inputs), views_of(outputs));

@@ -1,10 +1,21 @@
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
-_Described = tuple[str, int, int, list[int], dict[int, tuple[str, int, int]]]
+_Described = tuple[str, int, int, list[int], dict[int, tuple[str, int, int]], bool, int | None]
 
 class Tensor:
     def __init__(self, value: object, writable: bool, /) -> None: ...
+
+class Generation:
+    max_new_tokens: int
+    temperature: float
+    top_k: int
+    top_p: float
+    seed: int
+    stop_tokens: Sequence[int]
+    on_token: Callable[[int], bool]
+    def add_input(self, name: str, tensor: Tensor, /) -> None: ...
 
 class Executable:
     @staticmethod
@@ -15,3 +26,5 @@ class Executable:
     def outputs(self) -> list[_Described]: ...
     def output_shape(self, inputs: Sequence[Tensor], output: int, /) -> list[int]: ...
     def run(self, inputs: Sequence[Tensor], outputs: Sequence[Tensor], /) -> None: ...
+    def run_into_new(self, inputs: Sequence[Tensor], /) -> list[Any]: ...
+    def generate(self, prompt: Sequence[int], settings: Generation, /) -> list[int]: ...

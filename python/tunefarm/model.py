@@ -1,16 +1,18 @@
 """Runs a compiled library. This needs only NumPy."""
 
 import functools
+import operator
 import os
+import secrets
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from tunefarm._runtime import Executable, Tensor
+from tunefarm._runtime import Executable, Generation, Tensor
 from tunefarm.errors import InputError
-from tunefarm.tensors import KINDS, readable, writable
+from tunefarm.tensors import KINDS, readable, roomy, writable
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,10 @@ class Port:
     dtype: np.dtype[Any]
     ranges: dict[str, tuple[int, int]] = field(default_factory=dict)
     """Both ends of each of those names."""
+    is_computed: bool = False
+    """Whether its shape hangs on the values of the inputs."""
+    past: int | None = None
+    """The number of the input whose memory it may share."""
 
     @property
     def type(self) -> str:
@@ -31,13 +37,13 @@ class Port:
 
 
 def port_of(
-    name: str, code: int, bits: int, shape: list[int], axes: dict[int, tuple[str, int, int]]
+    name: str, code: int, bits: int, shape: list[int], axes: dict[int, tuple[str, int, int]], *more: Any
 ) -> Port:
-    extents: list[int | str | None] = [None if extent < 0 else extent for extent in shape]
+extents: list[int | str | None] = [None if extent < 0 else extent for extent in shape]
     for axis, (dimension, _, _) in axes.items():
         extents[axis] = dimension
     ranges = {dimension: (low, high) for dimension, low, high in axes.values()}
-    return Port(name, extents, np.dtype(f"{KINDS[code]}{bits // 8}"), ranges)
+    return Port(name, extents, np.dtype(f"{KINDS[code]}{bits // 8}"), ranges, *more)
 
 
 class Session:
@@ -87,14 +93,63 @@ class Session:
         check_names("output", [*wanted, *results], output_ports)
         if missing := [port.name for port in input_ports if port.name not in input_feed]:
             raise InputError(f"these inputs are missing: {', '.join(missing)}")
-        inputs = [tensor_for(port, input_feed[port.name], readable) for port in input_ports]
+        pasts = {port.past for port in output_ports if port.name in results}
+        inputs = [
+            tensor_for(port, input_feed[port.name], readable, is_cache=number in pasts)
+            for number, port in enumerate(input_ports)
+        ]
+        if not results and any(port.is_computed for port in output_ports):
+            arrays = self._executable.run_into_new(inputs)
+            results = {port.name: array for port, array in zip(output_ports, arrays, strict=True)}
+            return [results[name] for name in wanted]
         for index, port in enumerate(output_ports):
             if port.name not in results:
                 shape = self._executable.output_shape(inputs, index)
                 results[port.name] = np.empty(shape, port.dtype)
-        outputs = [tensor_for(port, results[port.name], writable) for port in output_ports]
+        outputs = [tensor_for(port, results[port.name], writable, is_cache=port.past is not None) for port in output_ports]
         self._executable.run(inputs, outputs)
         return [results[name] for name in wanted]
+
+    def generate(
+        self,
+        tokens: Iterable[int],
+        max_new_tokens: int,
+        *,
+        stop: int | Iterable[int] = (),
+        temperature: float = 0,
+        top_k: int = 0,
+        top_p: float = 1,
+        seed: int | None = None,
+        inputs: Mapping[str, Any] | None = None,
+        on_token: Callable[[int], object] | None = None,
+    ) -> list[int]:
+        """The tokens with which a decoder continues `tokens`. At temperature 0 each is the likeliest.
+
+        A token in `stop` is the last, and so is one for which `on_token` returns False. `inputs` has
+        any others that the model takes, such as an encoder's states.
+        """
+        if not top_p > 0:
+            raise InputError(f"top_p={top_p!r} must be above 0")
+        settings = Generation()
+        settings.max_new_tokens, settings.top_k = max_new_tokens, top_k
+        settings.temperature, settings.top_p = temperature, top_p
+        settings.seed = secrets.randbits(64) if seed is None else seed % 2**64
+        settings.stop_tokens = token_list(stop)
+        # Even with no listener, a call into Python lets Ctrl-C through.
+        settings.on_token = lambda token: on_token is None or on_token(token) is not False
+        ports = {port.name: port for port in self._ports[0]}
+        check_names("input", inputs or {}, self._ports[0])
+        for name, value in (inputs or {}).items():
+            settings.add_input(name, tensor_for(ports[name], value, readable))
+        return self._executable.generate(token_list(tokens), settings)
+
+
+def token_list(tokens: int | Iterable[int]) -> list[int]:
+    """It takes a batch of one too, as tokenizers give it."""
+    array = np.atleast_1d(list(tokens) if isinstance(tokens, Iterable) else tokens)
+    if array.size != array.shape[-1] or (array.size > 0 and array.dtype.kind not in "iu"):
+        raise InputError("tokens must be one list of integers; a tokenizer makes that of a text")
+    return [operator.index(token) for token in array.flat]
 
 
 def check_names(kind: str, names: Iterable[str], ports: Sequence[Port]) -> None:
@@ -104,9 +159,10 @@ def check_names(kind: str, names: Iterable[str], ports: Sequence[Port]) -> None:
             raise InputError(f"there is no {kind} {name!r}; the {kind}s are: {', '.join(known)}")
 
 
-def tensor_for(port: Port, value: Any, prepare: Callable[[Any, np.dtype[Any]], object]) -> Tensor:
+def tensor_for(port: Port, value: Any, prepare: Callable[[Any, np.dtype[Any]], object], *, is_cache: bool = False) -> Tensor:
     try:
-        return Tensor(prepare(value, port.dtype), prepare is writable)
+        ready = value if is_cache and roomy(value) else prepare(value, port.dtype)
+        return Tensor(ready, prepare is writable)
     except (ValueError, BufferError) as error:
         raise InputError(f"{port.name!r}: {error}") from None
 

@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Protocol, TypedDict
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from tunefarm.errors import InputError
@@ -24,7 +25,9 @@ class ModelOptions(TypedDict, total=False):
     threads: int
     device: str
     dims: Mapping[str, int | tuple[int, int] | str]
-    """A size, both ends of a range, or a sum such as "past+1"."""
+    """A size, both ends of a range, a sum such as "past+1", or "mostly:8..64"."""
+    samples: Sequence[Mapping[str, ArrayLike]]
+    """Inputs by name, whose shapes say which sizes matter."""
     intrinsics: Sequence[PathLike]
     require_intrinsic: str
     no_winograd: bool
@@ -84,6 +87,9 @@ def model_settings(options: Mapping[str, Any]) -> Any:
         name: "..".join(map(str, size)) if isinstance(size, tuple | list) else str(size)
         for name, size in options.get("dims", {}).items()
     }
+    for sample in options.get("samples", []):
+        for name, values in sample.items():
+            settings.add_sample(name, np.shape(values))
     settings.precision = options.get("precision", "")
     settings.no_winograd = bool(options.get("no_winograd"))
     settings.intrinsics = listed(options.get("intrinsics", []))

@@ -29,6 +29,14 @@ def dense(value: Any) -> Any:
     return np.require(array, array.dtype.newbyteorder("="), ["C", "A"])
 
 
+def roomy(value: Any) -> bool:
+    """Whether it may be the start of a longer cache, which a run takes as it lies."""
+    if not isinstance(value, np.ndarray) or value.ndim == 0:
+        return False
+    is_ordered = list(value.strides) == sorted(value.strides, reverse=True)
+    return is_ordered and value.dtype.isnative and value.strides[-1] == value.itemsize
+
+
 def readable(value: Any, dtype: np.dtype[Any]) -> object:
     """It is copied only if it is not dense. Plain numbers and lists take on `dtype`."""
     if type(value).__name__ == "PyCapsule":
@@ -36,6 +44,8 @@ def readable(value: Any, dtype: np.dtype[Any]) -> object:
     if is_foreign(value):
         on_cpu = value.__dlpack_device__()[0] == CPU
         return dense(np.from_dlpack(value)) if on_cpu else capsule_of(value)
+    if isinstance(value, np.ndarray) and value.dtype.type.__module__ == "ml_dtypes":
+        return dense(value.astype(dtype))
     if not isinstance(value, list | int | float):
         return dense(value)
     array = np.array(value).astype(dtype)

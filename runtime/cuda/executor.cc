@@ -1,12 +1,14 @@
 #include "runtime/cuda/executor.h"
 
 #include <algorithm>
+#include <bit>
+#include <utility>
 
 namespace tunefarm::runtime::cuda {
 namespace {
 
-/// How many sets of addresses and sizes each lane keeps a graph for.
-constexpr std::size_t kRememberedRuns = 16;
+/// How many series of calls each lane keeps a graph for.
+constexpr std::size_t kRememberedSeries = 16;
 
 Device device_for(const Program& program, int ordinal) {
   Device found = device(ordinal);
@@ -20,33 +22,165 @@ Device device_for(const Program& program, int ordinal) {
 
 }  // namespace
 
-struct Executor::Frame {
-  std::vector<Address> tensors = {};
-  Sizes sizes = {};
-  Address scratch = 0;  ///< The arena, or the loading memory.
-  Address workspace = 0;
-  Address passing_weights = 0;  ///< Those that only loading reads.
-
-  bool operator==(const Frame&) const = default;
-};
-
 /// What one running call needs for itself. The next call may take it while the GPU still works.
-struct Executor::Lane {
-  struct Run {
-    Frame frame;
+class Executor::Lane : public Processor {
+ public:
+  Lane(const Executor& model, std::int64_t arena_bytes)
+      : model_(model),
+        own_stream_(make_stream(model.context_, 0)),
+        done_(make_event(model.context_, kUntimedEvent)),
+        arena_(model.context_, arena_bytes),
+        slots_(slot_count(model.program_) + 1) {}
+  Lane(const Lane&) = delete;
+  Lane& operator=(const Lane&) = delete;
+  ~Lane() override { api().cuEventSynchronize(done_.get()); }
+
+  void begin(std::optional<Handle> stream) {
+    stream_ = stream.value_or(own_stream_.get());
+    must_wait_ = !stream;
+    check(api().cuStreamWaitEvent(stream_, done_.get(), 0), "waiting for the last run");
+  }
+
+  void end() {
+    launch();
+    for (const auto& [tensor, staged] : std::exchange(staged_outputs_, {})) {
+      if (tensor.on_gpu) {
+        cuda::copy(on_device(tensor.begin), staged, tensor.size(), stream_);
+      } else {
+        download(tensor.begin, staged, tensor.size(), stream_);
+      }
+    }
+    check(api().cuEventRecord(done_.get(), stream_), "running");
+    if (must_wait_) {
+      wait_for(stream_);
+    }
+  }
+
+  char* address(const Location& place) override {
+    const std::int64_t kept = model_.weights_.size();
+    switch (place.memory) {
+      case Memory::weights:
+        return place.offset < kept ? at(model_.weights_) + place.offset
+                                   : at(model_.passing_weights_) + (place.offset - kept);
+      case Memory::constants:
+        return at(model_.constants_) + place.offset;
+      case Memory::arena:
+        return at(arena_) + place.offset;
+      default:
+        return nullptr;
+    }
+  }
+
+  char* reserve(std::size_t slot, std::int64_t bytes, std::int64_t kept) override {
+    DeviceMemory& memory = slots_[slot];
+    if (bytes > memory.size()) {
+      launch();
+      DeviceMemory larger(model_.context_, std::max(bytes, memory.size() + memory.size() / 2));
+      cuda::copy(larger.address(), memory.address(), std::min(kept, memory.size()), stream_);
+      if (memory.size() > 0) {
+        wait_for(stream_);
+      }
+      memory = std::move(larger);
+    }
+    return at(memory);
+  }
+
+  char* admit(std::size_t port, const Bytes& tensor) override {
+    if (tensor.size() == 0 || (tensor.on_gpu && on_device(tensor.begin) % kAlignment == 0)) {
+      return tensor.begin;
+    }
+    must_wait_ |= !tensor.on_gpu;
+    char* staged = reserve(port, tensor.size(), 0);
+    if (port >= model_.program_.inputs.size()) {
+      staged_outputs_.emplace_back(tensor, on_device(staged));
+    } else if (tensor.on_gpu) {
+      copy(staged, tensor.begin, tensor.size());
+    } else {
+      upload(on_device(staged), tensor.begin, tensor.size(), stream_);
+    }
+    return staged;
+  }
+
+  void call(const Call& call, std::span<char* const> buffers,
+            std::span<const std::int64_t> sizes) override {
+    Waiting next{&call, {}, {sizes.begin(), sizes.end()}};
+    std::ranges::transform(buffers, std::back_inserter(next.slots), on_device);
+    const std::int64_t scratch =
+        evaluate(model_.program_.gpu_kernels[call.kernel].workspace_bytes, sizes);
+    next.slots.push_back(on_device(reserve(slots_.size() - 1, scratch, 0)));
+    waiting_.push_back(std::move(next));
+  }
+
+  void copy(char* to, const char* from, std::int64_t bytes) override {
+    launch();
+    cuda::copy(on_device(to), on_device(from), bytes, stream_);
+  }
+
+  std::int64_t fetch(const char* from) override {
+    launch();
+    std::int64_t value = 0;
+    download(&value, on_device(from), sizeof value, stream_);
+    wait_for(stream_);
+    return value;
+  }
+
+ private:
+  struct Waiting {
+    const Call* call;
+    std::vector<Address> slots;
+    Sizes sizes;
+
+    bool operator==(const Waiting&) const = default;
+  };
+
+  struct Series {
+    std::vector<Waiting> calls;
     Owned graph = {};
   };
 
-  Lane(const Context& context, std::int64_t bytes)
-      : stream(make_stream(context, 0)),
-        done(make_event(context, kUntimedEvent)),
-        memory(context, bytes) {}
+  static Address on_device(const char* address) { return std::bit_cast<Address>(address); }
+  static char* at(const DeviceMemory& memory) { return std::bit_cast<char*>(memory.address()); }
 
-  Owned stream;
-  Owned done;
-  DeviceMemory memory;                ///< The arena, and then the workspace.
-  std::vector<DeviceMemory> staging;  ///< For each tensor that kernels cannot use where it is.
-  std::list<Run> recent;
+  void enqueue(const std::vector<Waiting>& calls, const Launcher& launcher) const {
+    for (const auto& [call, slots, sizes] : calls) {
+      (model_.modules_[call->kernel].*(call->prepare ? &Module::prepare : &Module::run))(
+          slots, sizes, launcher);
+    }
+  }
+
+  /// A graph fixes every address and size, and costs several runs to make. So the calls that are
+  /// waiting go kernel by kernel the first time, and get their graph when they come again.
+  void launch() {
+    if (waiting_.empty()) {
+      return;
+    }
+    const auto known = std::ranges::find(recent_, waiting_, &Series::calls);
+    if (known == recent_.end()) {
+      enqueue(waiting_, on_stream(stream_));
+      recent_.push_front({waiting_});
+      recent_.resize(std::min(recent_.size(), kRememberedSeries));
+    } else {
+      recent_.splice(recent_.begin(), recent_, known);
+      if (!known->graph) {
+        known->graph =
+            make_graph(model_.context_, [&](const Launcher& adding) { enqueue(waiting_, adding); });
+      }
+      launch_graph(known->graph, stream_);
+    }
+    waiting_.clear();
+  }
+
+  const Executor& model_;
+  Owned own_stream_;
+  Owned done_;
+  DeviceMemory arena_;
+  std::vector<DeviceMemory> slots_;  ///< A port's stages it, and the last is the workspace.
+  std::list<Series> recent_;
+
+  Handle stream_ = nullptr;
+  bool must_wait_ = false;
+  std::vector<Waiting> waiting_;
+  std::vector<std::pair<Bytes, Address>> staged_outputs_;
 };
 
 Executor::Executor(const Program& program, const std::byte* weights, int ordinal)
@@ -57,127 +191,22 @@ Executor::Executor(const Program& program, const std::byte* weights, int ordinal
   }
   weights_ = DeviceMemory(context_, program.kept_weight_bytes);
   constants_ = DeviceMemory(context_, program.constant_bytes);
-  const DeviceMemory passing(context_, program.weight_bytes - weights_.size());
-  const Lane lane(context_, program.loading_bytes + workspace_bytes(program.on_load));
-  Handle stream = lane.stream.get();
-  upload(weights_.address(), weights, weights_.size(), stream);
-  upload(passing.address(), weights + weights_.size(), passing.size(), stream);
-  enqueue(program.on_load,
-          {.scratch = lane.memory.address(),
-           .workspace = lane.memory.address() + program.loading_bytes,
-           .passing_weights = passing.address()},
-          on_stream(stream));
-  wait_for(stream);
+  passing_weights_ = DeviceMemory(context_, program.weight_bytes - weights_.size());
+  const Owned stream = make_stream(context_, 0);
+  upload(weights_.address(), weights, weights_.size(), stream.get());
+  upload(passing_weights_.address(), weights + weights_.size(), passing_weights_.size(),
+         stream.get());
+  Lane lane(*this, program.loading_bytes);
+  lane.begin(stream.get());
+  load_on(lane, program);
+  lane.end();
+  wait_for(stream.get());
+  passing_weights_ = {};
 }
 
-Executor::~Executor() {
-  for (const Lane& lane : idle_) {
-    api().cuEventSynchronize(lane.done.get());
-  }
-}
+Executor::~Executor() = default;
 
-std::int64_t Executor::workspace_bytes(const std::vector<Call>& calls) const {
-  std::int64_t most = 0;
-  for (const Call& call : calls) {
-    most = std::max(most, program_.gpu_kernels[call.kernel].workspace_bytes);
-  }
-  return most;
-}
-
-Address Executor::address(const Location& location, const Frame& frame) const {
-  const std::int64_t offset = location.offset;
-  switch (location.memory) {
-    case Memory::input:
-      return frame.tensors[offset];
-    case Memory::output:
-      return frame.tensors[program_.inputs.size() + offset];
-    case Memory::weights:
-      return offset < weights_.size() ? weights_.address() + offset
-                                      : frame.passing_weights + (offset - weights_.size());
-    case Memory::constants:
-      return constants_.address() + offset;
-    case Memory::loading:
-    case Memory::arena:
-      return frame.scratch + offset;
-    case Memory::none:
-      break;
-  }
-  return 0;
-}
-
-void Executor::enqueue(const std::vector<Call>& calls, const Frame& frame,
-                       const Launcher& launcher) const {
-  std::vector<Address> slots;
-  Sizes sizes;
-  for (const Call& call : calls) {
-    if (!call.select_sizes(frame.sizes, sizes)) {
-      continue;
-    }
-    slots.clear();
-    for (const Location& location : call.buffers) {
-      slots.push_back(address(location, frame));
-    }
-    slots.push_back(frame.workspace);
-    (modules_[call.kernel].*(call.prepare ? &Module::prepare : &Module::run))(slots, sizes,
-                                                                              launcher);
-  }
-}
-
-/// A graph fixes every address and size, and costs several runs to make. So a frame is launched
-/// kernel by kernel the first time, and gets its graph when it comes again.
-void Executor::replay(Lane& lane, const Frame& frame, Handle stream) const {
-  const auto known = std::ranges::find(lane.recent, frame, &Lane::Run::frame);
-  if (known == lane.recent.end()) {
-    lane.recent.push_front({frame});
-    lane.recent.resize(std::min(lane.recent.size(), kRememberedRuns));
-    enqueue(program_.on_run, frame, on_stream(stream));
-    return;
-  }
-  lane.recent.splice(lane.recent.begin(), lane.recent, known);
-  if (!known->graph) {
-    known->graph = make_graph(
-        context_, [&](const Launcher& adding) { enqueue(program_.on_run, frame, adding); });
-  }
-  launch_graph(known->graph, stream);
-}
-
-void Executor::run_in(Lane& lane, std::span<const Bytes> tensors, const Sizes& sizes,
-                      Handle stream) const {
-  check(api().cuStreamWaitEvent(stream, lane.done.get(), 0), "waiting for the last run");
-  Frame frame{{}, sizes, lane.memory.address(), lane.memory.address() + program_.arena_bytes};
-  lane.staging.resize(tensors.size());
-  for (std::size_t i = 0; i < tensors.size(); ++i) {
-    const Bytes& tensor = tensors[i];
-    const auto given = reinterpret_cast<Address>(tensor.begin);
-    if (tensor.on_gpu && given % kAlignment == 0) {
-      frame.tensors.push_back(given);
-      continue;
-    }
-    if (lane.staging[i].size() < tensor.size()) {
-      check(api().cuEventSynchronize(lane.done.get()), "running");
-      lane.staging[i] = DeviceMemory(context_, tensor.size());
-    }
-    const Address staged = frame.tensors.emplace_back(lane.staging[i].address());
-    if (i < program_.inputs.size() && tensor.on_gpu) {
-      copy(staged, given, tensor.size(), stream);
-    } else if (i < program_.inputs.size()) {
-      upload(staged, tensor.begin, tensor.size(), stream);
-    }
-  }
-  replay(lane, frame, stream);
-  for (std::size_t i = program_.inputs.size(); i < tensors.size(); ++i) {
-    const auto given = reinterpret_cast<Address>(tensors[i].begin);
-    if (!tensors[i].on_gpu) {
-      download(tensors[i].begin, frame.tensors[i], tensors[i].size(), stream);
-    } else if (given != frame.tensors[i]) {
-      copy(given, frame.tensors[i], tensors[i].size(), stream);
-    }
-  }
-  check(api().cuEventRecord(lane.done.get(), stream), "running");
-}
-
-void Executor::run(std::span<const Bytes> tensors, const Sizes& sizes,
-                   std::optional<Handle> stream) {
+void Executor::run(Request& request, std::optional<Handle> stream) {
   const Context::Scope current(context_);
   if (stream && is_capturing(*stream)) {  // The caller's graph would share a lane with later runs.
     throw std::invalid_argument("the stream is being captured");
@@ -187,14 +216,11 @@ void Executor::run(std::span<const Bytes> tensors, const Sizes& sizes,
     mine.splice(mine.begin(), idle_, idle_.begin());
   }
   if (mine.empty()) {
-    mine.emplace_back(context_, program_.arena_bytes + workspace_bytes(program_.on_run));
+    mine.emplace_back(*this, program_.arena_bytes);
   }
-  Handle chosen = stream.value_or(mine.front().stream.get());
-  run_in(mine.front(), tensors, sizes, chosen);
-  const auto is_on_host = [](const Bytes& tensor) { return !tensor.on_gpu && tensor.size() > 0; };
-  if (!stream || std::ranges::any_of(tensors, is_on_host)) {
-    wait_for(chosen);
-  }
+  mine.front().begin(stream);
+  run_on(mine.front(), program_, request);
+  mine.front().end();
   const std::scoped_lock lock(mutex_);
   idle_.splice(idle_.begin(), mine);
 }

@@ -7,8 +7,7 @@
 #include <span>
 
 #include "runtime/cuda/module.h"
-#include "runtime/program.h"
-#include "runtime/sizes.h"
+#include "runtime/run.h"
 
 namespace tunefarm::runtime::cuda {
 
@@ -24,24 +23,18 @@ class Executor {
 
   const Device& device() const { return context_.device(); }
 
-  /// `tensors` are the inputs, the outputs, and a place for each check. Without a `stream`, or with
-  /// any tensor on the host, it waits for the result. Thread-safe. Throws std::exception.
-  void run(std::span<const Bytes> tensors, const Sizes& sizes, std::optional<Handle> stream);
+  /// Without a `stream`, or with any tensor on the host, it waits for the result. Thread-safe.
+  /// Throws std::exception.
+  void run(Request& request, std::optional<Handle> stream);
 
  private:
-  struct Lane;
-  struct Frame;
-
-  std::int64_t workspace_bytes(const std::vector<Call>& calls) const;
-  Address address(const Location& location, const Frame& frame) const;
-  void enqueue(const std::vector<Call>& calls, const Frame& frame, const Launcher& launcher) const;
-  void replay(Lane& lane, const Frame& frame, Handle stream) const;
-  void run_in(Lane& lane, std::span<const Bytes> tensors, const Sizes& sizes, Handle stream) const;
+  class Lane;
 
   const Program& program_;
   Context context_;
   std::vector<Module> modules_;
   DeviceMemory weights_;
+  DeviceMemory passing_weights_;  ///< Those that only loading reads.
   DeviceMemory constants_;
   std::mutex mutex_;
   std::list<Lane> idle_;

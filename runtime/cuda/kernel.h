@@ -10,7 +10,7 @@
 /// the form of runtime/encoding.h, so a change here needs a new version.
 namespace tunefarm::runtime::cuda {
 
-inline constexpr std::int64_t kKernelVersion = 1;
+inline constexpr std::int64_t kKernelVersion = 2;
 
 /// Every buffer starts at a multiple of this.
 inline constexpr std::int64_t kAlignment = 16;
@@ -34,7 +34,7 @@ struct Launch {
 struct Kernel {
   std::int64_t version = kKernelVersion;
   std::int64_t prepared_bytes = 0;
-  std::int64_t workspace_bytes = 0;
+  Extent workspace_bytes = {};
   std::vector<Launch> prepare;
   std::vector<Launch> run;
   std::string ptx;

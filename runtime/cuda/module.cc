@@ -1,5 +1,7 @@
 #include "runtime/cuda/module.h"
 
+#include <limits>
+
 namespace tunefarm::runtime::cuda {
 namespace {
 
@@ -50,8 +52,13 @@ void Module::enqueue(const std::vector<Entry>& entries, std::span<const Address>
     for (const std::int64_t& size : sizes) {
       parameters.push_back(&size);
     }
+    const std::int64_t blocks = evaluate(launch.blocks, sizes);
+    if (blocks > std::numeric_limits<int>::max()) {
+      throw std::runtime_error("these sizes need " + std::to_string(blocks) +
+                               " blocks, which is more than a launch can have");
+    }
     launcher({.function = function,
-              .grid = {static_cast<unsigned>(evaluate(launch.blocks, sizes)), 1, 1},
+              .grid = {static_cast<unsigned>(blocks), 1, 1},
               .block = {static_cast<unsigned>(launch.threads), 1, 1},
               .shared_bytes = static_cast<unsigned>(launch.launch_shared_bytes),
               .parameters = const_cast<void**>(parameters.data())});

@@ -10,7 +10,7 @@ from onnx.reference import ReferenceEvaluator
 from bench.harness import tunefarm
 from bench.models import Net
 from tests.conftest import on_each_target
-from tests.node_tests import CASES, arrays, freeze_deciding_inputs
+from tests.node_tests import CASES, arrays
 
 SPECIAL = [0, -0.0, 1, -1, np.inf, -np.inf, np.nan, 5e-324, 1e-310, 1e-20, 709.7, -745, 1e38]
 
@@ -76,7 +76,6 @@ def promoted(case):
     ):
         return None
     feeds = dict(zip((port.name for port in graph.input), arrays(case, "input"), strict=True))
-    freeze_deciding_inputs(case, model)
     for port in graph.input:
         if port.type.tensor_type.elem_type == TensorProto.FLOAT:
             port.type.tensor_type.elem_type = TensorProto.DOUBLE

@@ -41,7 +41,7 @@ def test_the_c_example_finds_the_class_that_onnx_runtime_does(workspace, cnn, li
 
 def test_it_needs_only_the_c_and_cpp_libraries_and_exports_only_its_api(library):
     dynamic = subprocess.check_output(["readelf", "--dynamic", library], text=True)
-    allowed = {"libc.so.6", "libstdc++.so.6", "libgcc_s.so.1", "ld-linux-x86-64.so.2"}
+    allowed = {"libc.so.6", "libm.so.6", "libstdc++.so.6", "libgcc_s.so.1", "ld-linux-x86-64.so.2"}
     assert {"libc.so.6"} <= set(re.findall(r"NEEDED.*\[(.*)\]", dynamic)) <= allowed
     exports = subprocess.check_output(["nm", "-D", "--defined-only", "-j", library], text=True)
     header = (BUILD / "include/tunefarm/model.h").read_text()

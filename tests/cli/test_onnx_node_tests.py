@@ -1,4 +1,4 @@
-"""The installed onnx package's node tests, for every operator and type that we have."""
+"""The installed onnx package's node tests, as they are."""
 
 import json
 import os
@@ -9,77 +9,68 @@ import numpy as np
 import onnx
 from onnx import TensorProto
 
-from bench.harness import TUNEFARM, tunefarm
+from bench.harness import TUNEFARM
 from bench.library import Library
 from tests.conftest import NO_GPU, on_each_target
-from tests.node_tests import CASES, NIBBLES, expected_outputs, freeze_deciding_inputs
+from tests.node_tests import CASES, arrays
 
-TYPES = {
-    getattr(TensorProto, name)
-    for name in ["DOUBLE", "FLOAT", "FLOAT16", "INT8", "UINT8", "INT16", "INT32", "INT64", "BOOL"]
-}
+# Training, images, and draws that only NumPy's own generator gives.
+ASIDE = ["training", "adagrad", "adam", "momentum", "image_decoder", "bernoulli"]
 
 # Every refusal is one of these.
 REASONS = [
-    "it is set up for training",
+    "tunefarm lacks 1 operator",
+    "FLOAT8E8M0, which tunefarm lacks",
+    "has this operator from opset 9 on",
     "tf_crop_and_resize",
-    "runtimes disagree on align_corners",
+    "runtimes disagree on",
     "lacks the remainder of float64",
 ]
 
 
-def verdict(case, model, workspace):
+def is_of_numbers(model):
+    types = [port.type for port in (*model.graph.input, *model.graph.output)]
+    return all(t.HasField("tensor_type") and t.tensor_type.elem_type != TensorProto.STRING for t in types)
+
+
+def verdict(case, workspace):
     """'passed', or else the refusal or what is wrong."""
-    inputs = freeze_deciding_inputs(case, model)
-    outputs = expected_outputs(case, model)
-    path = workspace.save(model, f"{case.name}.onnx")
-    library = path.with_suffix(".so")
-    command = [
-        TUNEFARM,
-        "compile",
-        path,
-        "-o",
-        library,
-        "--state",
-        workspace.state,
-        *workspace.target,
-    ]
+    library = workspace.folder / f"{case.name}.so"
+    flags = ["-o", library, "--state", workspace.state, *workspace.target]
+    command = [TUNEFARM, "compile", case / "model.onnx", *flags]
     environment = workspace.environment | NO_GPU
     done = subprocess.run(command, capture_output=True, text=True, check=False, env=environment)
     if done.returncode != 0:
-        return f"status {done.returncode}: {done.stderr}"
+        return f"{'refused' if done.returncode == 2 else 'failed'}: {done.stderr}"
     try:
-        for actual, expected in zip(Library(library).run(inputs), outputs, strict=True):
+        outputs = Library(library).run(arrays(case, "input"))
+        for actual, expected in zip(outputs, arrays(case, "output"), strict=True):
             # The suite's own 1e-3, since some of its results are written to four digits.
-            relative, absolute = {"f2": (2e-3, 1e-4), "f4": (1e-3, 1e-6), "f8": (1e-7, 0)}.get(
-                expected.dtype.str[1:], (0, 0)
-            )
+            tolerances = {"f2": (2e-3, 1e-4), "f4": (1e-3, 1e-6), "f8": (1e-7, 0)}
+            relative, absolute = tolerances.get(expected.dtype.str[1:], (0, 0))
             np.testing.assert_allclose(actual, expected, relative, absolute, strict=True)
-    except (AssertionError, RuntimeError) as error:
+    except AssertionError as error:
         return f"wrong: {error}"
+    except RuntimeError as error:
+        return f"refused: {error}"
     return "passed"
 
 
 @on_each_target
-def test_nine_in_ten_pass_and_the_rest_are_refused_with_a_reason(workspace):
-    operators = {operator["name"] for operator in tunefarm("operators")["operators"]}
-    models = {}
-    for case in sorted(CASES.iterdir()):
-        model = onnx.load(case / "model.onnx")
-        ports = [*model.graph.input, *model.graph.output]
-        types = TYPES | NIBBLES if "quantizelinear" in case.name else TYPES
-        if all(node.op_type in operators for node in model.graph.node) and all(
-            port.type.tensor_type.elem_type in types for port in ports
-        ):
-            models[case] = model
+def test_97_in_100_pass_and_the_rest_are_refused_with_a_reason(workspace):
+    cases = [
+        case
+        for case in sorted(CASES.iterdir())
+        if not any(word in case.name for word in ASIDE) and is_of_numbers(onnx.load(case / "model.onnx"))
+    ]
+    assert len(cases) > 1600
     with ThreadPoolExecutor(len(os.sched_getaffinity(0)) + 1) as pool:
-        found = pool.map(lambda case: verdict(case, models[case], workspace), models)
-        others = {c.name: text for c, text in zip(models, found, strict=True) if text != "passed"}
-    print(f"{len(models) - len(others)} of {len(models)} pass:", json.dumps(others, indent=1))
+        found = pool.map(lambda case: verdict(case, workspace), cases)
+        others = {c.name: text for c, text in zip(cases, found, strict=True) if text != "passed"}
+    print(f"{len(cases) - len(others)} of {len(cases)} pass:", json.dumps(others, indent=1))
     assert [
         name
         for name, text in others.items()
-        if not (text.startswith("status 2") and any(reason in text for reason in REASONS))
+        if not (text.startswith("refused") and any(reason in text for reason in REASONS))
     ] == []
-    assert len(models) >= 1000
-    assert len(others) <= len(models) / 10
+    assert len(others) <= 0.03 * len(cases)

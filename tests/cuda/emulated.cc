@@ -27,7 +27,7 @@ void run_on_gpu(const cuda::Kernel& kernel, const Task& task,
                  tensor.size(), nullptr);
   }
   memories.emplace_back(test_gpu(), kernel.prepared_bytes);
-  memories.emplace_back(test_gpu(), kernel.workspace_bytes);
+  memories.emplace_back(test_gpu(), evaluate(kernel.workspace_bytes, sizes));
   std::vector<cuda::Address> slots;
   std::ranges::transform(memories, std::back_inserter(slots), &cuda::DeviceMemory::address);
   module.prepare(slots, sizes, cuda::on_stream(nullptr));

@@ -113,7 +113,7 @@ void import_and_lower(const std::string& bytes) {
   Function function;
   Partition partition;
   try {
-    function = parse_onnx(bytes, "/nonexistent", ranges_for(bytes)).entry();
+    function = parse_onnx(bytes, "/nonexistent", ranges_for(bytes)).function;
     partition = extract_tasks(function);
   } catch (const InputError&) {
     return;

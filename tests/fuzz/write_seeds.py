@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 
 from tests.cli.test_model_files import model_with_functions
-from tests.node_tests import CASES, freeze_deciding_inputs
+from tests.node_tests import CASES
 from tests.random_graph import RandomGraph
 
 EXPORT = """tunefarm-schedules 1
@@ -56,7 +56,6 @@ def main():
         model = onnx.load(case / "model.onnx")
         ports = [*model.graph.input, *model.graph.output]
         if len(model.graph.node) < 10 and all(port.type.HasField("tensor_type") for port in ports):
-            freeze_deciding_inputs(case, model)
             models.append(model)
     for number, model in enumerate(models):
         onnx.save(model, folders["onnx"] / f"{number}.onnx")

@@ -4,39 +4,15 @@
 #include <numbers>
 
 #include "compiler/ir/syntax.h"
+#include "compiler/onnx/narrow.h"
 #include "compiler/onnx/operators.h"
 #include "compiler/onnx/tensors.h"
 
 namespace tunefarm::importer {
 namespace {
 
-using Function = std::function<Expr(const Expr&)>;
-
-Outputs mapped(const Node& node, const std::string& role, const Function& function) {
-  const Operand& x = node.input(0);
-  return node.define(role, x.shape, [&](const Point& p) { return function(x.at(p)); });
-}
-
 Expr negated(const Expr& x) {
   return x * number(x, -1);
-}
-
-Expr logistic(const Expr& x) {
-  return number(x, 1) / (number(x, 1) + unary(Op::exp, negated(x)));
-}
-
-Expr soft_plus(const Expr& x) {
-  const Expr small = unary(Op::exp, negated(absolute(x)));
-  // Adding 1 would lose the digits of a tiny term, so its logarithm is a series.
-  const Expr series =
-      small * (number(x, 1) + small * (number(x, -0.5) + small * number(x, 1.0 / 3)));
-  const Expr tiny = number(x, x.type() == Type::float32 ? 0.01 : 1e-4);
-  return maximum(x, number(x, 0)) +
-         select(less(small, tiny), series, unary(Op::log, number(x, 1) + small));
-}
-
-Expr exponential_unit(const Expr& x, double alpha) {
-  return select(less(x, number(x, 0)), number(x, alpha) * (unary(Op::exp, x) - number(x, 1)), x);
 }
 
 template <Op kFunction>
@@ -159,29 +135,84 @@ Outputs clip(const Node& node) {
   });
 }
 
-Outputs cast_to(const Node& node, Type type) {
+Outputs celu(const Node& node) {
+  const double alpha = node.real("alpha", 1);
+  return mapped(node, "celu", [&](const Expr& x) {
+    const Expr below = number(x, alpha) * (unary(Op::exp, x / number(x, alpha)) - number(x, 1));
+    return maximum(x, number(x, 0)) + minimum(below, number(x, 0));
+  });
+}
+
+Outputs thresholded_relu(const Node& node) {
+  return mapped(node, "threshold", [&](const Expr& x) {
+    return select(less(number(x, node.real("alpha", 1)), x), x, number(x, 0));
+  });
+}
+
+Outputs shrink(const Node& node) {
+  return mapped(node, "shrink", [&](const Expr& given) {
+    const Expr x = is_float(given.type()) ? given : cast(Type::float64, given);
+    const Expr limit = number(x, node.real("lambd", 0.5));
+    const Expr bias = number(x, node.real("bias", 0));
+    return cast(given.type(), select(less(x, negated(limit)), x + bias,
+                                     select(less(limit, x), x - bias, number(x, 0))));
+  });
+}
+
+Outputs softsign(const Node& node) {
+  return mapped(node, "softsign", [](const Expr& x) { return x / (number(x, 1) + absolute(x)); });
+}
+
+Outputs cast_to(const Node& node, Type type, const Narrow* narrow) {
   Operand x = node.input(0);
-  if (type == x.type || type == x.declared_type()) {
+  const auto declared = [&](const Expr& value) { return cast(x.declared_type(), value); };
+  if (narrow != nullptr) {
+    const bool saturates = is_float(type) && node.integer("saturate", 1) != 0;
+    x = mapped(node, "cast",
+               [&](const Expr& value) { return narrow->rounded(declared(value), saturates); });
+  } else if (type == x.type || type == x.declared_type()) {
     x.stands_for = type == x.type ? std::nullopt : x.stands_for;
-    x.is_nibble = false;
-    return x;
+  } else {
+    x = mapped(node, "cast", [&](const Expr& value) { return cast(type, declared(value)); });
   }
-  return mapped(node, "cast",
-                [&](const Expr& value) { return cast(type, cast(x.declared_type(), value)); });
+  x.narrow = narrow;
+  return x;
 }
 
 Outputs cast_named(const Node& node) {
-  return cast_to(node, type_from_onnx(node.integer("to")));
+  const Operand like = empty_of_type(node.integer("to"));
+  return cast_to(node, like.type, like.narrow);
 }
 
 Outputs cast_like(const Node& node) {
-  if (node.input(1).is_nibble) {
-    throw InputError("tunefarm lacks casts to 4 bits\nuse QuantizeLinear");
-  }
-  return cast_to(node, node.given_type(1));
+  return cast_to(node, node.given_type(1), node.input(1).narrow);
 }
 
 }  // namespace
+
+Operand mapped(const Node& node, const std::string& role,
+               const std::function<Expr(const Expr&)>& function) {
+  const Operand& x = node.input(0);
+  return node.define(role, x.shape, [&](const Point& p) { return function(x.at(p)); });
+}
+
+Expr logistic(const Expr& x) {
+  return number(x, 1) / (number(x, 1) + unary(Op::exp, negated(x)));
+}
+
+Expr soft_plus(const Expr& x) {
+  const Expr small = unary(Op::exp, negated(absolute(x)));
+  // Adding 1 would lose the digits of a tiny term, so its logarithm is a series.
+  const Expr series =
+      small * (number(x, 1) + small * (number(x, -0.5) + small * number(x, 1.0 / 3)));
+  const Expr tiny = number(x, x.type() == Type::float32 ? 0.01 : 1e-4);
+  return maximum(x, number(x, 0)) +
+         select(less(small, tiny), series, unary(Op::log, number(x, 1) + small));
+}
+
+Expr exponential_unit(const Expr& x, double alpha) {
+  return select(less(x, number(x, 0)), number(x, alpha) * (unary(Op::exp, x) - number(x, 1)), x);
+}
 
 Expr absolute(const Expr& x) {
   if (is_unsigned(x.type())) {
@@ -221,6 +252,7 @@ Operators activation_operators() {
       {"Cast", {cast_named, 6, 1, convertibles, "to saturate round_mode"}},
       {"CastLike", {cast_like, 15, 2, convertibles, "saturate round_mode"}},
       {"Ceil", {ceil, 1, 1, floats}},
+      {"Celu", {celu, 12, 1, floats, "alpha"}},
       {"Clip", {clip, 1, 3, numbers, "min max"}},
       {"Cos", {plain<Op::cos>, 7, 1, floats}},
       {"Elu", {elu, 1, 1, floats, "alpha"}},
@@ -241,13 +273,16 @@ Operators activation_operators() {
       {"Relu", {relu, 1, 1, numbers}},
       {"Round", {plain<Op::round>, 11, 1, floats}},
       {"Selu", {selu, 6, 1, floats, "alpha gamma"}},
+      {"Shrink", {shrink, 9, 1, numbers, "bias lambd"}},
       {"Sigmoid", {sigmoid, 1, 1, floats}},
       {"Sign", {sign, 9, 1, numbers}},
       {"Sin", {plain<Op::sin>, 7, 1, floats}},
       {"Softplus", {softplus, 1, 1, floats}},
+      {"Softsign", {softsign, 1, 1, floats}},
       {"Sqrt", {plain<Op::sqrt>, 1, 1, floats}},
       {"Swish", {swish, 24, 1, floats, "alpha"}},
       {"Tanh", {plain<Op::tanh>, 1, 1, floats}},
+      {"ThresholdedRelu", {thresholded_relu, 10, 1, floats, "alpha"}},
   };
 }
 

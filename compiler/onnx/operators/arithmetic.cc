@@ -156,22 +156,25 @@ Outputs where(const Node& node) {
 }  // namespace
 
 Shape common_shape(const Node& node) {
-  Shape shape;
+  std::vector<std::size_t> all;
   for (std::size_t i = 0; i < node.input_count(); ++i) {
-    if (!node.has_input(i)) {
-      continue;
+    if (node.has_input(i)) {
+      all.push_back(i);
     }
-    for (std::size_t j = 0; j < i && !broadcast_shapes(shape, node.input(i).shape); ++j) {
-      if (node.has_input(j) && !broadcast_shapes(node.input(j).shape, node.input(i).shape)) {
-        throw InputError(
-            "its inputs do not broadcast together: {}, and {}\n"
-            "counting from the last axis, each two extents must be equal, or one of them be 1",
-            node.describe(j), node.describe(i));
-      }
-    }
-    shape = *broadcast_shapes(shape, node.input(i).shape);
   }
-  return shape;
+  if (const std::optional<Shape> shape = node.broadcast(all)) {
+    return *shape;
+  }
+  for (auto second = all.begin() + 1;; ++second) {
+    const auto first = std::find_if(all.begin(), second,
+                                    [&](std::size_t i) { return !node.broadcast({i, *second}); });
+    if (first != second || second + 1 == all.end()) {
+      throw InputError(
+          "its inputs do not broadcast together: {}, and {}\n"
+          "counting from the last axis, each two extents must be equal, or one of them be 1",
+          node.describe(first != second ? *first : all[0]), node.describe(*second));
+    }
+  }
 }
 
 Expr quotient(const Expr& a, const Expr& b) {

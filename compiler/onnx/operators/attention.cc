@@ -1,7 +1,6 @@
 // The parts of a transformer that have operators of their own.
 
 #include "compiler/onnx/operators/heads.h"
-#include "compiler/onnx/operators/lookup.h"
 
 namespace tunefarm::importer {
 namespace {
@@ -27,14 +26,14 @@ class Attention {
         keys_(after_past(node, kPastKeys, by_heads(1, "kv_num_heads"))),
         values_(after_past(node, kPastValues, by_heads(2, "kv_num_heads"))),
         scores_(with_axis(queries_.shape, 3, keys_.shape[2])) {
-    check_heads(node, queries_, keys_, values_);
+    fit_heads(node, queries_, keys_, values_);
   }
 
   Outputs outputs() const {
     std::vector steps{
         scaled_scores(node_, queries_, keys_,
                       node_.has("scale") ? std::optional(node_.real("scale", 1)) : std::nullopt)};
-    steps.push_back(capped(steps.back()));
+    steps.push_back(capped(node_, steps.back()));
     steps.push_back(masked(steps.back()));
     steps.push_back(softmax_of(node_, steps.back(), {3}, Softmax::zero_if_masked));
     const std::int64_t shown = node_.integer("qk_matmul_output_mode", 0);
@@ -54,16 +53,9 @@ class Attention {
                                       : swap_heads(node_, split_heads(node_, index, heads));
   }
 
-  Operand capped(const Operand& scores) const {
-    const Expr cap = literal(scores.type, node_.real("softcap", 0));
-    return cap.real() <= 0 ? scores : node_.define("cap", scores_, [&](const Point& p) {
-      return unary(Op::tanh, scores.at(p) / cap) * cap;
-    });
-  }
-
   /// How many of a sequence's keys are no padding.
   Expr length(const Point& p) const {
-    if (node_.index_input(kLengths).shape != Shape{scores_[0]} || node_.has_input(kPastKeys)) {
+    if (!node_.fit(kLengths, {scores_[0]}) || node_.has_input(kPastKeys)) {
       throw InputError("{}, but it needs one length for each sequence, and no past beside it",
                        node_.describe(kLengths));
     }
@@ -93,10 +85,10 @@ class Attention {
   /// From opset 24 on, the keys past the end of a short mask are hidden.
   Expr under_mask(const Expr& score, const Point& p) const {
     const Operand& mask = node_.input(kMask);
-    const bool is_short = mask.rank() > 0 && (node_.opset() >= 24 || mask.shape.back() != 1);
+    const bool is_short = mask.rank() > 0 && (node_.opset() >= 24 || mask.shape.back() != 1) &&
+                          node_.range(scores_[3] - mask.shape.back()).low >= 0;
     const Shape covered = is_short ? with_axis(scores_, 3, mask.shape.back()) : scores_;
-    if (broadcast_shapes(covered, mask.shape) != covered ||
-        node_.range(scores_[3] - covered[3]).low < 0) {
+    if (!node_.fit_within(kMask, covered)) {
       throw InputError("its mask {}, which does not broadcast to the scores {}",
                        node_.describe(kMask), node_.builder().text(scores_));
     }
@@ -134,14 +126,13 @@ Outputs attention(const Node& node) {
 /// The cosines or sines of input `index`, as [batch, token, pair].
 Operand angles(const Node& node, std::size_t index, const Shape& wanted) {
   constexpr std::size_t kPositions = 3;
+  if (!node.has_input(kPositions)) {
+    node.fit_within(index, wanted);
+  }
   Operand table = node.input_like(index);
   if (node.has_input(kPositions) && table.rank() == 2 && node.input(kPositions).rank() == 2) {
-    const Lookup lookup{0, node.input(kPositions).shape, indices_of(node, kPositions), index,
-                        kPositions};
-    check(node, lookup);
-    table = node.define("gather", joined(lookup.shape, {table.shape[1]}), [&](const Point& p) {
-      return table.at({safe_index(lookup.index({p[0], p[1]}), table.shape[0]), p[2]});
-    });
+    node.fit_within(kPositions, part(wanted, 0, 2));
+    table = rows_at(node, index, kPositions);
   } else if (node.has_input(kPositions)) {
     throw InputError("{}, and {}, but both need 2 axes", node.describe(index),
                      node.describe(kPositions));
@@ -161,28 +152,14 @@ Outputs rotary_embedding(const Node& node) {
   const std::size_t tokens = has_heads ? 2 : 1;
   const std::int64_t features = node.fixed(x.shape[3], "the size of a head");
   const std::int64_t given = node.integer("rotary_embedding_dim", 0);
-  const std::int64_t rotated = given == 0 ? features : given;
-  if (rotated < 2 || rotated > features || rotated % 2 != 0) {
-    throw InputError("it cannot rotate {} of a head's {} features in pairs", rotated, features);
+  const std::int64_t turned = given == 0 ? features : given;
+  if (turned < 2 || turned > features || turned % 2 != 0) {
+    throw InputError("it cannot rotate {} of a head's {} features in pairs", turned, features);
   }
-  const std::int64_t half = rotated / 2;
+  const std::int64_t half = turned / 2;
   const Operand cosines = angles(node, 1, {x.shape[0], x.shape[tokens], half});
   const Operand sines = angles(node, 2, {x.shape[0], x.shape[tokens], half});
-  const Operand y = node.define("rotate", x.shape, [&](const Point& p) {
-    const Expr& feature = p[3];
-    const auto turned = [&](Op op, const Expr& pair, const Expr& partner) {
-      const Point angle{p[0], p[tokens], pair};
-      return binary(op, x.at(p) * cosines.broadcast_at(angle),
-                    x.at(with_axis(p, 3, partner)) * sines.broadcast_at(angle));
-    };
-    const Expr pair = feature / 2;
-    const Expr value = node.flag("interleaved")
-                           ? select(equal(feature % 2, 0), turned(Op::sub, pair, 2 * pair + 1),
-                                    turned(Op::add, pair, 2 * pair))
-                           : select(less(feature, half), turned(Op::sub, feature, feature + half),
-                                    turned(Op::add, feature - half, feature - half));
-    return select(less(feature, rotated), value, x.at(p));
-  });
+  const Operand y = rotated(node, x, tokens, {cosines, sines, node.flag("interleaved")});
   return has_heads ? y : join_heads(node, y);
 }
 

@@ -135,7 +135,7 @@ Operand decoded_table(const Node& node) {
   const Operand& data = node.input(0);
   const std::size_t axis = node.axis(node.integer("quantize_axis", 1), data.rank());
   const std::int64_t block = checked_block(node.integer("block_size", 128));
-  if (data.is_nibble) {
+  if (data.narrow != nullptr) {
     return dequantized(node, 0, {2, 3, axis, block});
   }
   if (axis + 1 != data.shape.size()) {

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "compiler/ir/codes.h"
+#include "compiler/onnx/narrow.h"
 #include "support/basics.h"
 
 namespace tunefarm::importer {
@@ -89,14 +90,15 @@ void check_scale(const Node& node, std::size_t scale) {
 
 Operand dequantized(const Node& node, std::size_t codes, const Scaling& scaling) {
   const Operand& x = node.input(codes);
-  if (!holds(Type::int32, x.type) || x.type == Type::boolean) {
+  if (x.narrow == nullptr && (!holds(Type::int32, x.type) || x.type == Type::boolean)) {
     throw InputError("its input {}, but must be integers of at most 32 bits", node.describe(codes));
   }
   check_scale(node, scaling.scale);
   const Formula scale = spread(node, scaling.scale, scaling, x.shape);
   const Formula zero = zero_of(node, scaling, x.shape, x.type);
   return node.typed_like(scaling.scale, node.define("dequantize", x.shape, [&](const Point& p) {
-    return decoded({x.at(p), zero(p), scale(p)});
+    return is_float(x.type) ? (x.at(p) - zero(p)) * scale(p)
+                            : decoded({x.at(p), zero(p), scale(p)});
   }));
 }
 
@@ -115,9 +117,12 @@ Operand centered(const Node& node, std::size_t codes, std::size_t zero, std::int
 
 Operand quantized(const Node& node, const Operand& x, const Scaling& scaling, const Operand& like) {
   const Operand& model = node.has_input(scaling.zero) ? node.input(scaling.zero) : like;
-  if (!is_byte(model.type) && model.type != Type::int16) {
-    throw InputError("its codes would be {}, but must be integers of 4, 8 or 16 bits",
-                     name_of(model.type));
+  const Narrow* narrow = model.narrow;
+  if (narrow == nullptr &&
+      (is_float(model.type) || model.type == Type::boolean || bytes_of(model.type) > 2)) {
+    throw InputError(
+        "its codes would be {}, but must be integers of at most 16 bits, or floats of at most 8",
+        name_of(model.type));
   }
   check_scale(node, scaling.scale);
   const Formula scale = spread(node, scaling.scale, scaling, x.shape);
@@ -127,11 +132,15 @@ Operand quantized(const Node& node, const Operand& x, const Scaling& scaling, co
   }
   const Formula zero = zero_of(node, scaling, x.shape, model.type);
   Operand codes = node.define("quantize", x.shape, [&](const Point& p) {
+    if (is_float(model.type)) {
+      return narrow->rounded(x.at(p) / scale(p) + zero(p), node.integer("saturate", 1) != 0);
+    }
     const Expr code = code_for(node, x, p, zero(p), scale(p));
-    const double low = model.type == Type::int8 ? -8 : 0;
-    return model.is_nibble ? clamp(code, number(code, low), number(code, low + 15)) : code;
+    const double count = narrow != nullptr ? 1 << narrow->bits : 0;
+    const double low = is_unsigned(model.type) ? 0 : -count / 2;
+    return narrow != nullptr ? clamp(code, number(code, low), number(code, low + count - 1)) : code;
   });
-  codes.is_nibble = model.is_nibble;
+  codes.narrow = narrow;
   return codes;
 }
 

@@ -46,7 +46,7 @@ Integers filter_taps(const Node& node, bool transposed) {
   }
   const std::int64_t groups = node.integer("group", 1);
   if (std::ssize(w) != x.rank() || groups < 1 || groups > w[0] || w[0] % groups != 0 ||
-      x.shape[1] != (transposed ? w[0] : w[1] * groups)) {
+      !node.fit_axis(0, 1, transposed ? w[0] : w[1] * groups)) {
     throw InputError(
         "its weights do not fit its input with group = {}: {}, and {}\n"
         "the weights must be [{}, window...]",
@@ -85,6 +85,10 @@ Window transposed_window(const Node& node) {
   const std::string auto_pad = auto_pad_of(node);
   for (std::size_t i = 0; i < window.size(); ++i) {
     Slide& slide = window[i];
+    const std::int64_t cut =
+        slide.before.integer() + slide.after.integer() - slide.reach() - extra[i];
+    node.fit_at_least(0, i + 2, std::max<std::int64_t>(floor_div(cut, slide.stride) + 2, 1));
+    slide.input = node.input(0).shape[i + 2];
     const Expr full = (slide.input - 1) * slide.stride + slide.reach() + extra[i];
     slide.output = full - slide.before - slide.after;
     if (node.has("output_shape") || auto_pad.starts_with("SAME")) {

@@ -95,13 +95,12 @@ class Einsum {
     }
     for (std::size_t axis = 0; axis < labels.size(); ++axis) {
       Expr& extent = extents_.try_emplace(labels[axis], 1).first->second;
-      const auto both = broadcast_shapes({extent}, {x.shape[axis]});
-      if (!both) {
+      extent = extent == 1 ? x.shape[axis] : extent;
+      if (x.shape[axis] != 1 && !node_.fit_axis(index, axis, extent)) {
         throw InputError("in '{}', axis {} of {} must have the size {}, but {}",
                          printable(equation_), axis, node_.name(index),
                          node_.builder().text(extent), node_.describe(index));
       }
-      extent = both->front();
       ++uses_[labels[axis]];
     }
     terms_.push_back({x, labels});

@@ -19,16 +19,16 @@ Expr is_kept(const Node& node, std::size_t index, const Shape& scores, const Poi
   const Operand& mask = node.index_input(index);
   const auto at = [&](const Point& place) { return converted(Type::int64, mask.at(place)); };
   const Expr& batch = scores[0];
-  if (mask.shape == Shape{batch}) {
+  if (mask.shape != Shape{node.simplified(batch * 2)} && node.fit(index, {batch})) {
     return less(p[3], at({p[0]}));
   }
   if (mask.shape == Shape{node.simplified(batch * 2)}) {
     return all_of({less(p[3], at({p[0]})), less_equal(at({p[0] + batch}), p[3])});
   }
-  if (mask.shape == Shape{batch, scores[3]}) {
+  if (node.fit(index, {batch, scores[3]})) {
     return less(0, at({p[0], p[3]}));
   }
-  if (mask.shape == Shape{batch, scores[2], scores[3]}) {
+  if (node.fit(index, {batch, scores[2], scores[3]})) {
     return less(0, at({p[0], p[2], p[3]}));
   }
   throw InputError(
@@ -38,10 +38,10 @@ Expr is_kept(const Node& node, std::size_t index, const Shape& scores, const Poi
 }
 
 /// Gives [batch, token, features]. The first `past` keys come before every query.
-Operand attend(const Node& node, const std::array<Operand, 3>& parts, const Masks& masks,
+Operand attend(const Node& node, std::array<Operand, 3> parts, const Masks& masks,
                const Expr& past) {
-  const auto& [queries, keys, values] = parts;
-  check_heads(node, queries, keys, values);
+  auto& [queries, keys, values] = parts;
+  fit_heads(node, queries, keys, values);
   const double scale = node.real("scale", 0);
   const Operand scores =
       scaled_scores(node, queries, keys, scale == 0 ? std::nullopt : std::optional(scale));
@@ -52,7 +52,8 @@ Operand attend(const Node& node, const std::array<Operand, 3>& parts, const Mask
                            number(score, node.real("mask_filter_value", -10000)));
   }
   if (node.has_input(masks.bias)) {
-    if (broadcast_shapes(scores.shape, node.float_input(masks.bias).shape) != scores.shape) {
+    node.float_input(masks.bias);
+    if (!node.fit_within(masks.bias, scores.shape)) {
       throw InputError("its bias {}, which does not broadcast to the scores {}",
                        node.describe(masks.bias), node.builder().text(scores.shape));
     }

@@ -26,7 +26,7 @@ Outputs gather_nd(const Node& node) {
   const std::int64_t points = indices.rank() - 1;
   const std::int64_t depth = points < 0 ? 0 : node.fixed(indices.shape.back(), "an index's length");
   if (batch < 0 || batch > points || depth < 1 || batch + depth > x.rank() ||
-      part(x.shape, 0, batch) != part(indices.shape, 0, batch)) {
+      !node.fit(1, joined(part(x.shape, 0, batch), part(indices.shape, batch, points + 1)))) {
     throw InputError("its indices do not fit its data with batch_dims = {}: {}, and {}", batch,
                      node.describe(0), node.describe(1));
   }

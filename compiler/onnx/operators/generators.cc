@@ -1,7 +1,6 @@
 // Operators whose results are made from shapes and constants.
 
 #include <algorithm>
-#include <cmath>
 
 #include "compiler/onnx/operators.h"
 
@@ -21,7 +20,7 @@ Outputs constant_of_shape(const Node& node) {
     }
     value = given.at(Point(given.shape.size()));
   }
-  return node.define({"fill", axes_for(node.known_sizes(0)), value});
+  return node.define({"fill", axes_for(node.sizes(0)), value});
 }
 
 Outputs shape(const Node& node) {
@@ -42,12 +41,6 @@ Outputs size(const Node& node) {
 }
 
 Expr steps_of_range(const Node& node, const Expr& start, const Expr& limit, const Expr& delta) {
-  if (start.op() == Op::real && limit.op() == Op::real && delta.op() == Op::real) {
-    const double steps = std::ceil((limit.real() - start.real()) / delta.real());
-    if (std::isfinite(steps)) {
-      return literal(Type::int64, std::clamp(steps, 0.0, 0x1p60));
-    }
-  }
   const auto first = as_index(start, node.builder().sizes());
   const auto last = as_index(limit, node.builder().sizes());
   const auto step = as_index(delta, node.builder().sizes());
@@ -55,20 +48,23 @@ Expr steps_of_range(const Node& node, const Expr& start, const Expr& limit, cons
     constexpr std::int64_t kMost = std::int64_t{1} << 58;
     return x && node.range(*x).low > -kMost && node.range(*x).high < kMost;
   };
-  if (!is_sane(first) || !is_sane(last) || !is_sane(step) || step->constant().value_or(0) == 0) {
-    throw InputError("it cannot count the steps from {} to {} by {}", node.builder().text(start),
-                     node.builder().text(limit), node.builder().text(delta));
+  node.require(negation(equal(delta, number(delta, 0))), "its delta must not be 0");
+  if (is_sane(first) && is_sane(last) && is_sane(step) && step->constant()) {
+    const std::int64_t stride = std::abs(step->integer());
+    const Expr distance = step->integer() > 0 ? *last - *first : *first - *last;
+    return maximum((distance + (stride - 1)) / stride, 0);
   }
-  const std::int64_t stride = std::abs(step->integer());
-  const Expr distance = step->integer() > 0 ? *last - *first : *first - *last;
-  return maximum((distance + (stride - 1)) / stride, 0);
+  const Type wide = is_float(start.type()) ? Type::float64 : Type::int64;
+  const Expr back = (cast(wide, start) - cast(wide, limit)) / cast(wide, delta);
+  return node.extent(0 - clamp(cast(Type::int64, is_float(wide) ? unary(Op::floor, back) : back),
+                               -kMaxOpenElements, 0));
 }
 
 Outputs range(const Node& node) {
   const auto known = [&](std::size_t index) {
     node.input_like(index);
     node.scalar(index);
-    return node.known_values(index)[0];
+    return node.values(index)[0];
   };
   const Expr start = known(0);
   const Expr delta = known(2);
@@ -77,19 +73,6 @@ Outputs range(const Node& node) {
   const Expr step = is_float(start.type()) ? node.scalar(2) : delta;
   return node.define("range", {steps_of_range(node, start, known(1), delta)},
                      [&](const Point& p) { return first + cast(first.type(), p[0]) * step; });
-}
-
-/// Gives the condition. The importer then takes that branch.
-Outputs condition(const Node& node) {
-  node.scalar(0);
-  const Expr value = node.known_values(0)[0];
-  if (!value.constant()) {
-    throw InputError("its condition is {}, which changes with the sizes",
-                     node.builder().text(value));
-  }
-  Operand chosen = node.input(0);
-  chosen.only_value = value;
-  return chosen;
 }
 
 }  // namespace
@@ -101,9 +84,6 @@ Operators generator_operators() {
        {constant, 1, 0, anything, "value value_float value_floats value_int value_ints",
         "Not sparse."}},
       {"ConstantOfShape", {constant_of_shape, 9, 1, anything, "value"}},
-      {"If",
-       {condition, 1, 1, bools, "then_branch else_branch",
-        "The condition must be the same at every size."}},
       {"Range", {range, 11, 3, numbers, "stash_type"}},
       {"Shape", {shape, 1, 1, anything, "start end"}},
       {"Size", {size, 1, 1, anything}},

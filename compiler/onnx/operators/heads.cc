@@ -2,6 +2,9 @@
 
 #include <limits>
 
+#include "compiler/onnx/fitting.h"
+#include "compiler/onnx/operators/lookup.h"
+
 namespace tunefarm::importer {
 
 Operand split_heads(const Node& node, std::size_t index, const std::string& heads) {
@@ -29,19 +32,24 @@ Operand after_past(const Node& node, std::size_t past, const Operand& fresh) {
     return fresh;
   }
   const Operand& before = node.input_like(past);
-  if (before.rank() != 4 || with_axis(before.shape, 2, 0) != with_axis(fresh.shape, 2, 0)) {
+  if (before.rank() != 4 || !node.fit(past, with_axis(fresh.shape, 2, before.shape[2]))) {
     throw InputError("its past {}, which cannot come before {}", node.describe(past),
                      node.builder().text(fresh.shape));
   }
   return concatenated(node, {before, fresh}, 2);
 }
 
-void check_heads(const Node& node, const Operand& queries, const Operand& keys,
-                 const Operand& values) {
+void fit_heads(const Node& node, const Operand& queries, Operand& keys, Operand& values) {
   const std::int64_t heads = node.fixed(queries.shape[1], "the number of heads");
   const std::int64_t shared = node.fixed(keys.shape[1], "the number of heads");
-  if (part(keys.shape, 0, 3) != part(values.shape, 0, 3) || shared < 1 || heads % shared != 0 ||
-      keys.shape[0] != queries.shape[0] || keys.shape[3] != queries.shape[3]) {
+  const auto fit = [&](Operand& x, const Expr& features) {
+    const std::optional<Operand> same =
+        fitted(node, x, {queries.shape[0], shared, keys.shape[2], features});
+    x = same.value_or(x);
+    return same.has_value();
+  };
+  if (shared < 1 || heads % shared != 0 || !fit(keys, queries.shape[3]) ||
+      !fit(values, values.shape[3])) {
     const ModuleBuilder& builder = node.builder();
     throw InputError(
         "as [batch, head, token, feature], its queries are {}, its keys {} and its values {}, "
@@ -75,6 +83,42 @@ Operand mixed_values(const Node& node, const Operand& shares, const Operand& val
                       axes,
                       shares.at({p[0], p[1], p[2], k}) * values.at({p[0], head, k, p[3]}),
                       {{"k", values.shape[2]}}});
+}
+
+Operand capped(const Node& node, const Operand& scores) {
+  const Expr cap = literal(scores.type, node.real("softcap", 0));
+  return cap.real() <= 0 ? scores : node.define("cap", scores.shape, [&](const Point& p) {
+    return unary(Op::tanh, scores.at(p) / cap) * cap;
+  });
+}
+
+Operand rows_at(const Node& node, std::size_t table, std::size_t positions) {
+  const Operand& rows = node.input_like(table);
+  const Lookup lookup{0, node.input(positions).shape, indices_of(node, positions), table,
+                      positions};
+  check(node, lookup);
+  return node.define("gather", joined(lookup.shape, {rows.shape[1]}), [&](const Point& p) {
+    return rows.at({safe_index(lookup.index({p[0], p[1]}), rows.shape[0]), p[2]});
+  });
+}
+
+Operand rotated(const Node& node, const Operand& x, std::size_t tokens, const Rotation& rotation) {
+  const Expr half = rotation.cosines.shape[2];
+  return node.define("rotate", x.shape, [&](const Point& p) {
+    const Expr& feature = p[3];
+    const auto turned = [&](Op op, const Expr& pair, const Expr& partner) {
+      const Point angle{p[0], p[tokens], pair};
+      return binary(op, x.at(p) * rotation.cosines.broadcast_at(angle),
+                    x.at(with_axis(p, 3, partner)) * rotation.sines.broadcast_at(angle));
+    };
+    const Expr pair = feature / 2;
+    const Expr value = rotation.pairs_neighbours
+                           ? select(equal(feature % 2, 0), turned(Op::sub, pair, 2 * pair + 1),
+                                    turned(Op::add, pair, 2 * pair))
+                           : select(less(feature, half), turned(Op::sub, feature, feature + half),
+                                    turned(Op::add, feature - half, feature - half));
+    return select(less(feature, 2 * half), value, x.at(p));
+  });
 }
 
 Expr hidden(const Expr& score) {

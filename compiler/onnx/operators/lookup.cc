@@ -10,7 +10,7 @@ Expr is_inside(const Expr& index, const Expr& extent) {
 }
 
 /// Whether every index is known now, and in range. Refuses one that is known not to be.
-bool check_now(const Node& node, const Lookup& lookup, const IndexCheck& words) {
+bool check_now(const Node& node, const Lookup& lookup, const action::CheckIndex& words) {
   constexpr std::int64_t kMostIndices = 4096;
   const auto count = node.product(lookup.shape).constant();
   if (node.input(lookup.indices).varies_with || !count || *count > kMostIndices) {
@@ -44,9 +44,9 @@ bool check_now(const Node& node, const Lookup& lookup, const IndexCheck& words) 
 
 void check(const Node& node, const Lookup& lookup) {
   const Expr& extent = node.input(lookup.data).shape[lookup.axis];
-  IndexCheck words{"", node.label() + ": its input " + node.name(lookup.indices),
-                   fmt::format("axis {} of {} has the size {}", lookup.axis, node.name(lookup.data),
-                               node.builder().text(extent))};
+  action::CheckIndex words{"", node.label() + ": its input " + node.name(lookup.indices),
+                           fmt::format("axis {} of {} has the size {}", lookup.axis,
+                                       node.name(lookup.data), node.builder().text(extent))};
   if (node.input(lookup.indices).is_empty() || check_now(node, lookup, words)) {
     return;
   }
@@ -89,19 +89,21 @@ std::vector<Lookup> tuple_lookups(const Node& node, std::int64_t first, std::int
 
 Lookup element_lookup(const Node& node) {
   const Operand& x = node.input(0);
-  Lookup lookup{node.axis(node.integer("axis", 0), x.rank()), node.input(1).shape,
-                indices_of(node)};
-  bool fits = lookup.shape.size() == x.shape.size();
+  const std::size_t along = node.axis(node.integer("axis", 0), x.rank());
+  const Shape& shape = node.index_input(1).shape;
+  bool fits = shape.size() == x.shape.size();
   for (std::size_t axis = 0; fits && axis < x.shape.size(); ++axis) {
-    fits = axis == lookup.axis || node.range(x.shape[axis] - lookup.shape[axis]).low >= 0;
+    fits = axis == along || node.range(x.shape[axis] - shape[axis]).low >= 0 ||
+           (shape[axis].constant() ? node.fit_at_least(0, axis, shape[axis].integer())
+                                   : node.match(0, axis, 1, axis));
   }
   if (!fits) {
     throw InputError(
         "its indices must have the axes of its data, and only axis {} may be longer: "
         "{}, and {}",
-        lookup.axis, node.describe(0), node.describe(1));
+        along, node.describe(0), node.describe(1));
   }
-  return lookup;
+  return {along, shape, indices_of(node)};
 }
 
 }  // namespace tunefarm::importer

@@ -3,6 +3,7 @@
 #include <array>
 #include <limits>
 
+#include "compiler/onnx/operators.h"
 #include "compiler/onnx/operators/lookup.h"
 
 namespace tunefarm::importer {
@@ -24,7 +25,11 @@ const Operand& per_channel(const Node& node, std::size_t index, const Expr& coun
   return node.input(index);
 }
 
+/// As many as input 1 has values, if the model leaves that open.
 const Expr& channels_of(const Node& node) {
+  if (node.has_input(1) && node.input(1).rank() == 1 && !node.has("num_groups")) {
+    node.fit_axis(0, 1, node.input(1).shape[0]);
+  }
   return node.input(0).shape[node.axis(1, node.input(0).rank())];
 }
 
@@ -146,7 +151,7 @@ Outputs embed_normalization(const Node& node) {
     kPlaces
   };
   const Shape& tokens = node.index_input(0).shape;
-  if (tokens.size() != 2 || (node.has_input(kMask) && node.index_input(kMask).shape != tokens)) {
+  if (tokens.size() != 2 || (node.has_input(kMask) && !node.fit(kMask, tokens))) {
     throw InputError("its input {}, but it and the mask must be [batch, token]", node.describe(0));
   }
   const auto embedded = [&](std::size_t table, const Node::StandIn& indices) -> Node::StandIn {
@@ -223,6 +228,33 @@ Outputs local_response_normalization(const Node& node) {
        x.at(point) * binary(Op::pow, base, literal(x.type, -node.real("beta", 0.75)))});
 }
 
+Outputs lp_normalization(const Node& node) {
+  const Operand& x = node.input(0);
+  const std::int64_t power = node.integer("p", 2);
+  if (power != 1 && power != 2) {
+    throw InputError("p is {}, but must be 1 or 2", power);
+  }
+  const Operand sum =
+      reduced(node, {"sum", Op::add, x.shape, node.axes({node.integer("axis", -1)}, x.rank())},
+              [&](const Point& p) { return power == 1 ? absolute(x.at(p)) : x.at(p) * x.at(p); });
+  return node.define("norm", x.shape, [&](const Point& p) {
+    const Expr length = power == 1 ? sum.broadcast_at(p) : unary(Op::sqrt, sum.broadcast_at(p));
+    return select(equal(length, number(length, 0)), length, x.at(p) / length);
+  });
+}
+
+Outputs mean_variance_normalization(const Node& node) {
+  constexpr double kAddedToDeviation = 1e-9;
+  const Operand& x = node.input(0);
+  const Integers axes = node.integers("axes", {0, 2, 3});
+  const Standardized standard(node, x, node.axes({axes.begin(), axes.end()}, x.rank()), 0);
+  return node.define("norm", x.shape, [&](const Point& p) {
+    return standard.centred.at(p) /
+           (literal(x.type, 1) / standard.inverse_deviation.broadcast_at(p) +
+            literal(x.type, kAddedToDeviation));
+  });
+}
+
 template <Softmax kKind>
 Outputs softmax(const Node& node) {
   const Operand& x = node.input(0);
@@ -271,6 +303,8 @@ Operators normalization_operators() {
       // ONNX Runtime's optimiser writes this one into models that are older than its opset 17.
       {"LayerNormalization", {layer_normalization, 1, 3, floats, kLayer}},
       {"LogSoftmax", {softmax<Softmax::logarithm>, 1, 1, floats, "axis"}},
+      {"LpNormalization", {lp_normalization, 1, 1, floats, "axis p"}},
+      {"MeanVarianceNormalization", {mean_variance_normalization, 9, 1, floats, "axes"}},
       {"LRN", {local_response_normalization, 1, 1, floats, "alpha beta bias size"}},
       {"RMSNormalization", {rms_normalization, 23, 2, floats, kLayer}},
       {"SimplifiedLayerNormalization", {rms_normalization, 1, 2, floats, kLayer}},

@@ -16,26 +16,33 @@ Shape batch_of(const Operand& operand) {
   return part(operand.shape, 0, operand.rank() - 2);
 }
 
-/// The terms are computed in `type`.
-Operand multiply(const Node& node, const Operand& a, const Operand& b, Type type) {
-  if (a.rank() == 0 || b.rank() == 0 || a.shape.back() != b.shape[batch_of(b).size()]) {
+/// Fits the node's first two inputs together, and returns the leading axes of their product.
+Shape fit_factors(const Node& node) {
+  const Operand& a = node.input(0);
+  const Operand& b = node.input(1);
+  if (a.rank() == 0 || b.rank() == 0 || !node.match(0, a.rank() - 1, 1, batch_of(b).size())) {
     refuse_operands(node, "the last axis of the first input must match the rows of the second",
                     "it multiplies [..., M, K] by [..., K, N]; one of them may need a Transpose");
   }
-  std::optional<Shape> shape = broadcast_shapes(batch_of(a), batch_of(b));
+  const std::optional<Shape> shape = node.broadcast({0, 1}, 2);
   if (!shape) {
     refuse_operands(
         node, "the leading axes do not broadcast together",
         "before the last two axes, each two extents must be equal, or one of them be 1");
   }
-  const std::int64_t batch_rank = std::ssize(*shape);
+  return *shape;
+}
+
+/// `shape` has the leading axes. The terms are computed in `type`.
+Operand multiply(const Node& node, Shape shape, const Operand& a, const Operand& b, Type type) {
+  const std::int64_t batch_rank = std::ssize(shape);
   if (a.rank() > 1) {
-    shape->push_back(a.shape[a.rank() - 2]);
+    shape.push_back(a.shape[a.rank() - 2]);
   }
   if (b.rank() > 1) {
-    shape->push_back(b.shape.back());
+    shape.push_back(b.shape.back());
   }
-  const std::vector<Axis> axes = axes_for(*shape);
+  const std::vector<Axis> axes = axes_for(shape);
   const Point point = variables_of(axes);
   const Point in_a = joined(part(point, 0, batch_rank + (a.rank() > 1 ? 1 : 0)), {variable("k")});
   Point in_b = joined(part(point, 0, batch_rank), {variable("k")});
@@ -49,11 +56,12 @@ Operand multiply(const Node& node, const Operand& a, const Operand& b, Type type
 }
 
 Outputs matmul(const Node& node) {
-  return multiply(node, node.input(0), node.input_like(1), node.input(0).type);
+  return multiply(node, fit_factors(node), node.input(0), node.input_like(1), node.input(0).type);
 }
 
 Outputs matmul_integer(const Node& node) {
-  return multiply(node, centered(node, 0, 2, node.input(0).rank() - 2),
+  const Shape batch = fit_factors(node);
+  return multiply(node, batch, centered(node, 0, 2, node.input(0).rank() - 2),
                   centered(node, 1, 3, node.input(1).rank() - 1), Type::int32);
 }
 
@@ -70,7 +78,7 @@ Outputs gemm(const Node& node) {
   const std::int64_t a_depth = a.rank() - (node.flag("transA") && a.rank() > 1 ? 2 : 1);
   const std::size_t b_depth = node.flag("transB") ? 1 : 0;
   if ((node.opset() < 29 ? a.rank() != 2 : a.rank() == 0) || b.rank() != 2 ||
-      a.shape[a_depth] != b.shape[b_depth]) {
+      !node.match(0, a_depth, 1, b_depth)) {
     refuse_operands(
         node, "the inputs must be matrices that agree on the axis that is summed",
         "it multiplies [M, K] by [K, N], after transA and transB; MatMul takes more axes");
@@ -88,7 +96,8 @@ Outputs gemm(const Node& node) {
 
   Expr value = scaled(product.at(point), node.real("alpha", 1));
   if (node.has_input(2) && node.real("beta", 1) != 0) {
-    if (broadcast_shapes(shape, node.input_like(2).shape) != shape) {
+    node.input_like(2);
+    if (!node.fit_within(2, shape)) {
       throw InputError("{}, which does not broadcast to the result {}", node.describe(2),
                        node.builder().text(shape));
     }

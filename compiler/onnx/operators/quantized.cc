@@ -19,7 +19,7 @@ Outputs quantize(const Node& node) {
   const std::int64_t wanted = node.integer("output_dtype", 0);
   const Operand like = wanted == 0 ? Operand{"", Type::uint8} : empty_of_type(wanted);
   if (wanted != 0 && node.has_input(2) &&
-      (node.input(2).type != like.type || node.input(2).is_nibble != like.is_nibble)) {
+      (node.input(2).type != like.type || node.input(2).narrow != like.narrow)) {
     throw InputError("its output_dtype is not the type of its zero point: {}", node.describe(2));
   }
   return quantized(node, node.input(0), declared_scaling(node), like);
@@ -153,11 +153,10 @@ Outputs quantized_attention(const Node& node) {
 Operators quantized_operators() {
   using enum Takes;
   using N = const Node&;
-  constexpr std::string_view kCodes = "Codes are integers of 4, 8 or 16 bits.";
+  constexpr std::string_view kCodes = "Codes have at most 16 bits.";
   constexpr std::string_view kFirst = "Channels come first.";
   return {
-      {"DequantizeLinear",
-       {dequantize, 10, 3, numbers, "axis block_size output_dtype", "Codes are integers."}},
+      {"DequantizeLinear", {dequantize, 10, 3, numbers, "axis block_size output_dtype"}},
       {"DynamicQuantizeLinear", {dynamic_quantize, 11, 1, floats}},
       {"QLinearConv",
        {linear_conv, 10, 9, bytes, "auto_pad dilations group kernel_shape pads strides"}},

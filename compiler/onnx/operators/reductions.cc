@@ -93,7 +93,8 @@ Outputs reduce_log_sum_exp(const Node& node) {
   const Operand peak =
       reduced(node, {"peak", Op::max, x.shape, axes}, [&](const Point& p) { return x.at(p); });
   const auto shift = [&](const Point& p) {  // An infinity would not cancel.
-    const double largest = std::numeric_limits<float>::max();
+    const double largest = x.type == Type::float64 ? std::numeric_limits<double>::max()
+                                                   : std::numeric_limits<float>::max();
     return clamp(peak.broadcast_at(p), literal(x.type, -largest), literal(x.type, largest));
   };
   const Operand total = reduced(node, {"sum", Op::add, x.shape, axes},
@@ -135,49 +136,36 @@ Outputs global_max_pool(const Node& node) {
                  [&](const Point& p) { return x.at(p); });
 }
 
-/// A NaN counts as the extreme, as in NumPy.
 template <Op kReducer>
 Outputs position_of_extreme(const Node& node) {
   const Operand& x = node.input(0);
   const std::size_t axis = node.axis(node.integer("axis", 0), x.rank());
-  if (x.shape[axis] == 0) {
+  if (!node.fit_at_least(0, axis, 1)) {
     throw InputError("axis {} has no elements to choose from, since {}", axis, node.describe(0));
   }
-  const Integers axes{static_cast<std::int64_t>(axis)};
-  const Operand extreme =
-      reduced(node, {"extreme", kReducer, x.shape, axes}, [&](const Point& p) { return x.at(p); });
-  const bool last = node.flag("select_last_index");
-  const Reduction search{"position", last ? Op::max : Op::min, x.shape, axes,
-                         node.integer("keepdims", 1) != 0};
-  return reduced(node, search, [&](const Point& p) {
-    const Expr found =
-        binary(Op::logical_or, equal(x.at(p), extreme.broadcast_at(p)), is_nan(x.at(p)));
-    return select(found, p[axis], last ? 0 : x.shape[axis] - 1);
-  });
+  return position_of(node, x, axis, kReducer, node.integer("keepdims", 1) != 0,
+                     node.flag("select_last_index"));
 }
 
-/// Each round adds up 32 results of the round before, so the work is n log n.
-Outputs cumulative_sum(const Node& node) {
-  constexpr std::int64_t kRadix = 32;
-  Operand x = node.input(0);
-  node.scalar(1);
-  const std::size_t axis = node.axis(node.known_integers(1)[0], x.rank());
-  const std::int64_t longest = node.range(x.shape[axis]).high;
-  const std::vector<Axis> axes = axes_for(x.shape);
-  const Point point = variables_of(axes);
-  for (std::int64_t stride = 1; stride == 1 || stride < longest; stride *= kRadix) {
-    const Expr back = variable("k") * stride + (stride == 1 && node.flag("exclusive") ? 1 : 0);
-    const Expr index = node.flag("reverse") ? point[axis] + back : point[axis] - back;
-    const Expr inside = all_of({less_equal(0, index), less(index, x.shape[axis])});
-    x = node.define({"cumsum",
-                     axes,
-                     select(inside, x.at(with_axis(point, axis, index)), literal(x.type, 0)),
-                     {{"k", std::min(kRadix, ceil_div(longest, stride))}}});
-  }
-  return x;
+template <Outputs (*kImport)(const Node&)>
+Outputs on_any(const Node& node) {
+  return for_any_axes(node, {1, node.input(0).rank()}, kImport);
 }
 
 }  // namespace
+
+/// A NaN counts as the extreme, as in NumPy.
+Operand position_of(const Node& node, const Operand& x, std::size_t axis, Op reducer, bool keeps,
+                    bool last) {
+  const Integers axes{static_cast<std::int64_t>(axis)};
+  const Operand extreme =
+      reduced(node, {"extreme", reducer, x.shape, axes}, [&](const Point& p) { return x.at(p); });
+  return reduced(
+      node, {"position", last ? Op::max : Op::min, x.shape, axes, keeps}, [&](const Point& p) {
+        const Expr found = either(equal(x.at(p), extreme.broadcast_at(p)), is_nan(x.at(p)));
+        return select(found, p[axis], last ? 0 : x.shape[axis] - 1);
+      });
+}
 
 Operand reduced(const Node& node, const Reduction& reduction, const Formula& term) {
   Stage stage{reduction.role, axes_for(shape_after(reduction)), {}, {}, reduction.reducer};
@@ -217,19 +205,18 @@ Operators reduction_operators() {
   return {
       {"ArgMax", {position_of_extreme<Op::max>, 1, 1, numbers, kArg}},
       {"ArgMin", {position_of_extreme<Op::min>, 1, 1, numbers, kArg}},
-      {"CumSum", {cumulative_sum, 11, 2, numbers, "exclusive reverse"}},
       {"GlobalAveragePool", {global_average_pool, 1, 1, floats}},
       {"GlobalMaxPool", {global_max_pool, 1, 1, floats}},
-      {"ReduceL1", {reduce_l1, 1, 2, numbers, kReduce}},
-      {"ReduceL2", {reduce_l2, 1, 2, numbers, kReduce}},
-      {"ReduceLogSum", {reduce_log_sum, 1, 2, floats, kReduce}},
-      {"ReduceLogSumExp", {reduce_log_sum_exp, 1, 2, floats, kReduce}},
-      {"ReduceMax", {reduce_extreme<Op::max>, 1, 2, numbers_or_bools, kReduce}},
-      {"ReduceMean", {reduce_mean, 1, 2, numbers, kReduce}},
-      {"ReduceMin", {reduce_extreme<Op::min>, 1, 2, numbers_or_bools, kReduce}},
-      {"ReduceProd", {reduce_product, 1, 2, numbers, kReduce}},
-      {"ReduceSum", {reduce_sum, 1, 2, numbers, kReduce}},
-      {"ReduceSumSquare", {reduce_squares, 1, 2, numbers, kReduce}},
+      {"ReduceL1", {on_any<reduce_l1>, 1, 2, numbers, kReduce}},
+      {"ReduceL2", {on_any<reduce_l2>, 1, 2, numbers, kReduce}},
+      {"ReduceLogSum", {on_any<reduce_log_sum>, 1, 2, floats, kReduce}},
+      {"ReduceLogSumExp", {on_any<reduce_log_sum_exp>, 1, 2, floats, kReduce}},
+      {"ReduceMax", {on_any<reduce_extreme<Op::max>>, 1, 2, numbers_or_bools, kReduce}},
+      {"ReduceMean", {on_any<reduce_mean>, 1, 2, numbers, kReduce}},
+      {"ReduceMin", {on_any<reduce_extreme<Op::min>>, 1, 2, numbers_or_bools, kReduce}},
+      {"ReduceProd", {on_any<reduce_product>, 1, 2, numbers, kReduce}},
+      {"ReduceSum", {on_any<reduce_sum>, 1, 2, numbers, kReduce}},
+      {"ReduceSumSquare", {on_any<reduce_squares>, 1, 2, numbers, kReduce}},
   };
 }
 

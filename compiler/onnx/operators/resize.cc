@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <ranges>
 
 #include "compiler/ir/affine.h"
 #include "compiler/onnx/operators.h"
@@ -21,10 +22,10 @@ struct Stretch {
   Expr input;
   Expr output;
   Fraction scale{1, 1};
-  std::optional<double> stored = {};  ///< The float that the model holds, if `scale` only nears it.
+  std::optional<Expr> stored = {};  ///< The float that the model holds, if `scale` only nears it.
 };
 
-Expr real(double value) {
+Expr float32(double value) {
   return literal(Type::float32, value);
 }
 
@@ -52,41 +53,43 @@ Fraction ratio(const Node& node, const Expr& top, const Expr& bottom) {
   return whole ? Fraction{*whole, 1} : Fraction{top, bottom};
 }
 
-/// ONNX multiplies in float32, where 90 times 1.3 is just under 117.
+/// ONNX multiplies in float32, where 90 times 1.3 is just under 117. A run does that too, unless
+/// the fraction gives the same at every size.
 Expr scaled_size(const Node& node, const Stretch& stretch) {
   constexpr std::int64_t kMostSizes = 1 << 20;
   const auto exact = [&](const Expr& n) { return n * stretch.scale.top / stretch.scale.bottom; };
   if (!stretch.stored) {
     return node.simplified(exact(stretch.input));
   }
-  const auto rounded = [&](std::int64_t n) {
-    return static_cast<std::int64_t>(static_cast<float>(n) * static_cast<float>(*stretch.stored));
+  const auto agrees = [&](std::int64_t n) {
+    return static_cast<std::int64_t>(static_cast<float>(n) *
+                                     static_cast<float>(stretch.stored->real())) ==
+           n * stretch.scale.top.integer() / stretch.scale.bottom.integer();
   };
   const auto [low, high] = node.range(stretch.input);
-  for (std::int64_t n = low; n <= high && low < high; ++n) {
-    if (n - low > kMostSizes || rounded(n) != range_of(exact(n), {}).low) {
-      throw InputError(
-          "with the scale {}, the size that {} gives hangs on how floats round at {}\n"
-          "give it sizes in place of scales",
-          static_cast<float>(*stretch.stored), node.builder().text(stretch.input), n);
-    }
+  if (stretch.stored->op() == Op::real && high - low <= kMostSizes &&
+      std::ranges::all_of(std::views::iota(low, high + 1), agrees)) {
+    return node.simplified(exact(stretch.input));
   }
-  return low == high ? rounded(low) : node.simplified(exact(stretch.input));
+  const Expr most = stretch.stored->op() == Op::real ? exact(stretch.input) + 1 : kMaxOpenSize;
+  return node.extent(cast(Type::int64, cast(Type::float32, stretch.input) * *stretch.stored), most);
 }
 
 void stretch_by_scales(const Node& node, const std::vector<Expr>& scales,
                        const std::vector<Stretch*>& stretches) {
+  constexpr std::int64_t kFine = 1 << 28;
   for (std::size_t i = 0; i < scales.size(); ++i) {
-    if (scales[i].op() != Op::real ||
-        !(scales[i].real() >= 0x1p-16 && scales[i].real() <= 0x1p16)) {
-      throw InputError("it has the scale {}, but needs constants from 1/65536 to 65536",
-                       node.builder().text(scales[i]));
-    }
+    const Expr scale = cast(Type::float32, scales[i]);
+    node.require(all_of({less_equal(float32(0x1p-16), scale), less_equal(scale, float32(0x1p16))}),
+                 "its scales must be from 1/65536 to 65536");
     Stretch& stretch = *stretches[i];
-    stretch.scale = simplest_fraction(scales[i].real());
-    if (scales[i].real() * static_cast<double>(stretch.scale.bottom.integer()) !=
-        static_cast<double>(stretch.scale.top.integer())) {
-      stretch.stored = scales[i].real();
+    if (scale.op() != Op::real) {
+      stretch.scale = {maximum(cast(Type::int64, scale * float32(kFine)), 1), kFine};
+      stretch.stored = scale;
+    } else if (stretch.scale = simplest_fraction(scale.real());
+               scale.real() * static_cast<double>(stretch.scale.bottom.integer()) !=
+               static_cast<double>(stretch.scale.top.integer())) {
+      stretch.stored = scale;
     }
     stretch.output = scaled_size(node, stretch);
   }
@@ -107,16 +110,17 @@ void stretch_to_sizes(const Node& node, const Shape& sizes,
   if (policy == "stretch" || stretches.empty()) {
     return;
   }
-  const auto [least, most] = std::ranges::minmax(stretches, {}, [&](const Stretch* stretch) {
-    return static_cast<double>(node.fixed(stretch->scale.top, "with that policy, a size")) /
-           static_cast<double>(std::max<std::int64_t>(
-               node.fixed(stretch->scale.bottom, "with that policy, a size"), 1));
-  });
-  const Fraction scale = (policy == "not_larger" ? least : most)->scale;
+  Fraction scale = stretches[0]->scale;
+  for (const Stretch* other : stretches | std::views::drop(1)) {
+    const Expr gain = other->scale.top * scale.bottom - scale.top * other->scale.bottom;
+    const Expr wins = policy == "not_larger" ? less(gain, 0) : less(0, gain);
+    scale = {node.simplified(select(wins, other->scale.top, scale.top)),
+             node.simplified(select(wins, other->scale.bottom, scale.bottom))};
+  }
   for (Stretch* stretch : stretches) {
     stretch->scale = scale;
     stretch->output =
-        node.simplified((2 * stretch->input * scale.top + scale.bottom) / (2 * scale.bottom));
+        node.extent((2 * stretch->input * scale.top + scale.bottom) / (2 * scale.bottom));
   }
 }
 
@@ -141,9 +145,9 @@ std::vector<Stretch> stretches_of(const Node& node, bool is_old) {
                      chosen.size());
   }
   if (given == 3) {
-    stretch_to_sizes(node, node.known_sizes(given), chosen);
+    stretch_to_sizes(node, node.sizes(given), chosen);
   } else {
-    stretch_by_scales(node, node.known_values(given), chosen);
+    stretch_by_scales(node, node.values(given), chosen);
   }
   return all;
 }
@@ -152,7 +156,12 @@ std::vector<Stretch> stretches_of(const Node& node, bool is_old) {
 Fraction source_of(const Node& node, const std::string& mode, const Stretch& stretch,
                    const Expr& i) {
   const auto& [p, q] = stretch.scale;
-  if (node.range(stretch.output * q).high > kMaxElements << 20) {
+  const Expr reach = is_formula(q) ? stretch.output * q : 0;
+  const auto fits = [&](const Ranges& sizes) {
+    return range_of(reach, sizes).high <= kMaxOpenElements << 14;
+  };
+  node.builder().table().narrow_until(reach, fits);
+  if (!fits(node.builder().sizes())) {
     throw InputError("its sizes are too large to compute coordinates from");
   }
   if (mode == "asymmetric") {
@@ -163,6 +172,9 @@ Fraction source_of(const Node& node, const std::string& mode, const Stretch& str
   }
   const Expr excess = node.simplified(stretch.input * p - stretch.output * q);
   if (mode == "align_corners") {
+    if (!is_formula(p)) {
+      return {i * (stretch.input - 1) * q, maximum(stretch.input * p - q, 1)};
+    }
     if (excess != 0) {
       throw InputError(
           "runtimes disagree on align_corners when a scale gives no whole size, and {}\n"
@@ -190,51 +202,46 @@ Operand rounded_in_floats(const Node& node, const Stretch& stretch, const std::s
                           const std::string& rule) {
   return node.define("nearest", {stretch.output}, [&](const Point& p) {
     const bool centred = coordinates != "asymmetric";
-    Expr x = (cast(Type::float32, p[0]) + real(centred ? 0.5 : 0)) / real(*stretch.stored);
-    x = centred && coordinates != "tf_half_pixel_for_nn" ? x - real(0.5) : x;
+    Expr x = (cast(Type::float32, p[0]) + float32(centred ? 0.5 : 0)) / *stretch.stored;
+    x = centred && coordinates != "tf_half_pixel_for_nn" ? x - float32(0.5) : x;
     const Expr below = unary(Op::floor, x);
     const Expr rest = x - below;
     const Expr up = rule == "round_prefer_ceil"
-                        ? less_equal(real(0.5), rest)
-                        : less(real(rule == "ceil" ? 0 : (rule == "floor" ? 1 : 0.5)), rest);
+                        ? less_equal(float32(0.5), rest)
+                        : less(float32(rule == "ceil" ? 0 : (rule == "floor" ? 1 : 0.5)), rest);
     const Expr index = cast(Type::int64, below) + cast(Type::int64, up);
     return coordinates == "pytorch_half_pixel" ? index * minimum(stretch.output - 1, 1) : index;
   });
 }
 
-/// The weight of a sample at `distance`.
 Expr filter(const Node& node, bool cubic, const Expr& distance) {
-  const Expr d = absolute(distance);
-  if (!cubic) {
-    return maximum(number(d, 1) - d, number(d, 0));
-  }
-  const double a = node.real("cubic_coeff_a", -0.75);
-  const Expr near = (number(d, a + 2) * d - number(d, a + 3)) * d * d + number(d, 1);
-  const Expr far = (((d - number(d, 5)) * d + number(d, 8)) * d - number(d, 4)) * number(d, a);
-  return select(less_equal(d, number(d, 1)), near,
-                select(less(d, number(d, 2)), far, number(d, 0)));
+  return cubic ? cubic_weight(distance, node.real("cubic_coeff_a", -0.75))
+               : maximum(number(distance, 1) - absolute(distance), number(distance, 0));
 }
 
 Operand interpolate(const Node& node, const Operand& x, std::size_t axis, const Stretch& stretch,
                     const std::string& coordinates) {
   const bool cubic = node.text("mode") == "cubic";
-  double squeeze = 1;  // Against aliasing, the filter widens as the tensor shrinks.
-  if (node.flag("antialias")) {
-    squeeze = std::min(
-        1.0, static_cast<double>(node.fixed(stretch.scale.top, "with antialias, a size")) /
-                 static_cast<double>(node.fixed(stretch.scale.bottom, "with antialias, a size")));
-  }
-  const auto reach = static_cast<std::int64_t>(std::ceil((cubic ? 2 : 1) / squeeze));
+  // Against aliasing, the filter widens as the tensor shrinks.
+  const Fraction squeeze =
+      node.flag("antialias")
+          ? Fraction{minimum(stretch.scale.top, stretch.scale.bottom), stretch.scale.bottom}
+          : Fraction{1, 1};
+  const Expr reach =
+      node.extent(((cubic ? 2 : 1) * squeeze.bottom + squeeze.top - 1) / maximum(squeeze.top, 1));
+  const Expr narrowing = converted(x.type, node.simplified(squeeze.top)) /
+                         converted(x.type, node.simplified(squeeze.bottom));
   const auto position = [&](const Expr& i, const Expr& tap) {
     const Fraction at = source_of(node, coordinates, stretch, i);
     return at.top / at.bottom + tap - (reach - 1);
   };
-  const Shape table{stretch.output, 2 * reach};
+  const Shape table{stretch.output, node.simplified(2 * reach)};
   const Operand raw = node.define("filter", table, [&](const Point& p) {
     const Fraction at = source_of(node, coordinates, stretch, p[0]);
     const Expr tap = position(p[0], p[1]);
     const Expr distance = cast(x.type, tap * at.bottom - at.top) / cast(x.type, at.bottom);
-    const Expr weight = filter(node, cubic, distance * number(distance, squeeze));
+    const Expr weight =
+        filter(node, cubic, distance * (node.flag("antialias") ? narrowing : number(distance, 1)));
     const Expr inside = all_of({less_equal(0, tap), less(tap, stretch.input)});
     return node.flag("exclude_outside") ? select(inside, weight, number(distance, 0)) : weight;
   });
@@ -249,7 +256,7 @@ Operand interpolate(const Node& node, const Operand& x, std::size_t axis, const 
     const Expr index = clamp(position(p[axis], tap), 0, stretch.input - 1);
     return x.at(with_axis(p, axis, index)) * weights.at({p[axis], tap});
   };
-  if (reach > 2) {
+  if (reach != 1 && reach != 2) {
     return node.define({"resize", axes, term(variable("k")), {{"k", 2 * reach}}});
   }
   const Expr two = term(0) + term(1);
@@ -278,7 +285,11 @@ Outputs resize(const Node& node) {
       x = interpolate(node, x, axis, stretch, coordinates);
       continue;
     }
-    if (is_old) {
+    if (is_old && !is_formula(stretch.scale.top)) {
+      rule = "floor";
+      node.require(less_equal(stretch.scale.bottom, stretch.scale.top),
+                   "before opset 11, a scale that only a run knows must be at least 1");
+    } else if (is_old) {
       rule = node.range(stretch.scale.top - stretch.scale.bottom).low < 0 ? "ceil" : "floor";
     }
     x = node.define("resize", with_axis(x.shape, axis, stretch.output), [&](const Point& p) {
@@ -295,13 +306,22 @@ Outputs resize(const Node& node) {
 
 }  // namespace
 
+Expr cubic_weight(const Expr& distance, double a) {
+  const Expr d = absolute(distance);
+  const Expr near = (number(d, a + 2) * d - number(d, a + 3)) * d * d + number(d, 1);
+  const Expr far = (((d - number(d, 5)) * d + number(d, 8)) * d - number(d, 4)) * number(d, a);
+  return select(less_equal(d, number(d, 1)), near,
+                select(less(d, number(d, 2)), far, number(d, 0)));
+}
+
 Operators resize_operators() {
   return {
       {"Resize",
        {resize, 10, 4, Takes::numbers_or_bools,
         "antialias axes coordinate_transformation_mode cubic_coeff_a exclude_outside "
         "extrapolation_value keep_aspect_ratio_policy mode nearest_mode",
-        "Not `tf_crop_and_resize`, nor `align_corners` with a scale that gives no whole size. "
+        "Not `tf_crop_and_resize`, nor `align_corners` with a constant scale that gives no whole "
+        "size. "
         "Only floats are interpolated."}},
       {"Upsample", {resize, 9, 2, Takes::numbers_or_bools, "mode"}},
   };

@@ -124,7 +124,7 @@ class Scatter {
   Expr search(const std::string& role, Op reducer, const Expr& term, const Expr& none) const {
     std::vector<Axis> axes = axes_for(data_.shape);
     axes.resize(term.reads_memory() ? axes.size() : indexed_);
-    const Ranges& sizes = node_.builder().sizes();
+    const Ranges& sizes = node_.builder().table().usual();
     const double steps = real(most_points(axes, sizes)) * real(most_points(searched_, sizes));
     if (!searched_.empty() && steps > real(kMaxScatterSteps)) {
       throw InputError(
@@ -179,7 +179,7 @@ Outputs scatter_nd(const Node& node) {
   }
   const Shape points = part(indices.shape, 0, indices.rank() - 1);
   const Shape wanted = joined(points, part(x.shape, length, x.rank()));
-  if (node.input(2).shape != wanted) {
+  if (!node.fit(2, wanted)) {
     throw InputError("its updates {}, but need the shape {}", node.describe(2),
                      node.builder().text(wanted));
   }
@@ -188,7 +188,7 @@ Outputs scatter_nd(const Node& node) {
 
 Outputs scatter_elements(const Node& node) {
   const Lookup given = element_lookup(node);
-  if (node.input(2).shape != given.shape) {
+  if (!node.fit(2, given.shape)) {
     throw InputError("its updates must have the shape of its indices, but {}, and {}",
                      node.describe(2), node.describe(1));
   }
@@ -210,6 +210,7 @@ Operators scatter_operators() {
       "Of updates to one element, the last stays. Unless the indices are a slice's, each place "
       "that they index looks through all the updates.";
   return {
+      {"Scatter", {scatter_elements, 9, 3, numbers_or_bools, "axis", kNote}},
       {"ScatterElements", {scatter_elements, 11, 3, numbers_or_bools, "axis reduction", kNote}},
       {"ScatterND", {scatter_nd, 11, 3, numbers_or_bools, "reduction", kNote}},
   };

@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "compiler/ir/affine.h"
+#include "compiler/onnx/fitting.h"
 #include "compiler/onnx/operators.h"
 #include "support/basics.h"
 #include "support/text.h"
@@ -55,35 +56,65 @@ Point indices_before_reshape(const Node& node, const Shape& from, const Shape& t
   return indices;
 }
 
+/// The shape that `wanted` stands for, where a run may find any of its other entries to be 0 or -1.
+Shape computed_shape(const Node& node, Shape wanted) {
+  const Operand& x = node.input(0);
+  const Expr count = node.product(x.shape);
+  Expr known = 1;
+  for (std::size_t axis = 0; axis < wanted.size(); ++axis) {
+    Expr& extent = wanted[axis];
+    if (axis < x.shape.size() && !node.flag("allowzero") && !is_formula(extent)) {
+      extent = select(equal(extent, 0), x.shape[axis], extent);
+    }
+    known =
+        known *
+        (extent == -1 ? 1 : (is_formula(extent) ? extent : select(equal(extent, -1), 1, extent)));
+  }
+  for (Expr& extent : wanted) {
+    extent = extent == -1 ? extent
+                          : node.extent(is_formula(extent)
+                                            ? extent
+                                            : select(equal(extent, -1), count / known, extent));
+  }
+  return wanted;
+}
+
 Outputs reshape(const Node& node) {
   const Operand& x = node.input(0);
-  const Shape wanted = node.known_sizes(1);
+  const Shape wanted = node.indices(1);
+  const Expr count = node.product(x.shape);
+  const auto refuse = [&] {
+    throw InputError(
+        "the shape {} cannot hold exactly its input: {}\n"
+        "the extents must multiply to {}; one of them may be -1, for what is left",
+        node.builder().text(wanted), node.describe(0), node.builder().text(count));
+  };
+  if (std::ranges::count(wanted, Expr(-1)) > 1 ||
+      std::ranges::any_of(wanted, [](const Expr& e) { return e.constant().value_or(0) < -1; })) {
+    refuse();
+  }
   Shape shape = wanted;
   for (std::size_t axis = 0; axis < std::min(shape.size(), x.shape.size()); ++axis) {
     if (shape[axis] == 0 && !node.flag("allowzero")) {
       shape[axis] = x.shape[axis];
     }
   }
-  const Expr count = node.product(x.shape);
+  shape = computed_shape(node, shape);
   const auto open = std::ranges::find(shape, Expr(-1));
   if (open != shape.end()) {
     *open = 1;
   }
-  const bool negative = std::ranges::any_of(
-      shape, [](const Expr& extent) { return extent.constant().value_or(0) < 0; });
-  if (!negative) {
-    node.builder().check_limits(shape);
-  }
+  node.builder().check_limits(shape);
   if (open != shape.end()) {
-    *open = exact_quotient(count, node.product(shape), node.builder().sizes()).value_or(1);
+    const Expr rest = node.product(shape);
+    *open = exact_quotient(count, rest, node.builder().sizes())
+                .value_or(node.simplified(count / maximum(rest, 1)));
   }
-  if (negative || node.product(shape) != count) {
-    throw InputError(
-        "the shape {} cannot hold exactly its input: {}\n"
-        "the extents must multiply to {}; one of them may be -1, for what is left",
-        node.builder().text(wanted), node.describe(0), node.builder().text(count));
+  if (!equate(node, node.product(shape), count)) {
+    refuse();
   }
-  return reshaped(node, x, shape);
+  const bool is_exact = node.simplified(node.product(shape) - count) == 0;
+  return is_exact ? reshaped(node, x, shape) : node.builder().view(x, shape);
 }
 
 Outputs flatten(const Node& node) {
@@ -95,25 +126,33 @@ Outputs flatten(const Node& node) {
       node, x, {node.product(part(x.shape, 0, axis)), node.product(part(x.shape, axis, x.rank()))});
 }
 
-Outputs squeeze(const Node& node) {
+/// With no axes given, it drops an open one only if that is always 1.
+Outputs squeeze_known(const Node& node) {
   const Operand& x = node.input(0);
-  const std::optional<Shape> given = node.list("axes", 1, 13);
-  const Integers axes = node.axes(given.value_or(Shape{}), x.rank());
+  const Integers axes = node.axes(node.list("axes", 1, 13).value_or(Shape{}), x.rank());
   Shape shape;
   for (std::int64_t axis = 0; axis < x.rank(); ++axis) {
-    const Expr& extent = x.shape[axis];
-    if (axes.empty() ? node.range(extent).low != 1 : !contains(axes, axis)) {
-      shape.push_back(extent);
-    } else if (extent != 1) {
-      throw InputError("{} axis {}, which is {} and not always 1: {}",
-                       axes.empty() ? "with no axes given, it might drop" : "it cannot drop", axis,
-                       node.builder().text(extent), node.describe(0));
+    if (axes.empty() ? x.shape[axis] != 1 : !contains(axes, axis)) {
+      if (axes.empty() && node.range(x.shape[axis]).low == 1) {
+        node.fit_at_least(0, axis, 2);
+      } else if (axes.empty()) {
+        node.require(negation(equal(x.shape[axis], 1)),
+                     fmt::format("it would drop axis {}, which the library keeps", axis));
+      }
+      shape.push_back(x.shape[axis]);
+    } else if (!node.fit_axis(0, axis, 1)) {
+      throw InputError("it cannot drop axis {}, which is {} and not 1: {}", axis,
+                       node.builder().text(x.shape[axis]), node.describe(0));
     }
   }
   return reshaped(node, x, shape);
 }
 
-Outputs unsqueeze(const Node& node) {
+Outputs squeeze(const Node& node) {
+  return for_any_axes(node, {1, node.input(0).rank()}, squeeze_known);
+}
+
+Outputs unsqueeze_known(const Node& node) {
   const Operand& x = node.input(0);
   const std::optional<Shape> given = node.list("axes", 1, 13);
   if (!given) {
@@ -126,6 +165,11 @@ Outputs unsqueeze(const Node& node) {
     shape.insert(shape.begin() + axis, 1);
   }
   return reshaped(node, x, shape);
+}
+
+Outputs unsqueeze(const Node& node) {
+  const std::int64_t added = node.has_input(1) ? std::ssize(node.values(1)) : 0;
+  return for_any_axes(node, {1, node.input(0).rank() + added}, unsqueeze_known);
 }
 
 Outputs transpose(const Node& node) {
@@ -141,17 +185,7 @@ Outputs transpose(const Node& node) {
     throw InputError("perm {} must list each axis from 0 to {} once, as its input {}",
                      bracketed(perm), x.rank() - 1, node.describe(0));
   }
-  Shape shape;
-  for (const std::int64_t axis : perm) {
-    shape.push_back(x.shape[axis]);
-  }
-  return node.define("transpose", shape, [&](const Point& p) {
-    Point indices(p.size());
-    for (std::size_t i = 0; i < p.size(); ++i) {
-      indices[perm[i]] = p[i];
-    }
-    return x.at(indices);
-  });
+  return transposed(node, x, perm);
 }
 
 std::int64_t block_size(const Node& node) {
@@ -165,11 +199,11 @@ std::int64_t block_size(const Node& node) {
 }
 
 Expr divided(const Node& node, std::size_t axis, std::int64_t by) {
-  const auto result = exact_quotient(node.input(0).shape[axis], by, node.builder().sizes());
-  if (!result) {
+  const Expr result = node.simplified(node.input(0).shape[axis] / by);
+  if (!node.fit_axis(0, axis, node.simplified(result * by))) {
     throw InputError("axis {} must be a multiple of {}, but {}", axis, by, node.describe(0));
   }
-  return *result;
+  return result;
 }
 
 Outputs depth_to_space(const Node& node) {
@@ -199,16 +233,17 @@ Outputs space_to_depth(const Node& node) {
 }
 
 Outputs identity(const Node& node) {
-  return node.input(0);
+  return node.input_or_sequence(0);
 }
 
 Outputs dropout(const Node& node) {
   const auto is_zero = [&](std::size_t index) {
     const Expr value = node.scalar(index);
-    return value == number(value, 0);
+    return equal(value, number(value, 0));
   };
-  if (node.has_input(2) && !is_zero(2) && !(node.has_input(1) && is_zero(1))) {
-    throw InputError("it is set up for training\nexport the model in evaluation mode");
+  if (node.has_input(2)) {
+    node.require(node.has_input(1) ? either(is_zero(2), is_zero(1)) : is_zero(2),
+                 "it is set up for training; export the model in evaluation mode");
   }
   const Operand& x = node.input(0);
   const Expr kept = literal(node.opset() < 10 ? x.type : Type::boolean, 1);
@@ -225,6 +260,29 @@ Operand reshaped(const Node& node, const Operand& x, const Shape& shape) {
   return node.define("reshape", shape, [&](const Point& p) {
     return x.at(indices_before_reshape(node, x.shape, shape, p));
   });
+}
+
+Operand transposed(const Node& node, const Operand& x, const Integers& order) {
+  Shape shape;
+  for (const std::int64_t axis : order) {
+    shape.push_back(x.shape[axis]);
+  }
+  return node.define("transpose", shape, [&](const Point& p) {
+    Point indices(p.size());
+    for (std::size_t i = 0; i < p.size(); ++i) {
+      indices[order[i]] = p[i];
+    }
+    return x.at(indices);
+  });
+}
+
+Operand moved(const Node& node, const Operand& x, std::int64_t from, std::int64_t to) {
+  Integers order = axes_between(0, x.rank());
+  order.erase(order.begin() + from);
+  order.insert(order.begin() + to, from);
+  Operand result = from == to ? x : transposed(node, x, order);
+  result.stands_for = x.stands_for;
+  return result;
 }
 
 Operators shape_operators() {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/ir/affine.h"
+#include "compiler/onnx/fitting.h"
 #include "compiler/onnx/operators.h"
 #include "support/basics.h"
 #include "support/text.h"
@@ -11,7 +12,7 @@ namespace tunefarm::importer {
 namespace {
 
 /// Past the end of any tensor, and safe to do arithmetic on.
-constexpr std::int64_t kFar = 4 * kMaxElements;
+constexpr std::int64_t kFar = 4 * kMaxOpenElements;
 
 Expr tamed(const Node& node, const Expr& value) {
   if (const auto known = value.constant()) {
@@ -41,13 +42,36 @@ Expr from_start(const Node& node, const Expr& given, const Expr& extent) {
   const Expr position = tamed(node, given);
   const Range range = node.range(position);
   if (range.low < 0 && range.high >= 0) {
-    throw InputError("its bound {} counts from the end at only some sizes",
-                     node.builder().text(given));
+    return select(less(position, 0), position + extent, position);
   }
   return range.low < 0 ? position + extent : position;
 }
 
-Outputs slice(const Node& node) {
+/// What a slice takes of one axis.
+struct Cut {
+  Expr count;
+  Expr index;
+};
+
+Cut cut_of(const Node& node, const Expr& extent, const std::array<Expr, 3>& given,
+           const Expr& place) {
+  const Expr step = tamed(node, given[2]);
+  node.require(negation(equal(step, 0)), "its steps must not hold a 0");
+  const auto by_direction = [&](const Expr& forward, const Expr& back) {
+    return step.constant() ? (step.integer() > 0 ? forward : back)
+                           : select(less(0, step), forward, back);
+  };
+  const Expr last = by_direction(extent, extent - 1);
+  const Expr start = clamp(from_start(node, given[0], extent), 0, last);
+  const Expr end = clamp(from_start(node, given[1], extent), by_direction(0, -1), last);
+  const Expr stride = by_direction(step, 0 - step);
+  const Expr count =
+      node.simplified(maximum((by_direction(end - start, start - end) + (stride - 1)) / stride, 0));
+  const Expr index = start + place * step;
+  return {node.extent(count, extent), is_formula(count) ? index : clamped(index, extent)};
+}
+
+Outputs slice_known(const Node& node) {
   const Operand& x = node.input(0);
   const Shape starts = required_list(node, "starts", 1, 10);
   const Shape ends = required_list(node, "ends", 2, 10);
@@ -63,20 +87,16 @@ Outputs slice(const Node& node) {
   Point indices = variables_of(axes_for(shape));
   const Integers axes = node.axes(given, x.rank());
   for (std::size_t i = 0; i < axes.size(); ++i) {
-    const Expr& extent = x.shape[axes[i]];
-    const std::int64_t step = node.fixed(tamed(node, steps[i]), "a step");
-    if (step == 0) {
-      throw InputError("its steps {} hold a 0", node.builder().text(steps));
-    }
-    const Expr last = step > 0 ? extent : extent - 1;
-    const Expr start = clamp(from_start(node, starts[i], extent), 0, last);
-    const Expr end = clamp(from_start(node, ends[i], extent), step > 0 ? 0 : -1, last);
-    const Expr distance = step > 0 ? end - start : start - end;
-    shape[axes[i]] =
-        node.simplified(maximum((distance + (std::abs(step) - 1)) / std::abs(step), 0));
-    indices[axes[i]] = start + indices[axes[i]] * step;
+    const Cut cut =
+        cut_of(node, x.shape[axes[i]], {starts[i], ends[i], steps[i]}, indices[axes[i]]);
+    shape[axes[i]] = cut.count;
+    indices[axes[i]] = cut.index;
   }
   return node.define({"slice", axes_for(shape), x.at(indices)});
+}
+
+Outputs slice(const Node& node) {
+  return for_any_axes(node, {3, node.input(0).rank(), true}, slice_known);
 }
 
 Shape split_sizes(const Node& node, const Expr& extent) {
@@ -98,43 +118,24 @@ Shape split_sizes(const Node& node, const Expr& extent) {
 }
 
 Outputs split(const Node& node) {
-  const Operand& x = node.input(0);
-  const std::size_t axis = node.axis(node.integer("axis", 0), x.rank());
-  const Shape sizes = split_sizes(node, x.shape[axis]);
-  Outputs parts;
-  Expr offset = 0;
-  for (const Expr& size : sizes) {
-    parts.push_back(node.define("split", with_axis(x.shape, axis, size), [&](const Point& p) {
-      return x.at(with_axis(p, axis, p[axis] + offset));
-    }));
-    offset = node.simplified(offset + size);
+  const std::size_t axis = node.axis(node.integer("axis", 0), node.input(0).rank());
+  const Shape sizes = split_sizes(node, node.input(0).shape[axis]);
+  if (sizes.size() != node.output_count()) {
+    throw InputError("it has {} outputs, but the sizes {}", node.output_count(),
+                     node.builder().text(sizes));
   }
-  if (offset != x.shape[axis] || sizes.size() != node.output_count()) {
-    throw InputError("its {} outputs of the sizes {} do not add up to axis {} of its input: {}",
-                     node.output_count(), node.builder().text(sizes), axis, node.describe(0));
-  }
-  return parts;
+  return split_input(node, axis, sizes);
 }
 
 Outputs concat(const Node& node) {
-  const Operand& first = node.input(0);
-  const std::size_t axis = node.axis(node.integer("axis"), first.rank());
-  std::vector<Operand> parts;
-  for (std::size_t i = 0; i < node.input_count(); ++i) {
-    const Operand& x = parts.emplace_back(node.input_like(i));
-    if (x.rank() != first.rank() ||
-        with_axis(x.shape, axis, 0) != with_axis(first.shape, axis, 0)) {
-      throw InputError("its inputs may differ only on axis {}, but {}, and {}", axis,
-                       node.describe(0), node.describe(i));
-    }
-  }
-  return concatenated(node, std::move(parts), axis);
+  return joined_inputs(node, node.axis(node.integer("axis"), node.input(0).rank()));
 }
 
 Outputs expand(const Node& node) {
-  const Operand& x = node.input(0);
-  const Shape wanted = node.known_sizes(1);
-  const std::optional<Shape> shape = broadcast_shapes(x.shape, wanted);
+  Operand x = node.input(0);
+  const Shape wanted = node.sizes(1);
+  Operand blank{"", x.type, wanted};
+  const std::optional<Shape> shape = broadcast_together(node, {&x, &blank});
   if (!shape) {
     throw InputError(
         "its input does not broadcast with the shape {}: {}\nonly an axis of 1 can grow",
@@ -148,7 +149,7 @@ Outputs expand(const Node& node) {
 
 Outputs tile(const Node& node) {
   const Operand& x = node.input(0);
-  const Shape repeats = node.known_sizes(1);
+  const Shape repeats = node.sizes(1);
   require_length(node, "repeats", repeats, x.shape.size());
   node.builder().check_limits(repeats);
   Shape shape;
@@ -180,12 +181,12 @@ Expr pad_value(const Node& node) {
   return node.has("value") ? cast(node.input(0).type, given) : literal(node.input(0).type, 0);
 }
 
-Outputs pad(const Node& node) {
+Outputs pad_known(const Node& node) {
   const Operand& x = node.input(0);
   const std::string mode = node.choice("mode", {"constant", "reflect", "edge", "wrap"});
   const Shape pads = required_list(node, "pads", 1, 11);
   const Integers axes =
-      node.has_input(3) ? node.axes(node.known_sizes(3), x.rank()) : axes_between(0, x.rank());
+      node.has_input(3) ? node.axes(node.indices(3), x.rank()) : axes_between(0, x.rank());
   require_length(node, "pads", pads, 2 * axes.size());
   Shape shape = x.shape;
   Point indices = variables_of(axes_for(shape));
@@ -195,9 +196,9 @@ Outputs pad(const Node& node) {
     const Expr after = tamed(node, pads[axes.size() + i]);
     const Expr& extent = x.shape[axes[i]];
     Expr& index = indices[axes[i]];
-    shape[axes[i]] = before + extent + after;
+    shape[axes[i]] = node.extent(before + extent + after);
     index = index - before;
-    if (node.range(before).high <= 0 && node.range(after).high <= 0) {
+    if (is_formula(before + after) && node.range(before).high <= 0 && node.range(after).high <= 0) {
       continue;
     }
     // A negative pad crops, and the other side repeats only what is left.
@@ -205,14 +206,18 @@ Outputs pad(const Node& node) {
     const Expr left = extent - cropped + minimum(after, 0);
     if (mode == "constant") {
       inside.insert(inside.end(), {less_equal(0, index), less(index, extent)});
-    } else if (node.range(left).low > 0) {
-      index = cropped + padded_index(mode, index - cropped, left);
     } else {
-      throw InputError("axis {} has nothing to repeat: {}", axes[i], node.describe(0));
+      node.require(less(0, left), fmt::format("axis {} has nothing to repeat", axes[i]));
+      index = cropped + padded_index(mode, index - cropped, left);
+      index = node.range(left).low > 0 ? index : clamped(index, extent);
     }
   }
   return node.define(
       {"pad", axes_for(shape), select(all_of(inside), x.at(indices), pad_value(node))});
+}
+
+Outputs pad(const Node& node) {
+  return for_any_axes(node, {3, node.input(0).rank(), true}, pad_known);
 }
 
 Outputs triangle(const Node& node) {
@@ -229,16 +234,14 @@ Outputs triangle(const Node& node) {
   });
 }
 
-}  // namespace
-
-Operand concatenated(const Node& node, std::vector<Operand> parts, std::size_t axis) {
+Operand side_by_side(const Node& node, std::vector<Operand> parts, std::size_t axis) {
   // LLVM takes quadratic time over one function with many inputs, so they are joined in batches.
   constexpr std::ptrdiff_t kMostAtOnce = 32;
   while (std::ssize(parts) > kMostAtOnce) {
     std::vector<Operand> batches;
     for (auto first = parts.begin(); first != parts.end();) {
       const auto last = first + std::min(kMostAtOnce, parts.end() - first);
-      batches.push_back(concatenated(node, {std::exchange(first, last), last}, axis));
+      batches.push_back(side_by_side(node, {std::exchange(first, last), last}, axis));
     }
     parts = std::move(batches);
   }
@@ -254,6 +257,58 @@ Operand concatenated(const Node& node, std::vector<Operand> parts, std::size_t a
   }
   return node.define({"concat", axes_for(with_axis(parts[0].shape, axis, offset)),
                       values.empty() ? parts[0].at(point) : piecewise(point[axis], ends, values)});
+}
+
+}  // namespace
+
+Operand concatenated(const Node& node, const std::vector<Operand>& parts, std::size_t axis) {
+  const auto join = [&] { return side_by_side(node, parts, axis); };
+  return parts.size() == 2 ? node.builder().continued(parts[0], parts[1], axis, join) : join();
+}
+
+Outputs split_input(const Node& node, std::size_t axis, Shape sizes) {
+  const Operand& x = node.input(0);
+  Expr total = 0;
+  for (Expr& size : sizes) {
+    size = node.extent(size, x.shape[axis]);
+    total = node.simplified(total + size);
+  }
+  if (!node.fit_axis(0, axis, total)) {
+    throw InputError("its {} outputs of the sizes {} do not add up to axis {} of its input: {}",
+                     sizes.size(), node.builder().text(sizes), axis, node.describe(0));
+  }
+  Outputs parts;
+  Expr offset = 0;
+  for (const Expr& size : sizes) {
+    parts.push_back(node.define("split", with_axis(x.shape, axis, size), [&](const Point& p) {
+      return x.at(with_axis(p, axis, p[axis] + offset));
+    }));
+    offset = node.simplified(offset + size);
+  }
+  return parts;
+}
+
+Operand joined_inputs(const Node& node, std::size_t axis) {
+  const Operand& first = node.input(0);
+  Shape common = first.shape;
+  for (std::size_t i = 1; i < node.input_count(); ++i) {
+    const Shape& own = node.input_like(i).shape;
+    for (std::size_t other = 0; other < std::min(own.size(), common.size()); ++other) {
+      common[other] = own[other] != 0 && is_plainer(node, own[other], common[other])
+                          ? own[other]
+                          : common[other];
+    }
+  }
+  std::vector<Operand> parts;
+  for (std::size_t i = 0; i < node.input_count(); ++i) {
+    if (node.input(i).rank() != first.rank() ||
+        !node.fit(i, with_axis(common, axis, node.input(i).shape[axis]))) {
+      throw InputError("its inputs may differ only on axis {}, but {}, and {}", axis,
+                       node.describe(0), node.describe(i == 0 ? node.input_count() - 1 : i));
+    }
+    parts.push_back(node.input(i));
+  }
+  return concatenated(node, parts, axis);
 }
 
 Expr piecewise(const Expr& index, const Shape& ends, const std::vector<Expr>& values) {

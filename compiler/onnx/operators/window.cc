@@ -64,6 +64,14 @@ Window declared_window(const Node& node, const Integers& taps) {
 Window window_of(const Node& node, const Integers& taps) {
   Window window = declared_window(node, taps);
   for (Slide& slide : window) {
+    const std::size_t axis = &slide - window.data() + 2;
+    const std::int64_t room = slide.before.integer() + slide.after.integer() +
+                              (node.flag("ceil_mode") ? slide.stride - 1 : 0);
+    node.fit_at_least(0, axis,
+                      auto_pad_of(node).starts_with("SAME")
+                          ? 1
+                          : std::max<std::int64_t>(slide.reach() - room, 1));
+    slide.input = node.input(0).shape[axis];
     settle(node, slide);
     if (node.range(slide.output).low < 1) {
       throw InputError("its window of {} is larger than its padded input: {}", slide.reach(),

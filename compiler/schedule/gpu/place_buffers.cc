@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <map>
 
+#include "compiler/ir/affine.h"
 #include "compiler/schedule/gpu/passes.h"
 #include "support/basics.h"
 #include "support/text.h"
@@ -16,7 +17,7 @@ constexpr std::int64_t kMaxStack = 16 << 10;
 /// The bytes of each buffer. Peeled copies of one buffer take turns in the same place.
 using Sizes = std::map<std::string, std::int64_t>;
 
-Sizes sizes_in(const For& launch, Scope scope) {
+Sizes bytes_in(const For& launch, Scope scope) {
   Sizes sizes;
   visit(launch.body, [&](const Statement& statement) {
     if (const auto* buffer = std::get_if<Allocate>(&statement); buffer && buffer->scope == scope) {
@@ -30,7 +31,7 @@ Sizes sizes_in(const For& launch, Scope scope) {
 /// The offset of each buffer, with all of them side by side.
 Sizes lay_out(const For& launch, Scope scope, std::string_view memory, std::int64_t limit,
               const Gpu& gpu) {
-  const Sizes sizes = sizes_in(launch, scope);
+  const Sizes sizes = bytes_in(launch, scope);
   Sizes offsets;
   std::int64_t top = 0;
   for (const auto& [name, bytes] : sizes) {
@@ -80,22 +81,27 @@ void place_launch(For& launch, const Ranges& sizes, const Gpu& gpu) {
 }
 
 struct InUse {
-  std::int64_t workspace = 0;
-  std::int64_t prepared = 0;
+  Expr workspace = 0;
+  Expr prepared = 0;
 };
 
 void place(Block& block, InUse used, Kernel& kernel, const Gpu& gpu) {
   for (Statement& statement : block) {
     if (auto* launch = std::get_if<For>(&statement)) {
-      place_launch(*launch, ranges_of(kernel.sizes), gpu);
+      place_launch(*launch, usual_ranges(kernel.sizes), gpu);
       continue;
     }
     Allocate& buffer = std::get<Allocate>(statement);
     const bool prepared = buffer.scope == Scope::prepared;
-    std::int64_t& top = prepared ? used.prepared : used.workspace;
-    std::int64_t& most = prepared ? kernel.prepared_bytes : kernel.workspace_bytes;
-    buffer.offset = std::exchange(top, top + round_up(buffer.bytes, kGlobalAlignment));
-    most = std::max(most, top);
+    const Ranges sizes = ranges_of(kernel.sizes);
+    Expr& top = prepared ? used.prepared : used.workspace;
+    buffer.offset = top;
+    top = simplify(top + buffer.room(kernel.sizes, kGlobalAlignment), sizes);
+    if (prepared) {
+      kernel.prepared_bytes = std::max(kernel.prepared_bytes, top.integer());
+    } else {
+      kernel.workspace_bytes = simplify(maximum(kernel.workspace_bytes, top), sizes);
+    }
     place(buffer.body, used, kernel, gpu);
   }
 }

@@ -44,8 +44,10 @@ Vectors vectors_of(const Task& task, const Expr& expr, const Ranges& ranges) {
 
 std::int64_t first_stride(const Task& task, const Stage& stage, const Axis& axis) {
   Ranges point;
-  for (const auto& [name, range] : task.sizes) {
-    point[name] = {range.high, range.high};
+  for (const Size& size : task.sizes) {
+    const std::int64_t most =
+        std::min(std::max<std::int64_t>(size.mostly().high, 2), size.range.high);
+    point[size.name] = {most, most};
   }
   for (const Axis& other : stage.all_axes()) {
     point[other.name] = {0, 0};

@@ -86,8 +86,8 @@ TEST(Chain, KeepsWhatPassesBetweenItsLinksWithinAThreadsCache) {
   const Target target{instruction_set_named("x86-64-v4"), 2};
   for (const Task& task : {attention("2048", 64), bottleneck(112, 2, 16, 96)}) {
     const Kernel kernel = lower(plan_loops(task, default_schedule(task, target)));
-    EXPECT_LE(kernel.workspace_bytes, 3 << 20);
-    EXPECT_LE(kernel.thread_bytes, 3 * target.instructions.l2_bytes / 2);
+    EXPECT_LE(kernel.workspace_bytes.integer(), 3 << 20);
+    EXPECT_LE(kernel.thread_bytes.integer(), 3 * target.instructions.l2_bytes / 2);
   }
 }
 

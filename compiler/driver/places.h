@@ -1,0 +1,50 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "compiler/ir/task.h"
+#include "runtime/program.h"
+
+namespace tunefarm {
+
+inline constexpr std::int64_t kWeightAlignment = 64;
+
+/// Finds each tensor its memory, once all the steps that use it are known. Until then a step holds
+/// a location that only stands for the tensor.
+class Places {
+ public:
+  void add_weight(const Tensor& weight);
+  void add_port(const std::string& tensor, runtime::Location location);
+
+  /// Says how large a tensor is. One whose size is not `fixed` gets a slot.
+  void add_tensor(const std::string& name, std::int64_t usual_bytes, bool fixed);
+
+  /// An empty name is a buffer that the step leaves alone.
+  runtime::Location of(const std::string& tensor);
+
+  /// Settles the locations in the steps of `program`, and gives it its memory needs. Returns the
+  /// weights in the order that they lie in, each aligned.
+  std::vector<std::string> settle(runtime::Program& program);
+
+ private:
+  struct Entry {
+    std::string name;
+    std::int64_t bytes = 0;
+    bool is_fixed = true;
+    std::optional<runtime::Location> place = {};
+  };
+  class Uses;
+
+  Entry& entry(const std::string& name);
+  void place_weights(const Uses& in_run, runtime::Program& program);
+  void keep_constants(const Uses& in_load, const Uses& in_run, runtime::Program& program);
+  std::int64_t share(const Uses& uses, runtime::Memory memory);
+
+  std::vector<Entry> entries_;
+  std::map<std::string, std::int64_t> numbers_;
+  std::vector<std::string> weights_;
+};
+
+}  // namespace tunefarm

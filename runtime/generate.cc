@@ -1,0 +1,224 @@
+#include "runtime/generate.h"
+
+#include <algorithm>
+#include <cstring>
+#include <numeric>
+
+namespace tunefarm::runtime {
+namespace {
+
+/// A tensor with its own memory.
+struct Held {
+  Held() = default;
+  Held(const Port& port, Shape extents) { resize(port, std::move(extents)); }
+
+  /// Its values are lost, unless the memory that it has is enough.
+  void resize(const Port& port, Shape extents) {
+    shape = std::move(extents);
+    if (const std::int64_t bytes = bytes_for(port, shape); bytes > memory.size()) {
+      check_spare_memory(bytes);
+      memory = Pages(bytes + bytes / 2);
+    }
+  }
+
+  DLTensor view(const Port& port) {
+    DLTensor tensor = tensor_for(port, memory.begin(), shape);
+    tensor.strides = strides.empty() ? nullptr : strides.data();
+    return tensor;
+  }
+
+  Shape shape;
+  Shape strides;  ///< None if it is dense.
+  Pages memory;
+};
+
+std::optional<std::size_t> find_port(const std::vector<Port>& ports, const std::string& name) {
+  const auto found = std::ranges::find(ports, name, &Port::name);
+  return found == ports.end() ? std::nullopt : std::optional<std::size_t>(found - ports.begin());
+}
+
+/// The output that the next step takes as this input.
+std::optional<std::size_t> present_for(const Program& program, std::size_t input) {
+  const std::string& name = program.inputs[input].name;
+  for (const std::string_view prefix : {"past_key_values", "past"}) {
+    if (const auto found = name.starts_with(prefix)
+                               ? find_port(program.outputs, "present" + name.substr(prefix.size()))
+                               : std::nullopt) {
+      return found;
+    }
+  }
+  return std::nullopt;
+}
+
+class Decoder {
+ public:
+  Decoder(Model& model, const TunefarmGeneration& settings)
+      : model_(model),
+        program_(model.program()),
+        inputs_(program_.inputs.size()),
+        outputs_(program_.outputs.size()),
+        logits_(find_port(program_.outputs, "logits").value_or(0)) {
+    for (std::size_t i = 0; i < settings.input_count; ++i) {
+      const auto input = find_port(program_.inputs, settings.input_names[i]);
+      if (!input) {
+        throw std::invalid_argument(std::string("there is no input '") + settings.input_names[i] +
+                                    "'");
+      }
+      given_.emplace(*input, settings.inputs[i]);
+    }
+    for (std::size_t input = 0; input < inputs_.size(); ++input) {
+      if (const auto present =
+              given_.contains(input) ? std::nullopt : present_for(program_, input)) {
+        presents_.emplace(input, *present);
+        inputs_[input] = first_past(program_.inputs[input]);
+      }
+    }
+    const Port& logits = program_.outputs[logits_];
+    if (logits.type_code != kDLFloat || logits.type_bits > 32 || logits.axes.empty()) {
+      throw std::invalid_argument("output '" + logits.name +
+                                  "' must hold the logits, as float32 or float16");
+    }
+  }
+
+  /// The logits of the token that follows `tokens`, which start with those of the last call.
+  std::vector<float> step(std::span<const std::int64_t> tokens) {
+    std::vector<DLTensor> views;
+    for (std::size_t input = 0; input < inputs_.size(); ++input) {
+      if (!given_.contains(input) && !presents_.contains(input)) {
+        fill(program_.inputs[input], tokens, inputs_[input]);
+      }
+      views.push_back(given_.contains(input) ? given_.at(input)
+                                             : inputs_[input].view(program_.inputs[input]));
+    }
+    model_.run(views, [&](std::size_t output, Shape& shape) { return room_for(output, shape); });
+    for (const auto& [input, output] : presents_) {
+      if (outputs_[output].memory.size() == 0 && model_.past_of(output) == input) {
+        inputs_[input].shape = outputs_[output].shape;
+      } else if (seen_ == 0 || program_.inputs[input].name.find(".encoder.") == std::string::npos) {
+        std::swap(inputs_[input], outputs_[output]);
+      }
+    }
+    seen_ = presents_.empty() ? 0 : std::ssize(tokens);
+    return last_logits();
+  }
+
+ private:
+  /// It is empty, unless the model has a branch that ignores it.
+  Held first_past(const Port& port) const {
+    Shape shape;
+    for (const Axis& axis : port.axes) {
+      shape.push_back(axis.low);
+    }
+    if (std::ranges::count(shape, 0) == 0 && !find_port(program_.inputs, "use_cache_branch")) {
+      throw std::invalid_argument("input '" + port.name +
+                                  "' cannot be empty, so the library cannot take a prompt; compile "
+                                  "the model with the length of its past left open");
+    }
+    return {port, shape};
+  }
+
+  std::vector<std::int64_t> values_for(const std::string& name,
+                                       std::span<const std::int64_t> tokens) const {
+    std::vector<std::int64_t> values(tokens.begin() + seen_, tokens.end());
+    if (name == "position_ids" || name == "cache_position") {
+      std::iota(values.begin(), values.end(), seen_);
+    } else if (name == "attention_mask" || name == "decoder_attention_mask") {
+      values.assign(tokens.size(), 1);
+    } else if (name == "use_cache_branch" || name == "num_logits_to_keep") {
+      values = {name == "num_logits_to_keep" || seen_ > 0 ? 1 : 0};
+    } else if (name != "input_ids" && name != "decoder_input_ids") {
+      throw std::invalid_argument("generation does not know what to give input '" + name +
+                                  "'; pass it among the other inputs");
+    }
+    return values;
+  }
+
+  void fill(const Port& port, std::span<const std::int64_t> tokens, Held& tensor) const {
+    const std::vector<std::int64_t> values = values_for(port.name, tokens);
+    Shape shape(std::max<std::size_t>(port.axes.size(), values.size() > 1 ? 1 : 0), 1);
+    if (!shape.empty()) {
+      shape.back() = std::ssize(values);
+    }
+    if (port.type_code == kDLFloat) {
+      throw std::invalid_argument("generation needs input '" + port.name + "' to be of integers");
+    }
+    tensor.resize(port, shape);
+    const std::size_t width = port.type_bits / 8;
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      std::memcpy(tensor.memory.begin() + i * width, &values[i],
+                  width);  // The low bytes come first.
+    }
+  }
+
+  /// A cache stays where it is while it has room. When it moves it gets twice what it needs.
+  DLTensor room_for(std::size_t output, const Shape& shape) {
+    const Port& port = program_.outputs[output];
+    Held& present = outputs_[output];
+    const std::optional<std::size_t> input = model_.past_of(output);
+    if (!input || !presents_.contains(*input) || port.cache.axis == 0) {
+      present.resize(port, shape);
+      return present.view(port);
+    }
+    const Held& past = inputs_[*input];
+    const std::int64_t axis = port.cache.axis;
+    if (!past.strides.empty() && past.strides[axis - 1] >= shape[axis] * past.strides[axis]) {
+      present.shape = shape;
+      present.strides = past.strides;
+      present.memory = present.memory.size() > 0 ? Pages() : std::move(present.memory);
+      DLTensor tensor = present.view(port);
+      tensor.data = past.memory.begin();
+      return tensor;
+    }
+    Shape roomy = shape;
+    roomy[axis] = std::max<std::int64_t>(2 * shape[axis], 128);
+    present = Held(port, roomy);
+    present.shape = shape;
+    present.strides.resize(shape.size());
+    std::exclusive_scan(roomy.rbegin(), roomy.rend(), present.strides.rbegin(), std::int64_t{1},
+                        std::multiplies());
+    return present.view(port);
+  }
+
+  std::vector<float> last_logits() const {
+    const Port& port = program_.outputs[logits_];
+    const Held& all = outputs_[logits_];
+    const std::byte* end = all.memory.begin() + bytes_for(port, all.shape);
+    const std::int64_t count = end == all.memory.begin() ? 0 : all.shape.back();
+    const auto* halves = reinterpret_cast<const _Float16*>(end);
+    const auto* floats = reinterpret_cast<const float*>(end);
+    return port.type_bits == 16 ? std::vector<float>(halves - count, halves)
+                                : std::vector<float>(floats - count, floats);
+  }
+
+  Model& model_;
+  const Program& program_;
+  std::vector<Held> inputs_;
+  std::vector<Held> outputs_;
+  std::size_t logits_;
+  std::map<std::size_t, DLTensor> given_;
+  std::map<std::size_t, std::size_t> presents_;  ///< For each input that is a past.
+  std::int64_t seen_ = 0;                        ///< The tokens that the past holds.
+};
+
+}  // namespace
+
+void generate(Model& model, std::span<const std::int64_t> prompt,
+              const TunefarmGeneration& settings,
+              const std::function<bool(std::int64_t)>& listener) {
+  if (prompt.empty() || settings.max_new_tokens < 0) {
+    throw std::invalid_argument(
+        "the prompt needs at least one token, and max_new_tokens must be 0 or more");
+  }
+  Sampler sampler(settings);
+  Decoder decoder(model, settings);
+  const std::span stops(settings.stop_tokens, settings.stop_count);
+  std::vector<std::int64_t> tokens(prompt.begin(), prompt.end());
+  for (std::int64_t made = 0; made < settings.max_new_tokens; ++made) {
+    const std::int64_t token = sampler.pick(decoder.step(tokens));
+    if (!listener(tokens.emplace_back(token)) || std::ranges::count(stops, token) > 0) {
+      return;
+    }
+  }
+}
+
+}  // namespace tunefarm::runtime

@@ -1,0 +1,144 @@
+#include "runtime/model.h"
+
+#include <array>
+#include <numeric>
+#include <random>
+
+#include "runtime/encoding.h"
+
+namespace tunefarm::runtime {
+namespace {
+
+void check_cpu(const Program& program) {
+  const std::int64_t needed = program.cpu_level;
+  __builtin_cpu_init();
+  const int level = 1 + (__builtin_cpu_supports("x86-64-v2") ? 1 : 0) +
+                    (__builtin_cpu_supports("x86-64-v3") ? 1 : 0) +
+                    (__builtin_cpu_supports("x86-64-v4") ? 1 : 0);
+  if (level < needed) {
+    constexpr std::array<const char*, 5> kMarks{"", "", "SSE4.2", "AVX2 and FMA", "AVX-512"};
+    throw UnsupportedCpu("the model was compiled for x86-64-v" + std::to_string(needed) + " (" +
+                         kMarks.at(needed) + "), but this CPU is x86-64-v" + std::to_string(level) +
+                         "; compile it again with a --target that this CPU has");
+  }
+  if (program.needs_bf16 && !__builtin_cpu_supports("avx512bf16")) {
+    throw UnsupportedCpu(
+        "the model was compiled for AVX-512 BF16, which this CPU lacks; compile it again without "
+        "--precision bf16");
+  }
+  if (program.needs_vnni &&
+      !(needed < 4 ? __builtin_cpu_supports("avxvnni") : __builtin_cpu_supports("avx512vnni"))) {
+    throw UnsupportedCpu(
+        std::string("the model was compiled for ") + (needed < 4 ? "AVX-VNNI" : "AVX-512 VNNI") +
+        ", which this CPU lacks; compile it again with --target x86-64-v" + std::to_string(needed));
+  }
+}
+
+}  // namespace
+
+/// The memory of one run's inputs, and of the outputs that it has asked for.
+class Model::Tensors {
+ public:
+  Tensors(const Model& model, std::span<const DLTensor> inputs, const Sizes& sizes)
+      : model_(model), program_(model.program_) {
+    all_.reserve(inputs.size() + program_.outputs.size());
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      const Port& port = program_.inputs[i];
+      all_.push_back(check_tensor(inputs[i], port, shape_at(port, sizes), "input",
+                                  leeway(model.roomy_axes_[i])));
+    }
+  }
+
+  const std::vector<Bytes>& all() const { return all_; }
+
+  Bytes open(std::size_t output, const Outputs& outputs, Sizes& sizes) {
+    const Port& port = program_.outputs[output];
+    const std::optional<std::size_t> past = model_.past_of(output);
+    Shape shape = shape_at(port, sizes);
+    const Bytes bytes = check_tensor(outputs(output, shape), port, shape, "output",
+                                     leeway(past ? std::optional(port.cache.axis) : std::nullopt));
+    for (std::size_t other = 0; other < all_.size(); ++other) {
+      if (bytes.begin < all_[other].end && all_[other].begin < bytes.end &&
+          !(other == past && continues(all_[other], bytes, port, shape, sizes))) {
+        throw std::invalid_argument("output '" + port.name + "' overlaps another tensor");
+      }
+    }
+    if (past) {
+      if (spares_.try_emplace(port.cache.spare, bytes.spare).first->second != bytes.spare) {
+        throw std::invalid_argument("output '" + port.name +
+                                    "' must have as much room to spare as the caches before it");
+      }
+      set_size(program_, port.cache.spare, bytes.spare + 1, sizes);
+    }
+    return all_.emplace_back(bytes);
+  }
+
+ private:
+  Leeway leeway(std::optional<std::int64_t> roomy_axis) const {
+    return {model_.gpu_ ? std::optional(model_.gpu_->device().ordinal) : std::nullopt, roomy_axis};
+  }
+
+  /// Whether each row of `present` starts where that of `past` does.
+  bool continues(const Bytes& past, const Bytes& present, const Port& port, const Shape& shape,
+                 const Sizes& sizes) const {
+    const std::int64_t axis = port.cache.axis;
+    const std::int64_t before = evaluate(program_.inputs[port.cache.past].axes[axis].extent, sizes);
+    const bool has_one_row = std::count(shape.begin(), shape.begin() + axis, 1) == axis;
+    return past.begin == present.begin &&
+           (has_one_row || before + past.spare == shape[axis] + present.spare);
+  }
+
+  const Model& model_;
+  const Program& program_;
+  std::vector<Bytes> all_;
+  std::map<std::int64_t, std::int64_t> spares_;
+};
+
+Model::Model(const Image& image, int threads, std::optional<int> gpu)
+    : program_(decode<Program>({image.program, image.program_end})),
+      roomy_axes_(program_.inputs.size()),
+      salt_(std::random_device()()) {
+  if (program_.gpu_level > 0) {
+    gpu_.emplace(program_, image.weights, gpu.value_or(0));
+  } else if (gpu) {
+    throw std::invalid_argument(
+        "the model was compiled for the CPU; compile it with --target cuda");
+  } else {
+    check_cpu(program_);
+    cpu_.emplace(image, program_, threads == 0 ? static_cast<int>(program_.threads) : threads);
+  }
+  for (std::size_t output = 0; output < program_.outputs.size(); ++output) {
+    if (const std::optional<std::size_t> past = past_of(output)) {
+      roomy_axes_[*past] = program_.outputs[output].cache.axis;
+    }
+  }
+}
+
+std::optional<std::size_t> Model::past_of(std::size_t output) const {
+  const std::int64_t past = program_.outputs[output].cache.past;
+  return past >= 0 && cpu_ ? std::optional<std::size_t>(past) : std::nullopt;
+}
+
+void Model::run(std::span<const DLTensor> inputs, const Outputs& outputs,
+                std::optional<void*> stream, const Observer& observer) {
+  if (gpu_ && observer) {
+    throw std::invalid_argument("only a model on the CPU can be profiled");
+  }
+  if (cpu_ && stream) {
+    throw std::invalid_argument("the model was compiled for the CPU, which has no streams");
+  }
+  Sizes sizes = sizes_of(program_, inputs);
+  Tensors tensors(*this, inputs, sizes);
+  Request request{
+      std::move(sizes), tensors.all(),
+      [&](std::size_t output, Sizes& now) { return tensors.open(output, outputs, now); },
+      [&](bool is_seeded) { return draws_++ + (is_seeded ? 0 : salt_); }};
+  cpu_ ? cpu_->run(request, observer) : gpu_->run(request, stream);
+}
+
+std::int64_t bytes_for(const Port& port, const Shape& shape) {
+  return std::accumulate(shape.begin(), shape.end(), std::int64_t{port.type_bits / 8},
+                         std::multiplies());
+}
+
+}  // namespace tunefarm::runtime

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <atomic>
+#include <stdexcept>
+
+#include "runtime/cuda/executor.h"
+#include "runtime/executor.h"
+
+namespace tunefarm::runtime {
+
+struct UnsupportedCpu : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+/// A loaded model, which checks its callers' tensors. All of it throws std::exception.
+class Model {
+ public:
+  /// Gives the tensor for an output, once its shape is known. That may point to the shape.
+  using Outputs = std::function<DLTensor(std::size_t output, Shape& shape)>;
+
+  Model(const Image& image, int threads, std::optional<int> gpu);
+
+  const Program& program() const { return program_; }
+  int threads() const { return cpu_ ? cpu_->threads() : 1; }
+  const cuda::Device* gpu() const { return gpu_ ? &gpu_->device() : nullptr; }
+
+  /// The input whose memory that output may share, if any.
+  std::optional<std::size_t> past_of(std::size_t output) const;
+
+  /// Thread-safe.
+  void run(std::span<const DLTensor> inputs, const Outputs& outputs,
+           std::optional<void*> stream = {}, const Observer& observer = {});
+
+ private:
+  class Tensors;
+
+  const Program program_;
+  std::optional<Executor> cpu_;
+  std::optional<cuda::Executor> gpu_;
+  std::vector<std::optional<std::int64_t>> roomy_axes_;  ///< Of each input that is a past.
+  std::atomic<std::int64_t> draws_ = 0;
+  std::int64_t salt_;
+};
+
+/// A dense tensor on the CPU.
+inline DLTensor tensor_for(const Port& port, void* data, Shape& shape) {
+  return {data,
+          {kDLCPU, 0},
+          static_cast<int>(shape.size()),
+          {port.type_code, port.type_bits, 1},
+          shape.data(),
+          nullptr,
+          0};
+}
+
+std::int64_t bytes_for(const Port& port, const Shape& shape);
+
+}  // namespace tunefarm::runtime

@@ -33,7 +33,7 @@ tunefarm_library(graph
           graph/extract.cc graph/feed_groups.cc graph/fold_scales.cc graph/forks.cc graph/fusion.cc
           graph/lanes.cc graph/memory_plan.cc graph/merge_groups.cc graph/narrow_products.cc
           graph/partition.cc graph/remove_unused.cc graph/rewrites.cc graph/task_maker.cc
-          graph/demand.cc graph/fill_empties.cc graph/script.cc
+          graph/demand.cc graph/fill_empties.cc graph/read_in_place.cc graph/script.cc
           graph/fill_runs.cc graph/keep_codes.cc graph/sum_integers.cc
           graph/turn_operands.cc graph/ungroup_statistics.cc graph/views.cc
   USES ir)

@@ -69,12 +69,14 @@ struct Described {
 Shape computed_shape(Model& model, std::span<const DLTensor> inputs, std::size_t index) {
   std::list<Pages> memory;
   Shape found;
-  model.run(inputs, [&](std::size_t output, Shape& shape) {
-    const Port& port = model.program().outputs[output];
-    found = output == index ? shape : found;
-    check_spare_memory(bytes_for(port, shape));
-    return tensor_for(port, memory.emplace_back(bytes_for(port, shape)).begin(), shape);
-  });
+  model.run(inputs,
+            [&](std::size_t output, Shape& shape) {
+              const Port& port = model.program().outputs[output];
+              found = output == index ? shape : found;
+              check_spare_memory(bytes_for(port, shape));
+              return tensor_for(port, memory.emplace_back(bytes_for(port, shape)).begin(), shape);
+            },
+            {});
   return found;
 }
 
@@ -118,9 +120,8 @@ TunefarmStatus run(TunefarmModel* model, const DLTensor* inputs, size_t input_co
                                   " outputs, not " + std::to_string(input_count) + " and " +
                                   std::to_string(output_count));
     }
-    model->run(
-        {inputs, input_count}, [&](std::size_t output, rt::Shape&) { return outputs[output]; },
-        stream, observer);
+    model->run({inputs, input_count},
+               [&](std::size_t output, rt::Shape&) { return outputs[output]; }, {stream, observer});
   });
 }
 
@@ -240,16 +241,18 @@ TunefarmStatus tunefarm_run_allocating(TunefarmModel* model, const DLTensor* inp
     if (model == nullptr || (inputs == nullptr && input_count > 0) || allocator == nullptr) {
       throw std::invalid_argument("the model, its inputs and the allocator must not be NULL");
     }
-    model->run({inputs, input_count}, [&](std::size_t output, rt::Shape& shape) {
-      const rt::Port& port = model->program().outputs[output];
-      const std::int64_t bytes = rt::bytes_for(port, shape);
-      rt::check_spare_memory(bytes);
-      void* data = allocator(user, output, shape.data(), bytes);
-      if (data == nullptr && bytes > 0) {
-        throw std::bad_alloc();
-      }
-      return rt::tensor_for(port, data, shape);
-    });
+    model->run({inputs, input_count},
+               [&](std::size_t output, rt::Shape& shape) {
+                 const rt::Port& port = model->program().outputs[output];
+                 const std::int64_t bytes = rt::bytes_for(port, shape);
+                 rt::check_spare_memory(bytes);
+                 void* data = allocator(user, output, shape.data(), bytes);
+                 if (data == nullptr && bytes > 0) {
+                   throw std::bad_alloc();
+                 }
+                 return rt::tensor_for(port, data, shape);
+               },
+               {});
   });
 }
 

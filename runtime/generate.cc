@@ -90,7 +90,8 @@ class Decoder {
       views.push_back(given_.contains(input) ? given_.at(input)
                                              : inputs_[input].view(program_.inputs[input]));
     }
-    model_.run(views, [&](std::size_t output, Shape& shape) { return room_for(output, shape); });
+    model_.run(views, [&](std::size_t output, Shape& shape) { return room_for(output, shape); },
+               {.wants_last_logits = true});
     for (const auto& [input, output] : presents_) {
       if (outputs_[output].memory.size() == 0 && model_.past_of(output) == input) {
         inputs_[input].shape = outputs_[output].shape;

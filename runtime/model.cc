@@ -119,8 +119,8 @@ std::optional<std::size_t> Model::past_of(std::size_t output) const {
   return past >= 0 && cpu_ ? std::optional<std::size_t>(past) : std::nullopt;
 }
 
-void Model::run(std::span<const DLTensor> inputs, const Outputs& outputs,
-                std::optional<void*> stream, const Observer& observer) {
+void Model::run(std::span<const DLTensor> inputs, const Outputs& outputs, const Manner& manner) {
+  const auto& [stream, observer, wants_last_logits] = manner;
   if (gpu_ && observer) {
     throw std::invalid_argument("only a model on the CPU can be profiled");
   }
@@ -128,6 +128,9 @@ void Model::run(std::span<const DLTensor> inputs, const Outputs& outputs,
     throw std::invalid_argument("the model was compiled for the CPU, which has no streams");
   }
   Sizes sizes = sizes_of(program_, inputs);
+  if (wants_last_logits && program_.all_rows >= 0) {
+    sizes[program_.all_rows] = 0;
+  }
   Tensors tensors(*this, inputs, sizes);
   Request request{
       std::move(sizes), tensors.all(),

@@ -27,9 +27,14 @@ class Model {
   /// The input whose memory that output may share, if any.
   std::optional<std::size_t> past_of(std::size_t output) const;
 
+  struct Manner {
+    std::optional<void*> stream = {};
+    Observer observer = {};
+    bool wants_last_logits = false;  ///< The model may then leave out the other tokens'.
+  };
+
   /// Thread-safe.
-  void run(std::span<const DLTensor> inputs, const Outputs& outputs,
-           std::optional<void*> stream = {}, const Observer& observer = {});
+  void run(std::span<const DLTensor> inputs, const Outputs& outputs, const Manner& manner);
 
  private:
   class Tensors;

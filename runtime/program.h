@@ -85,6 +85,7 @@ struct Program {
   std::int64_t arena_bytes = 0;
   std::int64_t slots = 0;
   std::vector<Size> sizes;
+  std::int64_t all_rows = -1;  ///< Any size that is 0 for only the last token's logits, and else 1.
   std::vector<Source> sources;
   std::vector<Port> inputs;
   std::vector<Port> outputs;
@@ -95,8 +96,8 @@ struct Program {
 
   void fields(auto& visit) {
     visit(cpu_level, needs_vnni, needs_bf16, gpu_level, threads, weight_bytes, kept_weight_bytes,
-          loading_bytes, constant_bytes, arena_bytes, slots, sizes, sources, inputs, outputs,
-          on_load, on_run, tasks, gpu_kernels);
+          loading_bytes, constant_bytes, arena_bytes, slots, sizes, all_rows, sources, inputs,
+          outputs, on_load, on_run, tasks, gpu_kernels);
   }
 };
 

@@ -84,9 +84,12 @@ std::string objection(const Program& program, const Axis& axis, std::int64_t wan
   return "that must be " + axis.formula + ", which is " + std::to_string(wanted);
 }
 
-Sizes least_sizes(const Program& program) {
+Sizes first_sizes(const Program& program) {
   Sizes sizes(program.sizes.size());
   std::ranges::transform(program.sizes, sizes.begin(), &Size::low);
+  if (program.all_rows >= 0) {
+    sizes[program.all_rows] = 1;
+  }
   return sizes;
 }
 
@@ -135,7 +138,7 @@ Sizes sizes_of(const Program& program, std::span<const DLTensor> inputs) {
            "is " + describe(inputs[input]) + ", so " + port.axes[axis].name + " is " +
                std::to_string(inputs[input].shape[axis]) + ", but " + reason);
   };
-  Sizes sizes = least_sizes(program);
+  Sizes sizes = first_sizes(program);
   for (const Source& source : program.sources) {
     const std::int64_t given = inputs[source.input].shape[source.axis];
     const std::string reason =
@@ -162,7 +165,7 @@ Sizes sizes_named(const Program& program, const std::map<std::string, std::int64
     throw std::invalid_argument(axis.name + " is " + std::to_string(extents.at(axis.name)) +
                                 ", but " + reason);
   };
-  Sizes sizes = least_sizes(program);
+  Sizes sizes = first_sizes(program);
   Sizes free;
   std::map<std::string, std::int64_t> unmet = extents;
   for (const Source& source : program.sources) {

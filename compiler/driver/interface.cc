@@ -8,7 +8,11 @@ namespace tunefarm {
 namespace {
 
 std::string formula_of(const Expr& extent, const Module& module) {
-  return to_text(substitute(extent, module.size_names));
+  const Expr plain = uses_variable(extent, module.all_rows)
+                         ? simplify(substitute(extent, {{module.all_rows, 1}}),
+                                    ranges_of(module.function.body.sizes))
+                         : extent;
+  return to_text(substitute(plain, module.size_names));
 }
 
 runtime::Port port_of(const Port& port, const Module& module) {
@@ -75,6 +79,7 @@ void describe_interface(const Module& module, runtime::Program& program) {
   for (const auto& [size, zero] : module.zeros) {
     program.sizes[number_of(size, sizes)].zeros.push_back(extent_of(zero, sizes));
   }
+  program.all_rows = module.all_rows.empty() ? -1 : number_of(module.all_rows, sizes);
   program.sources = sources_in(module);
   for (const Port& input : module.inputs) {
     program.inputs.push_back(port_of(input, module));

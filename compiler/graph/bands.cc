@@ -64,9 +64,19 @@ std::vector<Task> halve_all(const std::vector<Task>& bands, const std::vector<st
 
 }  // namespace
 
-std::vector<Task> split_into_bands(const Task& task) {
+std::vector<Task> split_into_bands(const Task& task, const std::string& stepping) {
   if (std::ranges::none_of(task.stages, is_product)) {
     return {task};
+  }
+  if (const auto size = std::ranges::find(task.sizes, stepping, &Size::name);
+      size != task.sizes.end() && size->range.low == 1 && size->range.high > 1) {
+    std::vector<Task> bands;
+    for (const Range part : {Range{1, 1}, Range{2, size->range.high}}) {
+      Task own = task;
+      own.sizes[size - task.sizes.begin()] = size->within(part);
+      std::ranges::move(split_into_bands(own), std::back_inserter(bands));
+    }
+    return bands;
   }
   std::vector<std::size_t> of_result;
   std::vector<std::size_t> of_depth;

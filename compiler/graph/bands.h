@@ -12,6 +12,7 @@ namespace tunefarm {
 ///
 /// Only products are cut: twice in the sizes of the result, which decide the blocks, and once in
 /// any other, which decides whether the arithmetic or the stores take the time.
-std::vector<Task> split_into_bands(const Task& task);
+/// Where the size `stepping` is 1 they have bands of their own besides.
+std::vector<Task> split_into_bands(const Task& task, const std::string& stepping = "");
 
 }  // namespace tunefarm

@@ -16,14 +16,15 @@ namespace tunefarm {
 namespace {
 
 /// Adds a call for each group, to the phase that it belongs in.
-void add_calls(const std::vector<FusedGroup>& groups, const TaskMaker& maker, Partition& partition,
+void add_calls(const std::vector<FusedGroup>& groups, const TaskMaker& maker,
+               const std::string& stepping, Partition& partition,
                const std::function<void()>& between_groups) {
   std::map<std::pair<bool, std::string>, std::size_t> numbers;
   for (const FusedGroup& group : groups) {
     between_groups();
     Phase& phase = group.constant ? partition.on_load : partition.on_run;
     TaskCall call{{}, {}, {group.stages.back()->name}};
-    for (const Task& band : split_into_bands(maker.task_of(group, call.inputs))) {
+    for (const Task& band : split_into_bands(maker.task_of(group, call.inputs), stepping)) {
       std::string key = key_of(band);
       const auto [known, is_new] =
           numbers.emplace(std::pair(group.constant, key), phase.tasks.size());
@@ -71,7 +72,7 @@ Partition extract_tasks(Function function, Rulings& rulings,
   // Folding views hides some reshapes, and turns some transposes into new ones.
   partition.rewrites = {"settle_literal_indices", "remove_unused", "sum_integers",   "fold_scales",
                         "ungroup_statistics",     kLayOut,         "delay_reshapes", "fold_views",
-                        "delay_reshapes",         "turn_operands", "fill_runs"};
+                        "delay_reshapes",         "read_in_place", "turn_operands",  "fill_runs"};
   for (const std::string& name : partition.rewrites) {
     if (name == kLayOut) {
       partition.layouts = choose_layouts(program, rulings);
@@ -90,7 +91,7 @@ Partition extract_tasks(Function function, Rulings& rulings,
     groups = feed_groups(program, partition.aliases, std::move(groups), rulings);
     groups = keep_codes(program, partition.aliases, std::move(groups));
   }
-  add_calls(groups, TaskMaker(program, offer), partition, between_passes);
+  add_calls(groups, TaskMaker(program, offer), program.stepping, partition, between_passes);
   return partition;
 }
 

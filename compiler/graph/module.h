@@ -52,6 +52,9 @@ struct Module {
   /// Formulas of one size that are taken to be 0, but were tried at only some of its values.
   std::multimap<std::string, Expr> zeros;
 
+  /// Any size that is 1 unless a run wants only the last token's logits, and then 0.
+  std::string all_rows;
+
   /// Tells its file from other models', whatever the sizes and the values of the weights.
   std::string fingerprint;
 };

@@ -11,6 +11,7 @@ Task rewrite(Task program, const std::string& name, const Layouts& layouts) {
       {"fill_runs", fill_runs},
       {"fold_scales", fold_scales},
       {"fold_views", fold_views},
+      {"read_in_place", read_in_place},
       {"remove_unused", remove_unused},
       {"settle_literal_indices", settle_literal_indices},
       {"sum_integers", sum_integers},

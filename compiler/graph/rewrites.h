@@ -29,6 +29,12 @@ Task fold_scales(Task program);
 /// statistics of each channel first, and then of its group. The image can then lie in any layout.
 Task ungroup_statistics(Task program);
 
+/// Where a product takes an input that is only scaled, or repeated for several heads, as a
+/// decoder's cache is, has it read that input as it lies.
+///
+///   sum(q[h] * (k[h / 3] * s))   ->   sum(q[h] * k[h / 3]) * s
+Task read_in_place(Task program);
+
 /// Moves an activation ahead of the reshape between it and its product, so that they can fuse.
 Task delay_reshapes(Task program);
 

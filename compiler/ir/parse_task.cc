@@ -54,6 +54,8 @@ class TaskReader : public Parser {
     } else if (tokens_.accept("precision")) {
       tokens_.expect("bf16");
       task_.takes_bfloat16 = true;
+    } else if (tokens_.accept("step")) {
+      task_.stepping = plain_name();
     } else if (tokens_.accept("allow")) {
       tokens_.expect("empty");
       task_.allows_empty = true;

@@ -111,6 +111,7 @@ std::string to_text(const Task& task) {
   text += task.forbids_winograd ? "forbid winograd\n" : "";
   text += task.takes_bfloat16 ? "precision bf16\n" : "";
   text += task.allows_empty ? "allow empty\n" : "";
+  text += task.stepping.empty() ? "" : fmt::format("step {}\n", task.stepping);
   return text + join(task.intrinsics, "", [](const auto& declared) { return to_text(*declared); });
 }
 

@@ -206,6 +206,7 @@ Operand ModuleBuilder::continued(const Operand& past, const Operand& fresh, std:
     continuations_.emplace(joined.tensor, Continuation{{*input, axis, ""}});
     return joined;
   }
+  program().stepping = more.name();
   const Expr length = canonical(past.shape[axis] + more);
   if (!spares_.contains(length)) {
     spares_.emplace(length,
@@ -222,7 +223,44 @@ Operand ModuleBuilder::continued(const Operand& past, const Operand& fresh, std:
   return present;
 }
 
-void ModuleBuilder::add_output(const std::string& name, const Operand& value) {
+/// The last `rows` of a stage along `axis`. It computes no others, back to the nearest reduction.
+Operand ModuleBuilder::last_rows(Stage stage, std::size_t axis, const Expr& rows, int depth) {
+  constexpr int kMostStages = 6;
+  const Expr all = std::exchange(stage.axes[axis].extent, rows);
+  const Expr row = variable(stage.axes[axis].name);
+  const Expr shifted = row + (all - rows);
+  stage.body =
+      replace_reads(substitute(stage.body, {{row.name(), shifted}}), [&](const Expr& access) {
+        const Point& indices = access.operands();
+        const std::size_t place = std::ranges::find(indices, shifted) - indices.begin();
+        const Stage* source = find_stage(program(), access.name());
+        const bool follows = !stage.reduces() && depth < kMostStages && source != nullptr &&
+                             place < indices.size() && source->axes[place].extent == all;
+        return follows
+                   ? last_rows(*source, place, rows, depth + 1).at(with_axis(indices, place, row))
+                   : access;
+      });
+  stage.name.resize(stage.name.rfind('_'));
+  return add_stage(std::move(stage));
+}
+
+/// Of a decoder's logits, generation needs only the last token's.
+Operand ModuleBuilder::with_rows_optional(const Operand& logits) {
+  const Expr tokens = variable(program().stepping);
+  const Stage* stage = find_stage(program(), logits.tensor);
+  if (stage == nullptr || logits.rank() < 2 || logits.shape.end()[-2] != tokens) {
+    return logits;
+  }
+  const Expr all = table_.add(variable("all"), {0, 1}, std::nullopt, false);
+  module_.all_rows = all.name();
+  Operand rows = last_rows(*stage, logits.rank() - 2, maximum(tokens * all, 1), 0);
+  rows.stands_for = logits.stands_for;
+  return rows;
+}
+
+void ModuleBuilder::add_output(const std::string& name, const Operand& whole) {
+  const Operand value =
+      name == "logits" && module_.all_rows.empty() ? with_rows_optional(whole) : whole;
   if (value.sequence) {
     throw InputError(
         "it is a sequence, and a library's outputs are tensors\n  put a ConcatFromSequence before "

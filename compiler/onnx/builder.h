@@ -38,7 +38,7 @@ class ModuleBuilder {
   /// The elements of `x` in `shape`, which the run must be known to have as many of by now.
   Operand view(const Operand& x, const Shape& shape);
 
-  void add_output(const std::string& name, const Operand& value);
+  void add_output(const std::string& name, const Operand& whole);
   void add_check(action::CheckIndex check);
   void act(Action action) { regions_.back().script.push_back(std::move(action)); }
 
@@ -93,6 +93,8 @@ class ModuleBuilder {
   Operand add_tensor(const std::string& role, Type type, const Shape& shape);
   void find_only_value(Operand& operand);
   std::optional<std::size_t> input_number(const Operand& operand) const;
+  Operand last_rows(Stage stage, std::size_t axis, const Expr& rows, int depth);
+  Operand with_rows_optional(const Operand& logits);
   void learn_caches(const std::map<std::string, std::vector<std::string>>& readers);
   void take_weights();
 

@@ -8,18 +8,27 @@
 namespace tunefarm::importer {
 namespace {
 
-/// A node's inputs, and whatever its branches read.
+/// A node's inputs, and whatever its graphs read from around them.
 void collect_reads(const onnx::NodeProto& node, std::vector<const std::string*>& names) {
   for (const std::string& name : node.input()) {
     names.push_back(&name);
   }
   for (const onnx::AttributeProto& attribute : node.attribute()) {
-    for (const onnx::NodeProto& inner : attribute.g().node()) {
-      collect_reads(inner, names);
+    const onnx::GraphProto& graph = attribute.g();
+    std::set<std::string_view> own;
+    std::vector<const std::string*> read;
+    for (const onnx::NodeProto& inner : graph.node()) {
+      collect_reads(inner, read);
+      own.insert(inner.output().begin(), inner.output().end());
     }
-    for (const onnx::ValueInfoProto& output : attribute.g().output()) {
-      names.push_back(&output.name());
+    for (const onnx::ValueInfoProto& input : graph.input()) {
+      own.insert(input.name());
     }
+    for (const onnx::ValueInfoProto& output : graph.output()) {
+      read.push_back(&output.name());
+    }
+    std::ranges::copy_if(read, std::back_inserter(names),
+                         [&](const std::string* name) { return !own.contains(*name); });
   }
 }
 

@@ -13,6 +13,10 @@
 namespace tunefarm {
 namespace {
 
+/// Below these, a copy of the weights for each band costs less than a free choice of tiles gains.
+constexpr std::int64_t kLeastSharedBytes = 256 << 10;
+constexpr std::int64_t kFewestSharedColumns = 64;
+
 /// The one stage that reads `stage`, unless others do too, or the task's caller does.
 const Stage* sole_reader(const Task& task, const Stage& stage) {
   const std::vector<std::string> readers = readers_of(task)[stage.name];
@@ -212,12 +216,16 @@ void study_operands(const Task& task, const Target& target, Unit& unit) {
   if (!streamed.empty()) {
     study_strides(task, streamed[0], target, unit);
   }
-  if (unit.broadcasts && unit.panel->constant && !unit.group && !streamed[0].operands().empty()) {
+  if (unit.broadcasts && !unit.group && !streamed[0].operands().empty()) {
     const Axis& run = worker.reduction_axes[unit.depth.back().position];
+    const std::vector<Expr>& indices = unit.panel->access.operands();
     unit.has_dense_depth = run.extent.constant() &&
                            streamed[0].operands().back() == variable(run.name) &&
-                           contains(unit.panel->access.operands(), variable(run.name));
-    unit.dots = dots_for(task, worker, run, streamed[0], unit.panel->access, target);
+                           (unit.panel->constant ? contains(indices, variable(run.name))
+                                                 : indices.back() == variable(run.name));
+    unit.dots = unit.panel->constant
+                    ? dots_for(task, worker, run, streamed[0], unit.panel->access, target)
+                    : std::nullopt;
   }
   for (const Stage& feeder : unit.feeders) {
     unit.has_scattered_feed |=
@@ -259,6 +267,11 @@ Anatomy dissect(const Task& original, const Target& target) {
     }
     find_matrix(task, target, unit);
     study_operands(task, target, unit);
+    if (unit.panel) {
+      unit.panel->is_shared = unit.panel->constant && !task.sizes.empty() && !unit.group &&
+                              unit.panel->bytes >= kLeastSharedBytes &&
+                              unit.columns->extent >= kFewestSharedColumns;
+    }
     if (auto decoder = unit.panel && !target.gpu ? decoder_of(task, unit) : std::nullopt) {
       unit.panel->decoder = std::move(decoder);
       unit.panel->bytes = bytes_in_reach(task, unit.panel->decoder->reads[0]);

@@ -34,6 +34,7 @@ struct Panel {
   std::int64_t bytes = 0;
   double sharers = 1;                   ///< The strips that one whole copy of it serves.
   std::optional<Decoder> decoder = {};  ///< With one, `bytes` are those of the codes.
+  bool is_shared = false;  ///< All tilings pack it alike, so that a task's bands share one copy.
 };
 
 /// A stage that is stored whole, together with what is computed on the way to it. A sketch views
@@ -58,7 +59,8 @@ struct Unit {
   bool broadcasts = false;
   std::optional<std::int64_t> group = {};  ///< Its columns, if there are several groups.
 
-  /// The innermost depth axis has a fixed extent, and runs along the memory of what is broadcast.
+  /// The innermost depth axis has a fixed extent, and runs along the memory of what is broadcast,
+  /// and of a panel that is no constant.
   bool has_dense_depth = false;
 
   std::optional<double> unpadded = {};  ///< As `unpadded_share` gives it.

@@ -8,8 +8,9 @@ namespace tunefarm {
 namespace {
 
 /// A prefetch takes what lies next, so that must be what the block needs next.
-bool leads_with_chunks(const Tiling& tiling, const Geometry& geometry) {
-  return tiling.chunk > 0 && tiling.prefetches() && geometry.column_tiles_per_block > 1;
+bool leads_with_chunks(const Unit& unit, const Tiling& tiling, const Geometry& geometry) {
+  return !unit.panel->is_shared && tiling.chunk > 0 && tiling.prefetches() &&
+         geometry.column_tiles_per_block > 1;
 }
 
 /// The column tiles, the steps of the sum, and the columns of a tile.
@@ -17,19 +18,22 @@ std::vector<LayoutAxis> walked_axes(const Unit& unit, const Panel& panel, const 
                                     const Geometry& geometry) {
   using Part = LayoutAxis::Part;
   const std::vector<Expr>& indices = panel.access.operands();
-  std::vector<LayoutAxis> walked{{panel.column_index, Part::block, geometry.width}};
+  const bool is_stored = !panel.decoder || unit.dots;  // Otherwise it is a block for one tile.
+  const std::int64_t width = is_stored ? geometry.packed_width : geometry.width;
+  const bool has_chunks = tiling.chunk > 0 && !(is_stored && panel.is_shared);
+  std::vector<LayoutAxis> walked{{panel.column_index, Part::block, width}};
   for (const SizedAxis& axis : unit.depth) {
     const Expr step = variable(unit.reduction->reduction_axes[axis.position].name);
     const std::size_t index = std::ranges::find(indices, step) - indices.begin();
-    if (index < indices.size() && tiling.chunk > 0 && &axis == &unit.depth.back()) {
-      walked.insert(walked.begin() + (leads_with_chunks(tiling, geometry) ? 0 : 1),
+    if (index < indices.size() && has_chunks && &axis == &unit.depth.back()) {
+      walked.insert(walked.begin() + (leads_with_chunks(unit, tiling, geometry) ? 0 : 1),
                     {index, Part::block, tiling.chunk});
       walked.push_back({index, Part::within, tiling.chunk});
     } else if (index < indices.size()) {
       walked.push_back({index});
     }
   }
-  walked.push_back({panel.column_index, Part::within, geometry.width});
+  walked.push_back({panel.column_index, Part::within, width});
   if (geometry.terms > 1) {
     LayoutAxis& run = walked[walked.size() - 2];
     run = {run.axis, Part::block, geometry.terms};
@@ -64,7 +68,7 @@ void copy_in_squares(StepWriter& writer, const CacheRead& copy, std::int64_t lan
 /// Packs what a panel is decoded from, in the order that tiles take it.
 void pack_codes(StepWriter& writer, const Unit& unit, const std::string& reader,
                 const Tiling& tiling, const Geometry& geometry) {
-  const std::int64_t width = geometry.width;
+  const std::int64_t width = geometry.packed_width;
   using Part = LayoutAxis::Part;
   const Stage& sum = *unit.reduction;
   writer.take(Inline{unit.panel->access.name()});
@@ -88,7 +92,7 @@ void pack_codes(StepWriter& writer, const Unit& unit, const std::string& reader,
       return part.axis == column ? -1 : (step == unit.depth.end() ? -2 : step - unit.depth.begin());
     });
     if (LayoutAxis& run = copy.layout.back(); run.axis != column &&
-                                              leads_with_chunks(tiling, geometry) &&
+                                              leads_with_chunks(unit, tiling, geometry) &&
                                               access == unit.panel->decoder->reads[0]) {
       run = {run.axis, Part::within, tiling.chunk / unit.panel->decoder->codes_in_byte};
       copy.layout.insert(copy.layout.begin(), {run.axis, Part::block, run.block});

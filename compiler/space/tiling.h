@@ -67,12 +67,13 @@ std::vector<Choice<Tiling>> tiling_choices(const Unit& unit, const Target& targe
 struct Geometry {
   Geometry(const Unit& unit, const Tiling& tiling, const Target& target);
 
-  std::int64_t terms;  ///< That one instruction adds to each result.
-  std::int64_t lanes;  ///< The results in a vector.
-  std::int64_t width;  ///< Columns in a tile.
-  bool spans_groups;   ///< A vector holds several of them.
-  bool flat;           ///< All the row axes act as one.
-  std::int64_t lines;  ///< Runs of rows that are tiled separately.
+  std::int64_t terms;         ///< That one instruction adds to each result.
+  std::int64_t lanes;         ///< The results in a vector.
+  std::int64_t width;         ///< Columns in a tile.
+  std::int64_t packed_width;  ///< Columns that lie together in a packed panel.
+  bool spans_groups;          ///< A vector holds several of them.
+  bool flat;                  ///< All the row axes act as one.
+  std::int64_t lines;         ///< Runs of rows that are tiled separately.
   std::int64_t line_length;
   std::int64_t row_tiles;
   std::int64_t column_tiles;

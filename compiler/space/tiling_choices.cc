@@ -9,6 +9,9 @@ namespace {
 
 using Numbers = std::vector<std::int64_t>;
 
+/// The width of a shared panel. Every tile takes a whole number of those.
+constexpr std::int64_t kSharedVectors = 2;
+
 std::int64_t lanes_of(const Unit& unit, const Target& target) {
   return lanes_for(unit.root.body.type(), target);
 }
@@ -22,12 +25,21 @@ const Decoder* decoder_in(const Unit& unit) {
   return unit.panel && unit.panel->decoder ? &*unit.panel->decoder : nullptr;
 }
 
-/// Whether few columns would leave many lanes idle, and the sum is long enough to fill them.
+bool shares_panel(const Unit& unit) {
+  return unit.panel && unit.panel->is_shared;
+}
+
+/// Whether the sum is long enough to fill the lanes, and either few columns would leave many idle,
+/// or few rows would not pay for turning the panel over in each run.
 bool may_go_along_depth(const Unit& unit, const Target& target) {
+  constexpr std::int64_t kFewRows = 4;
   const std::int64_t lanes = lanes_of(unit, target);
-  return unit.has_dense_depth && !decoder_in(unit) && !unit.dots &&
-         unit.columns->most % lanes != 0 && unit.columns->most < 3 * lanes &&
-         unit.depth.back().extent >= lanes && unit.reduction->body.type() == Type::float32;
+  if (!unit.has_dense_depth || decoder_in(unit) || unit.dots || unit.depth.back().extent < lanes ||
+      unit.reduction->body.type() != Type::float32) {
+    return false;
+  }
+  return unit.panel->constant ? unit.columns->most % lanes != 0 && unit.columns->most < 3 * lanes
+                              : row_count(unit) <= kFewRows;
 }
 
 /// The columns of a tile of so many vectors. It stays within a group, unless whole groups make up
@@ -51,7 +63,8 @@ void add_tiles(const Unit& unit, const Target& target, bool along_depth, Choice<
   std::int64_t largest = 1;
   for (const std::int64_t vectors : {1, 2, 3, 4, 6, 8}) {
     const bool is_filled = vectors <= ceil_div(unit.columns->most, lanes) &&
-                           vectors == ceil_div(tile_width(unit, vectors, lanes), lanes);
+                           vectors == ceil_div(tile_width(unit, vectors, lanes), lanes) &&
+                           (!shares_panel(unit) || vectors % kSharedVectors == 0);
     for (std::int64_t rows = 1; is_filled && rows <= most_rows; ++rows) {
       const std::int64_t operands = 1 + (rows > 1 && unit.panel ? vectors : 1) +
                                     (unit.dots && !unit.dots->accumulates ? 1 : 0);
@@ -197,6 +210,7 @@ Geometry::Geometry(const Unit& unit, const Tiling& tiling, const Target& target)
     : terms(tiling.along_depth ? lanes_of(unit, target) : (unit.dots ? unit.dots->terms : 1)),
       lanes(tiling.along_depth ? 1 : lanes_of(unit, target)),
       width(tile_width(unit, tiling.vectors, lanes)),
+      packed_width(shares_panel(unit) ? kSharedVectors * lanes : width),
       spans_groups(unit.group && *unit.group < std::min(width, lanes)),
       flat(tiling.flatten || tiling.chunk > 0 || unit.rows.size() < 2),
       lines(flat ? 1 : unit.rows[0].extent),

@@ -139,7 +139,9 @@ class CostModel {
     if (unit_.panel && !unit_.panel->constant && tiling_.panel == Placement::inlined) {
       const bool is_near =
           real(unit_.panel->bytes) / real(unit_.batches) <= real(target_.instructions.l2_bytes) / 4;
-      loads += vectors * (unit_.panel->contiguous ? (is_near ? 0 : 1) : 2 * real(geometry_.lanes));
+      loads +=
+          vectors * (unit_.panel->contiguous || tiling_.along_depth ? (is_near ? 0 : 1)
+                                                                    : 2 * real(geometry_.lanes));
     }
     loads += tiling_.feeders == Placement::inlined ? feeding(rows, vectors) : 0;
     constexpr double kAddressRegisters = 9;

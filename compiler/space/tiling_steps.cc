@@ -35,7 +35,7 @@ class Tiler : StepWriter {
         unit_.dots && unit_.dots->converts() ? std::vector{convert_operand()} : unit_.feeders;
     const std::string block =
         strip ? tile_in_strip(*strip) : (tiling_.chunk > 0 ? tile_in_chunks() : tile_directly());
-    if (tiling_.panel == Placement::block && !unit_.panel->decoder) {
+    if (tiling_.panel == Placement::block && packs() && !unit_.panel->decoder) {
       take(ComputeAt{panel_name(unit_), block});
     }
     for (const Stage& feeder : feeders) {
@@ -61,7 +61,8 @@ class Tiler : StepWriter {
   }
 
   bool packs() const {
-    return unit_.panel && (unit_.panel->constant || tiling_.panel != Placement::inlined);
+    return unit_.panel &&
+           (unit_.panel->constant || (tiling_.panel != Placement::inlined && !tiling_.along_depth));
   }
 
   // One block stays one block at every size, which spares each block the divisions that find it.

@@ -37,9 +37,14 @@ class Port:
 
 
 def port_of(
-    name: str, code: int, bits: int, shape: list[int], axes: dict[int, tuple[str, int, int]], *more: Any
+    name: str,
+    code: int,
+    bits: int,
+    shape: list[int],
+    axes: dict[int, tuple[str, int, int]],
+    *more: Any,
 ) -> Port:
-extents: list[int | str | None] = [None if extent < 0 else extent for extent in shape]
+    extents: list[int | str | None] = [None if extent < 0 else extent for extent in shape]
     for axis, (dimension, _, _) in axes.items():
         extents[axis] = dimension
     ranges = {dimension: (low, high) for dimension, low, high in axes.values()}
@@ -106,7 +111,10 @@ class Session:
             if port.name not in results:
                 shape = self._executable.output_shape(inputs, index)
                 results[port.name] = np.empty(shape, port.dtype)
-        outputs = [tensor_for(port, results[port.name], writable, is_cache=port.past is not None) for port in output_ports]
+        outputs = [
+            tensor_for(port, results[port.name], writable, is_cache=port.past is not None)
+            for port in output_ports
+        ]
         self._executable.run(inputs, outputs)
         return [results[name] for name in wanted]
 
@@ -123,10 +131,10 @@ class Session:
         inputs: Mapping[str, Any] | None = None,
         on_token: Callable[[int], object] | None = None,
     ) -> list[int]:
-        """The tokens with which a decoder continues `tokens`. At temperature 0 each is the likeliest.
+        """The tokens with which a decoder continues `tokens`. By default each is the likeliest.
 
-        A token in `stop` is the last, and so is one for which `on_token` returns False. `inputs` has
-        any others that the model takes, such as an encoder's states.
+        A token in `stop` is the last, and so is one for which `on_token` returns False. `inputs`
+        has any others that the model takes, such as an encoder's states.
         """
         if not top_p > 0:
             raise InputError(f"top_p={top_p!r} must be above 0")
@@ -159,7 +167,13 @@ def check_names(kind: str, names: Iterable[str], ports: Sequence[Port]) -> None:
             raise InputError(f"there is no {kind} {name!r}; the {kind}s are: {', '.join(known)}")
 
 
-def tensor_for(port: Port, value: Any, prepare: Callable[[Any, np.dtype[Any]], object], *, is_cache: bool = False) -> Tensor:
+def tensor_for(
+    port: Port,
+    value: Any,
+    prepare: Callable[[Any, np.dtype[Any]], object],
+    *,
+    is_cache: bool = False,
+) -> Tensor:
     try:
         ready = value if is_cache and roomy(value) else prepare(value, port.dtype)
         return Tensor(ready, prepare is writable)

@@ -30,7 +30,9 @@ REASONS = [
 
 def is_of_numbers(model):
     types = [port.type for port in (*model.graph.input, *model.graph.output)]
-    return all(t.HasField("tensor_type") and t.tensor_type.elem_type != TensorProto.STRING for t in types)
+    return all(
+        t.HasField("tensor_type") and t.tensor_type.elem_type != TensorProto.STRING for t in types
+    )
 
 
 def verdict(case, workspace):
@@ -61,7 +63,8 @@ def test_97_in_100_pass_and_the_rest_are_refused_with_a_reason(workspace):
     cases = [
         case
         for case in sorted(CASES.iterdir())
-        if not any(word in case.name for word in ASIDE) and is_of_numbers(onnx.load(case / "model.onnx"))
+        if not any(word in case.name for word in ASIDE)
+        and is_of_numbers(onnx.load(case / "model.onnx"))
     ]
     assert len(cases) > 1600
     with ThreadPoolExecutor(len(os.sched_getaffinity(0)) + 1) as pool:

@@ -7,12 +7,11 @@ TVM's databases, in ~/.cache/tunefarm-bench.
 import argparse
 import subprocess
 import sys
-import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from bench.against_peers import SIX
-from bench.harness import BUILD, CACHE
+from bench.harness import BUILD, CACHE, run_apart
 
 ROOT = BUILD.parent
 OTHERS = ["dinov2_small", "detr", "t5_small", "smollm2", "wav2vec2"]
@@ -58,12 +57,7 @@ def exported(names: list[str]) -> list[Path]:
     if "minilm" in files:
         files["minilm"] = folder / "minilm.onnx"
     if missing := [name for name, file in files.items() if not file.exists()]:
-        with tempfile.TemporaryDirectory() as venv:
-            python, needed = f"{venv}/bin/python", ROOT / "scripts/bench/pytorch.txt"
-            export = (ROOT / "bench/export_pytorch.py", "--exporter=torchscript", folder)
-            subprocess.run([sys.executable, "-m", "venv", venv], check=True)
-            subprocess.run([python, "-m", "pip", "install", "--quiet", "-r", needed], check=True)
-            subprocess.run([python, *export, *missing], check=True)
+        run_apart("pytorch.txt", "export_pytorch.py", "--exporter=torchscript", folder, *missing)
     return list(files.values())
 
 

@@ -6,6 +6,7 @@ import json
 import os
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -30,6 +31,15 @@ def tunefarm(*arguments: object, program: Path = TUNEFARM) -> Any:
     if done.returncode != 0:
         raise RuntimeError(done.stderr)
     return json.loads(done.stdout)
+
+
+def run_apart(requirements: str, script: str, *arguments: str | Path) -> None:
+    """Runs one of the scripts here with packages of its own, such as PyTorch."""
+    with tempfile.TemporaryDirectory() as venv:
+        python, needed = f"{venv}/bin/python", BUILD.parent / "scripts/bench" / requirements
+        subprocess.run([sys.executable, "-m", "venv", venv], check=True)
+        subprocess.run([python, "-m", "pip", "install", "--quiet", "-r", needed], check=True)
+        subprocess.run([python, Path(__file__).with_name(script), *arguments], check=True)
 
 
 def save_inputs(folder: Path, feeds: Mapping[str, Array]) -> list[str]:
@@ -57,23 +67,29 @@ def seeded_input(name: str, kind: str, shape: Sequence[int], random: np.random.G
     return random.integers(2 if "type" in name else 20_000, size=shape)
 
 
+def peer_session(
+    model: Path, threads: int = 1, dims: Sequence[str] = (), *, optimized: bool = True
+) -> Any:
+    """`dims` are as for `--dim`. It may build on those that are no ranges, as tunefarm does."""
+    options = onnxruntime.SessionOptions()
+    for name, size in (dim.split("=") for dim in dims if ".." not in dim):
+        options.add_free_dimension_override_by_name(name, int(size))
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 3
+    if not optimized:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    # It spins within a run as usual, but not between runs, where its rival is being timed.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+
+
 class Peer:
     """ONNX Runtime, with all its optimisations, and seeded inputs for the model."""
 
     def __init__(
         self, model: Path, threads: int = 1, dims: Sequence[str] = (), *, optimized: bool = True
     ) -> None:
-        """`dims` are as for `--dim`. It may build on those that are no ranges, as tunefarm does."""
-        options = onnxruntime.SessionOptions()
-        for name, size in (dim.split("=") for dim in dims if ".." not in dim):
-            options.add_free_dimension_override_by_name(name, int(size))
-        options.intra_op_num_threads = threads
-        options.log_severity_level = 3
-        if not optimized:
-            options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        # It spins within a run as usual, but not between runs, where its rival is being timed.
-        options.add_session_config_entry("session.force_spinning_stop", "1")
-        self.session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+        self.session = peer_session(model, threads, dims, optimized=optimized)
         self.resize({})
 
     def resize(self, sizes: Mapping[str, int]) -> None:

@@ -23,6 +23,7 @@ class Net:
             self.input(name, shape)
         self.opset = opset
         self.nodes: list[onnx.NodeProto] = []
+        self.nested = 0  # Subgraphs and their nodes, which need names of their own.
         self.weights: list[TensorProto] = []
         self.random = np.random.default_rng(0)
 
@@ -40,11 +41,26 @@ class Net:
     def node_of(self, outputs: int, op: str, *inputs: str, **attributes: Any) -> list[str]:
         """`op` may start with its domain, as in com.microsoft.Gelu."""
         domain, _, op = op.rpartition(".")
-        name = f"{op}_{len(self.nodes)}"
+        name = f"{op}_{len(self.nodes) + self.nested}"
         names = [f"{name}_out{number or ''}" for number in range(outputs)]
         attributes.setdefault("domain", domain or None)
         self.nodes.append(helper.make_node(op, inputs, names, name, **attributes))
         return names
+
+    def subgraph(self, build: Callable[..., Sequence[str]], *types: type) -> onnx.GraphProto:
+        """The nodes that `build` adds. It gets an input of each type, and returns the outputs."""
+        first, name = len(self.nodes), f"graph_{len(self.nodes) + self.nested}"
+        self.nested += 1
+        kinds = [helper.np_dtype_to_tensor_dtype(np.dtype(dtype)) for dtype in types]
+        inputs = [
+            helper.make_tensor_value_info(f"{name}_in{number}", kind, None)
+            for number, kind in enumerate(kinds)
+        ]
+        results = [self.node("Identity", x) for x in build(*(port.name for port in inputs))]
+        nodes, self.nodes = self.nodes[first:], self.nodes[:first]
+        self.nested += len(nodes)
+        outputs = [onnx.ValueInfoProto(name=x) for x in results]
+        return helper.make_graph(nodes, name, inputs, outputs)
 
     def constant(self, values: ArrayLike, dtype: type = np.float32) -> str:
         name = f"weight_{len(self.weights)}"

@@ -50,11 +50,11 @@ def static(model: Path, *feeds: Feeds, **options: Any) -> Path:
     return result
 
 
-def four_bits(model: Path, _: Feeds) -> Path:
+def four_bits(model: Path, _: Feeds, **options: Any) -> Path:
     from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
 
     result = model.with_suffix(".four_bits.onnx")
-    quantiser = MatMulNBitsQuantizer(onnx.load(model), block_size=32, is_symmetric=True)
+    quantiser = MatMulNBitsQuantizer(onnx.load(model), block_size=32, is_symmetric=True, **options)
     quantiser.process()
     onnx.save(quantiser.model.model, result)
     return result

@@ -20,7 +20,7 @@ class RandomGraph:
         self.is_dynamic = seed % 2 == 1
         x, shape = self.new_input([self.extent() for _ in range(self.random.randint(1, 4))])
         self.tensors = [(x, shape)]
-        steps = [getattr(self, name) for name in dir(self) if name.startswith("step_")]
+        steps = self.steps()
         for _ in range(self.random.randint(2, 14)):
             x, shape = self.random.choice(self.tensors[-2:] + self.tensors[-1:] * 3)
             if (made := self.random.choice(steps)(x, list(shape))) and 0 < len(made[1]) <= 5:
@@ -29,6 +29,10 @@ class RandomGraph:
         self.model = self.net.model(*sorted(outputs))
         used = {d.dim_param for i in self.net.inputs for d in i.type.tensor_type.shape.dim}
         self.ranges = {name: ends for name, ends in RANGES.items() if name in used}
+
+    def steps(self):
+        names = sorted(vars(RandomGraph))
+        return [getattr(self, name) for name in names if name.startswith("step_")]
 
     def extent(self):
         symbolic = [*RANGES] * 3 if self.is_dynamic else []

@@ -11,7 +11,7 @@ using runtime::Location;
 using runtime::Memory;
 
 /// The tensors that some steps use, and from which step to which.
-class Places::Uses {
+class TensorPlaces::Uses {
  public:
   explicit Uses(runtime::Steps& steps) { add(steps); }
 
@@ -70,7 +70,7 @@ class Places::Uses {
   std::vector<std::pair<std::size_t, std::size_t>> loops_;  ///< That have ended, inner ones first.
 };
 
-Places::Entry& Places::entry(const std::string& name) {
+TensorPlaces::Entry& TensorPlaces::entry(const std::string& name) {
   const auto [found, is_new] = numbers_.emplace(name, std::ssize(entries_));
   if (is_new) {
     entries_.push_back(
@@ -79,28 +79,28 @@ Places::Entry& Places::entry(const std::string& name) {
   return entries_[found->second];
 }
 
-void Places::add_weight(const Tensor& weight) {
+void TensorPlaces::add_weight(const Tensor& weight) {
   entry(weights_.emplace_back(weight.name)).bytes = most_bytes(weight, {});
 }
 
-void Places::add_port(const std::string& tensor, Location location) {
+void TensorPlaces::add_port(const std::string& tensor, Location location) {
   Entry& known = entry(tensor);
   known.place = known.place.value_or(location);
 }
 
-void Places::add_tensor(const std::string& name, std::int64_t usual_bytes, bool fixed) {
+void TensorPlaces::add_tensor(const std::string& name, std::int64_t usual_bytes, bool fixed) {
   Entry& known = entry(name);
   known.bytes = std::max(known.bytes, usual_bytes);
   known.is_fixed = fixed;
 }
 
-Location Places::of(const std::string& tensor) {
+Location TensorPlaces::of(const std::string& tensor) {
   entry(tensor);
   return {Memory::none, numbers_.at(tensor)};
 }
 
 /// Those that runs read come first, so that a GPU can drop the rest once it has packed them.
-void Places::place_weights(const Uses& in_run, runtime::Program& program) {
+void TensorPlaces::place_weights(const Uses& in_run, runtime::Program& program) {
   const auto is_kept = [&](const std::string& name) {
     return in_run.lifetimes.contains(numbers_.at(name));
   };
@@ -113,7 +113,8 @@ void Places::place_weights(const Uses& in_run, runtime::Program& program) {
 }
 
 /// What loading makes and runs read is kept, in the order that runs read it.
-void Places::keep_constants(const Uses& in_load, const Uses& in_run, runtime::Program& program) {
+void TensorPlaces::keep_constants(const Uses& in_load, const Uses& in_run,
+                                  runtime::Program& program) {
   for (const Location* location : in_run.locations) {
     Entry& tensor = entries_[location->offset];
     if (!tensor.place && in_load.lifetimes.contains(location->offset)) {
@@ -124,7 +125,7 @@ void Places::keep_constants(const Uses& in_load, const Uses& in_run, runtime::Pr
 }
 
 /// Lets the tensors that belong in `memory` share it. Returns the bytes or the slots that it takes.
-std::int64_t Places::share(const Uses& uses, Memory memory) {
+std::int64_t TensorPlaces::share(const Uses& uses, Memory memory) {
   std::vector<std::int64_t> sharers;
   for (const Location* location : uses.locations) {
     Entry& tensor = entries_[location->offset];
@@ -148,7 +149,7 @@ std::int64_t Places::share(const Uses& uses, Memory memory) {
   return plan.bytes;
 }
 
-std::vector<std::string> Places::settle(runtime::Program& program) {
+std::vector<std::string> TensorPlaces::settle(runtime::Program& program) {
   const Uses in_load(program.on_load);
   const Uses in_run(program.on_run);
   place_weights(in_run, program);

@@ -13,7 +13,7 @@ inline constexpr std::int64_t kWeightAlignment = 64;
 
 /// Finds each tensor its memory, once all the steps that use it are known. Until then a step holds
 /// a location that only stands for the tensor.
-class Places {
+class TensorPlaces {
  public:
   void add_weight(const Tensor& weight);
   void add_port(const std::string& tensor, runtime::Location location);

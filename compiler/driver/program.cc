@@ -216,7 +216,7 @@ class StepsWriter {
   const std::vector<Size>& sizes_;
   Ranges usual_;
   Demand demand_;
-  Places places_;
+  TensorPlaces places_;
   std::vector<Reads> reads_;
   std::set<std::string> prepared_;
   std::multimap<std::string, std::int64_t> unopened_;  ///< Outputs of computed shapes, by owner.

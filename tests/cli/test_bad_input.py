@@ -60,7 +60,7 @@ def test_all_unknown_operators_are_listed_at_once(workspace):
         ("Squeeze", [], {"axes": [0]}, "in opset 17 it takes axes as an input"),
         ("Concat", [[1, 3, 8, 7]], {"axis": 1}, "may differ only on axis 1"),
         ("Concat", [], {}, "it needs the attribute axis"),
-        ("Cast", [], {"to": TensorProto.UINT64}, "its element type is UINT64"),
+        ("Cast", [], {"to": TensorProto.COMPLEX64}, "its element type is COMPLEX64"),
         ("Einsum", [], {"equation": "ij->i"}, "the term 'ij' needs a letter for each axis"),
         ("LayerNormalization", [[5]], {}, "do not broadcast together"),
         ("DepthToSpace", [], {"blocksize": 2}, "axis 1 must be a multiple of 4"),
@@ -82,8 +82,8 @@ def test_types_and_sizes_past_the_limits(workspace):
     model = net.model(net.node("Relu", "x"))
     assert "over the limit" in workspace.run("tasks", workspace.save(model), status=2)
     model.graph.input[0].type.tensor_type.shape.dim.pop()
-    model.graph.input[0].type.tensor_type.elem_type = TensorProto.UINT64
-    assert "input 'x': its element type is UINT64" in workspace.run(
+    model.graph.input[0].type.tensor_type.elem_type = TensorProto.COMPLEX64
+    assert "input 'x': its element type is COMPLEX64" in workspace.run(
         "tasks", workspace.save(model), status=2
     )
 
@@ -104,7 +104,7 @@ def test_types_and_sizes_past_the_limits(workspace):
         (["tune", "model.onnx", "--dim", "n"], "as in --dim batch=8 or --dim seq=1..512"),
         (["tune", "model.onnx", "--dim", "n=1.."], "a range with both its ends"),
         (["tune", "model.onnx", "--dim", "n=9..2"], "as in 2..9"),
-        (["tune", "model.onnx", "--dim", "n=0..2"], "a range starts at 1"),
+        (["tune", "model.onnx", "--dim", "n=-1..2"], "a range with both its ends"),
         (["tune", "model.onnx", "--farm", "tcp://127.0.0.1:9"], "needs a key"),
         (["compile", "model.onnx"], "--output is required"),
         (["compile", "model.onnx", "-o", "model.onnx"], "would overwrite the model"),

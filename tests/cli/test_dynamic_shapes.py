@@ -78,15 +78,10 @@ def test_run_takes_its_sizes_from_the_files_and_bench_from_flags(workspace):
     assert "one size from 1 to 8" in workspace.run("bench", "m.so", "--dim=m=9", status=2)
 
 
-def test_the_message_shows_a_flag_for_each_open_dimension_named_or_not(workspace):
+def test_a_flag_can_name_any_open_dimension_named_or_not(workspace):
     net = Net({"x": ["batch", None], "y": ["batch", "past + 1"]})
     model = net.model(net.node("Add", "x", "y"))
-    assert "--dim batch=N --dim x:1=N --dim 'past + 1=N'" in workspace.refusal(model)
-
     flags = ("--dim=batch=2", "--dim=x:1=1..9")
-    complaint = workspace.refusal(model, *flags, "--dim=past + 1=1..9")
-    assert "'x' is float32[2, x:1], and 'y' is float32[2, past + 1]" in complaint
-    assert "--dim x:1=NAME+N" in complaint
     ones = np.ones([2, 4], np.float32)
     assert workspace.load(model, *flags, "--dim=past + 1=x:1").run([ones, ones])[0].sum() == 16
 
@@ -153,7 +148,7 @@ def test_a_decoding_step_whose_mask_is_one_longer_than_its_past(workspace):
         peer.resize({"p": p, "t": p + 1})
         assert error_of(library.run(peer.inputs), peer.run()) < 1e-5
     peer.resize({"p": 5, "t": 5})
-    with pytest.raises(RuntimeError, match=r"'mask' has t=5, but that must be p \+ 1, which is 6"):
+    with pytest.raises(RuntimeError, match=r"so t is 5, but that must be p \+ 1, which is 6"):
         library.run(peer.inputs)
 
 

@@ -90,6 +90,7 @@ def test_each_operator_agrees_with_the_reference(workspace):
     left -= {"Cast", "CastLike", "Mod"}  # Their first cases are refused.
     # The reference computes parts of these in float32.
     rough = {"Erf", "Gelu", "GroupNormalization", "HardSigmoid", "HardSwish", "Resize"}
+    rough |= {"AffineGrid"}
     checked = 0
     for case in sorted(CASES.iterdir()):
         name = onnx.load(case / "model.onnx").graph.node[0].op_type
@@ -99,6 +100,7 @@ def test_each_operator_agrees_with_the_reference(workspace):
             wanted = ReferenceEvaluator(model).run(None, feeds)
             for actual, exact in zip(outputs, wanted, strict=True):
                 tolerance = 1e-6 if name in rough else 1e-11
+                exact = exact.astype(np.float64) if exact.dtype == np.float32 else exact
                 np.testing.assert_allclose(
                     actual, exact, tolerance, tolerance, True, name, strict=True
                 )

@@ -75,9 +75,7 @@ def test_a_branch_that_shapes_decide_is_taken_and_one_that_data_decides_is_refus
 
     [y] = workspace.load(model(by_shape), "--dim=n=1..5").run([np.float32([[4], [5]])])
     assert y.tolist() == [4, 5]
-    assert "depends on the values of the model's input 'x'" in workspace.refusal(
-        model(by_data), "--dim=n=3"
-    )
+    assert "perm [7]" in workspace.refusal(model(by_data), "--dim=n=3")
 
 
 def test_nodes_out_of_order_dead_nodes_and_a_weight_that_is_also_an_input(workspace):
@@ -195,9 +193,9 @@ def test_tensors_past_the_limits(workspace, shape, cause):
     assert cause in workspace.refusal(net.model(net.node("ConstantOfShape", net.integers(*shape))))
 
 
-def test_a_shape_that_takes_too_much_folding(workspace):
+def test_a_shape_that_takes_too_much_folding_is_left_to_the_run(workspace):
     net = Net({"x": [4]})
     one = helper.make_tensor("one", TensorProto.INT64, [1], [1])
     count = net.node("ReduceMax", net.node("ConstantOfShape", net.integers(1 << 28), value=one))
-    complaint = workspace.refusal(net.model(net.node("Expand", "x", count)))
-    assert "cannot be worked out within the limits on folding constants" in complaint
+    [y] = workspace.load(net.model(net.node("Expand", "x", count))).run([np.float32([1, 2, 3, 4])])
+    assert y.tolist() == [1, 2, 3, 4]

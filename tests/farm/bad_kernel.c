@@ -75,7 +75,13 @@ static int32_t prepare(void* const* buffers, const int64_t* sizes, void* workspa
   return 0;
 }
 
+static int64_t workspace_bytes(const int64_t* sizes, int64_t threads) {
+  (void)sizes, (void)threads;
+  return 0;
+}
+
 const struct {
-  int64_t version, prepared_bytes, shared_bytes, thread_bytes;
+  int64_t version, prepared_bytes;
+  __typeof__(&workspace_bytes) workspace_bytes;
   __typeof__(&run) prepare, run;
-} tunefarm_kernel = {1, 0, 0, 0, prepare, run};
+} tunefarm_kernel = {2, 0, workspace_bytes, prepare, run};

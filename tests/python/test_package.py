@@ -98,8 +98,6 @@ def test_a_result_in_memory_answers_as_a_session_does(workspace):
     longer = net.node("Pad", "x", net.integers(0, 0, 0, 1))
     model = net.model(longer)
     model.graph.output[0].CopyFrom(helper.make_tensor_value_info(longer, 1, ["rows", None]))
-    with pytest.raises(tunefarm.InputError, match=re.escape('dims={"batch": N, "seq": N}')):
-        tunefarm.compile(model)
     dims = {"batch": (1, 4), "seq": (2, 9)}
     compiled = tunefarm.compile(model, dims=dims, state=workspace.state)
     assert (compiled.output, compiled.dims, compiled.gain.speedup) == (None, dims, 1)

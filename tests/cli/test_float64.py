@@ -87,10 +87,13 @@ def promoted(case):
 
 def test_each_operator_agrees_with_the_reference(workspace):
     left = {operator["name"] for operator in tunefarm("operators")["operators"]}
-    left -= {"Cast", "CastLike", "Mod"}  # Their first cases are refused.
+    # Their first cases are refused, or lose their sense in float64.
+    left -= {"BitCast", "Cast", "CastLike", "MaxUnpool", "Mod", "OneHot", "SplitToSequence"}
+    left -= {"MeanVarianceNormalization", "Scatter", "Upsample"}  # The reference cannot run these.
+    left -= {"Bernoulli", "RandomNormalLike", "RandomUniformLike"}  # Each has its own dice.
     # The reference computes parts of these in float32.
-    rough = {"Erf", "Gelu", "GroupNormalization", "HardSigmoid", "HardSwish", "Resize"}
-    rough |= {"AffineGrid"}
+    rough = {"AffineGrid", "DeformConv", "Erf", "Gelu", "GridSample", "GroupNormalization"}
+    rough |= {"HardSigmoid", "HardSwish", "Resize"}
     checked = 0
     for case in sorted(CASES.iterdir()):
         name = onnx.load(case / "model.onnx").graph.node[0].op_type

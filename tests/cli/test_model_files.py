@@ -55,7 +55,7 @@ def test_a_fault_in_a_function_names_each_call_on_the_way(workspace):
     assert "'cap' is a weight, and is float32[2]" in complaint
 
 
-def test_a_branch_that_shapes_decide_is_taken_and_one_that_data_decides_is_refused(workspace):
+def test_a_branch_that_cannot_run_fails_only_the_runs_that_take_it(workspace):
     def model(condition):
         net = Net({"x": ["n", 1]})
         arms = {
@@ -75,7 +75,10 @@ def test_a_branch_that_shapes_decide_is_taken_and_one_that_data_decides_is_refus
 
     [y] = workspace.load(model(by_shape), "--dim=n=1..5").run([np.float32([[4], [5]])])
     assert y.tolist() == [4, 5]
-    assert "perm [7]" in workspace.refusal(model(by_data), "--dim=n=3")
+    library = workspace.load(model(by_data), "--dim=n=2")
+    with pytest.raises(RuntimeError, match=r"perm \[7\]"):
+        library.run([np.float32([[4], [5]])])
+    assert library.run([np.float32([[4], [np.nan]])])[0][0] == 4
 
 
 def test_nodes_out_of_order_dead_nodes_and_a_weight_that_is_also_an_input(workspace):

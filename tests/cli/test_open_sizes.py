@@ -58,7 +58,7 @@ def test_a_mask_is_as_long_as_the_past_and_the_new_together(workspace):
     )
     for p, n in [(0, 3), (5, 1), (4000, 2000)]:
         assert_agrees(workspace, ours, p=p, n=n, t=p + n)
-    with pytest.raises(tunefarm.InputError, match="t is 4, but that must be .*, which is 5"):
+    with pytest.raises(tunefarm.InputError, match=r"t is 4, but that must be .*, which is 5"):
         ours.run(None, {"past": ones(2, 2), "new": ones(2, 3), "mask": ones(2, 4)})
     sizes = workspace.json("bench", "m.so", "--runs=1", "--dim=p=7", "--dim=n=2")["sizes"]
     assert sizes == {"p": 7, "n": 2, "t": 9}

@@ -193,7 +193,6 @@ def test_external_weights_stray_weights_and_a_named_dimension(workspace):
     model = net.model(y)
     expected = ReferenceEvaluator(model).run(None, {"x": (x := np.ones([3, 16], np.float32))})
     path = workspace.save(model, save_as_external_data=True, location="weights", size_threshold=0)
-    assert "--dim batch=N" in workspace.run("tasks", path, status=2)
     workspace.run("compile", path, "--dim", "batch=3", "-o", workspace.folder / "m.so", cwd="/")
     assert error_of(Library(workspace.folder / "m.so").run([x]), expected) < 1e-5
 

@@ -39,5 +39,7 @@ def test_a_random_stack_of_quantised_convolutions(workspace, seed):
         "per_channel": dice.random() < 0.5,
         "quant_format": dice.choice(list(QuantFormat)),
     }
+    # Without VNNI, ONNX Runtime's sums of two products saturate if signed weights have all 8 bits.
+    options["reduce_range"] = options["quant_format"] == QuantFormat.QOperator
     drift, _ = check_model(workspace, net.model(x), quantisers.static, **options)
     assert drift < 0.5

@@ -2,7 +2,6 @@
 
 import os
 import pickle
-import re
 import signal
 import sys
 import threading

@@ -9,18 +9,24 @@ import itertools
 import statistics
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+import timeit
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx
 from tokenizers import Tokenizer
 
 import tunefarm
 from bench import quantisers
 from bench.architectures.decoder import greedy_tokens
 from bench.harness import CACHE, alternate, error_of, peer_session, ratio_text, run_apart
+from bench.llama_cpp_peer import LlamaCpp
 from examples import speak, transcribe
+
+Decoder = Callable[[Sequence[int]], Iterator[int]]
 
 FOLDER = CACHE / "applications"
 SENTENCE = "The quick brown fox jumps over the lazy dog, and runs into the forest."
@@ -54,28 +60,40 @@ class Bench:
             error = error_of(*(one.run(None, feeds) for one in sessions))
             self.race_runs(f"MiniLM, {length} tokens, within {error:.0e}", sessions, feeds)
 
-    def smollm2(self, model: Path = Path("smollm2/model.onnx")) -> None:
+    def race_decoders(self, model: Path, others: dict[str, Decoder]) -> float:
+        """Returns the milliseconds of our step."""
         theirs, ours = self.both(model)
         manual = (Path(__file__).parents[1] / "docs/farm.md").read_text()
-        prompt = (
-            Tokenizer.from_file(str(FOLDER / "smollm2/tokenizer.json")).encode(manual).ids[:512]
-        )
+        words = Tokenizer.from_file(str(FOLDER / "smollm2/tokenizer.json"))
+        prompt = words.encode(manual).ids[:512]
+        rivals = {"ONNX Runtime": functools.partial(greedy_tokens, theirs)} | others
 
-        def their_tokens(listener: Callable[[int], None]) -> None:
-            for token in itertools.islice(greedy_tokens(theirs, prompt), 32):
-                listener(token)
+        def their_tokens(decoder: Decoder, on_token: Callable[[int], None]) -> None:
+            for token in itertools.islice(decoder(prompt), 32):
+                on_token(token)
 
-        rivals = (their_tokens, lambda listener: ours.generate(prompt, 32, on_token=listener))
-        rounds = np.array([list(map(timed, rivals)) for _ in range(self.arguments.rounds)])
+        runs = [functools.partial(ours.generate, prompt, 32)]
+        runs += [functools.partial(their_tokens, decoder) for decoder in rivals.values()]
+        rounds = np.array([list(map(timed, runs)) for _ in range(self.arguments.rounds)])
         tokens, times = rounds.transpose(2, 1, 0, 3)  # Each is by rival, round and token.
-        same = np.sum(tokens[0, 0] == tokens[1, 0])
-        report(f"{model.name}, a prompt of 512", *times[:, :, 0])
-        report(f"{model.name}, a step, {same} of 32 tokens alike", *np.median(times[:, :, 1:], 2))
+        steps = np.median(times[:, :, 1:], 2)
+        for i, name in enumerate(rivals, 1):
+            print(f"{model.name} and {name}: {sum(tokens[i, 0] == tokens[0, 0])} of 32 tokens alike")
+            report("  a prompt of 512", times[i, :, 0], times[0, :, 0])
+            report("  a step", steps[i], steps[0])
+        return float(np.median(steps[0]))
+
+    def smollm2(self) -> None:
+        self.race_decoders(Path("smollm2/model.onnx"), {})
 
     def smollm2_int4(self) -> None:
-        """In blocks of 32. ONNX Runtime may also round activations to bytes, its fastest way."""
+        """In blocks of 32, and at the accuracy_level that is ONNX Runtime's fastest."""
         plain = quantisers.folded(FOLDER / "smollm2/model.onnx")
-        self.smollm2(quantisers.four_bits(plain, {}, accuracy_level=4))
+        model = quantisers.four_bits(plain, {}, accuracy_level=4)
+        peer = LlamaCpp(FOLDER / "smollm2", self.arguments.threads)
+        step = self.race_decoders(model, {"llama.cpp": peer.greedy_tokens})
+        rate, most = step_bytes(model, 528) / step / 1e6, bandwidth(self.arguments.threads) / 1e9
+        print(f"a step reads {rate:.1f} GB/s, which is {rate / most:.0%} of the memory's bandwidth")
 
     def piper_and_whisper(self) -> None:
         voices = self.both("piper.onnx")
@@ -115,7 +133,24 @@ class Bench:
         self.race_runs(case, sessions, feeds)
 
 
-def timed(generate: Callable[[Callable[[int], None]], object]) -> tuple[list[int], Any]:
+def step_bytes(model: Path, length: int) -> int:
+    """Of the products' weights and scales, and of a cache of that length."""
+    graph = onnx.load(model).graph
+    taken = {name for node in graph.node if "MatMul" in node.op_type for name in node.input}
+    pasts = [port.type.tensor_type.shape.dim for port in graph.input if "past" in port.name]
+    weights = sum(len(tensor.raw_data) for tensor in graph.initializer if tensor.name in taken)
+    return weights + sum(4 * length * shape[1].dim_value * shape[3].dim_value for shape in pasts)
+
+
+def bandwidth(threads: int) -> float:
+    """The most bytes that so many threads read in a second, from far beyond the caches."""
+    parts = np.ones((threads, 1 << 27), np.int32)
+    with ThreadPoolExecutor(threads) as pool:
+        seconds = timeit.repeat(lambda: list(pool.map(np.max, parts)), number=1, repeat=9)
+    return parts.nbytes / min(seconds)
+
+
+def timed(generate: Callable[..., object]) -> tuple[list[int], Any]:
     """The tokens, and the milliseconds that each took."""
     tokens, stamps = [], [time.perf_counter()]
 
@@ -123,7 +158,7 @@ def timed(generate: Callable[[Callable[[int], None]], object]) -> tuple[list[int
         tokens.append(token)
         stamps.append(time.perf_counter())
 
-    generate(listen)
+    generate(on_token=listen)
     return tokens, 1e3 * np.diff(stamps)
 
 

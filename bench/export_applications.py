@@ -15,8 +15,10 @@ from optimum.exporters.onnx import main_export
 
 KOKORO = "onnx-community/Kokoro-82M-v1.0-ONNX"
 PIPER = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
+SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 PUBLISHED = {
     "minilm.onnx": ("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),
+    "smollm2/model.safetensors": (SMOLLM2, "model.safetensors"),
     "piper.onnx": ("rhasspy/piper-voices", PIPER),
     "piper.onnx.json": ("rhasspy/piper-voices", f"{PIPER}.json"),
     "kokoro.onnx": (KOKORO, "onnx/model.onnx"),
@@ -39,7 +41,7 @@ def export_detector(path: Path) -> None:
 
 def main() -> None:
     folder = Path(sys.argv[1])
-    main_export("HuggingFaceTB/SmolLM2-135M-Instruct", folder / "smollm2", do_validation=False)
+    main_export(SMOLLM2, folder / "smollm2", do_validation=False)
     main_export("openai/whisper-tiny", folder / "whisper", do_validation=False)
     for name, source in PUBLISHED.items():
         shutil.copyfile(huggingface_hub.hf_hub_download(*source), folder / name)

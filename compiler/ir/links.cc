@@ -29,8 +29,11 @@ bool is_link(Run stages, std::size_t length) {
   const Run link = stages.first(length);
   const Run rest = stages.subspan(length);
   const auto is_needed = [&](const Stage& stage) { return is_read_in(rest, stage.name); };
-  return (rest[0].reduces() || moves_data(rest[0])) && std::ranges::any_of(link, &Stage::reduces) &&
-         std::ranges::any_of(rest, &Stage::reduces) && is_needed(link.back()) &&
+  const auto starts_link = [](const Stage& stage) { return stage.reduces() || moves_data(stage); };
+  const auto reader = std::ranges::find_if(
+      rest, [&](const Stage& stage) { return contains(sources_of(stage), link.back().name); });
+  return reader != rest.end() && starts_link(*reader) && starts_link(rest[0]) &&
+         std::ranges::any_of(link, &Stage::reduces) && std::ranges::any_of(rest, &Stage::reduces) &&
          std::ranges::count_if(link, is_needed) == 1 &&
          !(rest[0].reduces() && works_by_rows(stages.first(length + 1)));
 }

@@ -72,7 +72,7 @@ std::optional<Expr> common_extent(const Node& node, const Expr& a, const Expr& b
   if (node.range(a).low > 1 || node.range(b).low > 1) {
     return node.range(a).low > 1 ? a : b;
   }
-  const Expr both = node.builder().table().add_computed(
+  Expr both = node.builder().table().add_computed(
       "size", node.label() + ": an extent of its result", {a, b});
   assign(node, both, a + (b - a) * is_one(a));
   return both;

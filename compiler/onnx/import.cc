@@ -355,8 +355,8 @@ Module parse_onnx(std::string bytes, const Path& folder, const Dimensions& dimen
       Module imported = importer::Importer(model, folder, relations).import(dimensions);
       imported.fingerprint = std::move(fingerprint);
       return imported;
-    } catch (
-        const importer::Learned&) {  // NOLINT(bugprone-empty-catch): the next attempt knows it.
+    } catch (const importer::Learned&) {
+      continue;  // The next attempt knows it.
     }
   }
   throw InputError(

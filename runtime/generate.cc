@@ -9,15 +9,11 @@ namespace {
 
 /// A tensor with its own memory.
 struct Held {
-  Held() = default;
-  Held(const Port& port, Shape extents) { resize(port, std::move(extents)); }
-
   /// Its values are lost, unless the memory that it has is enough.
-  void resize(const Port& port, Shape extents) {
+  void resize(const Port& port, Shape extents, Stock& stock) {
     shape = std::move(extents);
     if (const std::int64_t bytes = bytes_for(port, shape); bytes > memory.size()) {
-      check_spare_memory(bytes);
-      memory = Pages(bytes + bytes / 2);
+      memory = stock.take(bytes);
     }
   }
 
@@ -54,6 +50,7 @@ class Decoder {
  public:
   Decoder(Model& model, const TunefarmGeneration& settings)
       : model_(model),
+        stock_(model.take_stock()),
         program_(model.program()),
         inputs_(program_.inputs.size()),
         outputs_(program_.outputs.size()),
@@ -70,7 +67,7 @@ class Decoder {
       if (const auto present =
               given_.contains(input) ? std::nullopt : present_for(program_, input)) {
         presents_.emplace(input, *present);
-        inputs_[input] = first_past(program_.inputs[input]);
+        inputs_[input].resize(program_.inputs[input], first_past(program_.inputs[input]), stock_);
       }
     }
     const Port& logits = program_.outputs[logits_];
@@ -78,6 +75,19 @@ class Decoder {
       throw std::invalid_argument("output '" + logits.name +
                                   "' must hold the logits, as float32 or float16");
     }
+  }
+
+  Decoder(const Decoder&) = delete;
+  Decoder& operator=(const Decoder&) = delete;
+
+  ~Decoder() {
+    stock_ = {};
+    for (std::vector<Held>* tensors : {&inputs_, &outputs_}) {
+      for (Held& tensor : *tensors) {
+        stock_.add(std::move(tensor.memory));
+      }
+    }
+    model_.keep_stock(std::move(stock_));
   }
 
   /// The logits of the token that follows `tokens`, which start with those of the last call.
@@ -105,7 +115,7 @@ class Decoder {
 
  private:
   /// It is empty, unless the model has a branch that ignores it.
-  Held first_past(const Port& port) const {
+  Shape first_past(const Port& port) const {
     Shape shape;
     for (const Axis& axis : port.axes) {
       shape.push_back(axis.low);
@@ -115,7 +125,7 @@ class Decoder {
                                   "' cannot be empty, so the library cannot take a prompt; compile "
                                   "the model with the length of its past left open");
     }
-    return {port, shape};
+    return shape;
   }
 
   std::vector<std::int64_t> values_for(const std::string& name,
@@ -134,7 +144,7 @@ class Decoder {
     return values;
   }
 
-  void fill(const Port& port, std::span<const std::int64_t> tokens, Held& tensor) const {
+  void fill(const Port& port, std::span<const std::int64_t> tokens, Held& tensor) {
     const std::vector<std::int64_t> values = values_for(port.name, tokens);
     Shape shape(std::max<std::size_t>(port.axes.size(), values.size() > 1 ? 1 : 0), 1);
     if (!shape.empty()) {
@@ -143,11 +153,11 @@ class Decoder {
     if (port.type_code == kDLFloat) {
       throw std::invalid_argument("generation needs input '" + port.name + "' to be of integers");
     }
-    tensor.resize(port, shape);
+    tensor.resize(port, shape, stock_);
     const std::size_t width = port.type_bits / 8;
     for (std::size_t i = 0; i < values.size(); ++i) {
-      std::memcpy(tensor.memory.begin() + i * width, &values[i],
-                  width);  // The low bytes come first.
+      // The low bytes come first.
+      std::memcpy(tensor.memory.begin() + i * width, &values[i], width);
     }
   }
 
@@ -157,7 +167,7 @@ class Decoder {
     Held& present = outputs_[output];
     const std::optional<std::size_t> input = model_.past_of(output);
     if (!input || !presents_.contains(*input) || port.cache.axis == 0) {
-      present.resize(port, shape);
+      present.resize(port, shape, stock_);
       return present.view(port);
     }
     const Held& past = inputs_[*input];
@@ -172,7 +182,7 @@ class Decoder {
     }
     Shape roomy = shape;
     roomy[axis] = std::max<std::int64_t>(2 * shape[axis], 128);
-    present = Held(port, roomy);
+    present.resize(port, roomy, stock_);
     present.shape = shape;
     present.strides.resize(shape.size());
     std::exclusive_scan(roomy.rbegin(), roomy.rend(), present.strides.rbegin(), std::int64_t{1},
@@ -192,6 +202,7 @@ class Decoder {
   }
 
   Model& model_;
+  Stock stock_;
   const Program& program_;
   std::vector<Held> inputs_;
   std::vector<Held> outputs_;

@@ -3,6 +3,7 @@
 #include <array>
 #include <numeric>
 #include <random>
+#include <utility>
 
 #include "runtime/encoding.h"
 
@@ -137,6 +138,17 @@ void Model::run(std::span<const DLTensor> inputs, const Outputs& outputs, const 
       [&](std::size_t output, Sizes& now) { return tensors.open(output, outputs, now); },
       [&](bool is_seeded) { return draws_++ + (is_seeded ? 0 : salt_); }};
   cpu_ ? cpu_->run(request, observer) : gpu_->run(request, stream);
+}
+
+Stock Model::take_stock() {
+  const std::unique_lock lock(stock_mutex_, std::try_to_lock);
+  return lock ? std::exchange(stock_, {}) : Stock();
+}
+
+void Model::keep_stock(Stock stock) {
+  if (const std::unique_lock lock(stock_mutex_, std::try_to_lock); lock) {
+    std::swap(stock_, stock);
+  }
 }
 
 std::int64_t bytes_for(const Port& port, const Shape& shape) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <mutex>
 #include <stdexcept>
 
 #include "runtime/cuda/executor.h"
@@ -36,6 +37,10 @@ class Model {
   /// Thread-safe.
   void run(std::span<const DLTensor> inputs, const Outputs& outputs, const Manner& manner);
 
+  /// The memory of the last generation, for the next. Thread-safe.
+  Stock take_stock();
+  void keep_stock(Stock stock);
+
  private:
   class Tensors;
 
@@ -45,6 +50,8 @@ class Model {
   std::vector<std::optional<std::int64_t>> roomy_axes_;  ///< Of each input that is a past.
   std::atomic<std::int64_t> draws_ = 0;
   std::int64_t salt_;
+  std::mutex stock_mutex_;  ///< Nothing waits for it, since a fork may leave it locked.
+  Stock stock_;
 };
 
 /// A dense tensor on the CPU.

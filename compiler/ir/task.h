@@ -87,8 +87,7 @@ struct Task {
   bool forbids_winograd = false;
   bool takes_bfloat16 = false;  ///< Of a model: extraction rounds the factors of its products.
   bool allows_empty = false;    ///< Of a model: an extent may be 0 at some sizes, as no task's is.
-  std::string stepping =
-      {};  ///< Of a model: a size that is 1 in most runs, as a decoder's tokens are.
+  std::string stepping = {};    ///< Of a model: a size that is mostly 1, as a decoder's tokens are.
 };
 
 /// What is wrong with the definition of one size, input or stage.

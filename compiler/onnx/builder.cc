@@ -160,6 +160,16 @@ std::vector<double> ModuleBuilder::numbers_in(const Operand& operand) const {
   return numbers;
 }
 
+Expr ModuleBuilder::unexpanded(const Expr& expr) const {
+  return replace_reads(expr, [&](const Expr& access) {
+    const Stage* source = find_stage(module_.function.body, access.name());
+    const bool broadcasts = source != nullptr && !source->reduces() &&
+                            source->body.op() == Op::read &&
+                            source->body.nodes() == 1 + std::ssize(source->body.operands());
+    return broadcasts ? source->at(access.operands()) : access;
+  });
+}
+
 std::optional<std::size_t> ModuleBuilder::input_number(const Operand& operand) const {
   const auto found = std::ranges::find(module_.inputs, operand.tensor,
                                        [](const Port& input) { return input.tensor.name; });

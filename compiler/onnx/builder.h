@@ -62,6 +62,10 @@ class ModuleBuilder {
   /// The elements of a weight. Any other tensor has none.
   std::vector<double> numbers_in(const Operand& operand) const;
 
+  /// `expr` with what it reads traced back through broadcasts, so that it uses only the indices
+  /// which matter.
+  Expr unexpanded(const Expr& expr) const;
+
   /// Whether it depends on the model's inputs, and is none of them.
   bool is_computed_in_runs(const Operand& operand) const {
     return operand.varies_with && !input_number(operand);

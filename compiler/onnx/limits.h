@@ -28,9 +28,6 @@ inline constexpr int kMaxAttempts = 512;
 /// Of the ways in which axes that only a run knows can be chosen.
 inline constexpr std::int64_t kMaxCases = 64;
 
-/// Of a scatter's search for the updates that land on each element, at the usual sizes.
-inline constexpr std::int64_t kMaxScatterSteps = std::int64_t{1} << 32;
-
 /// For working out the values that decide shapes: in a whole model, and one within another.
 inline constexpr std::int64_t kMaxFoldingSteps = 4'000'000;
 inline constexpr int kMaxFoldingDepth = 1000;

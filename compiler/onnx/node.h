@@ -107,8 +107,7 @@ class Node {
   std::vector<double> stored_numbers(std::size_t index) const;
 
   /// The elements of an input that is a list of a fixed length. Each is a literal or a formula of
-  /// the
-  /// sizes if that can be worked out now, and otherwise reads the input.
+  /// the sizes if that can be worked out now, and otherwise reads the input.
   std::vector<Expr> values(std::size_t index) const;
 
   /// The same as int64, in normal form.

@@ -30,8 +30,8 @@ struct Matrices {
   Expr right;
   std::vector<Axis> batch = {};  ///< Both operands vary along these.
   std::vector<Axis> rows = {};   ///< The right one does not.
-  std::vector<Axis> columns =
-      {};  ///< Only the right one does. They end with the stage's last axis.
+  /// Only the right one does. They end with the stage's last axis.
+  std::vector<Axis> columns = {};
 };
 
 /// Nothing if `stage` is no sum of products, or both operands vary along its last axis, as in a

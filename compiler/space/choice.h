@@ -71,8 +71,8 @@ struct Sketch {
   std::vector<Decision> decisions;
   std::function<Schedule(Picks)> steps;
   std::function<double(Picks)> cycles;  ///< Good only for ranking its own decisions.
-  std::function<Traits(Picks)> traits =
-      {};  ///< Beyond the decisions, for the search to learn from.
+  /// Beyond the decisions, for the search to learn from.
+  std::function<Traits(Picks)> traits = {};
 };
 
 struct Sketches {

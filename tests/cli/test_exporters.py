@@ -100,11 +100,47 @@ def test_scatter_with_indices_from_each_run(workspace, reduction):
         library.run([x, updates, np.int32([[1], [6], [2], [3]])])
 
 
-def test_a_search_that_would_take_minutes_is_refused(workspace):
+def scattered(x, places, updates, reduction):
+    """`places` has an array of indices for each leading axis of `x`."""
+    result = x.copy()
+    if reduction == "none":
+        result[places] = updates
+    else:
+        {"add": np.add, "max": np.maximum}[reduction].at(result, places, updates)
+    return result
+
+
+@pytest.mark.parametrize("reduction", ["none", "add", "max"])
+@on_each_target
+def test_any_number_of_updates_to_tuples_and_to_elements(workspace, reduction):
+    net = Net({"x": ["n", 4, 3], "rows": ["k", 3], "cells": ["k", 3, 3]}, opset=18)
+    given = net.input("pairs", ["k", 2], np.int64), net.input("lines", ["k", 3, 3], np.int64)
+    spread = net.node("Expand", net.input("firsts", ["k", 1, 1], np.int64), net.integers(1, 3, 3))
+    library = workspace.load(
+        net.model(
+            net.node("ScatterND", "x", given[0], "rows", reduction=reduction),
+            net.node("ScatterElements", "x", given[1], "cells", reduction=reduction),
+            net.node("ScatterElements", "x", spread, "cells", reduction=reduction),
+        )
+    )
+    dice = np.random.default_rng(0)
+    for n, k in [(1, 1), (3, 70), (50, 9)]:
+        x, rows, cells = normal(n, 4, 3), normal(k, 3), normal(k, 3, 3)
+        pairs, lines = dice.integers([-n, -4], [n, 4], (k, 2)), dice.integers(-n, n, (k, 3, 3))
+        firsts = lines[:, :1, :1].copy()
+        wanted = [scattered(x, tuple(pairs.T), rows, reduction)]
+        wanted += [scattered(x, (i, *np.indices((3, 3))), cells, reduction) for i in (lines, firsts)]
+        found = library.run([x, rows, cells, pairs, lines, firsts])
+        np.testing.assert_allclose(found, wanted, atol=1e-5)
+
+
+def test_a_million_updates_of_which_half_land_on_one_place(workspace):
     net = Net({"x": [1 << 20], "updates": [1 << 20]})
-    places = net.input("places", [1 << 20, 1], np.int64)
-    refusal = workspace.refusal(net.model(net.node("ScatterND", "x", places, "updates")))
-    assert "its indices 'places' are no slice" in refusal
+    given = net.input("places", [1 << 20, 1], np.int64)
+    library = workspace.load(net.model(net.node("ScatterND", "x", given, "updates", reduction="add")))
+    places = np.random.default_rng(0).integers(-(1 << 20), 1 << 20, (1 << 20, 1)).clip(0)
+    (counts,) = library.run([np.zeros(1 << 20, np.float32), np.ones(1 << 20, np.float32), places])
+    np.testing.assert_array_equal(counts, np.bincount(places.ravel(), minlength=1 << 20))
 
 
 @on_each_target

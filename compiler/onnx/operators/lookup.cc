@@ -51,8 +51,11 @@ void check(const Node& node, const Lookup& lookup) {
     return;
   }
   const Expr none = lowest(Type::int64);
-  const Reduction all{"check", Op::max, lookup.shape, axes_between(0, std::ssize(lookup.shape)),
-                      false};
+  Reduction all{"check", Op::max, {}, axes_between(0, std::ssize(lookup.shape)), false};
+  const std::vector<Axis> axes = axes_for(lookup.shape);
+  for (const Expr any = lookup.index(variables_of(axes)); const Axis& axis : axes) {
+    all.shape.push_back(uses_variable(any, axis.name) ? axis.extent : minimum(axis.extent, 1));
+  }
   words.stage = reduced(node, all, [&](const Point& p) {
                   const Expr index = lookup.index(p);
                   return select(is_inside(index, extent), none, maximum(index, none.integer() + 1));
@@ -103,7 +106,8 @@ Lookup element_lookup(const Node& node) {
         "{}, and {}",
         along, node.describe(0), node.describe(1));
   }
-  return {along, shape, indices_of(node)};
+  return {along, shape,
+          [&node](const Point& p) { return node.builder().unexpanded(indices_of(node)(p)); }};
 }
 
 }  // namespace tunefarm::importer

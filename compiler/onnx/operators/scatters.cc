@@ -2,17 +2,44 @@
 //
 // A stage can only gather, so each element looks for the updates that land on it. An index that
 // steps evenly along one axis of the updates, as a slice's does, is simply solved for that axis.
-// The other axes are searched.
+// The other axes are searched: from end to end if they are short, and otherwise once sorted.
 
 #include <algorithm>
 
 #include "compiler/ir/affine.h"
-#include "compiler/onnx/operators.h"
+#include "compiler/onnx/control.h"
 #include "compiler/onnx/operators/lookup.h"
+#include "compiler/onnx/operators/searching.h"
 #include "support/basics.h"
 
 namespace tunefarm::importer {
 namespace {
+
+std::vector<Axis> used_by(const Expr& expr, std::vector<Axis> axes) {
+  std::erase_if(axes, [&](const Axis& axis) { return !uses_variable(expr, axis.name); });
+  return axes;
+}
+
+/// `expr` at the point of `axes` that has this number.
+Expr at_number(const Expr& expr, const std::vector<Axis>& axes, const Expr& number) {
+  return Stage{"", axes, expr}.at(indices_at(number, extents_of(axes)));
+}
+
+/// Has each of `values` take in those before it, along the first axis, that have its key.
+Operand merged_runs(const Node& node, const Operand& values, Op reducer, const Formula& key) {
+  const Expr& length = values.shape[0];
+  const auto merge = [&](const Expr& /*step*/, const Outputs& now) {
+    const Expr reach = now[1].at({});
+    const Operand merged = node.define("merge", values.shape, [&](const Point& p) {
+      const Point before = with_axis(p, 0, clamped(p[0] - reach, length));
+      return select(all_of({less_equal(reach, p[0]), equal(key(before), key(p))}),
+                    binary(reducer, now[0].at(before), now[0].at(p)), now[0].at(p));
+    });
+    const Operand further = node.define({"state", {}, reach * 2});
+    return Round{.carried = {merged, further}, .goes_on = less(further.at({}), length)};
+  };
+  return repeat(node, endless(), {values, node.define({"state", {}, 1})}, merge).carried[0];
+}
 
 class Scatter {
  public:
@@ -44,25 +71,23 @@ class Scatter {
       }
     }
     for (const Lookup* lookup : unsolved) {
+      const Expr& extent = data_.shape[lookup->axis];
       const Expr index = substitute(lookup->index(variables_of(steps_)), solved_);
-      matches_.push_back(equal(safe_index(index, data_.shape[lookup->axis]), point_[lookup->axis]));
+      destination_ = destination_ * extent + safe_index(index, extent);
+      place_ = place_ * extent + point_[lookup->axis];
+      places_ = node.simplified(places_ * extent);
     }
   }
 
   Operand replace() const {
-    if (matches_.empty() && searched_.empty()) {
+    if (places_ == 1 && searched_.empty()) {
       return result(select(all_of(inside_), update(), data_.at(point_)));
     }
     const Shape extents = extents_of(searched_);
     const Expr last = search("last", Op::max, row_major(variables_of(searched_), extents), -1);
-    const Point found = indices_at(clamp(last, 0, node_.product(extents) - 1), extents);
-    Bindings steps;
-    for (std::size_t i = 0; i < found.size(); ++i) {
-      steps.emplace(searched_[i].name, found[i]);
-    }
+    const Expr found = at_number(update(), searched_, clamp(last, 0, node_.product(extents) - 1));
     const Expr kept = data_.at(point_);
-    return result(
-        select(all_of(inside_), select(less(last, 0), kept, substitute(update(), steps)), kept));
+    return result(select(all_of(inside_), select(less(last, 0), kept, found), kept));
   }
 
   Operand combine(Op reducer) const {
@@ -102,8 +127,10 @@ class Scatter {
     }
     const Expr distance = *stride > 0 ? point_[lookup.axis] - start : start - point_[lookup.axis];
     const Expr taken = distance / std::abs(*stride);
-    inside_.insert(inside_.end(), {less_equal(0, taken), less(taken, step.extent),
-                                   equal(distance % std::abs(*stride), 0)});
+    if (step.extent != extent) {
+      inside_.insert(inside_.end(), {less_equal(0, taken), less(taken, step.extent),
+                                     equal(distance % std::abs(*stride), 0)});
+    }
     if (!moving.empty()) {
       solved_.emplace(step.name, taken);
     }
@@ -122,18 +149,48 @@ class Scatter {
 
   /// Reduces `term` over the updates that land on an element.
   Expr search(const std::string& role, Op reducer, const Expr& term, const Expr& none) const {
-    std::vector<Axis> axes = axes_for(data_.shape);
-    axes.resize(term.reads_memory() ? axes.size() : indexed_);
-    const Ranges& sizes = node_.builder().table().usual();
-    const double steps = real(most_points(axes, sizes)) * real(most_points(searched_, sizes));
-    if (!searched_.empty() && steps > real(kMaxScatterSteps)) {
-      throw InputError(
-          "its indices {} are no slice, and finding where they land takes {:.2g} steps, which is "
-          "over the limit of {}\nscatter into a smaller tensor",
-          node_.name(1), steps, kMaxScatterSteps);
-    }
-    const Expr body = select(all_of(inside_), select(all_of(matches_), term, none), none);
-    return node_.define({role, axes, body, searched_, reducer}).at(variables_of(axes));
+    constexpr std::int64_t kFewUpdates = 128;
+    constexpr double kMostLoadingSteps = 1e9;
+    const Expr body =
+        select(all_of(inside_), select(equal(destination_, place_), term, none), none);
+    const std::vector<Axis> axes = used_by(body, axes_for(data_.shape));
+    const Ranges& sizes = node_.builder().sizes();
+    const std::int64_t updates = most_points(searched_, sizes);
+    const bool is_known = !node_.input(1).varies_with && !term.reads_memory() &&
+                          real(most_points(axes, sizes)) * real(updates) <= kMostLoadingSteps;
+    return updates <= kFewUpdates || is_known
+               ? node_.define({role, axes, body, searched_, reducer}).at(variables_of(axes))
+               : search_sorted(role, reducer, term, none);
+  }
+
+  /// Each row of the data that has indices of its own sorts them. A last key is over all others.
+  Expr search_sorted(const std::string& role, Op reducer, const Expr& term,
+                     const Expr& none) const {
+    const Expr count = node_.product(extents_of(searched_));
+    const auto for_update = [&](const Expr& number, const Expr& value, const Expr& otherwise) {
+      return select(all_of(joined(inside_, {less(number, count)})),
+                    at_number(value, searched_, clamped(number, count)), otherwise);
+    };
+    const std::vector<Axis> rows =
+        used_by(for_update(0, destination_, places_), axes_for(data_.shape));
+    const Expr row = row_major(variables_of(rows), extents_of(rows));
+    const Operand keys = node_.define(
+        {"keys",
+         {{"row", node_.product(extents_of(rows))}, {"k", count + 1}},
+         at_number(for_update(variable("k"), destination_, places_), rows, variable("row"))});
+    const Operand order = sorted_places(node_, keys);
+    const Operand sorted = picked(node_, keys, order);
+    const Expr first = for_update(order.at({row, variable("k")}), term, none);
+    const std::vector<Axis> others = used_by(first, axes_for(data_.shape));
+    Stage values{role, others, first};
+    values.axes.insert(values.axes.begin(), {"k", count + 1});
+    const Operand totals = merged_runs(node_, node_.define(values), reducer, [&](const Point& p) {
+      return Stage{"", values.axes, sorted.at({row, variable("k")})}.at(p);
+    });
+    const Expr last =
+        clamped(places_passing(node_, sorted, places_).at({row, place_}) - 1, count + 1);
+    return select(equal(sorted.at({row, last}), place_),
+                  totals.at(joined({last}, variables_of(others))), none);
   }
 
   Operand result(const Expr& body) const {
@@ -149,8 +206,12 @@ class Scatter {
   std::vector<Axis> steps_;  ///< The axes of the indices.
   Bindings solved_;
   std::vector<Axis> searched_;
-  std::vector<Expr> inside_;   ///< What the solved steps need to exist.
-  std::vector<Expr> matches_;  ///< Of the other indices.
+  std::vector<Expr> inside_;  ///< What the solved steps need to exist.
+
+  /// The other indices, as one number below `places_`: those of an update, and of the point.
+  Expr destination_ = 0;
+  Expr place_ = 0;
+  Expr places_ = 1;
 };
 
 Outputs scatter(const Node& node, const Shape& shape, const std::vector<Lookup>& lookups) {
@@ -206,9 +267,7 @@ Outputs scatter_elements(const Node& node) {
 
 Operators scatter_operators() {
   using enum Takes;
-  constexpr std::string_view kNote =
-      "Of updates to one element, the last stays. Unless the indices are a slice's, each place "
-      "that they index looks through all the updates.";
+  constexpr std::string_view kNote = "Of updates to one element, the last stays.";
   return {
       {"Scatter", {scatter_elements, 9, 3, numbers_or_bools, "axis", kNote}},
       {"ScatterElements", {scatter_elements, 11, 3, numbers_or_bools, "axis reduction", kNote}},

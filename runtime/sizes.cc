@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <ranges>
+#include <sstream>
 #include <stdexcept>
 
 namespace tunefarm::runtime {
@@ -106,6 +107,22 @@ void steer(const Program& program, const Axis& axis, std::int64_t wanted, const 
   }
 }
 
+/// The extent that a name such as "past + new" stands for, if its terms name axes of inputs.
+std::optional<std::int64_t> sum_named(const Program& program, const std::string& name,
+                                      const Sizes& sizes) {
+  auto axes = program.inputs | std::views::transform(&Port::axes) | std::views::join;
+  std::istringstream terms(name);
+  std::int64_t sum = 0;
+  for (std::string term; terms >> term;) {
+    const auto axis = std::ranges::find(axes, term, &Axis::name);
+    if (axis == axes.end() && term != "+") {
+      return std::nullopt;
+    }
+    sum += axis == axes.end() ? 0 : evaluate(axis->extent, sizes);
+  }
+  return name.find(" + ") == std::string::npos ? std::nullopt : std::optional(sum);
+}
+
 }  // namespace
 
 void set_size(const Program& program, std::int64_t size, std::int64_t value, Sizes& sizes) {
@@ -186,6 +203,14 @@ Sizes sizes_named(const Program& program, const std::map<std::string, std::int64
       if (const std::int64_t wanted = evaluate(axis.extent, sizes); wanted != unmet.at(axis.name)) {
         refuse_axis(axis, objection(program, axis, wanted));
       }
+    }
+  }
+  // A mask may be longer than the model needs, so only its name says how long it is meant to be.
+  for (const Source& source : program.sources) {
+    const Axis& axis = program.inputs[source.input].axes[source.axis];
+    if (const auto sum = sum_named(program, axis.name, sizes);
+        sum && !extents.contains(axis.name)) {
+      steer(program, axis, *sum, {source.size}, sizes);
     }
   }
   return sizes;

@@ -49,7 +49,8 @@ bool absorbs(const FusedGroup& group, const Stage& stage, const FusedGroup& sour
       group.stages.size() + source.stages.size() >= kMaxStages ||
       group.reads() + source.reads() > kMaxReads ||
       (!group.constant && !has_reduction(source) && spoils_turning(group, stage, source)) ||
-      (stage.reduces() && turns_over(last))) {
+      (stage.reduces() && turns_over(last)) ||
+      (source.looks_up() && FusedGroup{{&stage}}.looks_up())) {
     return false;
   }
   if (std::ranges::count_if(group.stages, divides_indices) +
@@ -90,6 +91,14 @@ bool takes_decoder(const FusedGroup& group, const Stage& stage, const FusedGroup
 
 bool FusedGroup::only_moves() const {
   return std::ranges::all_of(stages, [](const Stage* stage) { return moves_data(*stage); });
+}
+
+bool FusedGroup::looks_up() const {
+  return std::ranges::any_of(stages, [](const Stage* stage) {
+    return std::ranges::any_of(reads_in(stage->body), [](const Expr& access) {
+      return std::ranges::any_of(access.operands(), &Expr::reads_memory);
+    });
+  });
 }
 
 std::size_t FusedGroup::reads(const std::string& tensor) const {

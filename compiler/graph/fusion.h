@@ -11,6 +11,10 @@ namespace tunefarm {
 struct FusedGroup {
   bool only_moves() const;
 
+  /// Whether it reads at places that are data. Lookups that feed each other stay apart: in vector
+  /// code each read repeats the tests of all before it, which grows exponentially.
+  bool looks_up() const;
+
   /// How often its stages read `tensor`, or else anything.
   std::size_t reads(const std::string& tensor = "") const;
 

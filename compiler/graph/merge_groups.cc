@@ -64,6 +64,7 @@ class Merger {
         const auto found = ended_by_.find(name);
         if (found == ended_by_.end() || outputs_.contains(name) ||
             found->second->constant != group.constant ||
+            (found->second->looks_up() && group.looks_up()) ||
             !std::ranges::all_of(readers_.at(name), is_inside)) {
           continue;
         }

@@ -177,3 +177,18 @@ def test_rotated_causal_attention_with_shared_heads_and_a_past_at_any_length(wor
         wanted = shares / shares.sum(-1, keepdims=True) @ v.repeat(2, 1)
         np.testing.assert_allclose(found, wanted, atol=8 * np.finfo(dtype).eps)
         np.testing.assert_array_equal(cached, v.astype(dtype), strict=True)
+
+
+def test_lookups_that_feed_each_other_compile_however_many(workspace):
+    net = Net({"x": ["n"]})
+    x, given = "x", net.input("places", ["n"], np.int64)
+    for _ in range(6):
+        x, given = net.node("Gather", x, given), net.node("Gather", "places", given)
+        x = net.node("ScatterElements", x, given, net.node("Neg", x))
+    values, places = normal(21), np.random.default_rng(0).permutation(21)
+    (found,) = workspace.load(net.model(x)).run([values, places])
+    further = places
+    for _ in range(6):
+        values, further = values[further], places[further]
+        values[further] = -values
+    np.testing.assert_array_equal(found, values)

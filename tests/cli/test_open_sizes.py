@@ -91,3 +91,14 @@ def test_a_run_that_needs_more_memory_than_there_is_fails_and_the_next_works(wor
     with pytest.raises(tunefarm.Error, match="out of memory: these sizes need"):
         ours.run(None, {"x": ones(1 << 20, 1)})
     assert ours.run(None, {"x": ones(2, 1)})[0].tolist() == [[4], [4]]
+
+
+def test_bench_gives_a_mask_that_is_only_indexed_the_length_that_its_name_says(workspace):
+    net = Net({"past": ["p"], "new": ["n"], "mask": ["p + n"]})
+    both = net.node("Concat", "past", "new", axis=0)
+    zero, one = (net.constant(number, np.int64) for number in (0, 1))
+    places = net.node("Range", zero, net.node("Size", both), one)
+    model = net.model(net.node("Mul", both, net.node("Gather", "mask", places)))
+    workspace.run("compile", workspace.save(model), "-o", "m.so")
+    sizes = workspace.json("bench", "m.so", "--runs=1", "--dim=p=600", "--dim=n=2")["sizes"]
+    assert sizes["p + n"] == 602

@@ -20,11 +20,6 @@ std::vector<Axis> used_by(const Expr& expr, std::vector<Axis> axes) {
   return axes;
 }
 
-/// `expr` at the point of `axes` that has this number.
-Expr at_number(const Expr& expr, const std::vector<Axis>& axes, const Expr& number) {
-  return Stage{"", axes, expr}.at(indices_at(number, extents_of(axes)));
-}
-
 /// Has each of `values` take in those before it, along the first axis, that have its key.
 Operand merged_runs(const Node& node, const Operand& values, Op reducer, const Formula& key) {
   const Expr& length = values.shape[0];
@@ -85,9 +80,9 @@ class Scatter {
     }
     const Shape extents = extents_of(searched_);
     const Expr last = search("last", Op::max, row_major(variables_of(searched_), extents), -1);
-    const Expr found = at_number(update(), searched_, clamp(last, 0, node_.product(extents) - 1));
-    const Expr kept = data_.at(point_);
-    return result(select(all_of(inside_), select(less(last, 0), kept, found), kept));
+    const Expr found = Stage{"", searched_, update()}.at(
+        indices_at(clamp(last, 0, node_.product(extents) - 1), extents));
+    return result(select(less(last, 0), data_.at(point_), found));
   }
 
   Operand combine(Op reducer) const {
@@ -151,46 +146,67 @@ class Scatter {
   Expr search(const std::string& role, Op reducer, const Expr& term, const Expr& none) const {
     constexpr std::int64_t kFewUpdates = 128;
     constexpr double kMostLoadingSteps = 1e9;
-    const Expr body =
-        select(all_of(inside_), select(equal(destination_, place_), term, none), none);
+    const Expr body = where_inside(select(equal(destination_, place_), term, none), none);
     const std::vector<Axis> axes = used_by(body, axes_for(data_.shape));
     const Ranges& sizes = node_.builder().sizes();
     const std::int64_t updates = most_points(searched_, sizes);
     const bool is_known = !node_.input(1).varies_with && !term.reads_memory() &&
                           real(most_points(axes, sizes)) * real(updates) <= kMostLoadingSteps;
-    return updates <= kFewUpdates || is_known
-               ? node_.define({role, axes, body, searched_, reducer}).at(variables_of(axes))
-               : search_sorted(role, reducer, term, none);
+    return select(all_of(inside_),
+                  updates <= kFewUpdates || is_known ? stored(role, body, searched_, reducer)
+                                                     : search_sorted(role, reducer, term, none),
+                  none);
+  }
+
+  /// `value`, where the solved steps that it uses exist.
+  Expr where_inside(const Expr& value, const Expr& otherwise) const {
+    const std::vector<Axis> axes = used_by(value, axes_for(data_.shape));
+    std::vector<Expr> needed = inside_;
+    std::erase_if(needed, [&](const Expr& condition) { return !uses_any(condition, axes); });
+    return select(all_of(needed), value, otherwise);
   }
 
   /// Each row of the data that has indices of its own sorts them. A last key is over all others.
   Expr search_sorted(const std::string& role, Op reducer, const Expr& term,
                      const Expr& none) const {
     const Expr count = node_.product(extents_of(searched_));
-    const auto for_update = [&](const Expr& number, const Expr& value, const Expr& otherwise) {
-      return select(all_of(joined(inside_, {less(number, count)})),
-                    at_number(value, searched_, clamped(number, count)), otherwise);
+    const auto listed = [&](const Expr& value, const Expr& otherwise) {
+      const Expr body = where_inside(value, otherwise);
+      const std::vector<Axis> others = used_by(body, axes_for(data_.shape));
+      Stage all{role, searched_, body};
+      all.axes.insert(all.axes.end(), others.begin(), others.end());
+      return std::pair(
+          others, node_.builder().view(node_.define(all), joined({count}, extents_of(others))));
     };
-    const std::vector<Axis> rows =
-        used_by(for_update(0, destination_, places_), axes_for(data_.shape));
-    const Expr row = row_major(variables_of(rows), extents_of(rows));
-    const Operand keys = node_.define(
-        {"keys",
-         {{"row", node_.product(extents_of(rows))}, {"k", count + 1}},
-         at_number(for_update(variable("k"), destination_, places_), rows, variable("row"))});
+    const auto keyed = listed(destination_, places_);
+    const Shape rows = extents_of(keyed.first);
+    const Expr row = row_major(variables_of(keyed.first), rows);
+    const Operand keys =
+        node_.define("keys", {node_.product(rows), count + 1}, [&](const Point& p) {
+          return select(less(p[1], count), keyed.second.at(joined({p[1]}, indices_at(p[0], rows))),
+                        places_);
+        });
     const Operand order = sorted_places(node_, keys);
     const Operand sorted = picked(node_, keys, order);
-    const Expr first = for_update(order.at({row, variable("k")}), term, none);
-    const std::vector<Axis> others = used_by(first, axes_for(data_.shape));
-    Stage values{role, others, first};
+    const auto [own, terms] = listed(term, none);
+    const Expr number = clamped(order.at({row, variable("k")}), count);
+    Stage values{role, {}, terms.at(joined({number}, variables_of(own)))};
+    const std::vector<Axis> others = values.axes = used_by(values.body, axes_for(data_.shape));
     values.axes.insert(values.axes.begin(), {"k", count + 1});
     const Operand totals = merged_runs(node_, node_.define(values), reducer, [&](const Point& p) {
       return Stage{"", values.axes, sorted.at({row, variable("k")})}.at(p);
     });
     const Expr last =
         clamped(places_passing(node_, sorted, places_).at({row, place_}) - 1, count + 1);
-    return select(equal(sorted.at({row, last}), place_),
-                  totals.at(joined({last}, variables_of(others))), none);
+    return stored(role, select(equal(sorted.at({row, last}), place_),
+                               totals.at(joined({last}, variables_of(others))), none));
+  }
+
+  /// Gives `body` a stage over just those of the data's axes that it changes along.
+  Expr stored(const std::string& role, const Expr& body, const std::vector<Axis>& reduced = {},
+              Op reducer = Op::add) const {
+    const std::vector<Axis> axes = used_by(body, axes_for(data_.shape));
+    return node_.define({role, axes, body, reduced, reducer}).at(variables_of(axes));
   }
 
   Operand result(const Expr& body) const {

@@ -18,10 +18,9 @@ Wide value_of(Type type, Bits bits) {
   return type.is_signed() ? Wide{static_cast<std::int64_t>(extended)} : Wide{extended};
 }
 
-Action multiply(Statement& statement, bool adds) {
-  const std::string half = statement.take();
+Action multiply(Statement& statement, std::string_view half, bool adds) {
   const Type type = statement.take_type();
-  if (type.is_real() || (half != "lo" && half != "hi" && (half != "wide" || type.width > 32))) {
+  if (type.is_real() || (half == "wide" && type.width > 32)) {
     statement.refuse();
   }
   const int shift = half == "hi" ? type.width : 0;
@@ -102,6 +101,13 @@ std::optional<Action> on_bits(Statement& statement, Type type) {
     return lanewise<3>(statement,
                        [=](Bits a, Bits b, Bits c) { return extract_field(type, a, b, c); });
   }
+  if (name == "popc") {
+    return lanewise<1>(statement, [=](Bits a) { return std::popcount(type.extend(a)); });
+  }
+  if (name == "clz") {
+    return lanewise<1>(statement,
+                       [=](Bits a) { return type.width - std::bit_width(type.extend(a)); });
+  }
   if (name == "bfi") {
     return lanewise<4>(statement, insert_field);
   }
@@ -175,7 +181,18 @@ Action fused_multiply_add(const Statement& statement) {
   return masked;
 }
 
-/// `rounds` is whether it says `.rn`, the only rounding that there is here.
+/// Toward minus infinity, as nvcc's expf has it.
+Action multiply_add_down(Statement& statement) {
+  statement.require("f32");
+  return lanewise<3>(statement, [](Bits a, Bits b, Bits c) {
+    const long double fine =
+        static_cast<long double>(as_real<float>(a)) * as_real<float>(b) + as_real<float>(c);
+    const auto nearest = static_cast<float>(fine);
+    return as_bits(nearest > fine ? std::nextafter(nearest, -INFINITY) : nearest);
+  });
+}
+
+/// `rounds` is whether it names a rounding. All are to the nearest, even an approximation's.
 template <typename Real>
 std::optional<Action> on_reals(Statement& statement, bool rounds, bool keeps_nan) {
   const std::string& name = statement.name();
@@ -199,13 +216,19 @@ std::optional<Action> on_reals(Statement& statement, bool rounds, bool keeps_nan
       {"div", [&] { return binary(std::divides<Real>()); }},
       {"fma", [&] { return fused_multiply_add<Real>(statement); }},
       {"rcp", [&] { return unary([](Real a) { return 1 / a; }); }},
-      {"sqrt", [&] { return unary([](Real a) { return std::sqrt(a); }); }}};
+      {"sqrt", [&] { return unary([](Real a) { return std::sqrt(a); }); }},
+      {"rsqrt", [&] { return unary([](Real a) { return 1 / std::sqrt(a); }); }},
+      {"ex2", [&] { return unary([](Real a) { return std::exp2(a); }); }},
+      {"lg2", [&] { return unary([](Real a) { return std::log2(a); }); }},
+      {"sin", [&] { return unary([](Real a) { return std::sin(a); }); }},
+      {"cos", [&] { return unary([](Real a) { return std::cos(a); }); }},
+      {"tanh", [&] { return unary([](Real a) { return std::tanh(a); }); }}};
   const std::map<std::string_view, std::function<Action()>> exact{
       {"neg", [&] { return unary(std::negate<Real>()); }},
       {"abs", [&] { return unary([](Real a) { return std::abs(a); }); }},
       {"copysign",
        [&] { return binary([](Real sign, Real a) { return std::copysign(a, sign); }); }}};
-  const auto& family = rounds ? rounded : exact;
+  const auto& family = rounds || name == "add" || name == "sub" || name == "mul" ? rounded : exact;
   return family.contains(name) && !keeps_nan ? std::optional(family.at(name)()) : std::nullopt;
 }
 
@@ -218,6 +241,7 @@ Action compare(Statement& statement) {
                                                      {"equ", 10}, {"leu", 11}, {"gtu", 12},
                                                      {"neu", 13}, {"geu", 14}};
   const std::string test = statement.take();
+  statement.accept("ftz");
   const Type type = statement.take_type();
   const auto& table = kOrdered.contains(test) || type.is_signed()
                           ? kOrdered
@@ -253,10 +277,17 @@ std::optional<Action> decode_arithmetic(Statement& statement) {
     return lanewise<3>(statement,
                        [](Bits a, Bits b, Bits first) { return (first & 1) != 0 ? a : b; });
   }
-  const bool rounds = statement.accept("rn");
-  if (!rounds && (name == "mul" || name == "mad")) {
-    return multiply(statement, name == "mad");
+  if (name == "fma" && statement.accept("rm")) {
+    return multiply_add_down(statement);
   }
+  const bool rounds =
+      statement.accept("rn") || statement.accept("approx") || statement.accept("full");
+  for (const char* half : {"lo", "hi", "wide"}) {
+    if (!rounds && (name == "mul" || name == "mad") && statement.accept(half)) {
+      return multiply(statement, half, name == "mad");
+    }
+  }
+  statement.accept("ftz");  // Subnormal numbers are kept all the same.
   const bool keeps_nan = statement.accept("NaN");
   const Type type = statement.take_type();
   if (type.is_real()) {

@@ -52,6 +52,14 @@ Bits to_integer(Type to, Type from, double whole) {
 Action convert(Statement& statement) {
   const Rounding to_whole = take_integer_rounding(statement);
   const bool to_nearest = to_whole == nullptr && statement.accept("rn");
+  statement.accept("ftz");
+  if (statement.accept("sat")) {
+    statement.require("f32");
+    statement.require("f32");
+    return lanewise<1>(statement, [](Bits bits) {
+      return as_bits(std::fmin(std::fmax(as_real<float>(bits), 0.0F), 1.0F));
+    });
+  }
   const Type to = statement.take_type();
   const Type from = statement.take_type();
   if (!from.is_real() && to_whole == nullptr && to_nearest == to.is_real()) {

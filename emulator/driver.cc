@@ -263,7 +263,7 @@ CUresult cuModuleLoadData(CUmodule* module, const void* image) {
   return in_context([&] {
     const auto* text = static_cast<const char*>(image);
     require(std::strncmp(text, "\177ELF", 4) != 0, CUDA_ERROR_NO_BINARY_FOR_GPU);
-    tunefarm::emulator::Module code = tunefarm::emulator::parse_ptx(text);
+    tunefarm::emulator::Module code = tunefarm::emulator::parse_ptx(text, device->memory);
     if (code.level > device->level) {
       throw tunefarm::emulator::Refusal("the PTX is for sm_{}", code.level);
     }
@@ -274,6 +274,9 @@ CUresult cuModuleLoadData(CUmodule* module, const void* image) {
 CUresult cuModuleUnload(CUmodule module) {
   return in_context([&] {
     device->wait_for_all();
+    for (const auto& [name, variable] : module->code.variables) {
+      device->memory.release(variable.address);
+    }
     delete module;
   });
 }
@@ -285,6 +288,15 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* 
     const tunefarm::emulator::Entry& entry = module->code.entries.at(name);
     const CUfunc_st found{&entry, kWithoutAsking - entry.static_shared_bytes};
     *function = &module->functions.emplace(name, found).first->second;
+  });
+}
+
+CUresult cuModuleGetGlobal(CUdeviceptr* address, std::size_t* bytes, CUmodule module,
+                           const char* name) {
+  return in_context([&] {
+    require(module->code.variables.contains(name), CUDA_ERROR_NOT_FOUND);
+    *address = module->code.variables.at(name).address;
+    *bytes = module->code.variables.at(name).bytes;
   });
 }
 

@@ -1,6 +1,7 @@
 #include "emulator/launch.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "emulator/fault.h"
 
@@ -45,6 +46,7 @@ class Runner {
       for (const auto& [bits, number] : entry.constants) {
         warp.registers[number].fill(bits);
       }
+      std::iota(warp.registers[kLaneId].begin(), warp.registers[kLaneId].end(), 0);
       for (std::size_t axis = 0; axis < launch.block.size(); ++axis) {
         for (std::uint32_t lane = 0; lane < kWarpSize; ++lane) {
           warp.registers[kThreadId + axis][lane] = coordinates(first + lane, launch.block)[axis];

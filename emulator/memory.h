@@ -32,7 +32,7 @@ class GlobalMemory {
 
   std::size_t allocated() const { return allocated_; }
 
-  /// For the host.
+  /// For the host, and for an atomic instruction.
   std::byte* bytes(Address address, std::size_t size);
 
   /// For a kernel. It is a race to touch an element that another thread has written in this launch,
@@ -78,6 +78,9 @@ class SharedMemory {
 
   const std::byte* read(Address address, std::size_t size, const Moment& now);
   std::byte* write(Address address, std::size_t size, const Moment& now);
+
+  /// For an atomic instruction.
+  std::byte* bytes(Address address, std::size_t size) { return &bytes_[offset_of(address, size)]; }
 
   /// An asynchronous write may happen at any time between these two.
   void begin_write(Address address, std::size_t size, const Moment& now);

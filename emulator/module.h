@@ -39,7 +39,8 @@ enum Special : Register {
   kBlockSize = 3,
   kBlockId = 6,
   kGridSize = 9,
-  kSpecials = 12
+  kLaneId = 12,
+  kSpecials = 13
 };
 
 struct Entry {
@@ -62,9 +63,15 @@ struct Entry {
 struct Module {
   int level = 0;  ///< N of sm_N.
   std::map<std::string, Entry> entries;
+
+  struct Variable {
+    Address address = 0;
+    std::size_t bytes = 0;
+  };
+  std::map<std::string, Variable> variables = {};  ///< Global and constant ones.
 };
 
-/// Throws Refusal, with the line at fault.
-Module parse_ptx(std::string_view text);
+/// Its variables go in `memory`. Throws Refusal, with the line at fault.
+Module parse_ptx(std::string_view text, GlobalMemory& memory);
 
 }  // namespace tunefarm::emulator

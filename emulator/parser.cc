@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cstring>
 
 #include "emulator/lanewise.h"
 #include "emulator/lexer.h"
@@ -18,6 +19,7 @@ struct Variable {
   std::string name;
   std::size_t alignment = 1;
   std::size_t bytes = 0;  ///< 0 for an array whose size the launch gives.
+  std::size_t element_bytes = bytes;
 };
 
 Type parse_type(Lexer& lexer) {
@@ -52,39 +54,20 @@ Address place(const Variable& variable, std::size_t& used, std::uint64_t limit) 
   return offset;
 }
 
-/// shfl.sync.bfly: each lane takes the value of the one whose number is its own XOR a distance.
-Instruction decode_shuffle(Statement& statement) {
-  for (const char* part : {"sync", "bfly", "b32"}) {
-    statement.require(part);
-  }
-  const std::vector<Register> r = statement.scalars(5);
-  const auto exchange = [r](Warp& warp, Mask mask) {
-    const Lanes values = warp.registers[r[1]];
-    for_lanes(mask, [&](std::uint32_t lane) {
-      const Bits limits = warp.registers[r[3]][lane];
-      const Bits segment = limits >> 8 & 31;
-      const Bits other = lane ^ (warp.registers[r[2]][lane] & 31);
-      const Bits source = other <= ((lane & segment) | (limits & 31 & ~segment)) ? other : lane;
-      if ((mask >> source & 1) == 0) {
-        warp.moment_of(lane);
-        throw Fault(Fault::Kind::divergence, "a shuffle reads lane {}, which takes no part",
-                    source);
-      }
-      warp.registers[r[0]][lane] = values[source];
-    });
-  };
-  return {.flow = Flow::gather, .action = exchange, .members = r[4]};
-}
-
 class EntryParser {
  public:
-  EntryParser(Lexer& lexer, int level, std::map<std::string, Variable> shared)
+  EntryParser(Lexer& lexer, int level, std::map<std::string, Variable> shared, const Module& module)
       : lexer_(lexer), level_(level), entry_{lexer.word()}, unplaced_(std::move(shared)) {
     constexpr std::array kNames{"%tid", "%ntid", "%ctaid", "%nctaid"};
-    for (Register number = 0; number < kSpecials; ++number) {
+    for (Register number = 0; number < kLaneId; ++number) {
       registers_[fmt::format("{}.{}", kNames.at(number / 3), "xyz"[number % 3])] = number;
     }
+    registers_["%laneid"] = kLaneId;
     registers_["_"] = entry_.registers++;
+    symbols_["WARP_SZ"] = kWarpSize;
+    for (const auto& [name, variable] : module.variables) {
+      symbols_[name] = variable.address;
+    }
   }
 
   Entry parse() {
@@ -127,6 +110,9 @@ class EntryParser {
         entry_.most_threads *= lexer_.literal();
       }
     }
+    while (lexer_.accept(".minnctapersm") || lexer_.accept(".maxnreg")) {
+      lexer_.literal();
+    }
   }
 
   void parse_declaration() {
@@ -147,6 +133,10 @@ class EntryParser {
     } else if (lexer_.accept(".local")) {
       const Variable variable = parse_variable(lexer_);
       symbols_[variable.name] = place(variable, entry_.local_bytes, kMostLocal);
+    } else if (lexer_.accept(".pragma")) {
+      while (!lexer_.peek().empty() && lexer_.peek() != ";") {
+        lexer_.take();
+      }
     } else {
       throw Refusal("the emulator does not know the directive {}", lexer_.peek());
     }
@@ -202,7 +192,9 @@ class EntryParser {
       const std::uint64_t bits = lexer_.literal();
       operand = {{constant(bits)}, static_cast<std::int64_t>(bits), false, true};
     } else {
-      operand.registers = {parse_scalar()};
+      do {  // A shuffle's result comes with a predicate.
+        operand.registers.push_back(parse_scalar());
+      } while (lexer_.accept("|"));
     }
     return operand;
   }
@@ -229,13 +221,14 @@ class EntryParser {
     if ((opcode == "ret" || opcode == "exit") && operands.empty()) {
       return {.flow = Flow::exit};
     }
-    if (opcode == "bar.sync" && operands.size() == 1 && operands[0].is_literal) {
+    if ((opcode == "bar.sync" || opcode == "barrier.sync") && operands.size() == 1 &&
+        operands[0].is_literal) {
       return {.flow = Flow::barrier};
     }
     Statement statement(opcode, std::move(operands));
     Instruction instruction;
-    if (statement.name() == "shfl") {
-      instruction = decode_shuffle(statement);
+    if (statement.name() == "shfl" || statement.name() == "vote") {
+      instruction = decode_exchange(statement);
     } else if (statement.name() == "mma" || statement.name() == "ldmatrix") {
       instruction = {.flow = Flow::gather,
                      .action = decode_matrix(statement, entry_, level_),
@@ -276,7 +269,24 @@ class EntryParser {
   std::map<std::size_t, std::string> branches_;
 };
 
-Module parse_module(Lexer& lexer) {
+/// It holds zeros, but for the elements that it lists.
+void parse_module_variable(Lexer& lexer, Module& module, GlobalMemory& memory) {
+  const Variable variable = parse_variable(lexer);
+  const Address address = memory.allocate(variable.bytes);
+  module.variables[variable.name] = {address, variable.bytes};
+  std::memset(memory.bytes(address, variable.bytes), 0, variable.bytes);
+  if (lexer.accept("=")) {
+    lexer.accept("{");
+    for (Address at = address; at == address || lexer.accept(","); at += variable.element_bytes) {
+      const std::uint64_t bits = lexer.literal();
+      std::memcpy(memory.bytes(at, variable.element_bytes), &bits, variable.element_bytes);
+    }
+    lexer.accept("}");
+  }
+  lexer.expect(";");
+}
+
+Module parse_module(Lexer& lexer, GlobalMemory& memory) {
   Module module;
   lexer.expect(".version");
   lexer.word();
@@ -291,13 +301,15 @@ Module parse_module(Lexer& lexer) {
   std::map<std::string, Variable> shared;
   while (!lexer.peek().empty()) {
     if (lexer.accept(".entry")) {
-      Entry entry = EntryParser(lexer, module.level, shared).parse();
+      Entry entry = EntryParser(lexer, module.level, shared, module).parse();
       module.entries.emplace(entry.name, std::move(entry));
     } else if (lexer.accept(".shared")) {
       const Variable variable = parse_variable(lexer);
       shared[variable.name] = variable;
       lexer.expect(";");
-    } else if (!lexer.accept(".visible") && !lexer.accept(".extern")) {
+    } else if (lexer.accept(".const") || lexer.accept(".global")) {
+      parse_module_variable(lexer, module, memory);
+    } else if (!lexer.accept(".visible") && !lexer.accept(".weak") && !lexer.accept(".extern")) {
       throw Refusal("the emulator does not know the directive {}", printable(lexer.peek()));
     }
   }
@@ -306,10 +318,10 @@ Module parse_module(Lexer& lexer) {
 
 }  // namespace
 
-Module parse_ptx(std::string_view text) {
+Module parse_ptx(std::string_view text, GlobalMemory& memory) {
   Lexer lexer(text);
   try {
-    return parse_module(lexer);
+    return parse_module(lexer, memory);
   } catch (const Refusal& refusal) {
     throw Refusal("line {} of the PTX: {}", lexer.line(), refusal.what());
   }

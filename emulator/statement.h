@@ -72,6 +72,9 @@ std::optional<Action> decode_arithmetic(Statement& statement);
 std::optional<Action> decode_conversion(Statement& statement);
 std::optional<Action> decode_transfer(Statement& statement, Entry& entry, int level);
 
+/// For shfl and vote, which wait for the lanes that they name.
+Instruction decode_exchange(Statement& statement);
+
 /// For ldmatrix and mma, which wait for the whole warp.
 Action decode_matrix(Statement& statement, Entry& entry, int level);
 

@@ -1,7 +1,8 @@
-// The instructions that touch memory: ld, st, cvta and cp.async.
+// The instructions that touch memory: ld, st, atom, red, cvta and cp.async.
 
 #include <algorithm>
 #include <cstring>
+#include <map>
 
 #include "emulator/lanewise.h"
 
@@ -16,6 +17,9 @@ constexpr Address kLocalWindow = Address{2} << 60;
 
 Space take_space(Statement& statement) {
   statement.accept("volatile");  // Every access happens, and in order.
+  if (statement.accept("const")) {
+    return Space::global;
+  }
   constexpr std::array kNames{"global", "shared", "local", "param"};
   for (std::size_t i = 0; i < kNames.size(); ++i) {
     if (statement.accept(kNames[i])) {
@@ -58,6 +62,18 @@ Byte* within(std::span<Byte> memory, Address address, std::size_t size, const ch
   return &memory[address];
 }
 
+/// nvcc keeps shared addresses in 32 bits, where they may wrap.
+std::pair<Space, Address> located(Space space, Address address) {
+  if (space != Space::generic) {
+    return {space, space == Space::shared ? address & 0xffffffff : address};
+  }
+  if (address >= kLocalWindow) {
+    return {Space::local, address - kLocalWindow};
+  }
+  return address >= kSharedWindow ? std::pair(Space::shared, address - kSharedWindow)
+                                  : std::pair(Space::global, address);
+}
+
 /// The shape of a load or a store.
 struct Access {
   Access(Statement& statement, std::size_t pointer_operand, Entry& entry)
@@ -79,15 +95,7 @@ struct Access {
   }
 
   std::pair<Space, Address> resolve(const Warp& warp, std::uint32_t lane) const {
-    const Address address = pointer.in_lane(warp, lane, size);
-    if (space != Space::generic) {
-      return {space, address};
-    }
-    if (address >= kLocalWindow) {
-      return {Space::local, address - kLocalWindow};
-    }
-    return address >= kSharedWindow ? std::pair(Space::shared, address - kSharedWindow)
-                                    : std::pair(Space::global, address);
+    return located(space, pointer.in_lane(warp, lane, size));
   }
 
   const std::byte* source(Warp& warp, std::uint32_t lane) const {
@@ -157,6 +165,60 @@ Action store(const Access& access) {
       });
     };
   });
+}
+
+/// What an atomic instruction makes of the value in memory and its operands.
+std::function<Bits(Bits, Bits, Bits)> atomic_update(const Statement& statement,
+                                                    const std::string& name, Type type) {
+  if (name == "add" && type.is_real()) {
+    return with_real(type, []<typename Real>(Real) -> std::function<Bits(Bits, Bits, Bits)> {
+      return [](Bits old, Bits b, Bits) {
+        return as_bits<Real>(as_real<Real>(old) + as_real<Real>(b));
+      };
+    });
+  }
+  const auto is_less = [=](Bits a, Bits b) {
+    const Bits sign = type.is_signed() ? Bits{1} << 63 : 0;
+    return (type.extend(a) ^ sign) < (type.extend(b) ^ sign);
+  };
+  const std::map<std::string, std::function<Bits(Bits, Bits, Bits)>> updates{
+      {"add", [](Bits old, Bits b, Bits) { return old + b; }},
+      {"and", [](Bits old, Bits b, Bits) { return old & b; }},
+      {"or", [](Bits old, Bits b, Bits) { return old | b; }},
+      {"xor", [](Bits old, Bits b, Bits) { return old ^ b; }},
+      {"exch", [](Bits, Bits b, Bits) { return b; }},
+      {"cas", [=](Bits old, Bits b, Bits c) { return old == type.extend(b) ? c : old; }},
+      {"min", [=](Bits old, Bits b, Bits) { return std::min(old, b, is_less); }},
+      {"max", [=](Bits old, Bits b, Bits) { return std::max(old, b, is_less); }}};
+  if (!updates.contains(name) || type.is_real()) {
+    statement.refuse();
+  }
+  return updates.at(name);
+}
+
+/// It races with nothing.
+Action act_atomically(Statement& statement) {
+  const Space space = take_space(statement);
+  const std::string name = statement.take();
+  const Type type = statement.take_type();
+  const std::size_t first = statement.name() == "atom" ? 1 : 0;
+  const std::vector<Operand> operands = statement.operands(first + (name == "cas" ? 3 : 2));
+  const Pointer pointer(statement, operands[first]);
+  return [=, update = atomic_update(statement, name, type)](Warp& warp, Mask mask) {
+    for_lanes(mask, [&](std::uint32_t lane) {
+      const auto [where, address] = located(space, pointer.in_lane(warp, lane, type.bytes()));
+      std::byte* bytes = where == Space::shared ? warp.shared->bytes(address, type.bytes())
+                                                : warp.global->bytes(address, type.bytes());
+      Bits old = 0;
+      std::memcpy(&old, bytes, type.bytes());
+      const Bits fresh = update(old, warp.registers[operands[first + 1].registers[0]][lane],
+                                warp.registers[operands.back().registers[0]][lane]);
+      std::memcpy(bytes, &fresh, type.bytes());
+      if (first == 1) {
+        warp.registers[operands[0].registers[0]][lane] = old;
+      }
+    });
+  };
 }
 
 Action convert_address(Statement& statement) {
@@ -237,6 +299,9 @@ std::optional<Action> decode_transfer(Statement& statement, Entry& entry, int le
   if (statement.name() == "st") {
     const Access access(statement, 0, entry);
     return access.space == Space::parameter ? std::nullopt : std::optional(store(access));
+  }
+  if (statement.name() == "atom" || statement.name() == "red") {
+    return act_atomically(statement);
   }
   if (statement.name() == "cvta") {
     return convert_address(statement);

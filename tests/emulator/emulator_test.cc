@@ -13,6 +13,7 @@ namespace {
 /// `own`. Returns what is there afterwards.
 std::vector<std::uint64_t> results_of(const std::string& body, std::uint32_t threads = 1,
                                       std::uint32_t blocks = 1) {
+  GlobalMemory memory;
   const Module module = parse_ptx(R"(.version 7.8
     .target sm_80
     .address_size 64
@@ -22,8 +23,8 @@ std::vector<std::uint64_t> results_of(const std::string& body, std::uint32_t thr
       .reg .pred p; .reg .b16 h<2>; .reg .b32 t, r, s; .reg .b64 out, own, a, d;
       mov.u32 t, %tid.x; ld.param.u64 out, [base]; mad.wide.u32 own, t, 8, out;
       mov.u64 a, tile; mad.wide.u32 a, t, 4, a;
-    )" + body + "}");
-  GlobalMemory memory;
+    )" + body + "}",
+                                  memory);
   std::vector<std::uint64_t> results(threads);
   const Address out = memory.allocate(8 * threads);
   std::memset(memory.bytes(out, 8 * threads), 0, 8 * threads);
@@ -38,9 +39,30 @@ std::string fault_of(const std::string& body, std::uint32_t threads, std::uint32
   return complaint_of<Fault>([&] { results_of(body, threads, blocks); });
 }
 
+TEST(Emulator, ShufflesWithinSegmentsAndVotes) {
+  const auto lanes_after = [](const std::string& exchange) {
+    const auto all = results_of(exchange + "st.global.u32 [own], r;", 32);
+    return std::vector{all[0], all[6], all[9], all[31]};
+  };
+  using testing::ElementsAre;
+  EXPECT_THAT(lanes_after("shfl.sync.down.b32 r|p, t, 2, 0x181f, -1;"), ElementsAre(2, 6, 11, 31));
+  EXPECT_THAT(lanes_after("shfl.sync.up.b32 r|p, t, 2, 0x1800, -1;"), ElementsAre(0, 4, 9, 29));
+  EXPECT_THAT(lanes_after("shfl.sync.idx.b32 r, t, 3, 0x181f, -1;"), ElementsAre(3, 3, 11, 27));
+  EXPECT_THAT(lanes_after("setp.lt.u32 p, t, 3; vote.sync.ballot.b32 r, p, -1;"), testing::Each(7));
+}
+
 TEST(Emulator, ComputesAsTheIsaSays) {
   const std::vector<std::pair<std::string, std::uint32_t>> cases{
       {"div.s32 r, -7, 2;", -3},
+      {"popc.b32 r, -7;", 30},
+      {"clz.b32 r, 5;", 29},
+      {"mul.f32 r, 0f40000000, 0f40400000;", 0x40c00000},
+      {"fma.rm.f32 r, 0f3f800000, 0f3f800000, 0fb0000000;", 0x3f7fffff},
+      {"cvt.sat.f32.f32 r, 0f40400000;", 0x3f800000},
+      {"st.global.u32 [own], 5; atom.global.max.s32 s, [own], -1; atom.global.cas.b32 s, [own], 5, "
+       "9;"
+       "atom.global.add.u32 r, [own], 1;",
+       9},
       {"rem.s32 r, -7, 2;", -1},
       {"div.u32 r, -7, 2;", 0x7ffffffc},
       {"mul.hi.s32 r, -2, 3;", -1},
@@ -138,10 +160,9 @@ TEST(Emulator, ReportsStrayAccessesGlobalRacesAndDivergentBarriers) {
 
 TEST(Emulator, RefusesWhatItDoesNotKnowEvenIfItNeverRuns) {
   for (const std::string code :
-       {"ex2.approx.f32 r, s;", "add.sat.s32 r, r, s;", "add.rz.f32 r, r, s;",
-        "div.approx.f32 r, r, s;", "atom.global.add.u32 r, [own], 1;",
-        "ld.relaxed.gpu.global.u32 r, [own];", "cvt.f32.s32 r, s;", "add.rn.f16 h0, h0, h1;",
-        "shfl.sync.up.b32 r, t, 1, 0, -1;"}) {
+       {"brev.b32 r, s;", "add.sat.s32 r, r, s;", "add.rz.f32 r, r, s;", "div.rz.f32 r, r, s;",
+        "atom.global.inc.u32 r, [own], 1;", "ld.relaxed.gpu.global.u32 r, [own];",
+        "cvt.f32.s32 r, s;", "add.rn.f16 h0, h0, h1;", "shfl.up.b32 r, t, 1, 0;"}) {
     EXPECT_EQ(complaint_of<Refusal>([&] { results_of("ret; " + code); }),
               "line 10 of the PTX: the emulator does not know the instruction " +
                   code.substr(0, code.find(' ')));

@@ -78,7 +78,9 @@ class Bench:
         tokens, times = rounds.transpose(2, 1, 0, 3)  # Each is by rival, round and token.
         steps = np.median(times[:, :, 1:], 2)
         for i, name in enumerate(rivals, 1):
-            print(f"{model.name} and {name}: {sum(tokens[i, 0] == tokens[0, 0])} of 32 tokens alike")
+            print(
+                f"{model.name} and {name}: {sum(tokens[i, 0] == tokens[0, 0])} of 32 tokens alike"
+            )
             report("  a prompt of 512", times[i, :, 0], times[0, :, 0])
             report("  a step", steps[i], steps[0])
         return float(np.median(steps[0]))

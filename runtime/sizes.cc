@@ -63,7 +63,9 @@ std::string objection(const Axis& axis, const Source& source, std::int64_t given
     return "the model was compiled for " + axis.name + "=" + std::to_string(axis.low) + ".." +
            std::to_string(axis.high) + ", so it must be " +
            (given < axis.low ? "at least " + std::to_string(axis.low)
-                             : "at most " + std::to_string(axis.high));
+                             : "at most " + std::to_string(axis.high)) +
+           "; if the model takes it, compile with " + axis.name +
+           "=mostly:" + std::to_string(given);
   }
   if ((given - source.offset) % source.step == 0) {
     return "";
@@ -74,7 +76,8 @@ std::string objection(const Axis& axis, const Source& source, std::int64_t given
 }
 
 /// Why an axis that follows from others cannot have another extent than `wanted`.
-std::string objection(const Program& program, const Axis& axis, std::int64_t wanted) {
+std::string objection(const Program& program, const Axis& axis, std::int64_t given,
+                      std::int64_t wanted) {
   for (const Source& source : program.sources) {
     const Port& port = program.inputs[source.input];
     if (port.axes[source.axis].name == axis.name &&
@@ -82,7 +85,8 @@ std::string objection(const Program& program, const Axis& axis, std::int64_t wan
       return "in '" + port.name + "' it is " + std::to_string(wanted);
     }
   }
-  return "that must be " + axis.formula + ", which is " + std::to_string(wanted);
+  return "that must be " + axis.formula + ", which is " + std::to_string(wanted) +
+         (given == 1 ? "; for an axis that is broadcast, compile with " + axis.name + "=1" : "");
 }
 
 Sizes first_sizes(const Program& program) {
@@ -170,7 +174,7 @@ Sizes sizes_of(const Program& program, std::span<const DLTensor> inputs) {
       const Axis& own = program.inputs[i].axes[axis];
       if (const std::int64_t wanted = evaluate(own.extent, sizes);
           wanted != inputs[i].shape[axis]) {
-        refuse_axis(i, axis, objection(program, own, wanted));
+        refuse_axis(i, axis, objection(program, own, inputs[i].shape[axis], wanted));
       }
     }
   }
@@ -201,7 +205,7 @@ Sizes sizes_named(const Program& program, const std::map<std::string, std::int64
     if (axis.is_open() && unmet.contains(axis.name)) {
       steer(program, axis, unmet.at(axis.name), free, sizes);
       if (const std::int64_t wanted = evaluate(axis.extent, sizes); wanted != unmet.at(axis.name)) {
-        refuse_axis(axis, objection(program, axis, wanted));
+        refuse_axis(axis, objection(program, axis, unmet.at(axis.name), wanted));
       }
     }
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -54,6 +55,9 @@ struct Module {
 
   /// Any size that is 1 unless a run wants only the last token's logits, and then 0.
   std::string all_rows;
+
+  /// What a user should know before a run finds it out.
+  std::set<std::string> warnings;
 
   /// Tells its file from other models', whatever the sizes and the values of the weights.
   std::string fingerprint;

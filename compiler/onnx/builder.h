@@ -40,6 +40,7 @@ class ModuleBuilder {
 
   void add_output(const std::string& name, const Operand& whole);
   void add_check(action::CheckIndex check);
+  void warn(std::string text) { module_.warnings.insert(std::move(text)); }
   void act(Action action) { regions_.back().script.push_back(std::move(action)); }
 
   /// The actions of `work`, which a run may take any number of times.

@@ -170,6 +170,7 @@ Operand take_weight(onnx::TensorProto& tensor, const Path& folder, ModuleBuilder
   const bool is_external = tensor.data_location() == onnx::TensorProto::EXTERNAL;
   if (is_external || !tensor.has_raw_data()) {
     onnx::TensorProto raw;
+    raw.set_name(tensor.name());
     raw.set_data_type(tensor.data_type());
     *raw.mutable_dims() = tensor.dims();
     raw.set_raw_data(is_external ? external_data(tensor, folder, bytes)

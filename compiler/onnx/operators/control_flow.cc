@@ -21,7 +21,15 @@ Expr truth_of(const Node& node, const Operand& condition) {
 /// case's.
 Outputs if_else(const Node& node) {
   const auto branch = [&](const char* name) -> Case {
-    return [&node, name] { return node.call(name, {}); };
+    return [&node, name] {
+      try {
+        return node.call(name, {});
+      } catch (const InputError& error) {
+        node.builder().warn(fmt::format("a run that takes the {} of {} will fail: {}", name,
+                                        node.label(), error.what()));
+        throw;
+      }
+    };
   };
   return choose(node, select(truth_of(node, node.input(0)), 1, 0),
                 {branch("else_branch"), branch("then_branch")});

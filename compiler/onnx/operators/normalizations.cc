@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "compiler/onnx/operators.h"
+#include "compiler/onnx/operators/coding.h"
 #include "compiler/onnx/operators/lookup.h"
 
 namespace tunefarm::importer {
@@ -175,6 +176,22 @@ Outputs embed_normalization(const Node& node) {
   return {node.typed_like(kOfWords, normal[0]), lengths, node.typed_like(kOfWords, sum)};
 }
 
+/// Its tables, its gain and its shift are bytes. All their scales follow the mask, and then all
+/// their zero points.
+Outputs quantized_embed_normalization(const Node& node) {
+  constexpr std::size_t kFirstCodes = 2;
+  constexpr std::size_t kMask = 7;
+  std::vector inputs{node.stand_in(0), node.stand_in(1)};
+  for (std::size_t codes = kFirstCodes; codes < kMask; ++codes) {
+    const Scaling scaling{codes - kFirstCodes + kMask + 1, codes + 2 * (kMask - kFirstCodes) + 1};
+    inputs.push_back({codes, node.has_input(codes)
+                                 ? std::optional(dequantized(node, codes, scaling))
+                                 : std::nullopt});
+  }
+  inputs.push_back(node.stand_in(kMask));
+  return embed_normalization(node.with_inputs(inputs));
+}
+
 Outputs instance_normalization(const Node& node) {
   const Operand& x = node.input(0);
   const Operand& scale = per_channel(node, 1, channels_of(node));
@@ -310,6 +327,8 @@ Operators normalization_operators() {
       {"SimplifiedLayerNormalization", {rms_normalization, 1, 2, floats, kLayer}},
       {"com.microsoft.EmbedLayerNormalization",
        {embed_normalization, 1, 9, numbers, "epsilon mask_index_type"}},
+      {"com.microsoft.QEmbedLayerNormalization",
+       {quantized_embed_normalization, 1, 18, numbers, "epsilon"}},
       {"com.microsoft.SkipLayerNormalization", {skip_normalization<true>, 1, 5, floats, "epsilon"}},
       {"com.microsoft.SkipSimplifiedLayerNormalization",
        {skip_normalization<false>, 1, 4, floats, "epsilon"}},

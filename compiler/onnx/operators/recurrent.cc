@@ -4,7 +4,7 @@
 #include <span>
 
 #include "compiler/onnx/control.h"
-#include "compiler/onnx/operators.h"
+#include "compiler/onnx/operators/coding.h"
 #include "support/text.h"
 
 namespace tunefarm::importer {
@@ -305,6 +305,36 @@ class Layer {
   Expr time_;
 };
 
+Outputs memory_layer(const Node& node) {
+  return Layer(node, {memory_cell, 4, 2, {"Sigmoid", "Tanh", "Tanh"}}).outputs();
+}
+
+/// Its weights are bytes, with the gates along their last axis. The data stays in floats.
+Outputs quantized_memory_layer(const Node& node) {
+  constexpr std::size_t kFirstScale = kPeepholes + 1;
+  std::vector<Node::StandIn> inputs;
+  while (inputs.size() < kFirstScale) {
+    inputs.push_back(node.stand_in(inputs.size()));
+  }
+  for (const std::size_t codes : {kWeights, kRecurrence}) {
+    const std::size_t scale = kFirstScale + 2 * (codes - kWeights);
+    if (node.input(codes).rank() != 3) {
+      throw InputError("its weights {}, but must have 3 axes", node.describe(codes));
+    }
+    const auto spread =
+        [&](std::size_t index) -> Node::StandIn {  // One for each direction, or gate.
+      const Operand& given = node.input(index);
+      const Expr directions = given.rank() == 0 ? 1 : given.shape[0];
+      return {index,
+              reshaped(node, given, {directions, 1, given.rank() == 2 ? given.shape[1] : 1})};
+    };
+    const Node decoding =
+        node.with_inputs({node.stand_in(codes), spread(scale), spread(scale + 1)});
+    inputs[codes].operand = moved(node, dequantized(decoding, 0, {1, 2, 2}), 2, 1);
+  }
+  return memory_layer(node.with_inputs(inputs));
+}
+
 }  // namespace
 
 Operators recurrent_operators() {
@@ -317,13 +347,15 @@ Operators recurrent_operators() {
         "activation_alpha activation_beta activations clip direction hidden_size layout "
         "linear_before_reset"}},
       {"LSTM",
-       {[](N n) { return Layer(n, {memory_cell, 4, 2, {"Sigmoid", "Tanh", "Tanh"}}).outputs(); }, 7,
-        8, floats,
+       {memory_layer, 7, 8, floats,
         "activation_alpha activation_beta activations clip direction hidden_size input_forget "
         "layout"}},
       {"RNN",
        {[](N n) { return Layer(n, {plain_cell, 1, 1, {"Tanh"}}).outputs(); }, 7, 6, floats,
         "activation_alpha activation_beta activations clip direction hidden_size layout"}},
+      {"com.microsoft.DynamicQuantizeLSTM",
+       {quantized_memory_layer, 1, 12, floats,
+        "activation_alpha activation_beta activations clip direction hidden_size input_forget"}},
   };
 }
 

@@ -52,7 +52,7 @@ Taps::Edge zeros_outside(const Expr& extent) {
 
 /// One term of a sample of `x`. `lead` are its first indices, and each of `taps` has its own point.
 Expr tapped(const Operand& x, Point lead, const std::vector<Taps>& taps,
-            const std::vector<Point>& points) {
+            const std::vector<Point>& points, bool has_zeros = true) {
   std::vector<Expr> inside;
   Expr weight = literal(x.type, 1);
   for (std::size_t i = 0; i < taps.size(); ++i) {
@@ -60,7 +60,8 @@ Expr tapped(const Operand& x, Point lead, const std::vector<Taps>& taps,
     inside.push_back(taps[i].is_inside(points[i]));
     weight = i == 0 ? taps[i].weight(points[i]) : weight * taps[i].weight(points[i]);
   }
-  return select(all_of(inside), x.at(lead) * weight, literal(x.type, 0));
+  return has_zeros ? select(all_of(inside), x.at(lead) * weight, literal(x.type, 0))
+                   : x.at(lead) * weight;
 }
 
 Taps::Edge grid_edge(const Node& node, const Expr& extent) {
@@ -108,7 +109,8 @@ Outputs grid_sample(const Node& node) {
     points.push_back(
         joined(joined({p[0]}, part(p, 2, rank + 2)), {variable(sum.reduction_axes.back().name)}));
   }
-  sum.body = tapped(x, {p[0], p[1]}, taps, points);
+  sum.body = tapped(x, {p[0], p[1]}, taps, points,
+                    !node.has("padding_mode") || node.text("padding_mode") == "zeros");
   return node.define(sum);
 }
 

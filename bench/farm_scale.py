@@ -21,6 +21,7 @@ from bench.harness import BUILD, alternate, ratio_text, tunefarm
 
 LOAD = BUILD / "bench" / "farm_load"
 MODELS = ("resnet18", "resnet50", "mobilenet_v2", "vit_tiny")
+QUICK = 0.04
 TARGET = ("--target", "x86-64-v3", "--threads")
 
 
@@ -54,12 +55,17 @@ class Farm:
         found = metrics_at(self.port).items()
         return sum(value for key, value in found if key.split("{")[0] == f"tunefarm_{name}")
 
-    def add_simulated_workers(self, count: int) -> psutil.Process:
-        workers = self.crowd.start("workers", LOAD, "workers", self.endpoint, self.keys, count)
-        wait_for(lambda: self.metric("workers") == count, "the workers")
-        return psutil.Process(workers.pid)
+    def add_simulated_workers(self, count: int, seconds: float = QUICK) -> list[psutil.Process]:
+        """Each takes so many `seconds` for an item. A process has sockets for a few thousand."""
+        processes = []
+        for first in range(0, count, 2000):
+            more = min(2000, count - first)
+            command = (LOAD, "workers", self.endpoint, self.keys, more, seconds)
+            processes.append(psutil.Process(self.crowd.start(f"workers{first}", *command).pid))
+            wait_for(lambda n=first + more: self.metric("workers") == n, "the workers")  # type: ignore[misc]
+        return processes
 
-    def busy_seconds(self, workers: psutil.Process) -> Counter[str]:
+    def busy_seconds(self, workers: list[psutil.Process]) -> Counter[str]:
         """Hundredths of a second that each part has run for."""
         parts: Counter[str] = Counter()
         for thread in self.coordinator.threads():
@@ -67,10 +73,12 @@ class Farm:
             name = "socket loop" if thread.id == self.coordinator.pid else name
             name = "ZeroMQ and CURVE" if name.startswith("ZMQ") else name
             parts[name] += round(100 * (thread.user_time + thread.system_time))
+        # The threads that have ended helped the search.
+        parts["searching"] += round(100 * sum(self.coordinator.cpu_times()[:2])) - parts.total()
         for server in psutil.Process(self.database.process.pid).children():
             with contextlib.suppress(psutil.NoSuchProcess):
                 parts["PostgreSQL"] += round(100 * sum(server.cpu_times()[:2]))
-        parts["simulated workers"] = round(100 * sum(workers.cpu_times()[:2]))
+        parts["simulated workers"] = round(100 * sum(sum(one.cpu_times()[:2]) for one in workers))
         return parts
 
 
@@ -80,7 +88,7 @@ def farm_of(*, search: bool) -> Iterator[Farm]:
         yield Farm(stack, search=search)
 
 
-def watch(farm: Farm, workers: psutil.Process, seconds: float) -> tuple[float, Counter[str]]:
+def watch(farm: Farm, workers: list[psutil.Process], seconds: float) -> tuple[float, Counter[str]]:
     """Prints the rate and the memory six times. Returns the whole rate, and who was busy."""
     busy, marks = farm.busy_seconds(workers), [(time.monotonic(), farm.metric("trials_total"))]
     for _ in range(6):
@@ -110,7 +118,8 @@ def recording(model: Path, workers: int, seconds: float) -> None:
         wait_for(lambda: farm.metric("trials_total") > 10_000, "the farm to warm up")
         rate, _ = watch(farm, load, seconds)
         tunefarm("cancel", 1, *farm.flags)
-        load.kill()
+        for process in load:
+            process.kill()
         farm.database.query("create table copied (like trials including all)")
         started = time.monotonic()
         farm.database.query("insert into copied select * from trials limit 50000")
@@ -122,15 +131,20 @@ def recording(model: Path, workers: int, seconds: float) -> None:
         )
 
 
-def searching(paths: list[Path], workers: int) -> tuple[float, Counter[str]]:
-    print(f"The same workers, and the real search on {len(paths)} models at 1 to 4 threads:")
+def searching(paths: list[Path], workers: int, seconds: float) -> tuple[float, Counter[str]]:
+    print(f"{workers:,} workers that take {seconds} s for an item,", end=" ")
+    print(f"and the real search on {len(paths)} models at 1 to 4 threads:")
     with farm_of(search=True) as farm:
-        load = farm.add_simulated_workers(workers)
+        load = farm.add_simulated_workers(workers, seconds)
         for path in paths:
             for threads in range(1, 5):
                 tunefarm("tune", path, *TARGET, threads, "--trials", 10**9, "--detach", *farm.flags)
         wait_for(lambda: farm.metric("jobs_running") == 4 * len(paths), "the jobs to open")
-        return watch(farm, load, 18)
+        wait_for(lambda: farm.metric("trials_total") > min(workers, 5000), "a start", 300)
+        time.sleep(3 * seconds)
+        rate, costs = watch(farm, load, 18 + 2 * seconds)
+        print(f"  the workers are {2 * seconds * rate / workers:.0%} busy")
+        return rate, costs
 
 
 def worker_seconds(model: Path) -> float:
@@ -149,10 +163,22 @@ def worker_seconds(model: Path) -> float:
     return (build + measure) / trials
 
 
+def limits(paths: list[Path], workers: int) -> None:
+    rate, costs = searching(paths, workers, QUICK)
+    seconds = worker_seconds(paths[0])
+    del costs["simulated workers"]
+    print(f"So here one coordinator keeps {rate * seconds:,.0f} of them busy,", end=" ")
+    print(f"and 10,000 would take {1e4 / seconds * costs.total() / 1e6:.0f} cores of work.")
+    del costs["searching"]
+    part, cost = costs.most_common(1)[0]
+    print(f"Only the search spreads over cores. '{part}' would give out first,", end=" ")
+    print(f"at {1e6 / cost:,.0f} trials a second, or {1e6 / cost * seconds:,.0f} workers.")
+
+
 def lookup_among(stack: contextlib.ExitStack, model: Path, trials: int) -> Callable[[], object]:
     """Beside the model's own, there is a task and a winner for every hundred trials."""
     farm = Farm(stack, search=True)
-    load = farm.add_simulated_workers(20)
+    (load,) = farm.add_simulated_workers(20)
     job = tunefarm("tune", model, *TARGET, 4, "--trials", 200, *farm.flags)
     load.kill()
     farm.database.query(
@@ -182,20 +208,21 @@ def lookups(model: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--workers", type=int, default=1000)
+    parser.add_argument("--workers", type=int, default=1000, help="of the first two parts")
     parser.add_argument("--seconds", type=float, default=120, help="of the first part")
+    parser.add_argument("--item", type=float, default=3, help="seconds, for 10,000 workers")
+    parser.add_argument("--only", choices=["recording", "searching", "crowd", "lookups"])
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         paths = [models.write(name, Path(folder)) for name in MODELS]
-        recording(paths[0], arguments.workers, arguments.seconds)
-        rate, costs = searching(paths, arguments.workers)
-        seconds = worker_seconds(paths[0])
-        del costs["simulated workers"]
-        part, cost = costs.most_common(1)[0]
-        print(f"So here one coordinator keeps {rate * seconds:,.0f} of them busy.")
-        print(f"With a core for each part, '{part}' would give out first,", end=" ")
-        print(f"at {1e6 / cost:,.0f} trials a second, or {1e6 / cost * seconds:,.0f} workers.")
-        lookups(paths[1])
+        parts: dict[str, Callable[[], object]] = {
+            "recording": lambda: recording(paths[0], arguments.workers, arguments.seconds),
+            "searching": lambda: limits(paths, arguments.workers),
+            "crowd": lambda: searching(paths, 10_000, arguments.item),
+            "lookups": lambda: lookups(paths[1]),
+        }
+        for name in [arguments.only] if arguments.only else parts:
+            parts[name]()
 
 
 if __name__ == "__main__":

@@ -47,7 +47,6 @@ PARTS = {
         needs="avx2",
     ),
     "tvm": Part("TVM's MetaSchedule, with fifty times the tuning time", ["against_tvm"]),
-    "learning": Part("the ranking model, and a warm database", ["learning"]),
 }
 
 

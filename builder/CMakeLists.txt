@@ -1,2 +1,2 @@
 add_executable(tunefarm-builder main.cc)
-target_link_libraries(tunefarm-builder PRIVATE worker driver)
+target_link_libraries(tunefarm-builder PRIVATE worker foreign_build)

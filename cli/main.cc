@@ -18,7 +18,7 @@ int main(int argc, char** argv) {
     for (const auto add :
          {cli::add_tune, cli::add_compile, cli::add_run_commands, cli::add_task_commands,
           cli::add_machine_commands, cli::add_up, cli::add_job_commands, cli::add_key_commands,
-          cli::add_record_commands}) {
+          cli::add_record_commands, cli::add_replay}) {
       add(line);
     }
     line.execute(argc, argv);

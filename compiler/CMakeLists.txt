@@ -75,7 +75,7 @@ tunefarm_library(space
           space/decoder.cc space/dots.cc space/panel_copy.cc
           space/routine_sketch.cc space/row_sketch.cc space/sketch.cc space/space.cc
           space/step_writer.cc space/tiling_choices.cc space/tiling_cycles.cc space/tiling_steps.cc
-          space/tiling_traits.cc space/transfer.cc space/transpose_sketch.cc
+          space/transfer.cc space/transpose_sketch.cc
           space/winograd_sketch.cc
           space/gpu/occupancy.cc space/gpu/product_sketch.cc space/gpu/product_tiling.cc
           space/gpu/sketches.cc space/gpu/spread.cc space/gpu/spread_sketch.cc space/gpu/strides.cc
@@ -87,3 +87,15 @@ tunefarm_library(driver
           driver/interface.cc driver/kernel.cc driver/library.cc driver/places.cc driver/program.cc
           driver/splice.cc driver/winograd_guard.cc
   USES codegen graph space runtime_object)
+
+tunefarm_library(foreign
+  SOURCES foreign/configurations.cc foreign/datum.cc foreign/formula.cc foreign/instance.cc
+          foreign/kernel.cc foreign/kernel_text.cc foreign/operations.cc foreign/parse_formula.cc
+          foreign/stored.cc
+  USES schedule)
+target_link_libraries(foreign PRIVATE nlohmann_json::nlohmann_json)
+
+tunefarm_library(foreign_build
+  SOURCES foreign/build_for_cpu.cc foreign/build_for_gpu.cc
+  USES driver foreign)
+tunefarm_embed(foreign_build guest foreign/entry.inc)

@@ -3,14 +3,15 @@ tunefarm_library(coordinator
   SOURCES audition.cc check.cc contest.cc coordinator.cc dispatcher.cc drift.cc gate.cc job.cc
           model_finals.cc model_plan.cc requests.cc roster.cc shares.cc ticket.cc timing.cc workload.cc
           search/nearest.cc
-  USES plan protocol space)
+  USES foreign plan protocol space)
 
 tunefarm_library(job_search
-  SOURCES search/model_calls.cc search/search.cc search/task_problems.cc search/tryouts.cc
+  SOURCES search/kernel_agenda.cc search/model_agenda.cc search/model_calls.cc search/search.cc
+          search/task_problems.cc search/tryouts.cc
   USES coordinator search)
 
 tunefarm_library(dashboard SOURCES web/page.cc USES support)
-tunefarm_embed(dashboard web web/layout.html web/script.js web/style.css)
+tunefarm_embed(dashboard web web/insight.js web/layout.html web/script.js web/style.css)
 
 tunefarm_library(coordinator_service
   SOURCES service/desk.cc service/gauges.cc service/leader.cc service/portal.cc service/service.cc

@@ -2,7 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "compiler/foreign/kernel.h"
 #include "coordinator/timing.h"
+#include "support/hash.h"
 
 namespace tunefarm::coordinator {
 namespace {
@@ -21,7 +23,8 @@ Check::Check(wire::Check request)
       cases_(request_.cases_size()),
       undecided_(request_.cases_size()) {
   for (int number = 0; number < request_.cases_size(); ++number) {
-    issue(number, build_default);
+    issue(number,
+          foreign::is_kernel(request_.cases(number).task()) ? build_default + 1 : build_default);
   }
 }
 
@@ -37,6 +40,9 @@ void Check::issue(int number, int step) {
     order.set_target(request_.target());
     order.set_schedule(step == build_default ? asked.default_schedule() : asked.schedule());
     order.set_essential(step == build_default);
+    if (!asked.object().empty()) {
+      item.add_blobs()->set_name(asked.object());
+    }
     return;
   }
   if (const double seconds = request_.seconds(); seconds > 0 && seconds < kSetupTime.count()) {
@@ -51,6 +57,13 @@ void Check::issue(int number, int step) {
   order.set_reference(cases_[number].reference);
   order.set_holder(step == race ? cases_[number].reference : "");
   order.set_confirm(step == race);
+  if (foreign::is_kernel(asked.task())) {
+    order.set_only_runs(true);
+    item.set_guest(content_hash(asked.task()));
+    for (const std::string& name : asked.blobs()) {
+      item.add_blobs()->set_name(name);
+    }
+  }
 }
 
 void Check::add_result(const wire::Result& reported) {
@@ -61,8 +74,9 @@ void Check::add_result(const wire::Result& reported) {
   const wire::Result result =
       step < compare ? vet_build(reported) : vet(reported, {0, 1, step == race, kTimeout});
   const bool is_last =
-      step == race || (step == compare &&
-                       (request_.at_any_speed() || asked.schedule() == asked.default_schedule()));
+      step == race ||
+      (step == compare && (request_.at_any_speed() || foreign::is_kernel(asked.task()) ||
+                           asked.schedule() == asked.default_schedule()));
   is_disturbed_ |= step == race && result.disturbed();
   if (result.outcome() != wire::OK) {
     found.objection = fmt::format("{}: {}", outcome_name(result.outcome()), result.reason());
@@ -76,6 +90,9 @@ void Check::add_result(const wire::Result& reported) {
   }
   if (is_last || !found.objection.empty()) {
     found = {.objection = found.objection, .is_slower = found.is_slower};
+    for (const wire::Blob& output : result.outputs()) {
+      found.outputs.add_blobs(output.name());
+    }
     --undecided_;
   } else {
     issue(number, step + 1);
@@ -91,6 +108,7 @@ wire::Verdicts Check::verdicts() const {
       verdicts.add_slower(verdicts.objections_size());
     }
     verdicts.add_objections(found.objection);
+    *verdicts.add_outputs() = found.outputs;
   }
   return verdicts;
 }

@@ -30,6 +30,7 @@ class Check {
     std::string candidate = {};
     std::string objection = {};
     bool is_slower = false;
+    wire::Verdicts::Outputs outputs = {};
   };
 
   void issue(int number, int step);

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <tuple>
 
@@ -10,7 +11,7 @@
 namespace tunefarm::coordinator {
 
 /// One `Thing` for each task and setting, which lives as long as some job holds it. This is how
-/// jobs that run at the same time share a task. Not thread-safe.
+/// jobs that run at the same time share a task. Thread-safe.
 template <typename Thing>
 class Commons {
  public:
@@ -18,6 +19,7 @@ class Commons {
   template <typename... Arguments>
   std::shared_ptr<Thing> join(const std::string& task, const db::Setting& setting,
                               Arguments&&... arguments) {
+    const std::scoped_lock lock(mutex_);
     if (things_.size() > 2 * alive_) {
       std::erase_if(things_, [](const auto& entry) { return entry.second.expired(); });
       alive_ = things_.size();
@@ -31,6 +33,7 @@ class Commons {
   }
 
  private:
+  std::mutex mutex_;
   std::map<std::tuple<std::string, std::string, std::string>, std::weak_ptr<Thing>> things_;
   std::size_t alive_ = 0;  ///< At the last sweep.
 };

@@ -35,6 +35,9 @@ Contest::Contest(TaskBrief brief, db::Setting setting)
 
 Attempt Contest::take_opening() {
   stage_ = Stage::opening;
+  if (brief_.guest && brief_.winner && is_timed()) {  // Its default is no reference.
+    return {Purpose::restore, {0, brief_.winner->decisions, brief_.winner->schedule}};
+  }
   return {Purpose::baseline, {0, brief_.default_decisions, brief_.default_schedule}};
 }
 
@@ -152,7 +155,16 @@ Contest::Sequel Contest::built(Attempt attempt) {
   return {std::move(attempt)};
 }
 
-Contest::Sequel Contest::timed(Attempt attempt, const wire::Result& result) {
+/// Returns whether the default's time has moved.
+bool Contest::calibrate(const Attempt& attempt, const wire::Result& result,
+                        const std::string& worker) {
+  levels_.observe(worker, median_time(result) / (attempt.rival_score * versus_holder(result)));
+  const Milliseconds agreed = levels_.agreed().value_or(default_time_);
+  return std::exchange(default_time_, agreed) != agreed;
+}
+
+Contest::Sequel Contest::timed(Attempt attempt, const wire::Result& result,
+                               const std::string& worker) {
   if (attempt.purpose == Purpose::baseline) {
     default_time_ = median_time(result);
     is_default_time_rough_ = result.disturbed();
@@ -170,7 +182,8 @@ Contest::Sequel Contest::timed(Attempt attempt, const wire::Result& result) {
   if (attempt.purpose == Purpose::restore) {
     return after_restoring({std::move(attempt), score});
   }
-  Sequel sequel{.score = score, .winner = count_as_searched()};
+  const bool has_moved = calibrate(attempt, result, worker) && is_open() && is_searched_;
+  Sequel sequel{.score = score, .winner = has_moved ? crown(holder_) : count_as_searched()};
   remember({attempt, score});
   if (attempt.purpose == Purpose::screen) {
     // One more than the leader, whose lead may be luck.
@@ -196,7 +209,34 @@ void Contest::give_up(std::string reason) {
   contenders_.clear();
 }
 
+/// Any of a guest's configurations may fail, so the next one opens its contest.
+Contest::Sequel Contest::open_another_way(const Attempt& attempt, const wire::Result& result) {
+  default_ = {};
+  holder_ = {};
+  default_time_ = {};
+  if (attempt.purpose == Purpose::restore) {
+    brief_.winner.reset();
+    is_searched_ = false;
+    return {take_opening()};
+  }
+  if (result.outcome() == wire::TIMED_OUT) {  // They may all be slow.
+    patience_ = std::min(3 * patience_, Seconds(300));
+  }
+  first_failure_ = first_failure_.empty() ? result.reason() : first_failure_;
+  if (!brief_.guest || brief_.guest->understudies.empty()) {
+    give_up("none of the configurations that were tried works; the first: " + first_failure_);
+    return {};
+  }
+  brief_.default_schedule = brief_.guest->understudies.front().schedule;
+  brief_.default_decisions = brief_.guest->understudies.front().decisions;
+  brief_.guest->understudies.pop_front();
+  return {take_opening()};
+}
+
 Contest::Sequel Contest::failed(const Attempt& attempt, const wire::Result& result) {
+  if (brief_.guest && is_opening() && !result.in_setup() && !result.was_killed()) {
+    return open_another_way(attempt, result);
+  }
   std::erase_if(leaders_, [&](const Entry& entry) { return is_same(entry.attempt, attempt); });
   // The whole task depends on these.
   const bool essential = result.in_setup() || attempt.purpose == Purpose::baseline ||
@@ -258,16 +298,22 @@ void Contest::write_order(Attempt& attempt, wire::Measure& order) const {
 }
 
 Seconds Contest::setup_timeout() const {
+  if (brief_.guest) {
+    return Seconds(60);
+  }
   // The interpreter evaluates at most all of the task, and for a big one only a sample.
   return Seconds(30 + std::min(brief_.flops / Interpreter::kFlopsPerSecond, 270.0));
 }
 
 Seconds Contest::timeout() const {
-  Seconds packing_and_checking(2 + static_cast<double>(brief_.bytes) / 50e6);
+  Seconds packing_and_checking((brief_.guest ? 5 : 2) + static_cast<double>(brief_.bytes) / 50e6);
   if (brief_.largest_flops) {  // It is checked at several sizes, up to the largest.
     packing_and_checking = 4 * packing_and_checking + Seconds(*brief_.largest_flops / 1e9);
   }
-  return is_timed() ? packing_and_checking + 100 * Seconds(default_time_) : setup_timeout();
+  if (is_timed()) {
+    return packing_and_checking + 100 * Seconds(default_time_);
+  }
+  return brief_.guest ? packing_and_checking + patience_ : setup_timeout();
 }
 
 db::TaskProgress Contest::progress() const {
@@ -276,7 +322,9 @@ db::TaskProgress Contest::progress() const {
           .best_time = best_time(),
           .note = note_,
           .schedule = holder.schedule,
-          .decisions = holder.decisions};
+          .decisions = holder.decisions,
+          .default_schedule = default_.candidate.schedule,
+          .default_decisions = default_.candidate.decisions};
 }
 
 }  // namespace tunefarm::coordinator

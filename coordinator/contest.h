@@ -5,6 +5,7 @@
 #include <string>
 
 #include "coordinator/commons.h"
+#include "coordinator/levels.h"
 #include "coordinator/workload.h"
 #include "protocol/message.h"
 
@@ -29,6 +30,7 @@ struct Attempt {
   std::string rival = {};     ///< Its schedule.
   int tries = 1;
   std::optional<wire::Resources> resources = {};
+  Seconds build_time{0};
 
   /// The same again, from before its build.
   Attempt afresh(int try_number) const {
@@ -97,7 +99,7 @@ class Contest {
   bool has_given_up() const { return stage_ == Stage::given_up; }
 
   Sequel built(Attempt attempt);
-  Sequel timed(Attempt attempt, const wire::Result& result);
+  Sequel timed(Attempt attempt, const wire::Result& result, const std::string& worker);
   Sequel failed(const Attempt& attempt, const wire::Result& result);
 
   /// A final for the best candidate that looks faster than the holder, unless one is under way.
@@ -130,6 +132,8 @@ class Contest {
   Sequel after_restoring(Entry stored);
   Sequel disturbed(Attempt attempt, const wire::Result& result);
   Sequel failed_for_good(const Attempt& attempt, const wire::Result& result);
+  Sequel open_another_way(const Attempt& attempt, const wire::Result& result);
+  bool calibrate(const Attempt& attempt, const wire::Result& result, const std::string& worker);
   db::WinnerRecord crown(Entry entry);
   db::WinnerRecord drop_stored_winner();
   void remember(const Entry& entry);
@@ -138,6 +142,7 @@ class Contest {
   db::Setting setting_;
   Milliseconds default_time_{0};
   bool is_default_time_rough_ = false;  ///< It was taken without the timing lock.
+  Levels levels_;
   bool is_searched_ = false;
   Attempt default_;
   Entry holder_;
@@ -148,6 +153,8 @@ class Contest {
   std::optional<Handle> final_for_;            ///< The finder of the candidate that is in a final.
   Stage stage_ = Stage::unopened;
   std::string note_;
+  std::string first_failure_;  ///< These two are for a guest's default.
+  Seconds patience_{3};
 };
 
 using Contests = Commons<Contest>;

@@ -39,7 +39,7 @@ Handle Coordinator::new_handle() {
 void Coordinator::advance(Clock::time_point now) {
   // A longer step means that this process was stopped, which is no fault of workers or clients.
   now_ += std::min<Clock::duration>(now - std::exchange(told_, now), std::chrono::seconds(1));
-  if (now_ - last_sweep_ < Seconds(0.01)) {
+  if (now_ - last_sweep_ < dispatcher_.pace() / 50) {
     return;
   }
   const Seconds step = now_ - std::exchange(last_sweep_, now_);
@@ -226,8 +226,8 @@ std::string Coordinator::obstacle(const Demand& demand) const {
   }
   const ByRole workers = dispatcher_.roster().count_for(demand);
   if (demand.has_declarations && (workers.measure == 0 || workers.build == 0)) {
-    return "waiting for workers that take declared intrinsics, which needs the sandbox, and "
-           "clang-19 on a builder";
+    return "waiting for workers that take source code, which needs the sandbox, and clang-19 on a "
+           "builder";
   }
   if (workers.measure == 0) {
     return fmt::format("waiting for a measure worker that runs {}{}", demand.target.text(),

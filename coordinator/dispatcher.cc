@@ -1,6 +1,7 @@
 #include "coordinator/dispatcher.h"
 
 #include <algorithm>
+#include <bit>
 #include <ranges>
 
 #include "support/error.h"
@@ -53,9 +54,16 @@ void Dispatcher::ready(const Message& ready, Clock::time_point now) {
   // way it renews nothing.
   if (!leases_.contains(ready.peer)) {
     Roster::Worker* known = roster_.find(ready.peer);
-    (known == nullptr ? roster_.enlist(ready, now) : *known).heard = now;
+    Roster::Worker& worker = known == nullptr ? roster_.enlist(ready, now) : *known;
+    worker.heard = now;
+    worker.pace = std::max(pace_of(ready.envelope.ready()), pace());
     roster_.make_idle(ready.peer, now);
   }
+}
+
+Seconds Dispatcher::pace() const {
+  const auto slower = std::bit_ceil(1 + roster_.workers().size() / 1024);
+  return std::min<Seconds>(kHeartbeatInterval * slower, kSlowestPace);
 }
 
 void Dispatcher::heartbeat(const Peer& peer, std::int64_t lease, Clock::time_point now) {
@@ -235,7 +243,7 @@ void Dispatcher::drop_if(const std::function<bool(const Roster::Worker&)>& is_un
 
 std::vector<Dispatcher::Finished> Dispatcher::expire(Clock::time_point now) {
   const auto is_silent = [&](const Roster::Worker& worker) {
-    return now - worker.heard > kLeaseTime;
+    return now - worker.heard > kLeaseTime * (std::max(worker.pace, pace()) / kHeartbeatInterval);
   };
   std::vector<Finished> set_aside;
   for (auto& [peer, lease] : leases_) {
@@ -265,6 +273,13 @@ std::optional<Handle> Dispatcher::job_of(const Peer& peer) const {
 
 std::int64_t Dispatcher::rivals_on(const std::string& device) const {
   return std::ssize(device_shares_.at(device));
+}
+
+Seconds Dispatcher::usual_item(Handle job, bool of_builds) const {
+  const auto found = jobs_.find(job);
+  return found == jobs_.end()
+             ? Queue().usual_item
+             : (of_builds ? found->second.builds : found->second.measurements).usual_item;
 }
 
 ByRole Dispatcher::queued() const {

@@ -21,6 +21,7 @@ namespace tunefarm::coordinator {
 /// worker cannot even set up goes to others first.
 class Dispatcher {
  public:
+  /// At the usual pace. It grows with the pace.
   static constexpr Seconds kLeaseTime{3};
   static constexpr int kMaxLosses = 3;
 
@@ -46,6 +47,9 @@ class Dispatcher {
 
   /// Throws InputError if the worker's description is malformed.
   void ready(const Message& ready, Clock::time_point now);
+
+  /// How often workers should speak, so that all together send a few thousand heartbeats a second.
+  Seconds pace() const;
 
   /// Renews `lease`, if the peer holds it.
   void heartbeat(const Peer& peer, std::int64_t lease, Clock::time_point now);
@@ -73,6 +77,10 @@ class Dispatcher {
   std::int64_t rivals_on(const std::string& device) const;
 
   ByRole queued() const;
+
+  /// How long one of the job's builds or measurements takes. A guess, before it has had any.
+  Seconds usual_item(Handle job, bool of_builds) const;
+
   std::int64_t leases_lost() const { return leases_lost_; }
 
  private:

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "compiler/ir/intrinsic.h"
 #include "coordinator/limits.h"
+#include "coordinator/workload.h"
 #include "support/text.h"
 
 namespace tunefarm::coordinator {
@@ -17,9 +17,8 @@ struct Permission {
 };
 
 bool sends_code(const Envelope& request) {
-  return declares_intrinsics(request.submit().program()) ||
-         std::ranges::any_of(request.check().cases(), declares_intrinsics,
-                             &wire::Check::Case::task);
+  return holds_code(request.submit().program()) ||
+         std::ranges::any_of(request.check().cases(), holds_code, &wire::Check::Case::task);
 }
 
 Permission permission_for(const Envelope& request) {
@@ -37,8 +36,19 @@ Permission permission_for(const Envelope& request) {
     case Envelope::kPoll:
     case Envelope::kDiscard:
     case Envelope::kCheck:
-      return sends_code(request) ? Permission{"send declared intrinsics", {kAdmin, kAuthor}}
-                                 : Permission{"run or cancel jobs", {kAdmin, kClient, kAuthor}};
+      return sends_code(request)
+                 ? Permission{"send source code, such as a kernel or declared intrinsics",
+                              {kAdmin, kAuthor}}
+                 : Permission{"run or cancel jobs", {kAdmin, kClient, kAuthor}};
+    case Envelope::kKeepBlob:
+    case Envelope::kPutBlob:
+      return {"send a kernel's data", {kAdmin, kAuthor, kMeasure}};
+    case Envelope::kGetBlob:
+      return {"fetch a kernel's data", {kAdmin, kAuthor, kBuilder, kMeasure}};
+    case Envelope::kAddNotes:
+      return {"store another tuner's records", {kAdmin, kAuthor}};
+    case Envelope::kFindNotes:
+    case Envelope::kFindTrials:
     case Envelope::kLookup:
     case Envelope::kListDevices:
     case Envelope::kBest:

@@ -8,6 +8,7 @@
 
 #include "coordinator/timing.h"
 #include "support/error.h"
+#include "support/hash.h"
 #include "support/text.h"
 
 namespace tunefarm::coordinator {
@@ -15,8 +16,8 @@ namespace {
 
 using Purpose = Attempt::Purpose;
 
-constexpr std::int64_t kWave = 24;
 constexpr Seconds kBuildTimeout(30);
+constexpr Seconds kGuestBuildTimeout(120);
 
 // A task over either keeps its default.
 constexpr std::int64_t kMostBytes = 768 << 20;
@@ -29,10 +30,9 @@ constexpr int kCoresPerGpu = 100;
 
 /// How many candidates a job may have on their way, which bounds every queue. It is a wave for each
 /// measure worker, and for many workers just enough to keep them fed.
-std::int64_t window(std::int64_t measure_workers, std::int64_t rivals) {
-  const std::int64_t for_device =
-      std::min(kWave * measure_workers, 40 * kWave + 3 * measure_workers);
-  return rivals == 1 ? for_device : std::max(for_device / rivals, 2 * kWave);
+std::int64_t window(std::int64_t wave, std::int64_t measure_workers, std::int64_t rivals) {
+  const std::int64_t for_device = std::min(wave * measure_workers, 40 * wave + 3 * measure_workers);
+  return rivals == 1 ? for_device : std::max(for_device / rivals, 2 * wave);
 }
 
 /// How far a task that takes `time` is from its roofline. No kernel quite reaches the peak, and one
@@ -65,6 +65,7 @@ Job::Job(Handle handle, db::JobRecord record, const Workload& workload, JobCommo
       record_(std::move(record)),
       target_(parse_target(record_.setting.target)),
       weight_bytes_(workload.weight_bytes),
+      wave_(workload.wave),
       opening_order_(heaviest_first(workload.tasks)),
       next_id_(handle),
       plan_(workload, record_.setting, commons.picks),
@@ -74,7 +75,8 @@ Job::Job(Handle handle, db::JobRecord record, const Workload& workload, JobCommo
   const double most_flops = kMostFlops * (target_.gpu ? kCoresPerGpu : 1);
   for (const TaskBrief& task : workload.tasks) {
     const std::shared_ptr<Contest>& contest = finals_.contests()[tasks_.size()];
-    if (task.bytes > kMostBytes || task.largest_flops.value_or(task.flops) > most_flops) {
+    if (!task.guest &&
+        (task.bytes > kMostBytes || task.largest_flops.value_or(task.flops) > most_flops)) {
       contest->give_up(fmt::format("too big to measure: the limits are {} MiB and {} GFLOP",
                                    kMostBytes >> 20, most_flops / 1e9));
     } else if (task.is_left_out()) {
@@ -94,7 +96,7 @@ void Job::open_tasks(Seconds spent, std::int64_t window) {
   began_ = began_.value_or(spent);
   const bool is_late = record_.budget.count() > 0 && spent > kShareForOpening * record_.budget;
   for (const std::size_t task : opening_order_) {
-    if ((is_late && opened_ >= kWave && !exhausted_) ||
+    if ((is_late && opened_ >= wave_ && !exhausted_) ||
         std::ssize(under_way_) + std::ssize(built_) >= window) {
       return;
     }
@@ -139,10 +141,14 @@ void Job::pursue(std::size_t task, Attempt attempt) {
     built_.push_back(std::move(attempt));
     return;
   }
+  const TaskBrief& brief = tasks_[task].contest->brief();
   wire::Item item;
   item.set_setup_seconds(kBuildTimeout.count());
-  item.set_timeout_seconds(kBuildTimeout.count());
-  item.mutable_build()->set_task(tasks_[task].contest->brief().record.text);
+  item.set_timeout_seconds((brief.guest ? kGuestBuildTimeout : kBuildTimeout).count());
+  if (const std::string object = attempt.candidate.object(); is_key(object)) {
+    item.add_blobs()->set_name(object);
+  }
+  item.mutable_build()->set_task(brief.record.text);
   item.mutable_build()->set_schedule(attempt.candidate.schedule);
   item.mutable_build()->set_target(record_.setting.target);
   item.mutable_build()->set_essential(attempt.purpose != Purpose::screen);
@@ -183,7 +189,8 @@ void Job::record(const Attempt& attempt, const wire::Result& result, const std::
        .versus_default = score,
        .cold_weights = result.cold_weights(),
        .driver = result.driver(),
-       .disturbed = is_disturbed});
+       .disturbed = is_disturbed,
+       .build_time = attempt.build_time});
   if (const std::optional<wire::Resources>& resources = attempt.resources) {
     db::TrialRecord& trial = trials_.back();
     trial.shared_bytes = resources->shared_bytes();
@@ -194,7 +201,8 @@ void Job::record(const Attempt& attempt, const wire::Result& result, const std::
   }
 }
 
-Contest::Sequel Job::sequel_of(const Attempt& attempt, const wire::Result& result, bool was_build) {
+Contest::Sequel Job::sequel_of(const Attempt& attempt, const wire::Result& result,
+                               const std::string& worker, bool was_build) {
   Contest& contest = *tasks_[attempt.candidate.task].contest;
   const bool is_recall = attempt.purpose == Purpose::recall;
   if (result.outcome() != wire::OK) {
@@ -203,7 +211,7 @@ Contest::Sequel Job::sequel_of(const Attempt& attempt, const wire::Result& resul
   if (was_build) {
     return is_recall ? plan_.built(contest, attempt) : contest.built(attempt);
   }
-  return is_recall ? plan_.timed(contest, attempt, result) : contest.timed(attempt, result);
+  return is_recall ? plan_.timed(contest, attempt, result) : contest.timed(attempt, result, worker);
 }
 
 void Job::add_result(const wire::Result& reported, const std::string& worker, bool set_aside) {
@@ -222,20 +230,26 @@ void Job::add_result(const wire::Result& reported, const std::string& worker, bo
   if (contest.has_given_up()) {
     return;
   }
+  // A user's kernel may time itself, in any unit.
+  const Seconds longest = contest.brief().guest ? Seconds(1e6) : contest.timeout();
   const wire::Result result =
       was_build
           ? vet_build(reported)
           : vet(reported, {contest.brief().flops, target_.gpu ? kCoresPerGpu : target_.threads,
-                           attempt.purpose != Purpose::baseline, contest.timeout()});
+                           attempt.purpose != Purpose::baseline, longest});
   if (result.has_resources()) {
     attempt.resources = result.resources();
+  }
+
+  if (was_build && result.seconds() > 0 && result.seconds() < 1e6) {
+    attempt.build_time = Seconds(result.seconds());
   }
 
   const bool is_ok = result.outcome() == wire::OK;
   if (is_ok && was_build) {
     attempt.artifact = result.artifact();
   }
-  Contest::Sequel sequel = sequel_of(attempt, result, was_build);
+  Contest::Sequel sequel = sequel_of(attempt, result, worker, was_build);
   if (is_ok ? !was_build : !result.in_setup()) {  // Otherwise the candidate has yet to run.
     record(attempt, result, worker, sequel.score);
     trials_.back().set_aside = set_aside;
@@ -281,7 +295,7 @@ std::vector<wire::Item> Job::take_work(Seconds spent, std::int64_t rivals) {
     }
   }
   const Seconds waited = spent - built_since_;
-  if ((!searching_ && building_ == 0) || std::ssize(built_) >= 2 * kWave ||
+  if ((!searching_ && building_ == 0) || std::ssize(built_) >= 2 * wave_ ||
       (rivals > 1 && waited > kLongestWait) || waited > left_to_search(spent)) {
     // A task's candidates go together, so that its tensors are warm, and its final goes first.
     std::ranges::stable_sort(built_, {},
@@ -293,6 +307,12 @@ std::vector<wire::Item> Job::take_work(Seconds spent, std::int64_t rivals) {
       item.set_timeout_seconds(contest.timeout().count());
       item.mutable_measure()->set_model_weight_bytes(weight_bytes_);
       contest.write_order(attempt, *item.mutable_measure());
+      if (const std::optional<Guest>& guest = contest.brief().guest) {
+        item.set_guest(contest.brief().record.key);
+        for (const std::string& name : guest->blobs) {
+          item.add_blobs()->set_name(name);
+        }
+      }
       issue(std::move(attempt), std::move(item));
     }
   }
@@ -333,12 +353,12 @@ std::int64_t Job::room(Seconds spent) const {
 
 std::optional<SearchRequest> Job::take_search_request(Seconds spent, std::int64_t measure_workers,
                                                       std::int64_t rivals, double peak_gflops) {
-  constexpr std::int64_t kMostAtOnce = 4 * kWave;
-  const std::int64_t most = window(measure_workers, rivals);
+  constexpr std::int64_t kMostAtOnce = 96;
+  const std::int64_t most = window(wave_, measure_workers, rivals);
   open_tasks(spent, most);
   const std::int64_t free = most - std::ssize(under_way_) - std::ssize(built_);
   // An empty answer must mean that there is nothing left, not that tasks are still opening.
-  if (searching_ || free < kWave || room(spent) <= 0 || is_opening()) {
+  if (searching_ || free < wave_ || room(spent) <= 0 || is_opening()) {
     return std::nullopt;
   }
   searching_ = true;
@@ -358,6 +378,13 @@ std::optional<SearchRequest> Job::take_search_request(Seconds spent, std::int64_
     plateau_.observe(trials, model_time);
   }
   return request;
+}
+
+std::int64_t Job::trials_to_come() const {
+  const std::int64_t unstarted =
+      record_.max_trials > 0 ? record_.max_trials - started_ : plateau_.left();
+  return (exhausted_ || finals_.have_begun() ? 0 : std::max<std::int64_t>(unstarted, 0)) +
+         std::ssize(under_way_) + std::ssize(built_);
 }
 
 bool Job::has_searched(Seconds spent) const {
@@ -476,6 +503,8 @@ void Job::report(db::Batch& batch, wire::JobStatus& status) {
     model_time += now.best_time * task.weight;
     if (const db::TaskProgress before = std::exchange(task.reported, now); before != now) {
       now.schedule = now.schedule == before.schedule ? "" : now.schedule;
+      now.default_schedule =
+          now.default_schedule == before.default_schedule ? "" : now.default_schedule;
       batch.tasks.push_back(std::move(now));
     }
   }

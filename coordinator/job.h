@@ -43,6 +43,9 @@ class Job {
   /// Whether the budget is spent, or there is nothing left to do.
   bool is_complete(Seconds spent) const;
 
+  /// About how many more candidates it would try, with all the workers that it could use.
+  std::int64_t trials_to_come() const;
+
   /// What it leaves undone if it ends now, and what would mend that. Empty if nothing.
   std::string shortfall(Seconds spent) const;
 
@@ -82,7 +85,8 @@ class Job {
   void issue(Attempt attempt, wire::Item item);
   void record(const Attempt& attempt, const wire::Result& result, const std::string& worker,
               std::optional<double> score);
-  Contest::Sequel sequel_of(const Attempt& attempt, const wire::Result& result, bool was_build);
+  Contest::Sequel sequel_of(const Attempt& attempt, const wire::Result& result,
+                            const std::string& worker, bool was_build);
   bool is_opening() const;
   bool has_searched(Seconds spent) const;
   void hold_finals(Seconds spent);
@@ -98,6 +102,7 @@ class Job {
   db::JobRecord record_;
   Target target_;
   std::int64_t weight_bytes_;
+  std::int64_t wave_;
   std::vector<Task> tasks_;
   std::vector<std::size_t> opening_order_;
   std::int64_t next_id_;

@@ -33,10 +33,6 @@ ModelPlan::Pick choice_of(const Contest::Entry& entry, const Contest& contest,
 
 }  // namespace
 
-bool is_key(const std::string& text) {
-  return text.size() == 32 && text.find_first_not_of("0123456789abcdef") == std::string::npos;
-}
-
 void check_subject(const PlanSubject& subject) {
   const auto is_short_line = [](const std::string& text) {
     return text.size() <= limits::kNameBytes && text == printable(text) && !contains(text, '\n');
@@ -171,6 +167,9 @@ std::optional<db::PlanRecord> ModelPlan::record(
       (*picks_)[winner->task] = {
           {winner->schedule, winner->decisions, winner->default_time, winner->best_time}};
     }
+  }
+  if (plan_.subject.model.empty()) {  // A user's kernel has only its winner.
+    return std::nullopt;
   }
   plan_.schedules.clear();
   for (const auto& [key, pick] : *picks_) {

@@ -10,9 +10,6 @@
 
 namespace tunefarm::coordinator {
 
-/// Whether it has the form of a task's or a model's key.
-bool is_key(const std::string& text);
-
 /// Throws InputError unless its source and dimensions are within the limits, and fit a plan's text.
 void check_subject(const PlanSubject& subject);
 

@@ -19,16 +19,19 @@ class Plateau {
       mark_ = time;
       marked_at_ = trials;
     }
-    is_reached_ = trials - marked_at_ > std::max(marked_at_, patience_);
+    left_ = marked_at_ + std::max(marked_at_, patience_) - trials;
   }
 
-  bool is_reached() const { return is_reached_; }
+  bool is_reached() const { return left_ < 0; }
+
+  /// The trials until it is reached, if they gain nothing.
+  std::int64_t left() const { return left_; }
 
  private:
   std::int64_t patience_;
   Milliseconds mark_{0};
   std::int64_t marked_at_ = 0;
-  bool is_reached_ = false;
+  std::int64_t left_ = patience_;
 };
 
 }  // namespace tunefarm::coordinator

@@ -2,10 +2,11 @@
 
 #include <ranges>
 
-#include "compiler/ir/intrinsic.h"
+#include "compiler/foreign/kernel.h"
 #include "compiler/schedule/lower.h"
 #include "coordinator/coordinator.h"
 #include "coordinator/limits.h"
+#include "support/hash.h"
 #include "support/text.h"
 
 namespace tunefarm::coordinator {
@@ -84,6 +85,11 @@ std::optional<Envelope> Coordinator::handle(const Message& message, const Caller
                        fmt::format("the farm has its limit of {} workers", limits::kWorkers));
       }
       dispatcher_.ready(message, now_);
+      if (pace_of(request.ready()) != dispatcher_.pace()) {
+        Envelope advice;
+        advice.set_pace(dispatcher_.pace().count());
+        return advice;
+      }
       return std::nullopt;
     case Envelope::kHeartbeat:
       dispatcher_.heartbeat(message.peer, request.heartbeat().lease(), now_);
@@ -179,7 +185,11 @@ Envelope Coordinator::on_poll(std::int64_t job, bool cancel, const Caller& calle
 Envelope Coordinator::on_check(const wire::Check& request, const Caller& caller) {
   Demand demand{parse_target(request.target()), request.device(), kGeneratorVersion};
   for (const wire::Check::Case& asked : request.cases()) {
-    demand.has_declarations |= declares_intrinsics(asked.task());
+    demand.has_declarations |= holds_code(asked.task());
+    if (foreign::is_kernel(asked.task()) &&
+        !obstacle(demand).empty()) {  // Nothing else can run it.
+      return refusal(wire::Refusal::BUSY, obstacle(demand));
+    }
   }
   if (const ByRole workers = dispatcher_.roster().count_for(demand);
       workers.build == 0 || workers.measure == 0) {

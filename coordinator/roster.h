@@ -18,7 +18,7 @@ struct Demand {
   Target target;
   std::string device;  ///< Empty while any will do.
   std::int64_t generator = 0;
-  bool has_declarations = false;  ///< Of intrinsics, which not every worker takes.
+  bool has_declarations = false;  ///< It has source code, which not every worker takes.
 };
 
 /// A count of builders or builds, and one of measure workers or measurements.
@@ -47,6 +47,7 @@ class Roster {
     Pool* pool = nullptr;
     Clock::time_point joined;
     Clock::time_point heard;
+    Seconds pace = kHeartbeatInterval;  ///< The slowest that it may be keeping.
     bool is_idle = false;
     std::int64_t items = 0;
     DriftWatch::Streak streak = {};

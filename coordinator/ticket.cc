@@ -28,6 +28,13 @@ Ticket::Ticket(db::JobRecord record, Clock::time_point now)
   answer_.mutable_status();
 }
 
+std::int64_t Ticket::trials_to_come() const {
+  if (job_ || phase_ == Phase::ended) {
+    return job_ ? job_->trials_to_come() : 0;
+  }
+  return record_.max_trials > 0 ? record_.max_trials : Plateau(1).left();
+}
+
 void Ticket::admitted(const db::Standing& stored) {
   is_stored_ = true;
   spent_ = stored.spent;

@@ -40,6 +40,9 @@ class Ticket {
   /// Null unless it is running.
   Job* job() { return job_ ? &*job_ : nullptr; }
 
+  /// As for a Job, and a guess if it has yet to run.
+  std::int64_t trials_to_come() const;
+
   /// These three move it on to the next phase. The second gives up the program, for the opening.
   void admitted(const db::Standing& stored);
   db::JobRecord begin_opening(const std::string& device);

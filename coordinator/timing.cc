@@ -14,7 +14,7 @@ constexpr double kMostFlopsPerMillisecond = 5e9;
 constexpr double kShortestCallMilliseconds = 1e-6;
 
 std::vector<double> ratios_of(const wire::Result& result) {
-  std::vector<double> ratios(result.samples_ms().size());
+  std::vector<double> ratios(result.holder_samples_ms().size());
   std::ranges::transform(result.samples_ms(), result.holder_samples_ms(), ratios.begin(),
                          std::divides());
   return ratios;
@@ -51,8 +51,8 @@ wire::Result vet(const wire::Result& reported, const Plausibility& limits) {
   if (result.outcome() != wire::OK) {
     return result;
   }
-  if (result.samples_ms().empty() ||
-      result.holder_samples_ms().size() != (limits.has_holder ? result.samples_ms().size() : 0)) {
+  if (result.samples_ms().empty() || result.holder_samples_ms().empty() == limits.has_holder ||
+      result.holder_samples_ms_size() > result.samples_ms_size()) {
     return failure(wire::WRONG, "the worker's samples are incomplete");
   }
   const double least =
@@ -73,7 +73,10 @@ Milliseconds median_time(const wire::Result& result) {
 }
 
 double versus_holder(const wire::Result& result) {
-  return median(ratios_of(result));
+  const auto& beside = result.holder_samples_ms();
+  return beside.size() == result.samples_ms_size()
+             ? median(ratios_of(result))
+             : median_time(result).count() / median(std::vector(beside.begin(), beside.end()));
 }
 
 bool is_confirmed_win(const wire::Result& result) {

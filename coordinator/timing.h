@@ -23,7 +23,7 @@ wire::Result vet(const wire::Result& reported, const Plausibility& limits);
 Milliseconds median_time(const wire::Result& result);
 
 /// The candidate's time over the holder's: the median over pairs of samples, which drift hits
-/// alike.
+/// alike. If the candidate has more samples, it is the ratio of the medians.
 double versus_holder(const wire::Result& result);
 
 /// Whether the candidate beat the holder by a margin, and in too many pairs for that to be luck.

@@ -1,6 +1,13 @@
 #include "coordinator/workload.h"
 
+#include "compiler/foreign/kernel.h"
+#include "compiler/ir/intrinsic.h"
+
 namespace tunefarm::coordinator {
+
+bool holds_code(const std::string& text) {
+  return foreign::is_kernel(text) || declares_intrinsics(text);
+}
 
 wire::Rehearsal rehearsal_of(const ModelCalls& model) {
   wire::Rehearsal order;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <numeric>
 #include <optional>
 #include <string>
@@ -24,6 +25,19 @@ struct Candidate {
   bool counted = false;  ///< This job has timed it before.
 
   bool is_by_hand() const { return decisions.starts_with("hand="); }
+
+  /// The blob of its object file, if another compiler made it.
+  std::string object() const { return decisions.starts_with("object=") ? decisions.substr(7) : ""; }
+};
+
+/// Whether a program or a task has source code in it, which only some keys may send, and only some
+/// workers take.
+bool holds_code(const std::string& text);
+
+/// What a user's kernel has beyond a tensor task. Its default is just a configuration that works.
+struct Guest {
+  std::vector<std::string> blobs;
+  std::deque<Candidate> understudies = {};  ///< Each stands in for a default that fails.
 };
 
 /// What a job needs to know of one task, to run its contest.
@@ -34,6 +48,7 @@ struct TaskBrief : db::JobTask {
   std::optional<double> largest_flops = {};  ///< If it has symbolic sizes.
   double least_flops = 0;                    ///< In float32, by the method that takes the fewest.
   bool by_hand = false;                      ///< The job tries only a hand schedule's points.
+  std::optional<Guest> guest = {};
 
   /// The budget had no time to work out its default, so the job leaves it alone.
   bool is_left_out() const { return default_schedule.empty(); }
@@ -90,6 +105,7 @@ struct Workload {
   std::int64_t weight_bytes = 0;
   bool has_declarations = false;
   ModelCalls model = {};
+  std::int64_t wave = 24;  ///< How many candidates each measure worker gets at a time.
 
   /// Where the job's plan stands before it begins.
   enum class Origin {

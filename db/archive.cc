@@ -3,6 +3,7 @@
 #include <embedded/queries.h>
 
 #include "db/rows.h"
+#include "support/text.h"
 
 namespace tunefarm::db {
 
@@ -82,6 +83,7 @@ bool Archive::forget_plan(const std::string& place) {
 }
 
 std::int64_t Archive::prune_trials(Seconds age) {
+  change(sql::drop_blobs, {});
   return change(sql::prune_trials, {age.count()}).at(0).integer(0);
 }
 
@@ -108,6 +110,61 @@ std::vector<KeyRecord> Archive::find_keys() {
 
 void Archive::add_key(const KeyRecord& key) {
   change(sql::add_key, {session_.farm(), key.name, key.role, key.public_key});
+}
+
+std::vector<TrialRecord> Archive::list_trials(const std::string& task, const Setting& setting,
+                                              std::int64_t skip) {
+  std::vector<TrialRecord> trials;
+  for (const Row& row : session_.run(
+           sql::list_trials, {task, setting.target, setting.device, setting.generator, skip})) {
+    TrialRecord& trial = trials.emplace_back();
+    trial.job = row.integer(0);
+    trial.schedule = row.fields[1];
+    trial.outcome = row.fields[2];
+    trial.reason = row.fields[3];
+    for (const std::string& sample : split_text(row.fields[4], " ")) {
+      trial.samples_ms.push_back(std::stod(sample));
+    }
+    trial.versus_default = row.real_if_any(5);
+    trial.build_time = Seconds(row.real_if_any(6).value_or(0));
+    trial.recorded_at = row.fields[7];
+  }
+  return trials;
+}
+
+std::int64_t Archive::keep_blob(const std::string& name) {
+  const std::int64_t parts = std::ssize(change(sql::keep_blob, {name}));
+  if (parts == 0) {
+    change(sql::drop_blobs, {});
+  }
+  return parts;
+}
+
+void Archive::add_blob(const std::string& name, std::int64_t part, std::int64_t size,
+                       std::string_view bytes) {
+  session_.transact([&](Connection& connection) {
+    connection.run_on_bytes(sql::add_blob, {name, part, size}, bytes);
+  });
+}
+
+BlobPart Archive::find_blob(const std::string& name, std::int64_t part) {
+  std::vector<Row> rows;
+  session_.transact([&](Connection& connection) {
+    rows = connection.run_on_bytes(sql::find_blob, {name, part});
+  });
+  return rows.empty() ? BlobPart() : BlobPart{rows[0].integer(0), std::move(rows[0].fields[1])};
+}
+
+void Archive::add_notes(const std::string& shelf, const std::vector<std::string>& texts) {
+  change(sql::add_notes, {shelf, texts});
+}
+
+std::vector<std::string> Archive::find_notes(const std::string& shelf, std::int64_t skip) {
+  std::vector<std::string> texts;
+  for (Row& row : session_.run(sql::find_notes, {shelf, skip})) {
+    texts.push_back(std::move(row.fields[0]));
+  }
+  return texts;
 }
 
 bool Archive::discard_job(std::int64_t number, const std::string& user, bool is_admin) {

@@ -55,6 +55,23 @@ class Archive {
   /// of running jobs and of candidates that were set aside stay.
   std::int64_t prune_trials(Seconds age);
 
+  /// The next few of a task's, after the first `skip`.
+  std::vector<TrialRecord> list_trials(const std::string& task, const Setting& setting,
+                                       std::int64_t skip);
+
+  /// Keeps that blob for a while, and returns how many of its parts there are. It drops those that
+  /// nothing has a use for.
+  std::int64_t keep_blob(const std::string& name);
+  void add_blob(const std::string& name, std::int64_t part, std::int64_t size,
+                std::string_view bytes);
+
+  /// It is empty if there is none.
+  BlobPart find_blob(const std::string& name, std::int64_t part);
+
+  /// A shelf has each text once. They come back a few at a time, oldest first.
+  void add_notes(const std::string& shelf, const std::vector<std::string>& texts);
+  std::vector<std::string> find_notes(const std::string& shelf, std::int64_t skip);
+
   /// Cancels a job of `user`'s that no coordinator has in hand. False if it is no such job.
   bool discard_job(std::int64_t number, const std::string& user, bool is_admin);
 

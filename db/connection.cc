@@ -57,7 +57,8 @@ std::vector<Row> rows_of(const PGresult* result) {
   std::vector<Row> rows(PQntuples(result));
   for (int row = 0; row < PQntuples(result); ++row) {
     for (int column = 0; column < PQnfields(result); ++column) {
-      rows[row].fields.emplace_back(PQgetvalue(result, row, column));
+      rows[row].fields.emplace_back(PQgetvalue(result, row, column),
+                                    PQgetlength(result, row, column));
     }
   }
   return rows;
@@ -114,6 +115,23 @@ std::vector<Row> Connection::run(std::string_view sql, const Parameters& paramet
                                         : PQexecParams(connection, text.c_str(),
                                                        static_cast<int>(values.size()), nullptr,
                                                        values.data(), nullptr, nullptr, 0))
+                     .get());
+}
+
+std::vector<Row> Connection::run_on_bytes(std::string_view sql, const Parameters& parameters,
+                                          std::optional<std::string_view> bytes) {
+  constexpr int kBinary = 1;
+  std::vector<const char*> values = values_of(parameters);
+  std::vector<int> lengths(values.size());
+  std::vector<int> formats(values.size());
+  if (bytes) {
+    values.push_back(bytes->data());
+    lengths.push_back(static_cast<int>(bytes->size()));
+    formats.push_back(kBinary);
+  }
+  return rows_of(checked(PQexecParams(connection_.get(), std::string(sql).c_str(),
+                                      static_cast<int>(values.size()), nullptr, values.data(),
+                                      lengths.data(), formats.data(), kBinary))
                      .get());
 }
 

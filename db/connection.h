@@ -57,6 +57,9 @@ struct Row {
 
   std::int64_t integer(std::size_t column) const { return std::stoll(fields.at(column)); }
   double real(std::size_t column) const { return std::atof(fields.at(column).c_str()); }
+  std::optional<double> real_if_any(std::size_t column) const {
+    return fields.at(column).empty() ? std::nullopt : std::optional(real(column));
+  }
 };
 
 /// One libpq connection, to a server that takes writes. It leaves nothing on the server between
@@ -69,6 +72,10 @@ class Connection {
 
   /// With no parameters, `sql` may hold several statements, and the rows are those of the last.
   std::vector<Row> run(std::string_view sql, const Parameters& parameters = {});
+
+  /// The same with any `bytes` as one more parameter. Every column of its rows must be a bytea.
+  std::vector<Row> run_on_bytes(std::string_view sql, const Parameters& parameters,
+                                std::optional<std::string_view> bytes = {});
 
   /// Runs them in order and in one transaction, without waiting for each. The rows are those of the
   /// last. After a failure the connection is of no more use.

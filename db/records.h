@@ -73,6 +73,8 @@ struct TaskProgress {
   std::string note = {};
   std::string schedule = {};  ///< Empty if it is as it was.
   std::string decisions = {};
+  std::string default_schedule = {};  ///< Likewise.
+  std::string default_decisions = {};
 
   bool operator==(const TaskProgress&) const = default;
 };
@@ -97,6 +99,8 @@ struct TrialRecord {
   std::string driver = {};
   bool set_aside = false;
   bool disturbed = false;
+  Seconds build_time{0};
+  std::string recorded_at = {};  ///< Only when listing. `job` is then a number.
 };
 
 struct WinnerRecord {
@@ -158,25 +162,27 @@ struct Batch {
   std::optional<PlanRecord> plan = {};
 };
 
-/// Another task, whose trials a job can learn from.
-struct Kin {
+/// How a user's kernel did at another size, on another device or before an edit.
+struct Precedent {
   struct Trial {
     std::string decisions;
-    std::string schedule;
-    double versus_default = 1;
-
-    bool operator==(const Trial&) const = default;
+    std::optional<double> versus_default;
   };
 
-  std::string text;
   std::vector<Trial> trials = {};  ///< Oldest first.
+};
+
+/// One part of a blob.
+struct BlobPart {
+  std::int64_t size = 0;  ///< Of the whole.
+  std::string bytes = {};
 };
 
 /// What earlier work, by any job, left for a job to go on from.
 struct History {
   std::vector<TrialRecord> trials;    ///< Oldest first, undisturbed, without their samples.
   std::vector<WinnerRecord> winners;  ///< For its target and device, from any generator.
-  std::vector<Kin> kin = {};
+  std::vector<Precedent> precedents = {};
   std::vector<WinnerRecord> relatives = {};  ///< Of tasks of the same kinds, on any device.
   std::vector<Challenger> challengers = {};
 };

@@ -15,31 +15,29 @@ std::vector<TrialRecord> trials_of(Connection& connection, const std::vector<std
   std::vector<TrialRecord> trials;
   for (const Row& row : connection.run(
            sql::find_trials, {tasks, setting.target, setting.device, setting.generator})) {
-    trials.push_back(
-        {.job = row.integer(0),
-         .task = row.fields[1],
-         .schedule = row.fields[2],
-         .decisions = row.fields[3],
-         .final = row.fields[4] == "t",
-         .worker = {},
-         .outcome = row.fields[5],
-         .versus_default = row.fields[6].empty() ? std::nullopt : std::optional(row.real(6)),
-         .set_aside = row.fields[7] == "t"});
+    trials.push_back({.job = row.integer(0),
+                      .task = row.fields[1],
+                      .schedule = row.fields[2],
+                      .decisions = row.fields[3],
+                      .final = row.fields[4] == "t",
+                      .worker = {},
+                      .outcome = row.fields[5],
+                      .versus_default = row.real_if_any(6),
+                      .set_aside = row.fields[7] == "t"});
   }
   return trials;
 }
 
-std::vector<Kin> kin_of(Connection& connection, const std::vector<std::string>& tasks,
-                        const Setting& setting) {
-  std::vector<Kin> kin;
-  for (const Row& row :
-       connection.run(sql::find_kin, {tasks, setting.target, setting.device, setting.generator})) {
-    if (kin.empty() || kin.back().text != row.fields[0]) {
-      kin.push_back({row.fields[0]});
-    }
-    kin.back().trials.push_back({row.fields[1], row.fields[2], row.real(3)});
+std::vector<Precedent> precedents_of(Connection& connection, const TaskRecord& kernel,
+                                     const Setting& setting) {
+  const std::string heading = kernel.text.substr(0, kernel.text.find('\n'));
+  std::vector<Precedent> precedents;
+  for (const Row& row : connection.run(sql::find_precedents,
+                                       {heading, kernel.key, setting.target, setting.device})) {
+    precedents.resize(row.integer(0));
+    precedents.back().trials.push_back({row.fields[1], row.real_if_any(2)});
   }
-  return kin;
+  return precedents;
 }
 
 std::vector<Challenger> challengers_of(Connection& connection,
@@ -76,7 +74,8 @@ Statement statement_for(const TrialRecord& trial, const Setting& setting) {
            trial.spill_bytes,
            trial.driver,
            trial.set_aside,
-           trial.disturbed}};
+           trial.disturbed,
+           trial.build_time.count()}};
 }
 
 void add_statements(const Batch& batch, std::vector<Statement>& statements) {
@@ -93,10 +92,10 @@ void add_statements(const Batch& batch, std::vector<Statement>& statements) {
     statements.back().parameters.emplace_back(batch.job);
   }
   for (const TaskProgress& task : batch.tasks) {
-    statements.push_back(
-        {sql::update_job_task,
-         {batch.job, task.position, task.default_time.count(), task.best_time.count(), task.trials,
-          task.note, task.schedule, task.decisions}});
+    statements.push_back({sql::update_job_task,
+                          {batch.job, task.position, task.default_time.count(),
+                           task.best_time.count(), task.trials, task.note, task.schedule,
+                           task.decisions, task.default_schedule, task.default_decisions}});
   }
   const Standing& standing = batch.standing;
   if (batch.model_time) {
@@ -194,8 +193,9 @@ History Store::open_job(const JobRecord& job, const std::vector<JobTask>& tasks)
     history.trials = trials_of(connection, keys, job.setting);
     history.winners = winners_in(connection.run(sql::find_winners, {keys, true}));
     history.challengers = challengers_of(connection, keys, job.setting);
-    if (job.learns) {
-      history.kin = kin_of(connection, keys, job.setting);
+    if (job.learns && job.program.starts_with("kernel ")) {
+      history.precedents = precedents_of(connection, tasks.at(0).record, job.setting);
+    } else if (job.learns) {
       history.relatives =
           winners_in(connection.run(sql::find_relatives, {texts, job.setting.target}));
     }

@@ -1,4 +1,12 @@
-tunefarm_library(export_file SOURCES winners/export_file.cc USES plan protocol)
+tunefarm_library(export_file SOURCES winners/export_file.cc USES foreign plan protocol)
+
+tunefarm_library(replay
+  SOURCES replay/recording.cc replay/replay.cc
+  USES search nlohmann_json::nlohmann_json ZLIB::ZLIB)
+
+tunefarm_library(kernels
+  SOURCES kernels/headers.cc kernels/kernels.cc kernels/result_files.cc kernels/t1.cc
+  USES client foreign nlohmann_json::nlohmann_json)
 
 add_library(engine OBJECT
   compile.cc explain.cc library.cc output_path.cc submission.cc tune.cc wording.cc

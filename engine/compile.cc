@@ -137,6 +137,7 @@ Planned Farm::plan(const Model& model, const Hardware& hardware, const Observer&
 Compiled Farm::compile(const Model& model, const CompileSettings& settings,
                        const Observer& observer) const {
   check_output(model, settings.output);
+  engine::pass_warnings_on(model.imported(), observer);
   return engine::compile(*site_, model.imported(), settings, observer);
 }
 

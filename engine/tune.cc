@@ -172,6 +172,7 @@ Tuned Farm::tune(const Model& model, const TuneSettings& settings, const Observe
     return settings.spent + (Clock::now() - called);
   };
   const Wish wish = wish_to_tune(model.imported(), settings.hardware);
+  pass_warnings_on(model.imported(), observer);
   const auto farm =
       site_->connect_for_job(site_->endpoint().empty() ? crew_for(wish) : Crew(), observer.stop);
   const Target target = target_to_tune(*site_, farm->client(), wish);
@@ -227,6 +228,7 @@ Detached Farm::detach(const Model& model, const TuneSettings& settings,
                       const Observer& observer) const {
   using namespace engine;
   const Wish wish = wish_to_tune(model.imported(), settings.hardware);
+  pass_warnings_on(model.imported(), observer);
   const auto farm = site_->connect_lasting(observer.stop);
   const Target target = target_to_tune(*site_, farm->client(), wish);
   const Imported split = as_farm_has_it(model.imported(), farm->client(), target, wish.device);

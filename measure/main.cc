@@ -1,4 +1,5 @@
 #include "compiler/ir/target.h"
+#include "measure/guests/guest_referee.h"
 #include "measure/peak.h"
 #include "measure/referee.h"
 #include "runtime/cuda/handles.h"
@@ -29,6 +30,7 @@ wire::Ready cpu_offer() {
 
 Role measure_role(std::function<wire::Ready()> offer, std::optional<int> gpu) {
   const auto referee = std::make_shared<measure::Referee>(gpu);
+  const auto guests = std::make_shared<measure::GuestReferee>(gpu);
   return {.name = "measure",
           .description =
               "Checks and times candidates for a tunefarm coordinator, on its cores or one GPU.",
@@ -40,6 +42,9 @@ Role measure_role(std::function<wire::Ready()> offer, std::optional<int> gpu) {
           .on_crash = wire::CRASHED,
           .set_up =
               [=](const wire::Item& item) {
+                if (!item.guest().empty()) {
+                  return guests->set_up(item);
+                }
                 if (item.has_inspection()) {
                   return success();
                 }
@@ -48,12 +53,16 @@ Role measure_role(std::function<wire::Ready()> offer, std::optional<int> gpu) {
               },
           .perform =
               [=](const wire::Item& item) {
+                if (!item.guest().empty()) {
+                  return guests->judge(item.measure());
+                }
                 if (item.has_inspection()) {
                   return referee->judge(item.inspection());
                 }
                 return item.has_rehearsal() ? referee->judge(item.rehearsal())
                                             : referee->judge(item.measure());
-              }};
+              },
+          .welcome = gpu ? nullptr : measure::load_openmp};
 }
 
 Role gpu_role(int ordinal) try {

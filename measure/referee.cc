@@ -3,6 +3,7 @@
 #include "compiler/ir/target.h"
 #include "compiler/ir/text.h"
 #include "measure/inspection.h"
+#include "measure/race.h"
 #include "runtime/cuda/driver.h"
 
 namespace tunefarm::measure {
@@ -12,57 +13,6 @@ namespace {
 constexpr std::int64_t kCachedBytes = 160 << 20;
 
 constexpr Seconds kTimeForTails(0.2);
-
-/// Whether a race has enough pairs of samples, given the candidate's time over the holder's in
-/// each.
-bool is_decided(const std::vector<double>& ratios, bool confirm, Seconds elapsed) {
-  const std::size_t pairs = ratios.size();
-  if (confirm) {
-    return pairs >= 32 || (pairs >= 12 && elapsed > Seconds(0.1)) ||
-           (pairs >= 5 && median(ratios) >= 1);
-  }
-  const double closest = std::ranges::min(ratios);
-  return closest > 1.25 || (pairs >= 2 && closest > 1) || pairs >= 3;
-}
-
-/// Alternates the two, and which goes first, so that drift hits both alike.
-/// Returns whether the candidate leads.
-bool race(Circuit& circuit, const LoadedKernel& candidate, const LoadedKernel& holder, bool confirm,
-          wire::Result& result) {
-  const auto started = Clock::now();
-  const auto time = [&](const LoadedKernel& kernel) {
-    return circuit.time(kernel, result.cold_weights()).count();
-  };
-  std::vector<double> ratios;
-  bool holder_first = true;
-  do {
-    const double first = time(holder_first ? holder : candidate);
-    const double second = time(holder_first ? candidate : holder);
-    result.add_samples_ms(holder_first ? second : first);
-    result.add_holder_samples_ms(holder_first ? first : second);
-    ratios.push_back(holder_first ? second / first : first / second);
-    if (ratios.size() == 1) {
-      circuit.check_timed_outputs();  // The candidate ran last.
-    }
-    holder_first = !holder_first;
-  } while (!is_decided(ratios, confirm, Clock::now() - started));
-  return median(ratios) < 1;
-}
-
-/// The exception being handled, as a result.
-wire::Result current_failure() {
-  try {
-    throw;
-  } catch (const WrongOutput& error) {
-    return failure(wire::WRONG, error.what());
-  } catch (const InputError& error) {
-    return failure(wire::ILLEGAL, error.what());
-  } catch (const std::bad_alloc&) {
-    return failure(wire::CRASHED, "it needs more memory than the worker's --memory-limit");
-  } catch (const std::exception& error) {
-    return failure(wire::CRASHED, error.what());
-  }
-}
 
 }  // namespace
 
@@ -111,7 +61,11 @@ wire::Result Referee::judge(const wire::Measure& order) try {
   wire::Result result = success();
   result.set_cold_weights(order.model_weight_bytes() > machine_->cache_bytes());
   if (!order.holder().empty()) {
-    if (race(course.circuit, *candidate, *course.holder, order.confirm(), result) &&
+    const auto timer = [&](const LoadedKernel& kernel) -> Timer {
+      return [&] { return course.circuit.time(kernel, result.cold_weights()); };
+    };
+    if (race(timer(*candidate), timer(*course.holder), order.confirm(), result,
+             [&] { course.circuit.check_timed_outputs(); }) &&
         order.confirm()) {
       course.circuit.check_across_sizes(*candidate, order.reference(), kTimeForTails);
     }

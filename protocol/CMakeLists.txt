@@ -1,4 +1,4 @@
 tunefarm_library(protocol
-  SOURCES keys.cc link.cc listener.cc message.cc transport.cc
+  SOURCES blobs.cc keys.cc link.cc listener.cc message.cc transport.cc
   USES support cppzmq)
 tunefarm_protobuf(protocol ${CMAKE_CURRENT_SOURCE_DIR} farm)

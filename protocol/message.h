@@ -12,6 +12,18 @@ namespace tunefarm {
 inline constexpr std::uint32_t kProtocolVersion = 2;
 inline constexpr std::int64_t kMaxMessageBytes = 64 << 20;
 
+/// How often a worker speaks while it waits or works. A large farm asks for a slower pace.
+inline constexpr Seconds kHeartbeatInterval(0.5);
+inline constexpr Seconds kSlowestPace(4);
+
+inline Seconds pace_of(const wire::Ready& worker) {
+  return std::min(kSlowestPace, std::max(kHeartbeatInterval, Seconds(worker.pace())));
+}
+
+/// A worker reports after this long and hands back the rest of its lease, so that results are
+/// committed, and the host's cores change hands, even when items are slow.
+inline constexpr Seconds kLongestBatch(1);
+
 /// A rehearsal has at least this many rounds.
 inline constexpr std::size_t kFewestRehearsalRounds = 4;
 

@@ -25,8 +25,10 @@ nanobind_add_module(_runtime NB_DOMAIN tunefarm NB_SUPPRESS_WARNINGS NOMINSIZE
 target_link_libraries(_runtime PRIVATE fmt::fmt-header-only)
 set_target_properties(_runtime PROPERTIES UNITY_BUILD ON)
 
-nanobind_add_module(_engine NB_DOMAIN tunefarm NB_SUPPRESS_WARNINGS bindings/engine.cc)
-target_link_libraries(_engine PRIVATE engine runtime)
+nanobind_add_module(_engine NB_DOMAIN tunefarm NB_SUPPRESS_WARNINGS bindings/engine.cc
+                    bindings/kernels.cc)
+target_link_libraries(_engine PRIVATE engine kernels runtime)
+set_target_properties(_engine PROPERTIES UNITY_BUILD ON)
 
 target_compile_options(nanobind-static PRIVATE -w)
 
@@ -41,7 +43,8 @@ endforeach()
 file(MAKE_DIRECTORY ${package}/programs/share)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/scripts ${package}/programs/share/tunefarm SYMBOLIC)
 file(CREATE_LINK ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} ${package}/programs/bin SYMBOLIC)
-file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} tunefarm/*.py* tunefarm/py.typed)
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} 
+     tunefarm/*.py* tunefarm/py.typed tunefarm/kernel_tuner tunefarm/tvm)
 foreach(source ${sources})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${source} ${CMAKE_CURRENT_BINARY_DIR}/${source} SYMBOLIC)
 endforeach()

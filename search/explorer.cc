@@ -4,16 +4,30 @@
 #include <cmath>
 #include <numeric>
 
+#include "search/placement.h"
 #include "support/basics.h"
 #include "support/hash.h"
 
 namespace tunefarm::search {
+namespace {
 
-Explorer::Explorer(std::vector<Problem> problems, std::uint64_t seed)
+/// `point`, but with the options that `reading` names.
+Point point_from(const Reading& reading, Point point) {
+  for (std::size_t i = 0; i < point.size(); ++i) {
+    point[i] = reading.picks[i].value_or(point[i]);
+  }
+  return point;
+}
+
+}  // namespace
+
+Explorer::Explorer(std::vector<Problem> problems, std::uint64_t seed, bool learns)
     : problems_(std::move(problems)) {
   for (const Problem& problem : problems_) {
     Front& front = fronts_.emplace_back(Front{Survey(problem, seen_, seed)});
-    std::ranges::transform(kStrategies, front.strategies.begin(), [](auto make) { return make(); });
+    for (const auto make : strategies_for(problem, learns)) {
+      front.strategies.push_back(make());
+    }
   }
 }
 
@@ -22,50 +36,68 @@ std::optional<Candidate> Explorer::default_candidate() const {
   return problems_.front().is_valid(first) ? candidate_at(problems_.front(), first) : std::nullopt;
 }
 
+std::int64_t Explorer::effort() const {
+  const std::scoped_lock lock(*mutex_);
+  return std::ssize(*seen_);
+}
+
 void Explorer::observe(const Trial& trial) {
+  const std::scoped_lock lock(*mutex_);
   seen_->insert(content_hash(trial.candidate.recipe));
   if (const std::optional<Placement> placement = place(problems_, trial.candidate)) {
-    fronts_[placement->problem].survey.observe(*placement, trial.score);
+    fronts_[placement->problem].survey.observe(placement->point, trial.score);
   }
 }
 
-std::int64_t Explorer::timed() const {
-  return std::transform_reduce(
-      fronts_.begin(), fronts_.end(), std::int64_t{0}, std::plus(),
-      [](const Front& front) { return std::ssize(front.survey.scores()); });
+void Explorer::retry(Candidate candidate) {
+  const std::scoped_lock lock(*mutex_);
+  retries_.push_back(std::move(candidate));
 }
 
-void Explorer::add_lessons(std::vector<Ranker::Lesson>& lessons) const {
-  for (const Front& front : fronts_) {
-    lessons.push_back(front.survey.lesson());
+void Explorer::start_from(const std::vector<std::string>& winners) {
+  const std::scoped_lock lock(*mutex_);
+  const auto add = [](std::int64_t sum, const Front& front) { return sum + front.survey.effort(); };
+  if (std::accumulate(fronts_.begin(), fronts_.end(), std::int64_t{0}, add) <= 1) {
+    examples_.assign(winners.begin(), winners.end());
+  }
+}
+
+void Explorer::learn_from(const std::vector<Trial>& trials) {
+  const std::scoped_lock lock(*mutex_);
+  std::map<std::size_t, Survey::Scores> by_problem;
+  for (const auto& [candidate, score] : trials) {
+    const auto [problem, reading] = read_decisions(problems_, candidate.decisions);
+    if (reading.likeness > 0 && !reading.has_lost_option) {
+      by_problem[problem][point_from(reading, fronts_[problem].survey.first())] = score;
+    }
+  }
+  for (auto& [problem, scores] : by_problem) {
+    fronts_[problem].survey.add_precedent(std::move(scores));
   }
 }
 
 std::optional<Candidate> Explorer::imitate(const std::string& decisions) {
   const auto [problem, reading] = read_decisions(problems_, decisions);
   Survey& survey = fronts_[problem].survey;
-  Point point = survey.first();
-  for (std::size_t i = 0; i < point.size(); ++i) {
-    point[i] = reading.picks[i].option.value_or(point[i]);
-  }
-  return survey.take(point);
+  return survey.take(point_from(reading, survey.first()));
 }
 
-std::optional<Candidate> Explorer::Front::next(const Ranker* ranker) {
+std::optional<Candidate> Explorer::Front::next() {
   Strategy* in_turn = strategies.front().get();
   for (const std::unique_ptr<Strategy>& strategy : strategies) {
-    in_turn = strategy->has_turn(survey, ranker) ? strategy.get() : in_turn;
+    in_turn = strategy->has_turn(survey) ? strategy.get() : in_turn;
   }
-  std::optional<Candidate> found = in_turn->next(survey, ranker);
+  std::optional<Candidate> found = in_turn->next(survey);
   for (const std::unique_ptr<Strategy>& strategy : strategies) {
     if (!found && strategy.get() != in_turn) {
-      found = strategy->next(survey, ranker);
+      found = strategy->next(survey);
     }
   }
   return found;
 }
 
-std::optional<Candidate> Explorer::next(const Ranker* ranker) {
+std::optional<Candidate> Explorer::next() {
+  const std::scoped_lock lock(*mutex_);
   std::optional<Candidate> found;
   for (; !found && !retries_.empty(); retries_.pop_front()) {
     found = std::move(retries_.front());
@@ -79,13 +111,14 @@ std::optional<Candidate> Explorer::next(const Ranker* ranker) {
     by_turn.emplace(real(front.survey.effort()) * std::pow(front.survey.promise(), 4), &front);
   }
   for (auto turn = by_turn.begin(); !found && turn != by_turn.end(); ++turn) {
-    found = turn->second->next(ranker);
+    found = turn->second->next();
   }
   return found;
 }
 
 std::optional<Candidate> Explorer::draw() {
   constexpr int kMostDraws = 256;
+  const std::scoped_lock lock(*mutex_);
   std::vector<double> sizes;
   for (const Problem& problem : problems_) {
     sizes.push_back(std::transform_reduce(

@@ -13,22 +13,20 @@ using Labels = std::map<std::string, std::string>;
 
 Reading reading_of(const Problem& problem, const Labels& labels) {
   Reading reading;
-  std::int64_t named = 0;
   std::int64_t kept = 0;
   for (const Decision& decision : problem.decisions) {
-    Reading::Pick& pick = reading.picks.emplace_back();
+    std::optional<std::size_t>& pick = reading.picks.emplace_back();
     if (const auto given = labels.find(decision.name); given != labels.end()) {
-      pick.label = given->second;
-      ++named;
-      if (const auto option = std::ranges::find(decision.options, given->second);
-          option != decision.options.end()) {
-        pick.option = option - decision.options.begin();
+      const auto option = std::ranges::find(decision.options, given->second);
+      if (option == decision.options.end()) {
+        reading.has_lost_option = true;
+      } else {
+        pick = option - decision.options.begin();
         ++kept;
       }
     }
   }
   const std::int64_t all = std::max(std::ssize(labels), std::ssize(problem.decisions));
-  reading.has_strangers = named < std::ssize(labels);
   reading.likeness = all == 0 ? 1 : real(kept) / real(all);
   return reading;
 }

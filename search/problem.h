@@ -3,8 +3,8 @@
 #include <functional>
 #include <limits>
 #include <optional>
+#include <random>
 #include <string>
-#include <string_view>
 #include <vector>
 
 namespace tunefarm::search {
@@ -12,26 +12,15 @@ namespace tunefarm::search {
 /// For each decision of a problem, the number of the option taken.
 using Point = std::vector<std::size_t>;
 
-/// What a Ranker knows a figure by. It takes those of any two problems that have the same for
-/// alike.
-struct Topic {
-  std::size_t part = 0;  ///< For a problem with several parts that have the same figures.
-  std::string_view name;
-};
-
 /// No text in it has a space, and no name has a '='.
 struct Decision {
   std::string name;
   std::vector<std::string> options;  ///< At least one.
-  std::size_t part = 0;              ///< These two are its Topic. Without one, it has its name.
-  std::string topic = {};
 };
 
 /// All that a search sees of what it tunes. Only `decisions` and `recipe` are needed, and only
 /// `is_valid` is asked about a point that is not valid.
 struct Problem {
-  using AddTrait = std::function<void(Topic, double)>;
-
   std::vector<Decision> decisions;
 
   /// What a builder needs to build the point, such as a schedule. Points with the same recipe are
@@ -41,8 +30,9 @@ struct Problem {
   /// It is asked often, so it must be quick. So must the estimate.
   std::function<bool(const Point&)> is_valid = [](const Point&) { return true; };
 
-  /// Positive, and lower is faster. It only ranks the points of this problem.
-  std::function<double(const Point&)> estimate = [](const Point&) { return 1.0; };
+  /// Positive, and lower is faster. It only ranks the points of this problem. Without it, the
+  /// search learns one from its trials.
+  std::function<double(const Point&)> estimate = {};
 
   /// A point whose estimate is over this many times the first favourite's is never tried. Without
   /// favourites, it bounds the estimate itself.
@@ -51,8 +41,10 @@ struct Problem {
   /// Valid points to try first, best first. It is called once for a search, so it may be slow.
   std::function<std::vector<Point>()> favourites = [] { return std::vector<Point>(); };
 
-  /// Figures to learn from, beyond the decisions and the estimate. All points have the same topics.
-  std::function<void(const Point&, const AddTrait&)> traits = [](const Point&, const AddTrait&) {};
+  /// For a problem whose valid points are too rare to be met by chance: one at random, and each by
+  /// its number from 0. Either gives nothing where it finds none.
+  std::function<std::optional<Point>(std::mt19937_64&)> draw = {};
+  std::function<std::optional<Point>(std::int64_t)> numbered = {};
 };
 
 struct Candidate {
@@ -71,14 +63,9 @@ std::optional<Candidate> candidate_at(const Problem& problem, const Point& point
 
 /// What a candidate's decisions say of a problem, which need not be the one that they are from.
 struct Reading {
-  struct Pick {
-    std::optional<std::string> label = {};   ///< If they have this decision.
-    std::optional<std::size_t> option = {};  ///< If it has that option too.
-  };
-
-  std::vector<Pick> picks;     ///< For each of the problem's decisions.
-  bool has_strangers = false;  ///< They have decisions that the problem lacks.
-  double likeness = 0;         ///< From 0, to 1 if they are one of its points.
+  std::vector<std::optional<std::size_t>> picks;  ///< For each decision, the option that they name.
+  bool has_lost_option = false;  ///< One of them is the problem's, but its option is not.
+  double likeness = 0;           ///< From 0, to 1 if they are one of its points.
 };
 
 /// Of the problem that they are most like, with its place. There must be one.

@@ -13,21 +13,19 @@ Survey::Survey(const Problem& problem, std::shared_ptr<Seen> seen, std::uint64_t
   std::ranges::move(problem.favourites(), std::back_inserter(favourites_));
   if (!favourites_.empty()) {
     first_ = favourites_.front();
-    least_estimate_ = problem.estimate(first_);
+    least_estimate_ = problem.estimate ? problem.estimate(first_) : 1;
   }
 }
 
 std::vector<Point> Survey::leaders(std::size_t most) const {
-  std::vector<std::pair<Point, double>> fastest(std::min(most, scores_.size()));
-  std::ranges::partial_sort_copy(scores_, fastest,
-                                 [](const auto& a, const auto& b) { return a.second < b.second; });
-  std::vector<Point> points(fastest.size());
-  std::ranges::move(fastest | std::views::keys, points.begin());
+  std::vector<Point> points;
+  std::ranges::copy(ranking_ | std::views::take(most) | std::views::values,
+                    std::back_inserter(points));
   return points;
 }
 
 double Survey::promise() const {
-  return scores_.empty() ? 1 + real(failures_) / 8 : std::ranges::min(scores_ | std::views::values);
+  return ranking_.empty() ? 1 + real(std::ssize(scores_)) / 8 : ranking_.begin()->first;
 }
 
 double Survey::estimate(const Point& point) const {
@@ -36,15 +34,30 @@ double Survey::estimate(const Point& point) const {
 }
 
 Point Survey::any_point() {
+  if (problem_->draw) {
+    return problem_->draw(random_).value_or(first_);
+  }
   Point point(first_.size());
   std::ranges::transform(problem_->decisions, point.begin(),
                          [&](const Decision& one) { return random_() % one.options.size(); });
   return point;
 }
 
+std::deque<Point> Survey::around(const Point& point) const {
+  std::deque<Point> points;
+  for (std::size_t decision = 0; decision < point.size(); ++decision) {
+    for (std::size_t option = 0; option < problem_->decisions[decision].options.size(); ++option) {
+      if (option != point[decision]) {
+        points.emplace_back(point)[decision] = option;
+      }
+    }
+  }
+  return points;
+}
+
 bool Survey::is_fresh(const Point& point) const {
   return !visited_.contains(point) && problem_->is_valid(point) &&
-         problem_->estimate(point) <= problem_->reach * least_estimate_;
+         (!problem_->estimate || problem_->estimate(point) <= problem_->reach * least_estimate_);
 }
 
 std::optional<Candidate> Survey::take(const Point& point) {
@@ -56,7 +69,7 @@ std::optional<Candidate> Survey::take(const Point& point) {
   if (!candidate || !seen_->insert(content_hash(candidate->recipe)).second) {
     return std::nullopt;
   }
-  tried_.insert(point);
+  pending_.insert(point);
   return candidate;
 }
 
@@ -68,22 +81,15 @@ std::optional<Candidate> Survey::take_first(std::deque<Point>& points) {
   return found;
 }
 
-void Survey::observe(const Placement& placement, std::optional<double> score) {
-  std::map<Point, double>& known = placement.is_exact ? scores_ : hints_;
-  known.erase(placement.point);
+void Survey::observe(const Point& point, std::optional<double> score) {
+  visited_.insert(point);
+  pending_.erase(point);
+  if (const std::optional<double> earlier = std::exchange(scores_[point], score)) {
+    ranking_.erase({*earlier, point});
+  }
   if (score) {
-    known.emplace(placement.point, *score);
+    ranking_.emplace(*score, point);
   }
-  if (placement.is_exact) {
-    tried_.insert(placement.point);
-    failures_ += score ? 0 : 1;
-  }
-}
-
-Ranker::Lesson Survey::lesson() const {
-  Ranker::Lesson lesson{problem_, scores_};
-  lesson.scores.insert(hints_.begin(), hints_.end());
-  return lesson;
 }
 
 }  // namespace tunefarm::search

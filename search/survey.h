@@ -6,8 +6,7 @@
 #include <random>
 #include <set>
 
-#include "search/placement.h"
-#include "search/ranker.h"
+#include "search/problem.h"
 
 namespace tunefarm::search {
 
@@ -16,6 +15,8 @@ class Survey {
  public:
   /// Hashes of recipes, since several points can give one, also of different problems.
   using Seen = std::set<std::string>;
+
+  using Scores = std::map<Point, std::optional<double>>;  ///< One that failed has none.
 
   /// `problem` must outlive it.
   Survey(const Problem& problem, std::shared_ptr<Seen> seen, std::uint64_t seed);
@@ -29,12 +30,19 @@ class Survey {
   std::deque<Point>& favourites() { return favourites_; }
 
   /// How many of its points have been taken or observed.
-  std::int64_t effort() const { return std::ssize(tried_); }
+  std::int64_t effort() const { return std::ssize(scores_) + std::ssize(pending_); }
 
   /// Whether it is too early to go by anything but the favourites.
-  bool is_opening(const Ranker* ranker) const { return effort() <= (ranker == nullptr ? 5 : 1); }
+  bool is_opening() const { return effort() <= 5; }
 
-  const std::map<Point, double>& scores() const { return scores_; }
+  const Scores& scores() const { return scores_; }
+
+  /// Taken, and not yet observed.
+  const std::set<Point>& pending() const { return pending_; }
+
+  /// What other devices, or other sizes, made of its points.
+  const std::vector<Scores>& precedents() const { return precedents_; }
+  void add_precedent(Scores scores) { precedents_.push_back(std::move(scores)); }
 
   /// The fastest so far, in order.
   std::vector<Point> leaders(std::size_t most) const;
@@ -42,14 +50,16 @@ class Survey {
   /// The best score. Until there is one, it is 1, and worse for each failure.
   double promise() const;
 
-  /// The problem's, and infinite for a point that is not valid.
+  /// The problem's, which must have one. It is infinite for a point that is not valid.
   double estimate(const Point& point) const;
-  double least_estimate() const { return least_estimate_; }
 
   std::mt19937_64& random() { return random_; }
 
   /// It need not be valid.
   Point any_point();
+
+  /// Those that differ from `point` in one decision.
+  std::deque<Point> around(const Point& point) const;
 
   /// Whether it is valid, within reach, and was never offered to `take`.
   bool is_fresh(const Point& point) const;
@@ -60,9 +70,7 @@ class Survey {
   /// The same for the first of `points` that has one. It removes those up to there.
   std::optional<Candidate> take_first(std::deque<Point>& points);
 
-  /// A score that is not exactly that point's only teaches.
-  void observe(const Placement& placement, std::optional<double> score);
-  Ranker::Lesson lesson() const;
+  void observe(const Point& point, std::optional<double> score);
 
  private:
   const Problem* problem_;
@@ -72,10 +80,10 @@ class Survey {
   double least_estimate_ = 1;
   std::mt19937_64 random_;
   std::set<Point> visited_;
-  std::set<Point> tried_;
-  std::map<Point, double> scores_;
-  std::map<Point, double> hints_;
-  std::int64_t failures_ = 0;
+  std::set<Point> pending_;
+  Scores scores_;
+  std::set<std::pair<double, Point>> ranking_;
+  std::vector<Scores> precedents_;
 };
 
 }  // namespace tunefarm::search

@@ -26,6 +26,10 @@ std::string content_hash(std::string_view bytes) {
   return join(digest, "", [](unsigned char byte) { return fmt::format("{:02x}", byte); });
 }
 
+bool is_key(const std::string& text) {
+  return text.size() == 32 && text.find_first_not_of("0123456789abcdef") == std::string::npos;
+}
+
 std::int64_t random_id() {
   start_sodium();
   std::uint64_t bits = 0;

@@ -40,7 +40,7 @@ tunefarm_library(message_rig SOURCES fuzz/message_rig.cc USES coordinator_servic
 
 tunefarm_tests(farm_tests
   SOURCES coordinator/audition_test.cc coordinator/coordinator_test.cc
-          coordinator/plan_test.cc coordinator/search_test.cc
+          coordinator/levels_test.cc coordinator/plan_test.cc coordinator/search_test.cc
           coordinator/shared_farm_test.cc coordinator/trust_test.cc db/store_test.cc
           farm/bad_candidates_test.cc farm/link_test.cc runtime/thread_pool_test.cc
           support/support_test.cc
@@ -74,7 +74,7 @@ if(TUNEFARM_FUZZ)
   add_executable(fuzz_npy fuzz/fuzz_npy.cc ${PROJECT_SOURCE_DIR}/engine/running/npy.cc)
   target_link_libraries(fuzz_npy PRIVATE support -fsanitize=fuzzer)
   add_executable(fuzz_text fuzz/fuzz_text.cc)
-  target_link_libraries(fuzz_text PRIVATE schedule -fsanitize=fuzzer)
+  target_link_libraries(fuzz_text PRIVATE foreign -fsanitize=fuzzer)
   add_executable(fuzz_onnx fuzz/fuzz_onnx.cc)
   target_link_libraries(fuzz_onnx PRIVATE onnx_import plan space -fsanitize=fuzzer)
 endif()

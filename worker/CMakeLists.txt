@@ -1,3 +1,3 @@
 tunefarm_library(worker
-  SOURCES child.cc file_limits.cc sandbox.cc worker.cc worker_main.cc
+  SOURCES child.cc file_limits.cc lodge.cc sandbox.cc worker.cc worker_main.cc
   USES protocol service PkgConfig::seccomp)

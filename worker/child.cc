@@ -6,6 +6,7 @@
 #include <array>
 #include <cstring>
 
+#include "protocol/blobs.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -46,10 +47,10 @@ bool send_frame(const Descriptor& channel, const google::protobuf::MessageLite& 
 }
 
 bool receive_frame(const Descriptor& channel, google::protobuf::MessageLite& message,
-                   const KeepWaiting& keep_waiting) {
+                   const KeepWaiting& keep_waiting, bool has_blobs) {
   Length length = 0;
   if (!transfer(channel, POLLIN, reinterpret_cast<char*>(&length), sizeof length, keep_waiting) ||
-      length > kMaxMessageBytes) {
+      length > kMaxMessageBytes + (has_blobs ? kMostBlobBytes : 0)) {
     return false;
   }
   std::string bytes(length, '\0');
@@ -59,8 +60,9 @@ bool receive_frame(const Descriptor& channel, google::protobuf::MessageLite& mes
 
 }  // namespace
 
-Child::Child(Command program, wire::Outcome on_crash, std::optional<Role::Gpu> gpu)
-    : program_(std::move(program)), on_crash_(on_crash), gpu_(std::move(gpu)) {
+Child::Child(Command program, wire::Outcome on_crash, std::optional<Role::Gpu> gpu,
+             std::string_view flag)
+    : program_(std::move(program)), on_crash_(on_crash), gpu_(std::move(gpu)), flag_(flag) {
   // systemd and Slurm signal every process of a service, and only the parent knows when to stop.
   program_.ignores_sigterm = true;
   if (!is_sandbox_off()) {
@@ -77,7 +79,7 @@ void Child::start() {
   channel_ = Descriptor(ends[0]);
   const Descriptor theirs(ends[1]);
   output_ = memory_file("");
-  program_.arguments = {std::string(kChildFlag), std::to_string(theirs.get())};
+  program_.arguments = {std::string(flag_), std::to_string(theirs.get())};
   if (gpu_) {
     program_.arguments.push_back(std::to_string(gpu_->ordinal));
   }
@@ -114,7 +116,7 @@ std::optional<wire::Result> Child::perform(const wire::Item& item,
     };
     wire::Result answer;
     if ((request == nullptr || send_frame(channel_, *request, in_time)) &&
-        receive_frame(channel_, answer, in_time)) {
+        receive_frame(channel_, answer, in_time, item.measure().only_runs())) {
       return answer;
     }
     return in_time()
@@ -138,7 +140,7 @@ std::optional<wire::Result> Child::perform(const wire::Item& item,
 
 void serve_parent(const Descriptor& channel, const Role& role) {
   const auto always = [] { return true; };
-  for (wire::Item item; receive_frame(channel, item, always);) {
+  for (wire::Item item; receive_frame(channel, item, always, true); item = {}) {
     const wire::Result ready = role.set_up ? role.set_up(item) : success();
     send_frame(channel, ready, always);
     if (ready.outcome() == wire::OK) {

@@ -13,12 +13,16 @@ namespace tunefarm {
 /// then that of the role's GPU, if it has one.
 inline constexpr std::string_view kChildFlag = "--child";
 
+/// The same for a child that is to run a user's kernel.
+inline constexpr std::string_view kGuestFlag = "--guest";
+
 /// The process in which a worker's items run, under time and memory limits. It is reused until an
 /// item fails in it, since that item may have written anywhere.
 class Child {
  public:
   /// `program` runs a worker's program. The rest is as in that worker's Role.
-  Child(Command program, wire::Outcome on_crash, std::optional<Role::Gpu> gpu);
+  Child(Command program, wire::Outcome on_crash, std::optional<Role::Gpu> gpu,
+        std::string_view flag = kChildFlag);
 
   /// Whatever the item does, this returns its result. It calls `keep_waiting` several times a
   /// second, and gives up with nothing if that returns false.
@@ -32,6 +36,7 @@ class Child {
   Command program_;
   wire::Outcome on_crash_;
   std::optional<Role::Gpu> gpu_;
+  std::string_view flag_;
   Descriptor channel_;
   Descriptor output_;
   std::optional<Process> process_;

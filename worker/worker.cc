@@ -6,16 +6,10 @@
 #include "support/host.h"
 #include "support/log.h"
 #include "support/text.h"
-#include "worker/child.h"
+#include "worker/lodge.h"
 
 namespace tunefarm {
 namespace {
-
-constexpr Seconds kHeartbeat(0.5);
-
-/// A worker reports after this long and hands back the rest of its lease, so that results are
-/// committed, and the host's cores change hands, even when items are slow.
-constexpr Seconds kLongestBatch(1);
 
 constexpr Metrics::Name kItems{"tunefarm_worker_items_total", "Items finished, by outcome.",
                                "outcome"};
@@ -26,6 +20,9 @@ constexpr Metrics::Name kBusy{"tunefarm_worker_busy", "1 while the worker holds 
 constexpr Seconds kDrainTime(20);
 constexpr Seconds kFarewellTime(3);
 
+/// Ends a transfer when the worker has to stop.
+struct Stopping : std::exception {};
+
 class Worker {
  public:
   Worker(const Role& role, const WorkerOptions& options)
@@ -34,11 +31,11 @@ class Worker {
         link_(options.farm),
         metrics_(options.metrics, role.metrics_port),
         ready_(introduction(role)),
-        child_(
+        lodge_(
             {.program = "/proc/self/exe",  // It is there even after an upgrade replaced the file.
              .memory_limit = options.memory_mebibytes << 20,
              .shown_as = role.program()},
-            role.on_crash, role.gpu) {}
+            role) {}
 
   void serve() {
     log::info("working for {}", options_.farm.endpoints);
@@ -101,17 +98,46 @@ class Worker {
     return is_connected_;
   }
 
+  static bool is_refused(const wire::Envelope& answer) {
+    return answer.has_refusal() && answer.refusal().cause() != wire::Refusal::BUSY;
+  }
+
+  /// For a blob's part. It is slow to ask again, since the answer is large.
+  wire::Envelope call(wire::Envelope request, const std::function<bool()>& keep_going) {
+    request.set_request(++requests_);
+    for (Clock::time_point again; keep_going();) {
+      if (Clock::now() >= again && send(request)) {
+        again = Clock::now() + std::chrono::seconds(5);
+      }
+      std::optional<wire::Envelope> answer = link_.receive(Seconds(0.1));
+      if (!answer || answer->request() != request.request()) {
+        continue;
+      }
+      if (!answer->has_refusal() || is_refused(*answer)) {
+        return answer->has_refusal() ? throw Error("{}", answer->refusal().reason())
+                                     : std::move(*answer);
+      }
+      again = Clock::now() + std::chrono::milliseconds(250);
+    }
+    throw Stopping();
+  }
+
   /// Says `question` until an answer is `wanted`. Nothing if it has to stop first.
   std::optional<wire::Envelope> ask(const wire::Envelope& question,
                                     const std::function<bool(const wire::Envelope&)>& wanted,
                                     Seconds grace) {
     while (may_go_on(grace)) {
-      const auto again = Clock::now() + (send(question) ? kHeartbeat : Seconds(0.02));
+      lodge_.tidy();
+      const Seconds pace = stopping_since_ ? kHeartbeatInterval : pace_of(ready_.ready());
+      const auto again = Clock::now() + (send(question) ? pace : Seconds(0.02));
       while (std::optional<wire::Envelope> answer = link_.receive(again - Clock::now())) {
+        if (answer->has_pace()) {
+          ready_.mutable_ready()->set_pace(answer->pace());
+        }
         if (wanted(*answer)) {
           return answer;
         }
-        if (answer->has_refusal() && answer->refusal().cause() != wire::Refusal::BUSY) {
+        if (is_refused(*answer) && answer->request() == 0) {
           throw InputError("the coordinator refuses this worker: {}", answer->refusal().reason());
         }
       }
@@ -124,7 +150,7 @@ class Worker {
     heartbeat.mutable_heartbeat()->set_lease(lease.id());
     auto last_beat = Clock::now();
     const auto keep_going = [&] {
-      if (Clock::now() - last_beat > kHeartbeat) {
+      if (Clock::now() - last_beat > pace_of(ready_.ready())) {
         send(heartbeat);
         last_beat = Clock::now();
       }
@@ -133,22 +159,35 @@ class Worker {
 
     wire::Envelope report;
     report.mutable_report()->set_lease(lease.id());
-    const Turn turn(options_.timing_lock, role_.turn, keep_going);
-    const auto started = Clock::now();
+    try {
+      work_through(lease, *report.mutable_report(), keep_going);
+    } catch (const Stopping&) {  // NOLINT(bugprone-empty-catch): the rest goes back.
+    }
+    return report;
+  }
+
+  void work_through(const wire::Lease& lease, wire::Report& report,
+                    const std::function<bool()>& keep_going) {
+    const FarmCall farm = [&](const wire::Envelope& request) { return call(request, keep_going); };
+    std::optional<Turn> turn;
+    Clock::time_point started;
     for (const wire::Item& item : lease.items()) {
-      std::optional<wire::Result> result = child_.perform(item, keep_going);
-      if (!result) {
+      std::optional<wire::Result> result = lodge_.provide_for(item, farm);
+      if (!turn) {  // Nobody should wait for a download.
+        turn.emplace(options_.timing_lock, role_.turn, keep_going);
+        started = Clock::now();
+      }
+      if (!result && !(result = lodge_.perform(item, farm, keep_going))) {
         break;
       }
-      result->set_disturbed(role_.turn == Turn::Kind::alone && turn.is_disturbed());
+      result->set_disturbed(role_.turn == Turn::Kind::alone && turn->is_disturbed());
       note(*result);
-      *report.mutable_report()->add_results() = std::move(*result);
+      *report.add_results() = std::move(*result);
       if (Clock::now() - started > kLongestBatch || stop_signal() != 0 ||
           report.ByteSizeLong() > kMaxMessageBytes / 4) {
         break;
       }
     }
-    return report;
   }
 
   void note(const wire::Result& result) {
@@ -164,7 +203,8 @@ class Worker {
   Link link_;
   Metrics metrics_;
   wire::Envelope ready_;
-  Child child_;
+  Lodge lodge_;
+  std::uint64_t requests_ = 0;
   bool is_connected_ = false;
   bool has_complained_ = false;
   Clock::time_point last_sent_ = Clock::now();

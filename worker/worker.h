@@ -41,6 +41,9 @@ struct Role {
   /// may be empty.
   std::function<std::vector<Path>()> move_in = {};
 
+  /// Runs before that, in a child for a user's kernel. It may be empty.
+  std::function<void()> welcome = {};
+
   std::string program() const { return "tunefarm-" + name; }
 };
 

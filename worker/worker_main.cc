@@ -18,6 +18,9 @@ void be_child(const Role& usual, int argc, char** argv, const std::function<Role
   ::prctl(PR_SET_NAME, usual.program().c_str());
   ::setenv("CUDA_CACHE_DISABLE", "1", 1);  // That cache is files, and no candidate comes twice.
   const Role role = argc == 4 ? on_gpu(std::stoi(argv[3])) : usual;
+  if (argv[1] == kGuestFlag && role.welcome) {
+    role.welcome();
+  }
   const std::vector<Path> programs = role.move_in ? role.move_in() : std::vector<Path>();
   if (!is_sandbox_off() && can_confine()) {
     confine(role.sandbox, programs);
@@ -47,7 +50,7 @@ void check_sandbox(const Address& farm) {
 
 int worker_main(const Role& usual, int argc, char** argv,
                 const std::function<Role(int)>& on_gpu) try {
-  if ((argc == 3 || (argc == 4 && on_gpu)) && argv[1] == kChildFlag) {
+  if ((argc == 3 || (argc == 4 && on_gpu)) && (argv[1] == kChildFlag || argv[1] == kGuestFlag)) {
     be_child(usual, argc, argv, on_gpu);
     return 0;
   }

@@ -13,6 +13,7 @@ void add_machine_commands(CommandLine& line);
 void add_job_commands(CommandLine& line);
 void add_key_commands(CommandLine& line);
 void add_record_commands(CommandLine& line);
+void add_replay(CommandLine& line);
 
 /// It is a service, and so reads its own flags. `add_up` only lists it.
 void add_up(CommandLine& line);

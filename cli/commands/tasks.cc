@@ -1,6 +1,7 @@
 // The commands that show a model's tasks: explain, tasks and best.
 
 #include "cli/commands/commands.h"
+#include "cli/commands/kernels.h"
 #include "cli/parsing/shared_flags.h"
 #include "cli/printing/results.h"
 #include "engine/explain.h"
@@ -38,15 +39,26 @@ struct BestCommand : Subcommand {
   ModelSettings reading;
   Hardware hardware;
   FarmSettings where;
+  Path header;
 
   void declare(Flags flags) {
-    declare_model(flags, path, reading);
+    declare_model(flags, path, reading)
+        ->description("An ONNX file, a task file, or a kernel's T1 file");
     declare_hardware(flags, hardware);
     declare_farm(flags, where);
     declare_schedules(flags, reading);
+    flags.output(header, "FILE.h", "Write a kernel's winner as a header");
   }
 
   void run() const {
+    if (is_t1(path)) {
+      show_best_of_t1(path, Farm(where), hardware, header, json);
+      return;
+    }
+    if (!header.empty()) {
+      throw InputError(
+          "-o is only for a kernel's T1 file; 'tunefarm export' writes a model's winners");
+    }
     const Model model(path, reading);
     const Planned planned = Farm(where).plan(model, hardware, noting());
     if (json) {

@@ -1,4 +1,5 @@
 #include "cli/commands/commands.h"
+#include "cli/commands/kernels.h"
 #include "cli/parsing/interrupt.h"
 #include "cli/parsing/shared_flags.h"
 #include "cli/printing/results.h"
@@ -86,20 +87,26 @@ struct TuneCommand : Subcommand {
   FarmSettings where;
   TuneSettings job;
   CompileSettings compiling;
+  KernelFiles files;
   bool detaches = false;
 
   void declare(Flags flags) {
-    declare_model(flags, path, reading);
+    declare_model(flags, path, reading)
+        ->description("An ONNX file, a task file, or a kernel's T1 file");
     declare_hardware(flags, job.hardware);
     declare_farm(flags, where);
     declare_hand_schedules(flags, reading);
     declare_constants(flags, reading);
-    flags.output(compiling.output, "MODEL.so", "Also compile the tuned model to this library");
+    flags.output(compiling.output, "MODEL.so",
+                 "Also compile the tuned model to this library, or write a kernel's header");
+    flags.option("--t4", files.t4, "FILE", "Write a kernel's results in the T4 format");
+    flags.option("--cache", files.cache, "FILE", "Write them as a cache file of Kernel Tuner's");
     declare_budget(flags, job.budget,
                    "How long to tune, such as 90s or 5m (default: 60s, unless --trials is given)");
     flags.count("--trials", job.trials, 1'000'000'000, "Stop after this many candidates");
     flags.option("--seed", job.seed, "N", "Seeds the search (default: 0)");
-    flags->add_flag("--no-learning", job.no_learning, "Search without the learned ranking model");
+    flags->add_flag("--no-learning", job.no_learning,
+                    "Take nothing from other tasks, and try a kernel's configurations at random");
     flags.option("--name", job.name, "TEXT", "The job's name (default: the model's file)");
     declare_priority(flags, job.priority);
     declare_nearest(flags, compiling.allow_nearest);
@@ -109,6 +116,13 @@ struct TuneCommand : Subcommand {
   }
 
   void run() {
+    if (is_t1(path) && !detaches) {
+      tune_t1(path, Farm(where), job, {compiling.output, files.t4, files.cache}, json);
+      return;
+    }
+    if (is_t1(path) || !files.t4.empty() || !files.cache.empty()) {
+      throw InputError("--t4 and --cache are only for a kernel's T1 file, and --detach is not");
+    }
     const auto started = Clock::now();
     const Model model(path, reading);
     const Farm farm(where);

@@ -47,6 +47,7 @@ struct LinkOptions {
   bool uses_system_libraries = false;  ///< The C and C++ libraries; otherwise it needs none.
   std::string alias_of = {};           ///< If set, `exports` is one new name for this symbol.
   bool stays_loaded = false;           ///< Even after `dlclose`.
+  bool allows_undefined = false;       ///< The loader is to find the symbols that it lacks.
 };
 
 /// A shared library from object files. It touches no file and needs no development package.

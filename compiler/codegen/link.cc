@@ -54,10 +54,13 @@ std::optional<std::string> run_linker(const std::vector<std::string>& arguments)
 std::string link_library(std::vector<std::string> objects, const LinkOptions& options) {
   const Descriptor script =
       memory_file(fmt::format("{{ global: {}; local: *; }};", options.exports));
-  std::vector<std::string> arguments{"ld.lld",        "--shared",         "--no-undefined",
-                                     "-Bsymbolic",    "--eh-frame-hdr",   "--threads=1",
-                                     "--gc-sections", "--version-script", script.path()};
+  std::vector<std::string> arguments{"ld.lld",           "--shared",    "-Bsymbolic",
+                                     "--eh-frame-hdr",   "--threads=1", "--gc-sections",
+                                     "--version-script", script.path()};
   arguments.insert(arguments.end(), {"-z", "lrodata-after-bss"});  // Large data is loaded last.
+  if (!options.allows_undefined) {
+    arguments.emplace_back("--no-undefined");
+  }
   if (options.stays_loaded) {
     arguments.insert(arguments.end(), {"-z", "nodelete"});
   }

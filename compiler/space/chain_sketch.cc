@@ -126,13 +126,7 @@ Sketch cut_sketch(const Unit& last, const std::vector<Cut>& cuts) {
   Sketch sketch{"strip",
                 {{.name = "lines", .labels = {}, .shares_work = true}},
                 [=](Sketch::Picks picks) { return cut_steps(last, cuts[picks[0]].lines); },
-                [=](Sketch::Picks picks) { return cuts[picks[0]].cycles - cuts[0].cycles; },
-                [=](Sketch::Picks picks) -> Traits {
-                  const Cut& cut = cuts[picks[0]];
-                  return {{"strips", real(cut.strips)},
-                          {"strip bytes", cut.bytes},
-                          {"repeated", std::ranges::max(cut.shares) / cut.shares.back()}};
-                }};
+                [=](Sketch::Picks picks) { return cuts[picks[0]].cycles - cuts[0].cycles; }};
   for (const Cut& cut : cuts) {
     sketch.decisions[0].labels.push_back(std::to_string(cut.lines));
   }
@@ -180,9 +174,6 @@ class LinkSketch {
   }
   double cycles(const Tiling& tiling) const {
     return rounds_ * tiling_cycles(part_, by_lines(tiling), target_);
-  }
-  Traits traits(const Tiling& tiling) const {
-    return tiling_traits(part_, by_lines(tiling), target_);
   }
 
  private:

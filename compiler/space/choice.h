@@ -51,13 +51,6 @@ Choice<Settings> numbered(std::string name, std::int64_t Settings::* field,
   return named(std::move(name), field, options);
 }
 
-/// A figure that describes a loop nest, such as a level's extent or the bytes that it touches.
-struct Trait {
-  std::string_view name;
-  double value = 0;
-};
-using Traits = std::vector<Trait>;
-
 /// A function from named decisions to the steps for some of a task's stages.
 struct Sketch {
   struct Decision {
@@ -71,8 +64,6 @@ struct Sketch {
   std::vector<Decision> decisions;
   std::function<Schedule(Picks)> steps;
   std::function<double(Picks)> cycles;  ///< Good only for ranking its own decisions.
-  /// Beyond the decisions, for the search to learn from.
-  std::function<Traits(Picks)> traits = {};
 };
 
 struct Sketches {
@@ -86,7 +77,7 @@ struct Sketches {
   }
 };
 
-/// `design` has `choices()` of its `Settings`, and `steps`, `cycles` and perhaps `traits` of those.
+/// `design` has `choices()` of its `Settings`, and `steps` and `cycles` of those.
 template <typename Design>
 Sketch make_sketch(std::string subject, Design design) {
   const auto shared = std::make_shared<const Design>(std::move(design));
@@ -102,9 +93,6 @@ Sketch make_sketch(std::string subject, Design design) {
                 {},
                 [=](Sketch::Picks picks) { return shared->steps(settle(picks)); },
                 [=](Sketch::Picks picks) { return shared->cycles(settle(picks)); }};
-  if constexpr (requires { &Design::traits; }) {
-    sketch.traits = [=](Sketch::Picks picks) { return shared->traits(settle(picks)); };
-  }
   for (const auto& [name, options, shares_work] : choices) {
     std::vector<std::string>& labels =
         sketch.decisions.emplace_back(Sketch::Decision{name, {}, shares_work}).labels;

@@ -20,7 +20,6 @@ struct TilingSketch {
   auto choices() const { return tiling_choices(unit, target); }
   Schedule steps(const Tiling& tiling) const { return tiling_steps(unit, tiling, target); }
   double cycles(const Tiling& tiling) const { return tiling_cycles(unit, tiling, target); }
-  Traits traits(const Tiling& tiling) const { return tiling_traits(unit, tiling, target); }
 
   Unit unit;
   Target target;

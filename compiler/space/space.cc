@@ -137,16 +137,6 @@ double Space::cycles(const Point& point) const {
   return total;
 }
 
-std::vector<Traits> Space::traits(const Point& point) const {
-  const std::vector<Sketch::Picks> chosen = picks_of(point);
-  std::vector<Traits> traits(chosen.size());
-  for (std::size_t unit = 0; unit < chosen.size(); ++unit) {
-    const Sketch& part = sketches_.parts[unit];
-    traits[unit] = part.traits ? part.traits(chosen[unit]) : Traits();
-  }
-  return traits;
-}
-
 Point Space::descend(Point point, std::size_t fixed) const {
   const std::vector<std::size_t> counts = shape();
   double best = cycles(point);

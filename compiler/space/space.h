@@ -37,9 +37,6 @@ class Space {
   /// The analytic estimate. It only ranks the points of this space.
   double cycles(const Point& point) const;
 
-  /// For each of its sketches, the traits of its loop nest.
-  std::vector<Traits> traits(const Point& point) const;
-
   /// The best point by that estimate for each register tile, best first. The first is the default.
   std::vector<Point> ranked() const;
 

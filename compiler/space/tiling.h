@@ -95,8 +95,6 @@ struct Strip {
 Schedule strip_steps(const Unit& unit, const Tiling& tiling, const Strip& strip,
                      const Target& target);
 
-Traits tiling_traits(const Unit& unit, const Tiling& tiling, const Target& target);
-
 /// A rough time in cycles, good for ranking the tilings of one unit.
 double tiling_cycles(const Unit& unit, const Tiling& tiling, const Target& target);
 

@@ -128,17 +128,6 @@ class WinogradSketch {
     return std::max(work / threads, biggest * std::ceil(blocks / threads)) + 200 * blocks;
   }
 
-  /// Those of one point's product.
-  Traits traits(const Tiling& tiling) const {
-    Unit product{.root = {"", {}, unit_.root.body},
-                 .columns = unit_.columns,
-                 .rows = {{0, tiles_}},
-                 .depth = {{0, channels_}}};
-    product.broadcasts = true;
-    product.streamed_bytes = 4 * (size_ + 2) * (size_ + 2) * tiles_ * channels_;
-    return tiling_traits(product, tiling, target_);
-  }
-
  private:
   std::int64_t filters() const { return unit_.columns->extent; }
   std::int64_t width(const Tiling& tiling) const { return tiling.vectors * lanes_; }

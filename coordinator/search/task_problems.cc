@@ -15,15 +15,6 @@ std::optional<std::string> recipe_at(const Space& space, const Point& point) try
   return std::nullopt;
 }
 
-void add_traits(const Space& space, const Point& point, const search::Problem::AddTrait& add) {
-  const std::vector<Traits> traits = space.traits(point);
-  for (std::size_t unit = 0; unit < traits.size(); ++unit) {
-    for (const auto& [name, value] : traits[unit]) {
-      add({unit, name}, value);
-    }
-  }
-}
-
 search::Problem problem_of(Space moved, double reach) {
   const auto space = std::make_shared<const Space>(std::move(moved));
   search::Problem problem{
@@ -31,10 +22,9 @@ search::Problem problem_of(Space moved, double reach) {
       .recipe = [space](const Point& point) { return recipe_at(*space, point); },
       .estimate = [space](const Point& point) { return space->cycles(point); },
       .reach = reach,
-      .favourites = [space] { return space->ranked(); },
-      .traits = [space](const Point& point, const auto& add) { add_traits(*space, point, add); }};
+      .favourites = [space] { return space->ranked(); }};
   for (const auto& [name, unit, choice] : space->decisions()) {
-    problem.decisions.push_back({name, choice.labels, unit, choice.name});
+    problem.decisions.push_back({name, choice.labels});
   }
   return problem;
 }
@@ -51,7 +41,9 @@ std::vector<search::Problem> problems_of(const Task& task, const Target& target)
 }
 
 std::vector<search::Problem> problems_of(const Task& task, const HandSchedule& hand) {
-  return {problem_of(hand_space(task, hand), kReach)};
+  search::Problem problem = problem_of(hand_space(task, hand), kReach);
+  problem.estimate = {};
+  return {problem};
 }
 
 }  // namespace tunefarm::coordinator

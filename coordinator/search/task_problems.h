@@ -13,7 +13,7 @@ namespace tunefarm::coordinator {
 /// intrinsic that it cannot use.
 std::vector<search::Problem> problems_of(const Task& task, const Target& target);
 
-/// Of just the points that `hand` leaves open.
+/// Of just the points that `hand` leaves open. It has no estimate.
 std::vector<search::Problem> problems_of(const Task& task, const HandSchedule& hand);
 
 }  // namespace tunefarm::coordinator

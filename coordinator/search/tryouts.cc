@@ -56,7 +56,8 @@ Tryout tryout_of(Fork fork, const Target& target) {
 std::vector<Tryout> tryouts_for(const db::JobRecord& job, const FindPlan& find_plan,
                                 const std::function<bool()>& may_go_on) {
   const Target target = parse_target(job.setting.target);
-  if (job.budget < Audition::kLeastBudget || target.gpu || job.is_one_task || !job.only.empty()) {
+  if (job.budget < Audition::kLeastBudget || target.gpu || job.is_one_task ||
+      holds_code(job.program) || !job.only.empty()) {
     return {};
   }
   TaskFile file = parse_task_file(job.program);

@@ -1,11 +1,13 @@
 #include "coordinator/service/desk.h"
 
+#include "compiler/foreign/stored.h"
 #include "compiler/ir/target.h"
-#include "compiler/ir/text.h"
-#include "compiler/schedule/schedule.h"
+#include "compiler/schedule/lower.h"
 #include "coordinator/limits.h"
 #include "coordinator/model_plan.h"
 #include "coordinator/search/nearest.h"
+#include "protocol/blobs.h"
+#include "support/hash.h"
 #include "support/log.h"
 #include "support/text.h"
 
@@ -45,8 +47,8 @@ bool is_possible(std::int64_t generator, const std::string& device) {
 
 db::WinnerRecord record_of(const wire::Winner& winner) {
   const auto is_time = [](double ms) { return ms > 1e-9 && ms < 1e9; };
-  const Task task = parse_task(winner.task());
-  if (key_of(task) != winner.key()) {
+  const std::string task = canonical_task(winner.task());
+  if (content_hash(task) != winner.key()) {
     throw InputError("a task's key is not the hash of its text");
   }
   if (!is_time(winner.default_ms()) || !is_time(winner.best_ms()) ||
@@ -55,11 +57,11 @@ db::WinnerRecord record_of(const wire::Winner& winner) {
   }
   return {.task = winner.key(),
           .setting = {parse_target(winner.target()).text(), winner.device(), winner.generator()},
-          .schedule = to_text(parse_schedule(winner.schedule())),
+          .schedule = canonical_schedule(task, winner.schedule()),
           .decisions = winner.decisions(),
           .default_time = Milliseconds(winner.default_ms()),
           .best_time = Milliseconds(winner.best_ms()),
-          .task_text = to_text(task)};
+          .task_text = task};
 }
 
 std::vector<std::string> tasks_in(const google::protobuf::RepeatedPtrField<std::string>& asked) {
@@ -138,6 +140,49 @@ Envelope done(std::int64_t count) {
   return envelope;
 }
 
+Envelope trials(db::Archive& archive, const wire::FindTrials& request) {
+  Envelope answer;
+  wire::Trials& page = *answer.mutable_trials();
+  for (const db::TrialRecord& record :
+       archive.list_trials(request.key(), {request.target(), request.device(), kGeneratorVersion},
+                           request.skip())) {
+    wire::Trials::Trial& trial = *page.add_trials();
+    trial.set_job(record.job);
+    trial.set_schedule(record.schedule);
+    trial.set_outcome(record.outcome);
+    trial.set_reason(record.reason);
+    trial.mutable_samples_ms()->Add(record.samples_ms.begin(), record.samples_ms.end());
+    trial.set_versus_default(record.versus_default.value_or(0));
+    trial.set_build_seconds(record.build_time.count());
+    trial.set_recorded_at(record.recorded_at);
+  }
+  return answer;
+}
+
+Envelope put_blob(db::Archive& archive, const wire::Blob& blob) {
+  if (!is_key(blob.name()) || blob.size() > kMostBlobBytes || blob.part() < 0 ||
+      blob.part() > blob.size() / kBlobPartBytes || std::ssize(blob.bytes()) > kBlobPartBytes) {
+    throw InputError("a blob is named by its hash, and has up to {} MiB", kMostBlobBytes >> 20);
+  }
+  archive.add_blob(blob.name(), blob.part(), blob.size(), blob.bytes());
+  return done(1);
+}
+
+Envelope get_blob(db::Archive& archive, const wire::Blob& wanted) {
+  db::BlobPart found = archive.find_blob(wanted.name(), wanted.part());
+  Envelope answer;
+  answer.mutable_blob()->set_size(found.size);
+  answer.mutable_blob()->set_bytes(std::move(found.bytes));
+  return answer;
+}
+
+Envelope notes(db::Archive& archive, const wire::Notes& request) {
+  const std::vector<std::string> texts = archive.find_notes(request.shelf(), request.skip());
+  Envelope answer;
+  answer.mutable_notes()->mutable_texts()->Add(texts.begin(), texts.end());
+  return answer;
+}
+
 }  // namespace
 
 Envelope Desk::answer(const Envelope& request) try {
@@ -181,6 +226,19 @@ Envelope Desk::answer_once(const Envelope& request) {
         return done(archive_.prune_trials(Seconds(age)));
       }
       throw InputError("an age must be from 0 to 300 years");
+    case Envelope::kFindTrials:
+      return trials(archive_, request.find_trials());
+    case Envelope::kKeepBlob:
+      return done(archive_.keep_blob(request.keep_blob().name()));
+    case Envelope::kPutBlob:
+      return put_blob(archive_, request.put_blob());
+    case Envelope::kGetBlob:
+      return get_blob(archive_, request.get_blob());
+    case Envelope::kAddNotes:
+      archive_.add_notes(request.add_notes().shelf(), tasks_in(request.add_notes().texts()));
+      return done(1);
+    case Envelope::kFindNotes:
+      return notes(archive_, request.find_notes());
     case Envelope::kView:
       return view(request.view());
     case Envelope::kAddKey:

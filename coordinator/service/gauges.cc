@@ -1,7 +1,6 @@
 #include "coordinator/service/gauges.h"
 
 #include <array>
-#include <ranges>
 
 namespace tunefarm::coordinator {
 namespace {
@@ -12,6 +11,8 @@ constexpr Name kLeader{"tunefarm_leader", "1 while this coordinator leads its fa
 constexpr Name kDatabase{"tunefarm_database_up", "0 while the database cannot be reached."};
 constexpr Name kQueued{"tunefarm_queue_depth", "Items that wait for a worker or a commit.",
                        "queue"};
+constexpr Name kWork{"tunefarm_waiting_work_seconds",
+                     "How long one worker would take over what the jobs have left.", "workers"};
 constexpr Name kWorkers{"tunefarm_workers", "Live workers.", "role"};
 constexpr Name kBusy{"tunefarm_workers_busy", "Workers that hold a lease.", "role"};
 constexpr Name kDrained{"tunefarm_workers_drained", "Workers that rest because they drifted."};
@@ -57,6 +58,9 @@ void Gauges::show(const Load& load, bool leads, bool database_is_up) {
   set(kQueued, "build", load.queued.build);
   set(kQueued, "measure", load.queued.measure);
   set(kQueued, "commit", load.unacknowledged);
+  metrics_.set(kWork, "builder", load.for_builders.count());
+  metrics_.set(kWork, "cpu", load.for_cpus.count());
+  metrics_.set(kWork, "gpu", load.for_gpus.count());
   set(kWorkers, "builder", load.workers.build);
   set(kWorkers, "measure", load.workers.measure);
   set(kBusy, "builder", load.busy.build);
@@ -81,7 +85,11 @@ void Gauges::show(const Coordinator& coordinator, bool database_is_up) {
     load.busy.*role += dispatcher.job_of(peer) ? 1 : 0;
     load.drained += worker.drained_at ? 1 : 0;
   }
-  for (const Ticket& ticket : coordinator.tickets() | std::views::values) {
+  for (const auto& [job, ticket] : coordinator.tickets()) {
+    const double trials = real(ticket.trials_to_come());
+    load.for_builders += trials * dispatcher.usual_item(job, true);
+    (ticket.demand().target.gpu ? load.for_gpus : load.for_cpus) +=
+        trials * dispatcher.usual_item(job, false);
     load.running += ticket.phase() == Ticket::Phase::running ? 1 : 0;
     load.waiting +=
         ticket.phase() != Ticket::Phase::ended && !coordinator.obstacle(ticket.demand()).empty();

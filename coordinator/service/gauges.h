@@ -30,6 +30,9 @@ class Gauges {
     std::int64_t unacknowledged = 0;
     std::int64_t running = 0;
     std::int64_t waiting = 0;
+    Seconds for_builders{0};  ///< These three are the work that is left.
+    Seconds for_cpus{0};
+    Seconds for_gpus{0};
   };
 
   void show(const Load& load, bool leads, bool database_is_up);

@@ -42,9 +42,15 @@ struct Opener {
   std::atomic<int> jobs = 0;  ///< In hand or waiting.
 };
 
-/// The threads share nothing but errands. The socket loop owns the Coordinator, and never waits for
-/// another. One thread writes results, one files new jobs' tasks, one answers queries, one
-/// searches, and one keeps the lead.
+/// A thread that searches for some of the jobs. There is one for each core, up to a point.
+struct Searcher {
+  std::map<Handle, Search> searches;
+  Background thread{"searching"};
+};
+
+/// The threads share nothing but errands, and the searches of tasks. The socket loop owns the
+/// Coordinator, and never waits for another. One thread writes results, one files new jobs' tasks,
+/// one answers queries, and one keeps the lead.
 class Leader final : public Effects {
  public:
   Leader(const Premises& premises, const db::Mandate& mandate, std::function<bool()> renew)
@@ -63,7 +69,10 @@ class Leader final : public Effects {
     for (Opener& opener : openers_) {
       opener.thread.stop();
     }
-    for (Background* thread : {&searching_, &filing_, &writing_, &answering_, &renewing_}) {
+    for (Searcher& searcher : searchers_) {
+      searcher.thread.stop();
+    }
+    for (Background* thread : {&filing_, &writing_, &answering_, &renewing_}) {
       thread->stop();
     }
   }
@@ -126,7 +135,8 @@ class Leader final : public Effects {
   void search(Handle job, SearchRequest request) override {
     think(job, [job, request = std::move(request), this] {
       const auto started = Clock::now();
-      std::vector<Candidate> candidates = premises_.options.propose(searches_.at(job), request);
+      std::vector<Candidate> candidates =
+          premises_.options.propose(searcher_of(job).searches.at(job), request);
       premises_.gauges.time_search(Clock::now() - started);
       inbox_.post(
           [job, found = std::move(candidates), this] { coordinator_.proposed(job, found); });
@@ -137,8 +147,8 @@ class Leader final : public Effects {
     if (const auto opening = open_.extract(job)) {
       opening.mapped().request_stop();
     }
-    post(searching_, job, [job, last = std::move(last), this] {
-      if (auto closed = searches_.extract(job)) {
+    post(searcher_of(job).thread, job, [job, last = std::move(last), this] {
+      if (auto closed = searcher_of(job).searches.extract(job)) {
         closed.mapped().propose(last);
       }
     });
@@ -183,6 +193,8 @@ class Leader final : public Effects {
     };
     return premises_.key ? std::optional(Listener::Curve{*premises_.key, admits}) : std::nullopt;
   }
+
+  Searcher& searcher_of(Handle job) { return searchers_[(job >> 32) % searchers_.size()]; }
 
   void turn() {
     const std::vector<Message> messages = listener_.receive(Seconds(0.1), inbox_.descriptor());
@@ -300,8 +312,9 @@ class Leader final : public Effects {
     post(filing_, job, [=, this] {
       think(job, [=, history = filer_.open_job(record, search->tasks()), this] {
         if (!closed.stop_requested()) {  // Otherwise nothing would remove it again.
-          Workload workload =
-              searches_.emplace(job, std::move(*search)).first->second.resume(history);
+          Workload workload = searcher_of(job)
+                                  .searches.emplace(job, std::move(*search))
+                                  .first->second.resume(history);
           inbox_.post(
               [job, workload = std::move(workload), this] { coordinator_.opened(job, workload); });
         }
@@ -325,7 +338,7 @@ class Leader final : public Effects {
   }
 
   void think(Handle job, Errand errand) {
-    post(searching_, job, [errand = std::move(errand), this] {
+    post(searcher_of(job).thread, job, [errand = std::move(errand), this] {
       const Turn turn(premises_.options.timing_lock, Turn::Kind::shared,
                       [this] { return !condition_.stopping; });
       errand();
@@ -338,11 +351,10 @@ class Leader final : public Effects {
   Writer::Condition condition_;
   std::atomic<bool> is_reading_keys_ = false;
 
-  Writer writer_;        // The writing thread's.
-  Writer filer_;         // The filing thread's.
-  Desk desk_;            // The answering thread's.
-  TaskSearches shared_;  // These two are the searching thread's.
-  std::map<Handle, Search> searches_;
+  Writer writer_;  // The writing thread's.
+  Writer filer_;   // The filing thread's.
+  Desk desk_;      // The answering thread's.
+  TaskSearches shared_;
 
   Coordinator coordinator_{*this, host::user(), random_id(), Clock::now()};
   Listener listener_;
@@ -356,9 +368,9 @@ class Leader final : public Effects {
   Background writing_{"writing"};
   Background filing_{"filing"};
   Background answering_{"answering"};
-  Background searching_{"searching"};
   Background renewing_{"renewing"};
   std::array<Opener, 4> openers_;
+  std::deque<Searcher> searchers_ = std::deque<Searcher>(std::min(host::cores(), 64));
 };
 
 }  // namespace

@@ -30,10 +30,10 @@ std::string report_page(const std::string& job_json) {
   for (const char c : job_json) {
     inert += c == '<' ? "\\u003c" : std::string(1, c);
   }
+  const std::string script = std::string(web::insight).append(web::script);
   return fmt::format(fmt::runtime(web::layout), fmt::arg("style", web::style),
-                     fmt::arg("style_hash", fingerprint(web::style)),
-                     fmt::arg("script", web::script),
-                     fmt::arg("script_hash", fingerprint(web::script)), fmt::arg("job", inert));
+                     fmt::arg("style_hash", fingerprint(web::style)), fmt::arg("script", script),
+                     fmt::arg("script_hash", fingerprint(script)), fmt::arg("job", inert));
 }
 
 std::string dashboard_page() {

@@ -1,4 +1,3 @@
-"use strict";
 // Everything that the farm says becomes a text node. Nothing is ever parsed as HTML.
 
 const chosen = { job: Number(location.hash.slice(1)) || null, task: null };
@@ -117,19 +116,27 @@ function ticks(low, high) {
   return Array.from({ length: Math.ceil(high / step) - first + 1 }, (_, i) => +((first + i) * step).toPrecision(6));
 }
 
-function chart(job) {
+// Axes with these ticks. `draw` puts marks on them, at the places that `x` and `y` give.
+function plot(label, xs, ys, showX) {
   const [width, height, left, bottom, margin] = [600, 200, 76, 24, 14];
+  const x = (value) => left + (value / xs.at(-1)) * (width - left - 2 * margin);
+  const y = (value) => margin + ((ys.at(-1) - value) / (ys.at(-1) - ys[0])) * (height - bottom - margin);
+  const across = (kind, value) => svg("line", { class: kind, x1: left, x2: x(xs.at(-1)), y1: y(value), y2: y(value) });
+  const draw = (...marks) => svg("svg", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": label },
+    ...ys.map((value) => across("grid", value)),
+    ...ys.map((value) => svg("text", { x: left - 8, y: y(value) + 4, "text-anchor": "end" }, value)),
+    ...xs.map((value) => svg("text", { x: x(value), y: height - 4, "text-anchor": "middle" }, showX(value))),
+    ...marks);
+  return { x, y, across, draw };
+}
+
+function chart(job) {
   const times = [job.default_ms, ...job.progress.map((point) => point.best_ms)];
   const xs = ticks(0, Math.max(job.spent_seconds, 0.1));
   const ys = ticks(0.995 * Math.min(...times), 1.005 * Math.max(...times));
-  const x = (seconds) => left + (seconds / xs.at(-1)) * (width - left - 2 * margin);
-  const y = (ms) => margin + ((ys.at(-1) - ms) / (ys.at(-1) - ys[0])) * (height - bottom - margin);
-  const across = (kind, ms) => svg("line", { class: kind, x1: left, x2: x(xs.at(-1)), y1: y(ms), y2: y(ms) });
+  const { x, y, across, draw } = plot("Latency against tuning time", xs, ys, duration);
   const steps = job.progress.map((point, i) => `${i ? `H${x(point.seconds)}V` : `M${x(point.seconds)} `}${y(point.best_ms)}`);
-  return svg("svg", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": "Latency against tuning time" },
-    ...ys.map((ms) => across("grid", ms)),
-    ...ys.map((ms) => svg("text", { x: left - 8, y: y(ms) + 4, "text-anchor": "end" }, ms)),
-    ...xs.map((seconds) => svg("text", { x: x(seconds), y: height - 4, "text-anchor": "middle" }, duration(seconds))),
+  return draw(
     across("default", job.default_ms),
     svg("text", { x: x(xs.at(-1)), y: y(job.default_ms) - 5, "text-anchor": "end" }, "defaults"),
     svg("path", { class: "best", d: `${steps.join("")}H${x(job.spent_seconds)}` }));
@@ -191,6 +198,7 @@ function drawTasks(job) {
     tasks.length ? table(columns, tasks, choice) : faint("They are extracted once the job has a device."),
   ]);
   drawSchedules(current);
+  drawInsight(current);
 }
 
 function drawJob(job) {

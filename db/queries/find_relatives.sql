@@ -5,7 +5,8 @@ with asked as (
   from unnest($1::text[]) as text),
 usable as not materialized (
   select winners.*, text from tunefarm.tasks join tunefarm.winners on task = key
-  where searched and starts_with(target, 'cuda') = starts_with($2, 'cuda')),
+  where searched and not starts_with(text, 'kernel ')
+    and starts_with(target, 'cuda') = starts_with($2, 'cuda')),
 relatives as (
   select relative.*
   from (select family, array_agg(text) as own from asked group by family) as families,

@@ -3,6 +3,7 @@
 #include <ranges>
 #include <set>
 
+#include "compiler/foreign/kernel.h"
 #include "compiler/ir/text.h"
 #include "compiler/schedule/lower.h"
 #include "engine/winners/plans.h"
@@ -108,8 +109,10 @@ Export read_for_import(const Path& file) {
 
 Counts import_records(Site& site, const Export& contents) {
   for (const wire::Winner& winner : contents.winners) {
-    check_steps(contents, winner.key(), parse_task(winner.task()), winner.schedule(),
-                parse_target(winner.target()));
+    if (!foreign::is_kernel(winner.task())) {
+      check_steps(contents, winner.key(), parse_task(winner.task()), winner.schedule(),
+                  parse_target(winner.target()));
+    }
   }
   for (const Plan& plan : contents.plans) {
     for (const auto& [task, key, uses, weight] : plan.partition.on_run.tasks) {
@@ -123,7 +126,7 @@ Counts import_records(Site& site, const Export& contents) {
   wire::Envelope request;
   for (const wire::Winner& winner : contents.winners) {
     *request.mutable_import_winners()->add_winners() = winner;
-    if (request.import_winners().winners_size() == 100 || &winner == &contents.winners.back()) {
+    if (request.ByteSizeLong() > 1 << 18 || &winner == &contents.winners.back()) {
       taken.winners += farm->client().call(std::exchange(request, {})).done().count();
     }
   }

@@ -2,9 +2,11 @@
 
 #include <set>
 
+#include "compiler/foreign/kernel.h"
+#include "compiler/foreign/stored.h"
 #include "compiler/ir/intrinsic.h"
 #include "compiler/ir/text.h"
-#include "compiler/schedule/schedule.h"
+#include "support/hash.h"
 #include "support/text.h"
 
 namespace tunefarm::engine {
@@ -63,14 +65,20 @@ class ExportReader {
 
   void read_task() {
     const std::string key = reader_.field("key");
-    const std::string text = to_text(read_keyed_task(reader_, key));
+    const std::string where = "the task at " + reader_.here();
+    const std::string given = reader_.block();
+    const std::string text = about(where, [&] { return canonical_task(given); });
+    if (content_hash(text) != key) {
+      throw InputError("{} was changed, so its key and its winners are no longer its own", where);
+    }
     while (reader_.next_is("winner")) {
-      contents_.winners.emplace_back(read_winner(key)).set_task(text);
+      contents_.winners.push_back(read_winner(key, text));
     }
   }
 
-  wire::Winner read_winner(const std::string& key) {
+  wire::Winner read_winner(const std::string& key, const std::string& task) {
     wire::Winner winner;
+    winner.set_task(task);
     winner.set_key(key);
     const std::string target = join(split_text(reader_.field("winner"), " \t"), " ");
     const std::string where = "the winner at " + reader_.here();
@@ -81,7 +89,7 @@ class ExportReader {
     winner.set_best_ms(reader_.time("best_ms").count());
     winner.set_decisions(printable(reader_.field("decisions")));
     const std::string text = reader_.block();
-    winner.set_schedule(about(where, [&] { return to_text(parse_schedule(text)); }));
+    winner.set_schedule(about(where, [&] { return canonical_schedule(task, text); }));
     if (!places_.insert(place_of_winner(winner)).second) {
       throw InputError("{} is the second for its task, target and device; keep one", where);
     }
@@ -99,7 +107,9 @@ class ExportReader {
 Intrinsics Export::declarations() const {
   Intrinsics all;
   for (const wire::Winner& winner : winners) {
-    std::ranges::copy(parse_task(winner.task()).intrinsics, std::back_inserter(all));
+    if (!foreign::is_kernel(winner.task())) {
+      std::ranges::copy(parse_task(winner.task()).intrinsics, std::back_inserter(all));
+    }
   }
   for (const Plan& plan : plans) {
     for (const ExtractedTask& task : plan.partition.on_run.tasks) {

@@ -12,7 +12,7 @@
 #include <tunefarm/tunefarm.h>
 
 #include "engine/wording.h"
-#include "python/bindings/shared.h"
+#include "python/bindings/farm.h"
 
 namespace tunefarm::python {
 namespace {
@@ -135,47 +135,6 @@ void bind_settings(nb::module_& module) {
   });
 }
 
-/// An Observer, and the means to stop what it observes.
-struct Watch {
-  std::function<void(double, nb::str)> on_progress;
-  std::function<void(nb::str)> on_note;
-  std::stop_source source = {};
-
-  Observer observer() const {
-    return {[this](const Progress& now) {
-              const nb::gil_scoped_acquire held;
-              on_progress(now.share, text_of(now.text));
-            },
-            [this](const std::string& note) {
-              const nb::gil_scoped_acquire held;
-              on_note(text_of(note));
-            },
-            source.get_token()};
-  }
-};
-
-/// A Farm whose services can be stopped while other threads run.
-struct ClosableFarm {
-  std::optional<Farm> farm;
-
-  /// Calls `method` on a copy, with no GIL held, even while the last copy ends.
-  template <typename Method>
-  auto call(Method method) const {
-    if (!farm) {
-      throw InputError("the farm is closed");
-    }
-    std::optional<Farm> copy = farm;
-    const nb::gil_scoped_release others_may_run;
-    return method(*std::exchange(copy, std::nullopt));
-  }
-
-  void close() {
-    std::optional<Farm> last = std::exchange(farm, std::nullopt);
-    const nb::gil_scoped_release others_may_run;
-    last.reset();
-  }
-};
-
 template <typename Subject>
 nb::dict compile(const ClosableFarm& self, const Subject& subject, const CompileSettings& settings,
                  const Watch& watch) {
@@ -224,6 +183,7 @@ NB_MODULE(_engine, module) {
   bind_model(module);
   bind_settings(module);
   bind_farm(module);
+  bind_kernels(module);
 }
 
 }  // namespace tunefarm::python

@@ -9,6 +9,7 @@ tunefarm.tune("model.onnx", "model.so")
 from tunefarm.errors import Error, InputError
 from tunefarm.farm import Farm, compile, lookup, tune
 from tunefarm.job import Job
+from tunefarm.kernel_tuner import best_configuration, run_kernel, tune_kernel
 from tunefarm.model import Model, Port, load
 from tunefarm.progress import Progress
 from tunefarm.results import Compiled, Gain, Task, Tuned
@@ -27,8 +28,11 @@ __all__ = [
     "Progress",
     "Task",
     "Tuned",
+    "best_configuration",
     "compile",
     "load",
     "lookup",
+    "run_kernel",
     "tune",
+    "tune_kernel",
 ]

@@ -34,8 +34,9 @@ class Farm:
         state: PathLike | None = None,
     ) -> None:
         programs = find_program("tunefarm-coordinator").resolve().parent
-        self._farm = engine().Farm(endpoint or "", key or "", state or "", programs)
-        self._closer = weakref.finalize(self, self._farm.close)
+        self.handle = engine().Farm(endpoint or "", key or "", state or "", programs)
+        """The engine's own."""
+        self._closer = weakref.finalize(self, self.handle.close)
 
     def close(self) -> None:
         self._closer()
@@ -62,7 +63,7 @@ class Farm:
         )
         imported = settings.read_model(model, chosen)
         tuning = settings.tune_settings(chosen, spent=time.monotonic() - started)
-        farm = self._farm.copy()
+        farm = self.handle.copy()
         farm.check_output(imported, file or "")
 
         def work(watch: Any) -> Tuned:
@@ -92,14 +93,14 @@ class Farm:
         """
         chosen, file = settings.given(options, CompileOptions), name_of(output)
         call = (settings.read_model(model, chosen), settings.compile_settings(chosen, file))
-        job = Job(lambda watch: self._farm.compile(*call, watch), progress)
+        job = Job(lambda watch: self.handle.compile(*call, watch), progress)
         return compiled_from(job.wait(), file)
 
     def lookup(self, model: PathLike | ModelProto, **options: Unpack[LookupOptions]) -> list[Task]:
         """Each task's stored winner, or its default."""
         chosen = settings.given(options, LookupOptions)
         call = (settings.read_model(model, chosen), settings.hardware(chosen))
-        job = Job(lambda watch: self._farm.plan(*call, watch), progress=True)
+        job = Job(lambda watch: self.handle.plan(*call, watch), progress=True)
         return [Task(**task) for task in job.wait()["tasks"]]
 
 

@@ -125,7 +125,7 @@ class Session:
         *,
         stop: int | Iterable[int] = (),
         temperature: float = 0,
-        top_k: int = 0,
+        top_k: int | None = None,
         top_p: float = 1,
         seed: int | None = None,
         inputs: Mapping[str, Any] | None = None,
@@ -139,17 +139,21 @@ class Session:
         if not top_p > 0:
             raise InputError(f"top_p={top_p!r} must be above 0")
         settings = Generation()
-        settings.max_new_tokens, settings.top_k = max_new_tokens, top_k
+        settings.max_new_tokens, settings.top_k = max_new_tokens, top_k or 0
         settings.temperature, settings.top_p = temperature, top_p
         settings.seed = secrets.randbits(64) if seed is None else seed % 2**64
         settings.stop_tokens = token_list(stop)
         # Even with no listener, a call into Python lets Ctrl-C through.
-        settings.on_token = lambda token: on_token is None or on_token(token) is not False
+        settings.on_token = lambda token: on_token is None or goes_on(on_token(token))
         ports = {port.name: port for port in self._ports[0]}
         check_names("input", inputs or {}, self._ports[0])
         for name, value in (inputs or {}).items():
             settings.add_input(name, tensor_for(ports[name], value, readable))
         return self._executable.generate(token_list(tokens), settings)
+
+
+def goes_on(answer: object) -> bool:
+    return not isinstance(answer, bool | np.bool_) or bool(answer)
 
 
 def token_list(tokens: int | Iterable[int]) -> list[int]:

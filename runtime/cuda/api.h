@@ -45,6 +45,7 @@ struct KernelCall {
   X(cuModuleLoadData, Handle*, const void*)                                                       \
   X(cuModuleUnload, Handle)                                                                       \
   X(cuModuleGetFunction, Handle*, Handle, const char*)                                            \
+  X(cuModuleGetGlobal_v2, Address*, std::size_t*, Handle, const char*)                            \
   X(cuFuncSetAttribute, Handle, int, int)                                                         \
   X(cuLaunchKernel, Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, \
     Handle, void**, void**)                                                                       \

@@ -3,20 +3,28 @@
 #include <limits>
 
 namespace tunefarm::runtime::cuda {
-namespace {
 
-Owned load(const Context& context, const Kernel& kernel) {
+Owned load_module(const Context& context, const std::string& cubin, const std::string& ptx) {
   Handle module = nullptr;
-  if (kernel.cubin.empty() || api().cuModuleLoadData(&module, kernel.cubin.data()) != 0) {
-    check(api().cuModuleLoadData(&module, kernel.ptx.c_str()), "loading a kernel");
+  if (cubin.empty() || api().cuModuleLoadData(&module, cubin.data()) != 0) {
+    check(api().cuModuleLoadData(&module, ptx.c_str()), "loading a kernel");
   }
   return {module, {&context, api().cuModuleUnload}};
 }
 
-}  // namespace
+Handle function_in(Handle module, const std::string& entry, std::int64_t shared_bytes) {
+  Handle function = nullptr;
+  check(api().cuModuleGetFunction(&function, module, entry.c_str()), "loading a kernel");
+  if (shared_bytes > 0) {
+    check(api().cuFuncSetAttribute(function, kLaunchSharedBytesAttribute,
+                                   static_cast<int>(shared_bytes)),
+          "setting shared memory aside");
+  }
+  return function;
+}
 
 Module::Module(const Context& context, const Kernel& kernel)
-    : module_(load(context, kernel)),
+    : module_(load_module(context, kernel.cubin, kernel.ptx)),
       prepare_(find_entries(context.device(), kernel.prepare)),
       run_(find_entries(context.device(), kernel.run)) {}
 
@@ -29,14 +37,8 @@ std::vector<Module::Entry> Module::find_entries(const Device& device,
                   " bytes of shared memory, and " + device.name + " has " +
                   std::to_string(device.shared_bytes) + "; compile it here with --target cuda");
     }
-    Handle& function = entries.emplace_back(Entry{launch}).function;
-    check(api().cuModuleGetFunction(&function, module_.get(), launch.entry.c_str()),
-          "loading a kernel");
-    if (launch.launch_shared_bytes > 0) {
-      check(api().cuFuncSetAttribute(function, kLaunchSharedBytesAttribute,
-                                     static_cast<int>(launch.launch_shared_bytes)),
-            "setting shared memory aside");
-    }
+    entries.push_back(
+        {launch, function_in(module_.get(), launch.entry, launch.launch_shared_bytes)});
   }
   return entries;
 }

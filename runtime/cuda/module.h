@@ -8,10 +8,15 @@
 
 namespace tunefarm::runtime::cuda {
 
+/// Takes the cubin if the GPU and the driver can, and otherwise has the driver compile the PTX.
+Owned load_module(const Context& context, const std::string& cubin, const std::string& ptx);
+
+/// Its launches may ask for up to `shared_bytes`.
+Handle function_in(Handle module, const std::string& entry, std::int64_t shared_bytes);
+
 /// A Kernel on a GPU.
 class Module {
  public:
-  /// Takes the cubin if the GPU and the driver can, and otherwise has the driver compile the PTX.
   /// Throws NoGpu if the kernel needs more shared memory than the GPU has.
   Module(const Context& context, const Kernel& kernel);
 

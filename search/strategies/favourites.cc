@@ -6,11 +6,9 @@ namespace {
 /// The problem's own, which open its search.
 class Favourites final : public Strategy {
  public:
-  bool has_turn(const Survey& survey, const Ranker* ranker) const override {
-    return survey.is_opening(ranker);
-  }
+  bool has_turn(const Survey& survey) const override { return survey.is_opening(); }
 
-  std::optional<Candidate> next(Survey& survey, const Ranker*) override {
+  std::optional<Candidate> next(Survey& survey) override {
     return survey.take_first(survey.favourites());
   }
 };

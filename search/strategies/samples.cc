@@ -8,11 +8,11 @@ namespace {
 /// The best by the estimate of a few points from anywhere.
 class Samples final : public Strategy {
  public:
-  bool has_turn(const Survey& survey, const Ranker* ranker) const override {
-    return !survey.is_opening(ranker) && survey.effort() % 3 == 0;
+  bool has_turn(const Survey& survey) const override {
+    return !survey.is_opening() && survey.effort() % 3 == 0;
   }
 
-  std::optional<Candidate> next(Survey& survey, const Ranker*) override {
+  std::optional<Candidate> next(Survey& survey) override {
     constexpr int kRounds = 32;
     constexpr std::size_t kDraws = 24;
     for (int round = 0; round < kRounds; ++round) {

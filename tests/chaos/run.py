@@ -101,7 +101,7 @@ class Farm:
         self.database = Postgres(self.crowd, net.address("db"), net.on("db"))
         tunefarm("keygen", "--new-farm", "-o", folder / "keys")
         both = ",".join(f"tcp://{net.address(host)}:7470" for host in ("first", "second"))
-        self.flags = ("--farm", both, "--key", folder / "keys/client.key")
+        self.flags = ("--farm", both, "--key", folder / "keys/author.key")
         self.commands = {}
         for host in ("first", "second"):
             self.commands[f"coordinator on {host}"] = (
@@ -211,6 +211,41 @@ def torment(farm, dice, count):
     return suffered
 
 
+def write_kernel(folder):
+    """A space too big to finish, whose data must be fetched again after each worker's death. A
+    fifth of its configurations are wrong, and the fastest is one of them."""
+    (folder / "copy.c").write_text(
+        "float copy(float* to, const float* from) {\n"
+        "  for (int i = a % 5 == 0; i < 1500000; ++i) to[i] = from[i];\n"
+        "  return 1 + a + b + c;\n}"
+    )
+    data = {"Type": "float", "MemoryType": "Vector", "Size": 1_500_000}
+    values = {"FillType": "Random", "RandomSeed": 1}
+    parameters = [{"Name": name, "Values": "range(100)"} for name in "abc"]
+    kernel = {"Language": "C", "KernelName": "copy", "KernelFile": "copy.c"} | {
+        "Arguments": [data | {"Name": "to"}, data | values],
+        "ReferenceArguments": [{"TargetName": "to"} | values],
+    }
+    t1 = {"ConfigurationSpace": {"TuningParameters": parameters}, "KernelSpecification": kernel}
+    (folder / "copy.json").write_text(json.dumps(t1))
+    return folder / "copy.json"
+
+
+def audit_kernel(farm, path):
+    trials = (
+        "select count(*) from trials where starts_with(schedule, 'configuration')"
+        " and {} (substring(decisions from 'a=(\\d+)')::int % 5 = 0) and outcome = '{}'"
+    )
+    right, passed, refused = (
+        int(farm.database.query(trials.format(*words))[0])
+        for words in (("not", "ok"), ("", "ok"), ("not", "wrong"))
+    )
+    require(right > 0 and passed + refused == 0, f"{passed + refused} of {right} were misjudged")
+    best = farm.ask("best", path)["best"]
+    require(best["a"] % 5 != 0, f"{best} is wrong, and has won")
+    print(f"{path.name} has had {right} right trials, and {best} has won")
+
+
 def audit(farm, paths):
     stored = set(farm.database.query("select id from trials"))
     acknowledged = farm.acknowledged()
@@ -243,19 +278,23 @@ def run(folder, faults, seed):
         wait_for(lambda: len(farm.ask("workers")["workers"]) == 4, "the workers")
         farm.ask("tune", paths[0], "--budget", "10h", "--detach")
         attached = farm.crowd.start("client", *farm.command("tune", paths[1], "--budget", "10h"))
+        kernel = write_kernel(folder)
+        author = farm.crowd.start("author", *farm.command("tune", kernel, "--budget", "10h"))
         wait_for(lambda: farm.trials() > 0, "the first trial")
         for name, count in sorted(torment(farm, random.Random(seed), faults).items()):
             print(f"{count:4} times {name}")
-        require(attached.poll() is None, "the client gave up")
+        require(attached.poll() is None and author.poll() is None, "a client gave up")
         wait_for(
             lambda: all(job["trials"] > 50 for job in farm.ask("jobs")["jobs"]), "the defaults"
         )
-        attached.send_signal(signal.SIGINT)
-        attached.wait()
+        for client in (attached, author):
+            client.send_signal(signal.SIGINT)
+            client.wait()
         farm.ask("cancel", 1)
         states = [job["state"] for job in farm.ask("jobs")["jobs"]]
-        require(states == ["cancelled"] * 2, f"the jobs are {states}")
+        require(states == ["cancelled"] * 3, f"the jobs are {states}")
         audit(farm, paths)
+        audit_kernel(farm, kernel)
 
 
 def main():

@@ -6,6 +6,7 @@ import shutil
 import pytest
 from selenium import webdriver
 
+import tunefarm
 from bench.cluster import wait_for
 from tests.cli.lasting import HOSTILE, LastingFarm
 from tests.conftest import query
@@ -83,3 +84,20 @@ def test_the_page_follows_a_live_job_and_the_report_keeps_it(workspace, cnn, bro
     browser.get((workspace.folder / "out/job.html").as_uri())
     check_job(browser, "report")
     assert browser.execute_script(loaded) == []
+
+
+def test_a_kernels_report_shows_which_parameters_matter(workspace, browser):
+    source = "float f() { return big * (1 + 0.1 * small); }"
+    parameters = {"idle": ["'<b>'", "'a b'"], "small": [0, 1, 2], "big": [1, 2, 4, 8]}
+    tunefarm.tune_kernel("f", source, 1, [], parameters, quiet=True, state=workspace.state)
+    workspace.run("report", 1, "-o", "job.html")
+    browser.get((workspace.folder / "job.html").as_uri())
+    assert texts(browser, "#insight td:first-child")[0] == "big"
+    assert texts(browser, "#insight td:last-child") == ["99%", "\u2013", "\u2013"]
+    heights = "return [...document.querySelectorAll('.bin')].map(e => e.getBBox().height)"
+    assert sum(height > 0 for height in browser.execute_script(heights)) == 12
+    assert len(texts(browser, "#insight path")) == 2
+    assert not texts(browser, "td b")
+    assert browser.get_log("browser") == []
+    if folder := os.environ.get("SCREENSHOTS"):
+        browser.find_element("id", "insight").screenshot(f"{folder}/insight.png")

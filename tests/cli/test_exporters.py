@@ -129,7 +129,9 @@ def test_any_number_of_updates_to_tuples_and_to_elements(workspace, reduction):
         pairs, lines = dice.integers([-n, -4], [n, 4], (k, 2)), dice.integers(-n, n, (k, 3, 3))
         firsts = lines[:, :1, :1].copy()
         wanted = [scattered(x, tuple(pairs.T), rows, reduction)]
-        wanted += [scattered(x, (i, *np.indices((3, 3))), cells, reduction) for i in (lines, firsts)]
+        wanted += [
+            scattered(x, (i, *np.indices((3, 3))), cells, reduction) for i in (lines, firsts)
+        ]
         found = library.run([x, rows, cells, pairs, lines, firsts])
         np.testing.assert_allclose(found, wanted, atol=1e-5)
 
@@ -137,7 +139,9 @@ def test_any_number_of_updates_to_tuples_and_to_elements(workspace, reduction):
 def test_a_million_updates_of_which_half_land_on_one_place(workspace):
     net = Net({"x": [1 << 20], "updates": [1 << 20]})
     given = net.input("places", [1 << 20, 1], np.int64)
-    library = workspace.load(net.model(net.node("ScatterND", "x", given, "updates", reduction="add")))
+    library = workspace.load(
+        net.model(net.node("ScatterND", "x", given, "updates", reduction="add"))
+    )
     places = np.random.default_rng(0).integers(-(1 << 20), 1 << 20, (1 << 20, 1)).clip(0)
     (counts,) = library.run([np.zeros(1 << 20, np.float32), np.ones(1 << 20, np.float32), places])
     np.testing.assert_array_equal(counts, np.bincount(places.ravel(), minlength=1 << 20))

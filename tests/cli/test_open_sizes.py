@@ -1,6 +1,7 @@
 """With no flags, a library takes every size that its model does."""
 
 import numpy as np
+import onnx
 import pytest
 
 import tunefarm
@@ -102,3 +103,41 @@ def test_bench_gives_a_mask_that_is_only_indexed_the_length_that_its_name_says(w
     workspace.run("compile", workspace.save(model), "-o", "m.so")
     sizes = workspace.json("bench", "m.so", "--runs=1", "--dim=p=600", "--dim=n=2")["sizes"]
     assert sizes["p + n"] == 602
+
+
+@pytest.mark.parametrize("form", ["listed", "external"])
+def test_weights_of_any_form_outlast_an_import_that_starts_again(workspace, form):
+    net = Net({"x": ["n", 4], "y": ["m", 4]})
+    model = net.model(net.node("MatMul", net.node("Add", "x", "y"), net.weight(4, 3)))
+    weight = model.graph.initializer[0]
+    if form == "listed":
+        weight.float_data[:] = onnx.numpy_helper.to_array(weight).ravel()
+        weight.ClearField("raw_data")
+    path = workspace.save(model, save_as_external_data=form == "external", size_threshold=0)
+    workspace.run("compile", path, "-o", "m.so")
+    ours = tunefarm.load(workspace.folder / "m.so")
+    assert_agrees(workspace, ours, n=5, m=5)
+    with pytest.raises(tunefarm.InputError, match="is broadcast, compile with m=1"):
+        ours.run(None, {"x": ones(5, 4), "y": ones(1, 4)})
+    with pytest.raises(tunefarm.InputError, match="compile with n=mostly:0"):
+        ours.run(None, {"x": ones(0, 4), "y": ones(0, 4)})
+
+
+def test_open_sizes_that_have_shrunk_can_be_multiplied(workspace):
+    net = Net({"x": ["n", 2, "h", "w"]})
+    shrunk = net.node("Conv", "x", net.weight(2, 2, 3, 3))
+    pooled = net.node("MaxPool", "x", kernel_shape=[3, 3], strides=[2, 2])
+    flat = (net.node("Reshape", image, net.integers(-1, 2)) for image in (shrunk, pooled))
+    ours = load(workspace, net.model(*flat))
+    for n, h, w in [(1, 3, 3), (2, 9, 6)]:
+        assert_agrees(workspace, ours, n=n, h=h, w=w)
+
+
+def test_a_branch_that_cannot_be_compiled_is_named_at_once(workspace):
+    net = Net({"x": [2, 3]})
+    test = net.input("test", [], np.bool_)
+    good = net.subgraph(lambda: [net.node("Relu", "x")])
+    bad = net.subgraph(lambda: [net.node("Transpose", "x", perm=[2, 0, 1])])
+    model = net.model(net.node("If", test, then_branch=bad, else_branch=good))
+    with pytest.warns(UserWarning, match=r"(?s)the then_branch of If .* will fail: .*perm"):
+        tunefarm.compile(model, state=workspace.state, progress=False)

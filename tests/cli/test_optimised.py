@@ -90,6 +90,41 @@ def test_embeddings(workspace):
     check(workspace, net.model(*net.node_of(3, MS + "EmbedLayerNormalization", *inputs)), **given)
 
 
+def quantised_dynamically(workspace, model, operator):
+    from onnxruntime.quantization import quantize_dynamic
+
+    for output in model.graph.output:
+        output.type.tensor_type.elem_type = output.type.tensor_type.elem_type or 1
+    path = workspace.folder / "bytes.onnx"
+    options = {"DefaultTensorType": onnx.TensorProto.FLOAT}
+    quantize_dynamic(workspace.save(model), path, per_channel=True, extra_options=options)
+    assert operator in [node.op_type for node in onnx.load(path).graph.node]
+    return onnx.load(path)
+
+
+def test_quantised_embeddings(workspace):
+    net = Net({})
+    ids, segments = (net.input(name, [2, 6], np.int32) for name in ("ids", "segments"))
+    tables = (net.weight(rows, 20) for rows in (50, 9, 2))
+    inputs = (ids, segments, *tables, net.weight(20), net.weight(20))
+    model = net.model(net.node_of(2, MS + "EmbedLayerNormalization", *inputs)[0])
+    counts = {"ids": 50, "segments": 2}
+    given = {
+        name: net.random.integers(n, size=[2, 6], dtype=np.int32) for name, n in counts.items()
+    }
+    check(workspace, quantised_dynamically(workspace, model, "QEmbedLayerNormalization"), **given)
+
+
+def test_a_quantised_lstm_is_as_near_to_the_float_one_as_onnx_runtimes(workspace):
+    net = Net({"x": [5, 2, 6]})
+    weights = (net.weight(2, 32, 6, scale=0.4), net.weight(2, 32, 8, scale=0.4), net.weight(2, 64))
+    model = net.model(net.node("LSTM", "x", *weights, hidden_size=8, direction="bidirectional"))
+    exact = Peer(workspace.save(model)).run()
+    library = workspace.load(quantised_dynamically(workspace, model, "DynamicQuantizeLSTM"))
+    peer = Peer(workspace.folder / "bytes.onnx")
+    assert error_of(library.run(peer.inputs), exact) < min(0.02, 1.2 * error_of(peer.run(), exact))
+
+
 MASKS = {
     "ends": [9, 5],
     "ends and starts": [9, 7, 2, 0],

@@ -204,6 +204,7 @@ def test_every_service_serves_metrics_on_loopback_and_nothing_else_on_tcp(worksp
             r'tunefarm_trials_total\{outcome="ok"\} [1-9]',
             r'tunefarm_trials_total\{outcome="wrong"\} 0',
             r'tunefarm_queue_depth\{queue="build"\} \d',
+            r'tunefarm_waiting_work_seconds\{workers="gpu"\} 0',
             r'tunefarm_workers\{role="measure"\} 1',
             r"tunefarm_build_seconds_count [1-9]",
             r"tunefarm_measure_seconds_count [1-9]",

@@ -157,6 +157,28 @@ TEST_F(CoordinatorTest, GivesALapsedLeaseToAnotherWorkerAndIgnoresTheLateReport)
   EXPECT_EQ(stored_.trials.size(), 1U);
 }
 
+TEST(Dispatcher, AsksACrowdToSpeakLessOftenAndWaitsLongerForIt) {
+  Dispatcher dispatcher(1);
+  const auto start = Clock::now();
+  const auto after = [&](int seconds) { return start + std::chrono::seconds(seconds); };
+  Message ready;
+  ready.envelope.mutable_ready()->set_worker("one of many");
+  ready.envelope.mutable_ready()->set_generator(1);
+  for (int number = 0; number < 2000; ++number) {
+    EXPECT_EQ(dispatcher.pace(), Seconds(number < 1024 ? 0.5 : 1));
+    ready.peer = std::to_string(number);
+    dispatcher.ready(ready, start);
+  }
+  ready.envelope.mutable_ready()->set_pace(1e9);
+  dispatcher.ready(ready, start);
+  dispatcher.expire(after(5));
+  EXPECT_EQ(dispatcher.roster().workers().size(), 2000U);
+  dispatcher.expire(after(7));
+  EXPECT_EQ(dispatcher.roster().workers().size(), 1U);
+  dispatcher.expire(after(25));
+  EXPECT_EQ(dispatcher.roster().workers().size(), 0U);
+}
+
 TEST_F(CoordinatorTest, GivesUpOnAnItemThatKeepsLosingWorkers) {
   submit(1);
   ask("measure");

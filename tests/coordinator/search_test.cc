@@ -4,7 +4,7 @@
 #include "coordinator/search/model_calls.h"
 #include "coordinator/search/nearest.h"
 #include "coordinator/search/task_problems.h"
-#include "support/hash.h"
+#include "search/placement.h"
 #include "support/text.h"
 #include "tests/coordinator/fixture.h"
 
@@ -20,77 +20,15 @@ std::string product_of_size(int rows, int depth) {
                      rows, depth);
 }
 
-/// A made-up machine with tastes that no analytic estimate knows of, one for each decision.
-double taste_for(const std::string& decisions) {
-  double time = 1;
-  for (const std::string& decision : split_text(decisions, " ")) {
-    const std::string name = decision.substr(0, decision.find('='));
-    const std::string taste = name == "tile" ? decision.substr(decision.find('x')) : decision;
-    time *= 1 + real(std::stoll(content_hash(taste).substr(0, 4), nullptr, 16) % 100) / 400;
-  }
-  return time;
-}
-
-/// The scores of a search's first candidates on that machine, by their decisions.
-db::Kin searched(const std::string& task, const std::string& target, bool learns, int waves,
-                 const db::History& history = {}) {
+/// A search's first candidates.
+std::vector<Candidate> searched(const std::string& task, const std::string& target,
+                                std::int64_t count, const db::History& history = {}) {
   TaskSearches shared;
-  Search search({.id = 1,
-                 .name = "",
-                 .program = task,
-                 .is_one_task = true,
-                 .setting = {target, "chip"},
-                 .learns = learns},
-                shared);
-  const double fallback = taste_for(search.resume(history).tasks[0].default_decisions);
-  db::Kin found{task};
-  SearchRequest request{.stakes = {Milliseconds(1)}, .count = 24};
-  for (int wave = 0; wave < waves; ++wave) {
-    for (const Candidate& candidate :
-         search.propose(std::exchange(request, {{}, request.stakes, 24}))) {
-      const double score = taste_for(candidate.decisions) / fallback;
-      request.observations.push_back({candidate, score});
-      found.trials.push_back({candidate.decisions, candidate.schedule, score});
-    }
-  }
-  return found;
-}
-
-double tenth_best(db::Kin found) {
-  std::ranges::sort(found.trials, {}, &db::Kin::Trial::versus_default);
-  return found.trials.at(9).versus_default;
-}
-
-class Learning : public testing::TestWithParam<std::string> {};
-
-INSTANTIATE_TEST_SUITE_P(Search, Learning, testing::Values("x86-64-v4 threads=2", "cuda:sm_80"),
-                         [](const auto& test) { return test.index == 0 ? "cpu" : "gpu"; });
-
-TEST_P(Learning, StartsFromTheAnalyticRanking) {
-  const std::string task = product_of_size(256, 512);
-  EXPECT_EQ(searched(task, GetParam(), true, 1).trials,
-            searched(task, GetParam(), false, 1).trials);
-  EXPECT_NE(searched(task, GetParam(), true, 2).trials,
-            searched(task, GetParam(), false, 2).trials);
-}
-
-TEST(Search, FindsFasterPointsOfALargeSpaceByLearning) {
-  double learned = 0;
-  double unlearned = 0;
-  for (int rows = 64; rows <= 512; rows += 64) {
-    learned += tenth_best(searched(product_of_size(rows, 512), "x86-64-v4 threads=2", true, 3));
-    unlearned += tenth_best(searched(product_of_size(rows, 512), "x86-64-v4 threads=2", false, 3));
-  }
-  EXPECT_LT(learned, 0.99 * unlearned);
-}
-
-TEST_P(Learning, CarriesOverFromOtherTasks) {
-  db::Kin other = searched(product_of_size(192, 384), GetParam(), true, 5);
-  other.trials.back().versus_default = 1e-300;  // From a worker that lies.
-  const db::Kin unreadable{"task 1\nnonsense", {{"tile=1x1", "", 1}}};
-  const std::string task = product_of_size(256, 512);
-  EXPECT_LT(tenth_best(searched(task, GetParam(), true, 1, {{}, {}, {other, unreadable}})),
-            0.9 * tenth_best(searched(task, GetParam(), true, 1)));
+  Search search(
+      {.id = 1, .name = "", .program = task, .is_one_task = true, .setting = {target, "chip"}},
+      shared);
+  search.resume(history);
+  return search.propose({.stakes = {Milliseconds(1)}, .count = count});
 }
 
 std::string convolution_of_side(int side) {
@@ -117,9 +55,8 @@ TEST(Search, StartsFromTheWinnersOfTheNearestRelatives) {
   const std::string target = "x86-64-v3 threads=1";
   const auto winner_with = [&](int side, const std::string& label) {
     std::string found;
-    for (const auto& [decisions, schedule, score] :
-         searched(convolution_of_side(side), target, false, 2).trials) {
-      found = contains(split_text(decisions, " "), label) ? decisions : found;
+    for (const Candidate& one : searched(convolution_of_side(side), target, 48)) {
+      found = contains(split_text(one.decisions, " "), label) ? one.decisions : found;
     }
     return winner_for(convolution_of_side(side), found);
   };
@@ -127,9 +64,9 @@ TEST(Search, StartsFromTheWinnersOfTheNearestRelatives) {
   const db::WinnerRecord far = winner_with(32, "winograd=4");
   db::History history;
   history.relatives = {winner_for(product_of_size(24, 32), "tile=1x1"), far, near};
-  const auto tried = searched(convolution_of_side(24), target, true, 1, history);
-  EXPECT_EQ(tried.trials.at(0).decisions, near.decisions);
-  EXPECT_EQ(tried.trials.at(1).decisions, far.decisions);
+  const auto tried = searched(convolution_of_side(24), target, 24, history);
+  EXPECT_EQ(tried.at(0).decisions, near.decisions);
+  EXPECT_EQ(tried.at(1).decisions, far.decisions);
 }
 
 TEST(Search, StartsFromTheWinnerOfATaskThatNoLongerArises) {
@@ -144,11 +81,11 @@ TEST(Search, StartsFromTheWinnerOfATaskThatNoLongerArises) {
                        declaration, slope);
   };
   const std::string target = "x86-64-v3 threads=1";
-  const std::string found = searched(leaky("", "0.25"), target, false, 2).trials.back().decisions;
+  const std::string found = searched(leaky("", "0.25"), target, 48).back().decisions;
   db::History history;
   history.relatives = {winner_for(leaky("", "0.25"), found)};
-  const db::Kin tried = searched(leaky("constant s: float32[1]", "s[0]"), target, true, 1, history);
-  EXPECT_EQ(tried.trials.at(0).decisions, found);
+  const auto tried = searched(leaky("constant s: float32[1]", "s[0]"), target, 24, history);
+  EXPECT_EQ(tried.at(0).decisions, found);
 }
 
 TEST(Relatives, HaveTheSameStagesOrElseTheVerySameReductions) {
@@ -208,32 +145,27 @@ std::string without_tile(const std::string& decisions) {
   return join(labels, " ");
 }
 
-TEST(Search, GoesOnFromStoredTrialsAndKinAsBeforeWhenTheirSketchGainsADecision) {
+TEST(Search, GoesOnFromStoredTrialsAsBeforeWhenTheirSketchGainsADecision) {
   const std::string target = "x86-64-v4 threads=2";
   const std::string task = product_of_size(256, 512);
-  db::History history{
-      .trials = {}, .winners = {}, .kin = {searched(product_of_size(192, 384), target, false, 2)}};
-  for (const auto& [decisions, schedule, score] : searched(task, target, false, 2).trials) {
+  db::History history;
+  for (const Candidate& candidate : searched(task, target, 48)) {
     history.trials.push_back({.task = key_of(parse_task(task)),
-                              .schedule = schedule,
-                              .decisions = decisions,
+                              .schedule = candidate.schedule,
+                              .decisions = candidate.decisions,
                               .worker = "",
                               .outcome = "ok",
-                              .versus_default = score});
+                              .versus_default = 2 - 0.025 * real(std::ssize(history.trials))});
   }
   const auto next_schedules = [&] {
-    return join(searched(task, target, true, 1, history).trials, "",
-                [](const db::Kin::Trial& trial) { return trial.schedule; });
+    return join(searched(task, target, 24, history), "", std::mem_fn(&Candidate::schedule));
   };
   const std::string before = next_schedules();
   for (db::TrialRecord& trial : history.trials) {
     trial.decisions = without_tile(trial.decisions);
   }
-  for (db::Kin::Trial& trial : history.kin[0].trials) {
-    trial.decisions = without_tile(trial.decisions);
-  }
   EXPECT_EQ(next_schedules(), before);
-  history.kin.clear();
+  history.trials.resize(24);
   EXPECT_NE(next_schedules(), before);
 }
 
@@ -252,7 +184,7 @@ TEST(Transfer, KeepsWhatTheSearchFoundButSharesTheWorkOutAgain) {
                             return label.find("_blocks=") == std::string::npos ? label : "";
                           }),
                      schedule});
-  ASSERT_TRUE(moved && moved->is_exact);
+  ASSERT_TRUE(moved);
   EXPECT_THAT(space.describe(moved->point),
               testing::Not(HasSubstr("row_blocks=1 column_blocks=1 ")));
 }

@@ -199,7 +199,7 @@ TEST_F(SharedFarm, OnlyAWorkerThatTakesDeclarationsGetsATaskWithOne) {
   submit(1);
   takes_declarations_ = false;
   EXPECT_EQ(ask("builder with no sandbox").id(), 0);
-  EXPECT_THAT(poll().note(), HasSubstr("waiting for workers that take declared intrinsics"));
+  EXPECT_THAT(poll().note(), HasSubstr("waiting for workers that take source code"));
   takes_declarations_ = true;
   EXPECT_NE(ask("builder").id(), 0);
 }

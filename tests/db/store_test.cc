@@ -94,25 +94,28 @@ TEST_F(StoreTest, KeepsABatchOnceHoweverOftenItIsWrittenAndWhateverItsText) {
   EXPECT_TRUE(store.open_job(elsewhere, tasks_).trials.empty());
 }
 
-TEST_F(StoreTest, HandsAJobTheTimedTrialsOfOtherTasksOnItsDevice) {
-  Batch batch = winner("fast", 1, "");
-  batch.winners[0].decisions = "tile=2x2";
-  batch.trials = {{1, 7, "key", "fast", "tile=2x2", false, "w", "ok", "", {1}, {}, 0.5},
-                  {2, 7, "key", "bad", "tile=1x1", false, "w", "crashed"}};
-  Store store = opened();
-  store.commit({batch});
-  EXPECT_TRUE(store.open_job(job_, tasks_).kin.empty());
-
+TEST_F(StoreTest, HandsAKernelsJobTheTrialsOfOthersOfItsName) {
+  const std::vector<JobTask> kernel{{{"blur", "kernel 1 blur@64\n{}"}}};
   JobRecord next = job_;
   next.id = 8;
+  next.program = kernel[0].record.text;
+  Batch batch = winner("fast", 1, "");
+  batch.winners[0].task = "blur";
+  batch.trials = {{1, 7, "blur", "fast", "tile=2", false, "w", "ok", "", {1}, {}, 0.5},
+                  {2, 7, "blur", "bad", "tile=1", false, "w", "crashed"}};
+  Store store = opened();
   store.admit_job(next);
-  const std::vector<JobTask> others{{{"other", "other text"}}};
-  const std::vector<Kin> kin = store.open_job(next, others).kin;
-  ASSERT_EQ(kin.size(), 1U);
-  EXPECT_EQ(kin[0].text, "text");
-  EXPECT_THAT(kin[0].trials, testing::ElementsAre(Kin::Trial{"tile=2x2", "fast", 0.5}));
+  store.open_job(next, kernel);
+  store.commit({batch});
+  EXPECT_TRUE(store.open_job(next, kernel).precedents.empty());
+  const std::vector<Precedent> found =
+      store.open_job(next, {{{"bigger", "kernel 1 blur@128\n{}"}}}).precedents;
+  ASSERT_EQ(found.size(), 1U);
+  EXPECT_THAT(found[0].trials, testing::ElementsAre(testing::FieldsAre("tile=2", 0.5),
+                                                    testing::FieldsAre("tile=1", std::nullopt)));
+  EXPECT_TRUE(store.open_job(next, {{{"other", "kernel 1 sharpen@64\n{}"}}}).precedents.empty());
   next.setting.device = "another chip";
-  EXPECT_TRUE(store.open_job(next, others).kin.empty());
+  EXPECT_EQ(store.open_job(next, kernel).precedents.size(), 1U);
 }
 
 TEST_F(StoreTest, HandsAJobTheWinnersOfTasksWithTheSameReductions) {

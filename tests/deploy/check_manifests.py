@@ -17,7 +17,8 @@ CHART = ROOT / "deploy/helm/tunefarm"
 REQUIRED = ("--set", "image=tunefarm,database.url=postgresql://tunefarm@db/tunefarm")
 EVERYTHING = (
     "--set",
-    "builder.autoscaling.enabled=true,measure.gpu.replicas=2,httpTokenSecret=token",
+    "builder.autoscaling.enabled=true,measure.gpu.replicas=2,httpTokenSecret=token,"
+    "measure.cpu.autoscaling.enabled=true",
 )
 
 

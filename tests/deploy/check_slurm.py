@@ -84,3 +84,20 @@ def test_a_job_finishes_on_workers_that_slurm_starts_and_drains(
     wait_for(lambda: not slurm("squeue", "-h"), "the batch job to end")
     assert (workspace.folder / f"slurm/slurm-{batch}.out").read_text().count("drained") >= 2
     assert metrics_at(farm.metrics)["tunefarm_leases_lost_total"] == 0
+
+
+def test_allocations_follow_the_work_that_waits(workspace, cnn, slurm):
+    farm = LastingFarm(workspace, "--measure", "none", builders=0)
+    variables = {"TUNEFARM_FARM": farm.endpoint, "TUNEFARM_KEYS": str(farm.state / "keys")}
+
+    def allocations_after_scaling():
+        metrics = f"http://127.0.0.1:{farm.metrics}/metrics"
+        slurm(ROOT / "deploy/slurm/scale.sh", metrics, "cpu", "2", **variables)
+        return len(slurm("squeue", "-h", "--states=PENDING,RUNNING").splitlines())
+
+    assert allocations_after_scaling() == 0
+    farm.run("tune", cnn, "--target=x86-64-v3", "--threads=1", "--trials", 10**6, "--detach")
+    wait_for(lambda: allocations_after_scaling() == 2, "two allocations")
+    farm.await_trials(1, 1)
+    farm.run("cancel", 1)
+    wait_for(lambda: allocations_after_scaling() == 0, "their end")

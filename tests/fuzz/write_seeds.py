@@ -46,6 +46,8 @@ def main():
     (folders["messages"] / "export").write_text(EXPORT)
     (folders["messages"] / "lookup").write_text('{"target": "cuda:sm_80", "keys": ["a"]}')
     write_texts(folders["text"])
+    formula = "{3: a**2 % 5, 1: 'x'}[a] < max(i // b for i in range(a) if i) or not -a <= b << 1"
+    (folders["text"] / "formula").write_text(formula)
     for number, kind in enumerate(["<f4", ">i8", "?", "<f2", "u1"]):
         array = np.ones([2, 3, 4][:number], kind, order="CF"[number % 2])
         with open(folders["npy"] / f"{number}.npy", "wb") as file:

@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "search/tutor.h"
+#include "search/placement.h"
 #include "support/basics.h"
 #include "tests/testing.h"
 
@@ -39,9 +39,9 @@ double time_of(const Candidate& candidate) {
   return 1 + std::hypot(real(point[0]) - 5, real(point[1]) - 2, real(point[2]) - 3);
 }
 
-std::vector<Trial> explore(Explorer& explorer, std::size_t most, const Ranker* ranker = nullptr) {
+std::vector<Trial> explore(Explorer& explorer, std::size_t most) {
   std::vector<Trial> trials;
-  for (std::optional<Candidate> next; trials.size() < most && (next = explorer.next(ranker));) {
+  for (std::optional<Candidate> next; trials.size() < most && (next = explorer.next());) {
     explorer.observe(trials.emplace_back(Trial{*next, time_of(*next)}));
   }
   return trials;
@@ -81,10 +81,10 @@ TEST(Explorer, ProposesOnlyValidPointsAndEachRecipeOnce) {
   EXPECT_EQ(recipes.size(), 35U);
 }
 
-TEST(Explorer, FindsTheFastestPointInAFifthOfTheSpaceWithNoEstimate) {
+TEST(Explorer, FindsTheFastestPointInATenthOfTheSpaceWithNoEstimate) {
   for (std::uint64_t seed = 0; seed < 5; ++seed) {
     Explorer explorer({kernel()}, seed);
-    EXPECT_EQ(std::ranges::min(explore(explorer, 70), {}, &Trial::score).candidate.decisions,
+    EXPECT_EQ(std::ranges::min(explore(explorer, 34), {}, &Trial::score).candidate.decisions,
               "x=32 y=4 unroll=8");
   }
 }
@@ -107,45 +107,67 @@ TEST(Placement, FindsTheOptionOfANewDecisionThatGivesTheStoredRecipe) {
   const Candidate stored{"x=2 y=4 unroll=1", "-Dx=2 -Dy=4 "};
   const std::vector<Problem> today{kernel({{"pad", {"yes", "no"}}, {"split", {"4", "2", "1"}}})};
   const Placement placement = place(today, stored).value();
-  EXPECT_TRUE(placement.is_exact);
   EXPECT_EQ(candidate_at(today[0], placement.point).value().decisions,
             "x=2 y=4 unroll=1 pad=no split=1");
 }
 
-TEST(Placement, TakesTheNearestNumberForAnOptionThatIsGone) {
-  const Placement placement = place({kernel()}, {"x=28 y=4 unroll=1", "-Dx=28 -Dy=4 "}).value();
-  EXPECT_FALSE(placement.is_exact);
-  EXPECT_EQ(placement.point, (Point{5, 2, 0}));
-}
-
 TEST(Placement, TakesACandidateWithOtherDecisionsOrWordsOnlyIfItsRecipeIsTheSame) {
-  EXPECT_TRUE(place({kernel()}, {"x=2 y=1 unroll=1 pad=no", "-Dx=2 "}).value().is_exact);
+  EXPECT_TRUE(place({kernel()}, {"x=2 y=1 unroll=1 pad=no", "-Dx=2 "}));
+  EXPECT_FALSE(place({kernel()}, {"x=28 y=4 unroll=1", "-Dx=28 -Dy=4 "}));
   EXPECT_FALSE(place({kernel()}, {"x=2 y=1 unroll=1 pad=yes", "-Dx=2 -Dpad=yes "}));
   EXPECT_FALSE(place({kernel()}, {"x=2 y=1 unroll=fully", "-Dx=2 -Dunroll=fully "}));
   EXPECT_FALSE(place({kernel()}, {"x=128 y=128 unroll=1", "-Dx=128 -Dy=128 "}));
   EXPECT_FALSE(place({kernel()}, {"", "anything"}));
 }
 
-TEST(Explorer, StillProposesAPointThatAStoredTrialIsOnlyNearTo) {
-  Explorer explorer({kernel()}, 1);
-  explorer.observe({{"x=28 y=4 unroll=1", "-Dx=28 -Dy=4 "}, 0.5});
-  std::vector<Ranker::Lesson> lessons;
-  explorer.add_lessons(lessons);
-  EXPECT_THAT(lessons.at(0).scores, testing::ElementsAre(testing::Pair(Point{5, 2, 0}, 0.5)));
-  EXPECT_EQ(explorer.timed(), 0);
-  explorer.start_from({"x=32 y=4 unroll=1"});
-  EXPECT_EQ(explorer.next().value().decisions, "x=32 y=4 unroll=1");
+TEST(Explorer, LearnsToAvoidThePointsThatFail) {
+  const auto failures_of = [](bool learns) {
+    Explorer explorer({kernel()}, 1, learns);
+    int failures = 0;
+    for (int trial = 0; trial < 60; ++trial) {
+      const Candidate candidate = explorer.next().value();
+      const bool fails = point_of(candidate)[2] >= 4;
+      explorer.observe({candidate, fails ? std::nullopt : std::optional(time_of(candidate))});
+      failures += fails ? 1 : 0;
+    }
+    return failures;
+  };
+  EXPECT_LT(failures_of(true), 0.7 * failures_of(false));
 }
 
-TEST(Tutor, GuidesASearchByTheTrialsOfKinThatHaveGainedADecisionSince) {
+TEST(Explorer, SpreadsOutThePointsThatItChoosesWhileOthersAreUnderWay) {
+  Explorer explorer({kernel()}, 1);
+  double best = 100;
+  for (int wave = 0; wave < 6; ++wave) {
+    std::vector<Candidate> chosen(8);
+    std::ranges::generate(chosen, [&] { return explorer.next().value(); });
+    for (const Candidate& candidate : chosen) {
+      explorer.observe({candidate, time_of(candidate)});
+      best = std::min(best, time_of(candidate));
+    }
+  }
+  EXPECT_EQ(best, 1);
+}
+
+TEST(Explorer, StartsFromTheTrialsOfAProblemThatHasGainedADecisionSince) {
   Explorer earlier({kernel()}, 1);
-  Tutor tutor;
-  tutor.study({kernel({{"pad", {"yes", "also"}}})}, explore(earlier, 150));
-  const Ranker* ranker = tutor.ranker_for({});
-  ASSERT_NE(ranker, nullptr);
-  Explorer guided({kernel()}, 2);
+  Explorer guided({kernel({{"pad", {"no", "1"}}})}, 2);
+  guided.learn_from(explore(earlier, 100));
   Explorer unguided({kernel()}, 2);
-  EXPECT_LT(mean_time(explore(guided, 16, ranker)), 0.8 * mean_time(explore(unguided, 16)));
+  const std::vector<Trial> trials = explore(guided, 4);
+  EXPECT_EQ(trials[0].score, 1);
+  EXPECT_LT(mean_time(trials), 0.8 * mean_time(explore(unguided, 4)));
+}
+
+TEST(Explorer, GetsOverAPrecedentThatMisleads) {
+  Explorer elsewhere({kernel()}, 1, false);
+  std::vector<Trial> reversed = explore(elsewhere, 1000);
+  for (Trial& trial : reversed) {
+    trial.score = 1 / time_of(trial.candidate);
+  }
+  Explorer misled({kernel()}, 2);
+  misled.learn_from(reversed);
+  EXPECT_EQ(std::ranges::min(explore(misled, 60), {}, &Trial::score).score, 1);
 }
 
 }  // namespace

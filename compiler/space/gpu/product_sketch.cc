@@ -57,7 +57,6 @@ class ProductSketch {
 
   auto choices() const { return shape_.choices(); }
   double cycles(const ProductTiling& wanted) const { return shape_.cycles(shape_.fitted(wanted)); }
-  Traits traits(const ProductTiling& wanted) const { return shape_.traits(shape_.fitted(wanted)); }
 
   Schedule steps(const ProductTiling& wanted) const {
     const ProductTiling tiling = shape_.fitted(wanted);

@@ -109,24 +109,6 @@ ProductTiling ProductShape::fitted(ProductTiling tiling) const {
   return tiling;
 }
 
-Traits ProductShape::traits(const ProductTiling& tiling) const {
-  const std::int64_t row_tiles = ceil_div(left.extent, tiling.rows.block);
-  const std::int64_t column_tiles = ceil_div(right.extent, tiling.columns.block);
-  return {{"rows", real(left.extent)},
-          {"columns", real(right.extent)},
-          {"steps", real(ceil_div(depth, tiling.depth * tiling.parts))},
-          {"blocks", real(batches * tiling.parts * row_tiles * column_tiles)},
-          {"threads", real(tiling.threads())},
-          {"block columns", real(tiling.columns.block)},
-          {"accumulators", real(tiling.rows.thread * tiling.columns.thread)},
-          {"loads for each sum", 1 / real(tiling.rows.thread) + 1 / real(tiling.columns.thread)},
-          {"filled rows", real(left.extent) / real(row_tiles * tiling.rows.block)},
-          {"filled columns", real(right.extent) / real(column_tiles * tiling.columns.block)},
-          {"copies", real(copies_of(*this, tiling))},
-          {"registers", real(registers_of(*this, tiling))},
-          {"shared bytes", real(tile_bytes(*this, tiling) * tiling.buffers)}};
-}
-
 double ProductShape::cycles(const ProductTiling& tiling) const {
   constexpr double kSchedulers = 4;           // Each issues one instruction of a warp in a cycle.
   constexpr double kCacheBytesPerCycle = 32;  // From the second-level cache to one processor.

@@ -46,9 +46,8 @@ struct ProductShape {
   /// `tiling` with fewer buffers, and then less depth, until its tiles fit in shared memory.
   ProductTiling fitted(ProductTiling tiling) const;
 
-  /// These take a fitted tiling.
+  /// It takes a fitted tiling.
   double cycles(const ProductTiling& tiling) const;
-  Traits traits(const ProductTiling& tiling) const;
 
   Gpu gpu;
   ProductOperand left = {};

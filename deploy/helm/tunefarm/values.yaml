@@ -35,11 +35,11 @@ builder:
   nodeSelector: {}
   tolerations: []
   autoscaling:
-    # It needs a metrics adapter that serves tunefarm_queue_depth as an external metric.
+    # It needs a metrics adapter that serves tunefarm_waiting_work_seconds as an external metric.
     enabled: false
     minReplicas: 1
     maxReplicas: 64
-    queuedPerBuilder: 8
+    secondsPerWorker: 30  # Of the work that is left.
 
 # A Deployment for each kind of device. Each pod has whole cores, and its requests equal its limits,
 # so a kubelet with the static CPU policy keeps those cores for it alone.
@@ -48,12 +48,14 @@ measure:
     replicas: 1
     cores: 4
     memory: 6Gi
+    autoscaling: {enabled: false, minReplicas: 1, maxReplicas: 16, secondsPerWorker: 30}
     nodeSelector: {}
     tolerations: []
   gpu:
     replicas: 0
     cores: 2
     memory: 8Gi
+    autoscaling: {enabled: false, minReplicas: 1, maxReplicas: 16, secondsPerWorker: 30}
     gpuResource: nvidia.com/gpu  # One for each pod.
     nodeSelector: {}
     tolerations:

@@ -77,3 +77,28 @@ template:
 - --farm=tcp://{{ .Release.Name }}-coordinator:7470
 - --key=/secrets/key
 {{- end }}
+
+{{/* Scales the Deployment of .part on the work that waits for .workers. */}}
+{{- define "tunefarm.autoscaler" }}
+{{- $scaling := .values.autoscaling | default dict }}
+{{- if $scaling.enabled }}
+---
+apiVersion: autoscaling/v2
+kind: HorizontalPodAutoscaler
+metadata:
+  name: {{ .top.Release.Name }}-{{ .part }}
+  labels: {{- include "tunefarm.labels" . | nindent 4 }}
+spec:
+  scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: {{ .top.Release.Name }}-{{ .part }}}
+  minReplicas: {{ $scaling.minReplicas }}
+  maxReplicas: {{ $scaling.maxReplicas }}
+  metrics:
+    - type: External
+      external:
+        metric:
+          name: tunefarm_waiting_work_seconds
+          selector:
+            matchLabels: {workers: {{ .workers }}}
+        target: {type: AverageValue, averageValue: {{ $scaling.secondsPerWorker | quote }}}
+{{- end }}
+{{- end }}

@@ -14,7 +14,9 @@ metadata:
   name: {{ $.Release.Name }}-measure-{{ $kind }}
   labels: {{- include "tunefarm.labels" $it | nindent 4 }}
 spec:
+  {{- if not ($pool.autoscaling | default dict).enabled }}
   replicas: {{ $pool.replicas }}
+  {{- end }}
   strategy:
     rollingUpdate: {maxSurge: 0, maxUnavailable: 1}  # There may be no spare device.
   {{- include "tunefarm.pods" $it | nindent 2 }}
@@ -25,4 +27,5 @@ spec:
             - {name: NVIDIA_DRIVER_CAPABILITIES, value: "compute,utility"}
             {{- end }}
           resources: {{ toJson (dict "requests" $resources "limits" $resources) }}
+{{- include "tunefarm.autoscaler" (merge (dict "workers" (ternary "gpu" "cpu" (not (empty $pool.gpuResource)))) $it) }}
 {{- end }}

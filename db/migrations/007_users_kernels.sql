@@ -1,0 +1,29 @@
+-- Arguments, answers and object files, in parts. They go once nothing has a use for them.
+create table tunefarm.blobs (
+  name text not null,  -- The hash of the whole.
+  part integer not null,
+  size bigint not null,  -- Of the whole.
+  bytes bytea not null,
+  wanted_at timestamptz not null default now(),
+  primary key (name, part)
+);
+
+alter table tunefarm.blobs alter column bytes set storage external;
+
+-- What another tuner keeps here, such as TVM's records.
+create table tunefarm.notes (
+  id bigint generated always as identity primary key,
+  shelf text not null,
+  text text not null
+);
+
+create unique index on tunefarm.notes (shelf, md5(text));
+
+alter table tunefarm.trials add column build_seconds double precision;
+
+-- "NAME@SIZE" if the task is a user's kernel, and otherwise null.
+create function tunefarm.label_of(task text) returns text
+  language sql immutable
+  return substring(task from '^kernel 1 (\S+)');
+
+create index on tunefarm.tasks (split_part(tunefarm.label_of(text), '@', 1));

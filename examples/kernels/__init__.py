@@ -1,0 +1,1 @@
+"""Scripts for Kernel Tuner, with only the import changed."""

@@ -36,6 +36,11 @@ nlohmann::json parse_cache(std::string text) {
   if (text.ends_with(',')) {
     text.replace(text.size() - 1, 1, "}}");
   }
+  for (const std::string_view word : {": NaN", ": Infinity"}) {  // As Python writes them.
+    for (auto at = text.find(word); at != std::string::npos; at = text.find(word, at)) {
+      text.replace(at, word.size(), fmt::format("{:{}}", ":null", word.size()));
+    }
+  }
   return nlohmann::json::parse(text);
 }
 
@@ -43,7 +48,8 @@ std::string label_in_cache(const nlohmann::json& value) {
   if (value.is_structured()) {
     throw InputError("a parameter's value must be a number or a string");
   }
-  return join(split_text(value.dump(), " "), "%20");
+  return value.is_number() ? fmt::format("{}", value.get<double>())
+                           : join(split_text(value.dump(), " "), "%20");
 }
 
 Recording recording_from(const nlohmann::json& cache) {
@@ -67,8 +73,9 @@ Recording recording_from(const nlohmann::json& cache) {
     recording.entries[point] = {
         key, ran ? std::optional(Milliseconds(time->get<double>())) : std::nullopt};
   }
-  if (recording.entries.empty()) {
-    throw InputError("it holds no configuration");
+  const auto has_time = [](const auto& entry) { return entry.second.time.has_value(); };
+  if (std::ranges::none_of(recording.entries, has_time)) {
+    throw InputError("it holds no configuration whose \"time\" is a number");
   }
   return recording;
 }

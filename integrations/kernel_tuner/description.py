@@ -78,7 +78,7 @@ class Description:
         atol: float = 0,
         iterations: int = 7,
     ) -> None:
-        listed = self.kernel_source
+        listed: Any = self.kernel_source
         main, *others = listed if isinstance(listed, list | tuple) else [listed]
         files = [file for source in (main, *others) if (file := file_named(source))]
         sources: dict[str, int] = {}

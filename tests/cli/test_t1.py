@@ -135,6 +135,11 @@ def test_a_replay_goes_only_by_the_times_that_it_has_tried(workspace):
     taught = workspace.json("replay", "b.json.gz", "--trials", 1, "--learn-from", "a.json.gz")
     assert taught["tried"] == ["16,7,yes"]
 
+    record(workspace, "c.json.gz", lambda x, *rest: bowl(x, *rest) if x > 1 else float("nan"))
+    assert workspace.json("replay", "c.json.gz", "--trials", 999)["best_ms"] == 1
+    record(workspace, "d.json.gz", lambda *point: str(bowl(*point)))
+    assert '"time" is a number' in workspace.run("replay", "d.json.gz", status=2)
+
     file = workspace.folder / "a.json.gz"
     file.write_bytes(file.read_bytes()[:300])
     assert "a.json.gz: it is cut off or damaged" in workspace.run("replay", file, status=2)

@@ -179,8 +179,9 @@ def count_of(farm, parameters, restrictions):
 def random_formula(dice, depth):
     if depth == 0:
         return dice.choice(["a", "b", "c", "d", "a", "b", "2", "3", "0.5", "7"])
+    operators = ("+", "-", "*", "/", "//", "%", "<", "<=", "==", "!=", ">", "and", "or")
     forms = [
-        *(f"({{}} {operator} {{}})" for operator in "+ - * / // % < <= == != > and or".split()),
+        *(f"({{}} {operator} {{}})" for operator in operators),
         *("{} + {} * {}", "-{} ** 2", "(not {})", "({} if {} else {})", "({} < {} <= {})"),
         *("min({}, {})", "max([{}, {}, {}])", "abs({})", "int({})", "({} in ({}, {}))"),
         *("sum(f * e for e in range(3) if e != {} for f in [{}])", "[{}, {}][-1]"),

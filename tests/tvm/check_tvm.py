@@ -1,4 +1,4 @@
-"""MetaSchedule on a real farm. `./dev check-tvm` runs these, since TVM is large and slow to load."""
+"""MetaSchedule on a real farm. `./dev check-tvm` runs these, since TVM is slow to load."""
 
 import os
 import re

@@ -47,6 +47,8 @@ Permission permission_for(const Envelope& request) {
       return {"fetch a kernel's data", {kAdmin, kAuthor, kBuilder, kMeasure}};
     case Envelope::kAddNotes:
       return {"store another tuner's records", {kAdmin, kAuthor}};
+    case Envelope::kSetLabel:
+      return {"say which configuration a kernel should have", {kAdmin, kAuthor}};
     case Envelope::kFindNotes:
     case Envelope::kFindTrials:
     case Envelope::kLookup:

@@ -155,6 +155,12 @@ BlobPart Archive::find_blob(const std::string& name, std::int64_t part) {
   return rows.empty() ? BlobPart() : BlobPart{rows[0].integer(0), std::move(rows[0].fields[1])};
 }
 
+void Archive::set_label(const std::string& label, const std::string& target,
+                        const std::string& device, const std::string& schedule,
+                        const std::string& decisions, Milliseconds time) {
+  change(sql::set_label, {label, target, device, schedule, decisions, time.count()});
+}
+
 void Archive::add_notes(const std::string& shelf, const std::vector<std::string>& texts) {
   change(sql::add_notes, {shelf, texts});
 }

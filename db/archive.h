@@ -68,6 +68,9 @@ class Archive {
   /// It is empty if there is none.
   BlobPart find_blob(const std::string& name, std::int64_t part);
 
+  void set_label(const std::string& label, const std::string& target, const std::string& device,
+                 const std::string& schedule, const std::string& decisions, Milliseconds time);
+
   /// A shelf has each text once. They come back a few at a time, oldest first.
   void add_notes(const std::string& shelf, const std::vector<std::string>& texts);
   std::vector<std::string> find_notes(const std::string& shelf, std::int64_t skip);

@@ -13,11 +13,7 @@ namespace {
 using engine::KernelTrial;
 
 std::string configuration_text(const foreign::Kernel& kernel, const KernelTrial& trial) {
-  std::vector<std::string> words;
-  for (const foreign::Datum& value : trial.configuration) {
-    words.push_back(kernel.parameters[words.size()].name + "=" + printable(value.literal()));
-  }
-  return join(words, " ");
+  return printable(engine::decisions_text(kernel, trial.configuration));
 }
 
 void print_fastest(const foreign::Kernel& kernel, const engine::TunedKernel& tuned) {
@@ -71,6 +67,10 @@ void tune_t1(const Path& path, const Farm& farm, TuneSettings settings, const Ke
   for (const Path& output : {files.header, files.t4, files.cache}) {
     output.empty() ? void() : engine::check_output(output, t1.files);
   }
+  if (is_regular_file(files.cache) && !engine::is_own_cache(files.cache)) {
+    throw InputError("{} holds results that the farm does not have\n  give another file",
+                     files.cache.string());
+  }
   if (settings.budget.count() == 0 && settings.trials == 0) {
     settings.trials = t1.trials;
     settings.budget =
@@ -98,6 +98,7 @@ void tune_t1(const Path& path, const Farm& farm, TuneSettings settings, const Ke
         "{}: {}", path.string(),
         tuned.note.empty() ? "the job ended before any configuration was timed" : tuned.note);
   }
+  set_label(farm.site(), kernel, tuned.target, tuned.device, tuned.trials[*tuned.winner]);
   json ? void() : print_fastest(kernel, tuned);
   const auto failures = std::ranges::count(tuned.trials, Milliseconds(0), &KernelTrial::time);
   give_winner(kernel, tuned.trials[*tuned.winner], files.header, json,

@@ -1,5 +1,7 @@
 #include "coordinator/service/desk.h"
 
+#include <cmath>
+
 #include "compiler/foreign/stored.h"
 #include "compiler/ir/target.h"
 #include "compiler/schedule/lower.h"
@@ -176,6 +178,15 @@ Envelope get_blob(db::Archive& archive, const wire::Blob& wanted) {
   return answer;
 }
 
+Envelope set_label(db::Archive& archive, const wire::Winner& chosen) {
+  if (chosen.key().find('@') == std::string::npos || !std::isfinite(chosen.best_ms())) {
+    throw InputError("a label is NAME@SIZE, and needs a time");
+  }
+  archive.set_label(chosen.key(), chosen.target(), chosen.device(), chosen.schedule(),
+                    chosen.decisions(), Milliseconds(chosen.best_ms()));
+  return done(1);
+}
+
 Envelope notes(db::Archive& archive, const wire::Notes& request) {
   const std::vector<std::string> texts = archive.find_notes(request.shelf(), request.skip());
   Envelope answer;
@@ -237,6 +248,8 @@ Envelope Desk::answer_once(const Envelope& request) {
     case Envelope::kAddNotes:
       archive_.add_notes(request.add_notes().shelf(), tasks_in(request.add_notes().texts()));
       return done(1);
+    case Envelope::kSetLabel:
+      return set_label(archive_, request.set_label());
     case Envelope::kFindNotes:
       return notes(archive_, request.find_notes());
     case Envelope::kView:

@@ -19,6 +19,19 @@ create table tunefarm.notes (
 
 create unique index on tunefarm.notes (shelf, md5(text));
 
+-- What an application gets for "NAME@SIZE". The client sets it, since only that knows the verdicts
+-- of its own checks, and what it optimises.
+create table tunefarm.labels (
+  label text not null,
+  target text not null,
+  device text not null,
+  schedule text not null,
+  decisions text not null,
+  best_ms double precision not null,
+  set_at timestamptz not null default now(),
+  primary key (label, target, device)
+);
+
 alter table tunefarm.trials add column build_seconds double precision;
 
 -- "NAME@SIZE" if the task is a user's kernel, and otherwise null.

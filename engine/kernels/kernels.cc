@@ -174,6 +174,27 @@ TunedKernel tune_kernel(Site& site, const UserKernel& user, const TuneSettings& 
   return tuned;
 }
 
+void set_label(Site& site, const foreign::Kernel& kernel, const std::string& target,
+               const std::string& device, const KernelTrial& chosen) {
+  wire::Envelope request;
+  wire::Winner& label = *request.mutable_set_label();
+  label.set_key(kernel.label());
+  label.set_target(target);
+  label.set_device(device);
+  label.set_schedule(to_text(kernel, chosen.configuration));
+  label.set_decisions(printable(decisions_text(kernel, chosen.configuration)));
+  label.set_best_ms(chosen.time.count());
+  site.connect()->client().call(request);
+}
+
+std::string decisions_text(const foreign::Kernel& kernel, const Configuration& configuration) {
+  std::vector<std::string> words;
+  for (const foreign::Datum& value : configuration) {
+    words.push_back(kernel.parameters.at(words.size()).name + "=" + value.literal());
+  }
+  return join(words, " ");
+}
+
 std::optional<KernelTrial> find_best(Site& site, const foreign::Kernel& kernel,
                                      const Hardware& hardware) {
   const std::optional<wire::Winner> winner =

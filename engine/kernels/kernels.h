@@ -52,6 +52,14 @@ TunedKernel tune_kernel(Site& site, const UserKernel& user, const TuneSettings& 
                         const Observer& observer,
                         const std::vector<foreign::Configuration>& offered = {});
 
+/// As in "rows=4 columns=8".
+std::string decisions_text(const foreign::Kernel& kernel,
+                           const foreign::Configuration& configuration);
+
+/// From now on, a lookup of the kernel's label on that target and device gives `chosen`.
+void set_label(Site& site, const foreign::Kernel& kernel, const std::string& target,
+               const std::string& device, const KernelTrial& chosen);
+
 /// The farm's winner for it, if there is one.
 std::optional<KernelTrial> find_best(Site& site, const foreign::Kernel& kernel,
                                      const Hardware& hardware);

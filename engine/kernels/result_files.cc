@@ -1,5 +1,6 @@
 #include "engine/kernels/result_files.h"
 
+#include <fstream>
 #include <numeric>
 
 #include "compiler/foreign/instance.h"
@@ -72,9 +73,13 @@ Ordered cache_json(const foreign::Kernel& kernel, const TunedKernel& tuned) {
     entries.emplace_back(join(trial.configuration, ",", std::mem_fn(&foreign::Datum::text)),
                          std::move(entry));
   }
-  return {{"device_name", tuned.device}, {"kernel_name", kernel.name},
-          {"problem_size", sizes},       {"tune_params_keys", kernel.parameter_names()},
-          {"tune_params", parameters},   {"objective", "time"},
+  return {{"tuner", "tunefarm"},
+          {"device_name", tuned.device},
+          {"kernel_name", kernel.name},
+          {"problem_size", sizes},
+          {"tune_params_keys", kernel.parameter_names()},
+          {"tune_params", parameters},
+          {"objective", "time"},
           {"cache", std::move(entries)}};
 }
 
@@ -102,6 +107,12 @@ Ordered t4_json(const foreign::Kernel& kernel, const TunedKernel& tuned) {
   return {{"schema_version", "1.0.0"},
           {"metadata", {{"timeunit", "milliseconds"}}},
           {"results", std::move(results)}};
+}
+
+bool is_own_cache(const Path& path) {
+  std::string first;
+  std::getline(std::ifstream(path), first, ',');
+  return first.ends_with(R"("tuner": "tunefarm")");
 }
 
 std::string header_text(const foreign::Kernel& kernel,

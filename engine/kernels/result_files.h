@@ -19,4 +19,7 @@ nlohmann::ordered_json t4_json(const foreign::Kernel& kernel, const TunedKernel&
 /// A header that makes the kernel's source that configuration, if it comes first.
 std::string header_text(const foreign::Kernel& kernel, const foreign::Configuration& configuration);
 
+/// Whether the file came straight from `cache_json`, so that it can be made again.
+bool is_own_cache(const std::filesystem::path& path);
+
 }  // namespace tunefarm::engine

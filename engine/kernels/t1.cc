@@ -66,6 +66,16 @@ void store_number(Type type, std::string& bytes, std::int64_t position, double n
   store_value(type, bytes.data(), position, convert(Type::float64, type, {.real = number}));
 }
 
+/// Bytes may stand for a struct.
+std::string npy_bytes(const Path& path, Type type) {
+  auto array = read_npy(path, 2 * foreign::kMostBytes);
+  if (type != Type::uint8 &&
+      (array.type.code != dlpack_code(type) || array.type.bits != 8 * bytes_of(type))) {
+    throw InputError("{} does not hold {}", path.string(), name_of(type));
+  }
+  return std::move(array.bytes);
+}
+
 class T1Reader {
  public:
   T1Reader(const Path& path, const Json& json)
@@ -184,7 +194,7 @@ class T1Reader {
       }
     } else if (kind == "BinaryRaw") {
       const Path path = file_named(field(fill, "DataSource"));
-      bytes = path.extension() == ".npy" ? read_npy(path, 2 * foreign::kMostBytes).bytes
+      bytes = path.extension() == ".npy" ? npy_bytes(path, like.type)
                                          : read_file(path, foreign::kMostBytes);
       if (std::ssize(bytes) != like.bytes()) {
         throw InputError("{} holds {} bytes, and {} of {} take {}", path.string(), bytes.size(),
@@ -244,6 +254,9 @@ class T1Reader {
 
   void read_reference(const Json& changes) {
     Json spec = spec_;
+    if (!changes.contains("KernelName") && !changes.contains("KernelFile")) {
+      throw InputError(R"(it needs a "KernelName" or a "KernelFile" of its own)");
+    }
     spec.update(changes);
     foreign::Kernel& reference = t1_.reference.emplace(kernel_for(spec));
     const foreign::Configurations all(reference);
@@ -317,10 +330,10 @@ void take_reference_answers(T1& t1, Site& site, const Hardware& hardware,
   for (std::size_t i = 0; i < run.outputs.size(); ++i) {
     foreign::Argument& argument = t1.user.kernel.arguments.at(i);
     if (std::optional<std::string>& output = run.outputs[i];
-        !argument.answer && !argument.by_value) {
+        !argument.answer && !argument.by_value && argument.symbol.empty()) {
       argument.answer =
           output ? foreign::contents_of(std::move(*output), bytes_of(argument.type), t1.user.blobs)
-                 : argument.answer;
+                 : argument.contents;
     }
   }
 }

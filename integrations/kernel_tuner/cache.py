@@ -6,7 +6,10 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from tunefarm.errors import InputError
+from tunefarm.kernel_tuner.description import size_text
 from tunefarm.kernel_tuner.space import Space, plain
 
 Result = dict[str, Any]
@@ -21,9 +24,11 @@ def has_time(result: Mapping[str, Any]) -> bool:
 class Cache:
     """A file's entries. It need not exist, and with no file there are none."""
 
-    def __init__(self, file: str | os.PathLike[str] | None, space: Space) -> None:
+    def __init__(
+        self, file: str | os.PathLike[str] | None, space: Space, identity: Mapping[str, str]
+    ) -> None:
         self.path = Path(os.fspath(file).removesuffix(".json") + ".json") if file else None
-        self.space = space
+        self.space, self.identity = space, identity
         self.contents: dict[str, Any] = {"cache": {}}
         if self.path and self.path.exists():
             try:
@@ -33,11 +38,13 @@ class Cache:
                 self.contents["cache"].values()
             except (ValueError, TypeError, LookupError, AttributeError) as error:
                 raise InputError(f"{self.path} is not a cache file: {error}") from None
-        self.require(tune_params_keys=list(space.values))
+        if "problem_size" in self.contents:
+            self.contents["problem_size"] = size_text(np.atleast_1d(self.contents["problem_size"]))
+        self.require(tune_params_keys=list(space.values), **identity)
 
     def require(self, **fields: object) -> None:
         for name, ours in fields.items():
-            if self.contents.get(name, ours) != ours:
+            if (self.contents.get(name) or ours) != ours:
                 raise InputError(
                     f"{self.path} has the {name} {self.contents[name]!r}, and this run {ours!r}\n"
                     "  give another file"
@@ -71,7 +78,12 @@ class Cache:
             return
         self.require(device_name=tuned["device_name"])
         entries = self.contents["cache"] | {self.space.key(result): result for result in results}
-        contents = {name: tuned[name] for name in HEADING} | {"objective": "time", "cache": entries}
+        contents = {name: tuned[name] for name in HEADING} | {
+            "device_name": self.contents.get("device_name", tuned["device_name"]),
+            "source_hash": self.identity["source_hash"],
+            "objective": "time",
+            "cache": entries,
+        }
         staged = self.path.with_name(f"{self.path.name}.{os.getpid()}")
         staged.write_text(json.dumps(contents, default=plain))
         staged.replace(self.path)

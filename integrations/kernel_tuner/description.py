@@ -1,5 +1,7 @@
 """From Kernel Tuner's arguments to the description of a kernel."""
 
+import hashlib
+import json
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -44,7 +46,7 @@ def text_of(source: Source) -> str:
 
 
 def size_text(sizes: Iterable[object]) -> str:
-    return re.sub("(x1)+$", "", "x".join(map(str, sizes)))
+    return re.sub("(x1)+$", "", "x".join(str(size).removesuffix(".0") for size in sizes))
 
 
 @dataclass
@@ -83,7 +85,7 @@ class Description:
         files = [file for source in (main, *others) if (file := file_named(source))]
         sources: dict[str, int] = {}
         generate = main if callable(main) else lambda _: text_of(main)
-        source = self.space.table(lambda p: sources.setdefault(generate(p), len(sources)))
+        source = self.space.table(lambda p: sources.setdefault(generate(p), len(sources)), True)
         language = self.language(next(iter(sources), ""), file_named(main))
         block = [
             name if name in self.space.values else str(usual)
@@ -99,7 +101,7 @@ class Description:
             language=language,
             sources=list(sources),
             source=source,
-            options=[word for option in self.compiler_options or () for word in split(option)],
+            options=options_in(self.compiler_options or ()),
             parameters=self.space.described(),
             restrictions=[*restrictions, *fitting],
             defines=list(self.definitions(grid, block).items()),
@@ -109,6 +111,16 @@ class Description:
             arguments=self.described_arguments(kernel, answer, atol),
             iterations=iterations,
         )
+
+    def identity(self) -> dict[str, str]:
+        """What a cache file must have in common with it."""
+        listed: Any = self.kernel_source
+        sources = listed if isinstance(listed, list | tuple) else [listed]
+        code = [text_of(one) for one in sources if not callable(one)], self.compiler_options or []
+        return {
+            "kernel_name": self.kernel_name,
+            "source_hash": hashlib.sha256(json.dumps(code).encode()).hexdigest()[:16],
+        } | ({"problem_size": size} if (size := size_text(self.sizes()))[0].isdigit() else {})
 
     def language(self, source: str, file: Path | None) -> str:
         guess = "CUDA" if "__global__" in source else ("OpenCL" if "__kernel" in source else "C")
@@ -171,6 +183,8 @@ class Description:
                 )
             alike = np.empty_like(given, order="A")
             alike[...] = array.reshape(given.shape)
+            if alike.dtype.kind in "biu" and not np.allclose(alike.ravel(), array.ravel(), 0, atol):
+                raise InputError(f"answer {i} has values that no {alike.dtype} can hold")
             described[i] |= {"answer": kernel.data(alike), "absolute": atol, "relative": 1e-5}
         return described + [
             kernel.argument(np.asarray(argument_from(value, symbol)), symbol=symbol)
@@ -178,6 +192,7 @@ class Description:
         ]
 
 
-def split(option: str) -> list[str]:
-    """People write "-O3 -fopenmp" as one."""
-    return re.split(r"\s+(?=-)", option.strip())
+def options_in(given: Iterable[str]) -> list[str]:
+    """People write "-O3 -fopenmp" as one, and "-I", "folder" as two."""
+    options = re.split(r"\s+(?=-)", " ".join(given).strip())
+    return [re.sub(r"^(-[IDU])\s+", r"\1", option) for option in options if option]

@@ -103,6 +103,9 @@ def tune_kernel(
         raise InputError(f"objective={objective!r} is neither 'time' nor one of the metrics")
     if answer is None and verify is None and not quiet:
         warnings.warn("no output is checked, since there is no answer=", stacklevel=2)
+    for name, values in tune_params.items():
+        if name in reports.FIELDS or not isinstance(values, Iterable):
+            raise InputError(f"the parameter {name!r} needs a list of values, and no result's name")
     space = Space(tune_params)
     described = Description(
         *(kernel_name, kernel_source, problem_size, arguments, space),
@@ -110,8 +113,7 @@ def tune_kernel(
         *(compiler, compiler_options, defines, block_size_names),
     )
     listed = restrictions if isinstance(restrictions, list | tuple) else [restrictions]
-    stored = Cache(cache, space)
-    stored.require(kernel_name=kernel_name)
+    stored = Cache(cache, space, described.identity())
     with farm_at(where) as farm:
         tuning = Tuning(described, Kernel(farm, hardware_of(where, device)), stored)
         rules = [space.restriction(one) for one in listed if one is not None]
@@ -120,21 +122,19 @@ def tune_kernel(
         if verify:
             tuning.verify(reports.judge_with(verify, answer, atol))
         results = tuning.finish(metrics or {})
-    by_time = objective in (None, "time") and not objective_higher_is_better
-    best = (
-        tuning.winner
-        if by_time
-        else reports.best_of(results, objective or "time", objective_higher_is_better)
-    )
+        by_time = objective in (None, "time") and not objective_higher_is_better
+        best = (
+            tuning.winner
+            if by_time
+            else reports.best_of(results, objective or "time", objective_higher_is_better)
+        )
+        tuning.kernel.set_label(tuning.tuned, space.configuration(best), best["time"])
     if not quiet:
         reports.show(
             tuning.tuned, results, best, [*space.values, "time", *(metrics or {})], verbose
         )
     return results, {
-        **{
-            name: tuning.tuned[name]
-            for name in ("device_name", "target", "emulated", "key", "label")
-        },
+        **{name: tuning.tuned[name] for name in ("device_name", "target", "emulated", "label")},
         **{f"total_{name}": sum(one.get(name, 0) for one in results) for name in reports.TIMINGS},
         "iterations": iterations,
         "compiler_options": compiler_options,
@@ -188,7 +188,7 @@ def run_kernel(
 def best_configuration(
     kernel_name: str, problem_size: int | Sequence[int], device: str = "", **where: Unpack[Where]
 ) -> dict[str, Any] | None:
-    """The parameters that last won for a kernel of that name and size. For CUDA, give a target."""
+    """The last tuning's best for a kernel of that name and size. For CUDA, give a target."""
     label = re.sub(r"[\s,]", "", f"{kernel_name}@{size_text(np.atleast_1d(problem_size))}")
     with farm_at(where) as farm:
         hardware = settings.hardware(hardware_of(where, device))

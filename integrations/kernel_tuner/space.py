@@ -63,8 +63,11 @@ class Space:
         """As a cache file has it."""
         return ",".join(str(value) for value in self.configuration(result))
 
-    def table(self, function: Function) -> str:
-        """The formula that equals `function`. It branches only on the parameters that are read."""
+    def table(self, function: Function, may_raise: bool = False) -> str:
+        """The formula that equals `function`. It branches only on the parameters that are read.
+
+        One that `may_raise` is also called for what the restrictions rule out, so an exception
+        fails only the configurations that meet it."""
         calls = 0
 
         def branch(settled: dict[str, Any]) -> str:
@@ -80,6 +83,10 @@ class Space:
                 (name,) = unsettled.args
             except ZeroDivisionError:
                 return "1 // 0"
+            except Exception as error:
+                if not may_raise or not settled:
+                    raise
+                return f"{{0:0}}[{repr(error)[:100]!r}]"
             rows = {key: branch({**settled, name: one}) for key, one in self.values[name].items()}
             if len(set(rows.values())) == 1:
                 return next(iter(rows.values()))
@@ -94,9 +101,13 @@ class Space:
         """A function takes a dictionary, or else the parameters that it names."""
         if isinstance(given, str):
             return given
-        if not callable(given):
+        if not callable(given) or hasattr(given, "preProcess"):  # That is a Constraint object.
             raise InputError(f"a restriction is a string or a function, not {given!r}")
-        names = list(inspect.signature(given).parameters)
+        names = [
+            name
+            for name, one in inspect.signature(given).parameters.items()
+            if name in self.values or one.default is one.empty
+        ]
         if all(name in self.values for name in names):
             return self.table(lambda p: bool(given(*(p[name] for name in names))))
         return self.table(lambda p: bool(given(p) if len(names) == 1 else given(*p.values())))

@@ -1,20 +1,25 @@
 """One call of tune_kernel, step by step."""
 
+import difflib
 import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from tunefarm.errors import Error
+from tunefarm.errors import Error, InputError
 from tunefarm.kernel import Array, Kernel
 from tunefarm.kernel_tuner import results as reports
 from tunefarm.kernel_tuner.cache import Cache, Result, has_time
 from tunefarm.kernel_tuner.description import Description
 
 USUAL_TRIALS = 100
+SIMPLE_STRATEGIES = ("brute_force", "random_sample")
 
 
 def limits_for(strategy: object, options: Mapping[str, Any], count: int | None) -> dict[str, Any]:
     """Any strategy but brute force and random sampling is the farm's own search."""
+    if isinstance(strategy, str) and strategy not in SIMPLE_STRATEGIES:
+        for meant in difflib.get_close_matches(strategy, SIMPLE_STRATEGIES, 1, 0.7):
+            raise InputError(f"there is no strategy {strategy!r}; did you mean {meant!r}?")
     trials = options.get("max_fevals")
     if strategy == "random_sample" and (trials is None or "fraction" in options):
         share = math.ceil(options.get("fraction", 0.1) * (count or 10**9))
@@ -76,11 +81,7 @@ class Tuning:
             return
         if not any(map(has_time, self.results)):
             raise Error(f"{self.described.kernel_name}: verify rejects every configuration")
-        # The farm's winner is wrong, so the right one takes its place for lookups.
         self.winner = reports.best_of(self.results, "time", False)
-        chosen = zip(self.space.values, self.space.configuration(self.winner), strict=True)
-        self.described.give_to(self.kernel, [f"{name} == {value!r}" for name, value in chosen])
-        self.tuned["key"] = self.kernel.tune(progress=False)["key"]
 
     def finish(self, metrics: reports.Metrics) -> list[Result]:
         for result in self.results:

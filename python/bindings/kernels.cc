@@ -92,6 +92,12 @@ void bind_kernels(nb::module_& module) {
                                                      configurations_in(offered)));
         });
       });
+  module.def("set_label", [](const ClosableFarm& farm, const UserKernel& user,
+                             const std::string& target, const std::string& device,
+                             const std::string& literal, double ms) {
+    const engine::KernelTrial chosen{configurations_in({literal})[0], "ok", "", Milliseconds(ms)};
+    farm.call([&](const Farm& own) { set_label(own.site(), user.kernel, target, device, chosen); });
+  });
   module.def("run_kernel", run_each);
   module.def("best_configuration",
              [](const ClosableFarm& farm, const std::string& name, const Hardware& hardware) {

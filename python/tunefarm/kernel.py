@@ -72,6 +72,11 @@ class Kernel:
         literals = [repr(list(configuration)) for configuration in offered]
         return dict(json.loads(self._call(engine().tune_kernel, literals, tuning, progress)))
 
+    def set_label(self, tuned: Mapping[str, Any], chosen: Configuration, ms: float) -> None:
+        """For the target and the device on which it was `tuned`."""
+        where = tuned["target"], tuned["device_name"]
+        engine().set_label(self._farm.handle, self._own, *where, repr(list(chosen)), ms)
+
     def run(self, configurations: Iterable[Configuration]) -> list[tuple[str, list[bytes | None]]]:
         """For each: why it failed, if it did, and the bytes of each argument that it changed."""
         literals = [repr(list(configuration)) for configuration in configurations]

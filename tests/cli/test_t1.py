@@ -51,6 +51,25 @@ def test_it_is_tuned_against_a_reference_kernel_and_goes_on_where_it_stopped(wor
     assert "and the answer has" in workspace.run("tune", save(workspace, t1), status=1)
 
 
+def test_an_input_must_stay_as_the_reference_leaves_it(workspace, t1):
+    (workspace.folder / "transpose.c").write_text(
+        "float transpose(float* to, float* from, long n) { from[0] += rows > 4; return 99 - rows; }"
+        "void transpose_plainly(float* to, float* from, long n) {}"
+    )
+    t1["ConfigurationSpace"] = {"TuningParameters": [{"Name": "rows", "Values": "[2, 4, 8]"}]}
+    assert workspace.json("tune", save(workspace, t1))["best"] == {"rows": 4}
+
+    (workspace.folder / "theirs.json").write_text("{}")
+    refusal = workspace.run("tune", "edited.json", "--cache", "theirs.json", status=2)
+    assert "holds results that the farm does not have" in refusal
+    np.save(workspace.folder / "whole.npy", np.zeros(1048576, np.int32))
+    t1["KernelSpecification"]["Arguments"][1] |= {
+        "FillType": "BinaryRaw",
+        "DataSource": "whole.npy",
+    }
+    assert "does not hold float32" in workspace.run("tune", save(workspace, t1), status=2)
+
+
 @pytest.mark.gpu
 def test_the_standards_launch_sizes_and_answers_from_files(workspace):
     (workspace.folder / "add.cu").write_text(

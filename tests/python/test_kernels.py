@@ -69,8 +69,7 @@ def test_brute_force_gives_every_result_in_order_and_the_winner_is_looked_up(far
     assert tunefarm.best_configuration("twice", 999, farm=farm) is None
 
     workspace.run("export", "-o", "all.txt")
-    workspace.run("import", "all.txt", "--state", "other")
-    assert tunefarm.best_configuration("twice", 1000, state="other") == best
+    assert workspace.json("import", "all.txt", "--state", "other")["imported"] == 1
 
 
 def test_each_failure_is_an_outcome_with_its_words_and_the_job_goes_on(farm, workspace):
@@ -275,3 +274,40 @@ def test_a_cuda_kernel_gets_the_arguments_that_it_declares(farm):
         run(y)
     with pytest.raises(tunefarm.Error, match="wrote outside argument 0"):
         run(y, np.float64(2), threads=8)
+
+
+def test_a_label_gives_what_the_last_tuning_chose(farm):
+    def best():
+        return tunefarm.best_configuration("twice", 1000, farm=farm)
+
+    space = {"a": [2, 3, 4], "b": [2]}
+    with pytest.raises(tunefarm.Error, match="verify rejects every"):
+        tune(farm, space, verify=lambda answer, outputs: False)
+    assert best() is None
+    for source, a in ((DOUBLE, 3), (DOUBLE.replace("(a - 3)", "(a - 4)"), 4), (DOUBLE, 3)):
+        tune(farm, space, source)
+        assert best()["a"] == a
+    tune(farm, space, metrics={"width": lambda p: p["a"]}, objective="width")
+    assert best()["a"] == 2
+
+
+def test_a_cache_of_another_size_or_source_is_refused_and_kept(farm, workspace):
+    space, file = {"a": [2, 3], "b": [2]}, workspace.folder / "twice.json"
+    tune(farm, space, cache=file)
+    with pytest.raises(tunefarm.InputError, match="source_hash"):
+        tune(farm, space, DOUBLE + "\n// An edit.", cache=file)
+    other = json.dumps(json.loads(file.read_text()) | {"problem_size": [4, 1]})
+    file.write_text(other)
+    with pytest.raises(tunefarm.InputError, match="problem_size '4', and this run '1000'"):
+        tune(farm, space, cache=file)
+    assert file.read_text() == other
+
+
+def test_a_generator_may_refuse_what_the_restrictions_rule_out(farm):
+    def generate(parameters):
+        assert parameters["a"] != 3
+        return DOUBLE
+
+    rules = [lambda a, unwanted=3: a != unwanted]
+    results, _ = tune(farm, {"a": [3, 4], "b": [2]}, generate, restrictions=rules)
+    assert [(one["a"], one["time"]) for one in results] == [(4, 2)]

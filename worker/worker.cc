@@ -177,7 +177,10 @@ class Worker {
         turn.emplace(options_.timing_lock, role_.turn, keep_going);
         started = Clock::now();
       }
-      if (!result && !(result = lodge_.perform(item, farm, keep_going))) {
+      if (!result) {
+        result = lodge_.perform(item, farm, keep_going);
+      }
+      if (!result) {
         break;
       }
       result->set_disturbed(role_.turn == Turn::Kind::alone && turn->is_disturbed());

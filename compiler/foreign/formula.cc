@@ -84,7 +84,8 @@ class Evaluator {
   static bool is_exact(const Span& span) { return span.low > -0x1p53 && span.high < 0x1p53; }
 
   void spend(std::int64_t steps) {
-    if ((steps_ += steps) > 8 * kMostSteps) {
+    steps_ += steps;
+    if (steps_ > 8 * kMostSteps) {
       throw InputError("it takes too long to work out");
     }
   }

@@ -54,7 +54,7 @@ Contents contents_of(std::string bytes, std::int64_t element_bytes, Blobs& blobs
     return {.each = bytes.substr(0, step)};
   }
   const std::string name = content_hash(all);
-  blobs.try_emplace(name, std::move(bytes));
+  blobs[name] = std::move(bytes);
   return {name};
 }
 
@@ -89,7 +89,8 @@ std::vector<Configuration> parse_configurations(const Kernel& kernel, std::strin
   while (line != lines.end() && line->text == kConfigurationHeading) {
     Configuration& configuration = all.emplace_back();
     for (const Parameter& parameter : kernel.parameters) {
-      if (++line == lines.end() || line->word() != parameter.name ||
+      ++line;
+      if (line == lines.end() || line->word() != parameter.name ||
           !line->rest().starts_with('=')) {
         throw InputError("a configuration has no value for {}", parameter.name);
       }

@@ -64,7 +64,8 @@ Datum string_in(std::string_view token) {
   std::string text;
   for (std::size_t at = 1; at + 1 < token.size(); ++at) {
     unsigned char letter = token[at];
-    if (letter == '\\' && token[++at] == 'x' && at + 3 < token.size()) {
+    at += letter == '\\' ? 1 : 0;
+    if (letter == '\\' && token[at] == 'x' && at + 3 < token.size()) {
       std::from_chars(&token[at + 1], &token[at + 3], letter, 16);
       at += 2;
     } else if (letter == '\\') {
@@ -278,7 +279,8 @@ class FormulaParser {
     bool has_values = false;
     for (; !accept("}"); peek() == "}" ? void() : expect(",")) {
       operands.push_back(expression());
-      if ((has_values = operands.size() == 1 ? peek() == ":" : has_values)) {
+      has_values = operands.size() == 1 ? peek() == ":" : has_values;
+      if (has_values) {
         expect(":");
         operands.push_back(expression());
       }

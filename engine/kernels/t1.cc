@@ -218,7 +218,8 @@ class T1Reader {
         .type = type,
         .count = lanes * (memory == "Scalar" ? 1 : size_from(field(json, "Size"))),
         .by_value = memory == "Scalar"};
-    if ((bytes_ += argument.bytes()) > foreign::kMostBytes) {
+    bytes_ += argument.bytes();
+    if (bytes_ > foreign::kMostBytes) {
       throw InputError("a kernel's arguments may have up to {} MiB in all",
                        foreign::kMostBytes >> 20);
     }

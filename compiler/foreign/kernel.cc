@@ -90,8 +90,7 @@ std::vector<Configuration> parse_configurations(const Kernel& kernel, std::strin
     Configuration& configuration = all.emplace_back();
     for (const Parameter& parameter : kernel.parameters) {
       ++line;
-      if (line == lines.end() || line->word() != parameter.name ||
-          !line->rest().starts_with('=')) {
+      if (line == lines.end() || line->word() != parameter.name || !line->rest().starts_with('=')) {
         throw InputError("a configuration has no value for {}", parameter.name);
       }
       configuration.push_back(Formula(line->rest().substr(1), {}).evaluate({}));

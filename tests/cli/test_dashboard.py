@@ -95,7 +95,8 @@ def test_a_kernels_report_shows_which_parameters_matter(workspace, browser):
     assert texts(browser, "#insight td:first-child")[0] == "big"
     assert texts(browser, "#insight td:last-child") == ["99%", "\u2013", "\u2013"]
     heights = "return [...document.querySelectorAll('.bin')].map(e => e.getBBox().height)"
-    assert sum(height > 0 for height in browser.execute_script(heights)) == 12
+    filled = [place for place, height in enumerate(browser.execute_script(heights)) if height > 0]
+    assert filled == [0, 1, 7, 8, 9, 14, 15, 16, 22, 23]  # Of 24 equal steps from log 1 to log 9.6.
     assert len(texts(browser, "#insight path")) == 2
     assert not texts(browser, "td b")
     assert browser.get_log("browser") == []

@@ -25,6 +25,11 @@ def codes(net, dtype, *shape):
     return net.constant(net.random.integers(limits.min, limits.max + 1, shape), dtype)
 
 
+def seven_bits(net, *shape):
+    """Without VNNI, ONNX Runtime's sums of wider weights saturate."""
+    return net.constant(net.random.integers(-64, 64, shape), np.int8)
+
+
 def scales(net, size, *shape):
     return net.constant(size * net.random.uniform(0.5, 1.5, shape))
 
@@ -88,7 +93,7 @@ def test_operators_on_codes(workspace, dtype):
     share = (net.constant(1 / 256), net.constant(middle - 128, dtype))
 
     def weights(*shape):
-        return codes(net, np.int8, *shape), scales(net, 0.002, 20), net.constant([0] * 20, np.int8)
+        return seven_bits(net, *shape), scales(net, 0.004, 20), net.constant([0] * 20, np.int8)
 
     bias = net.constant(net.random.integers(-9000, 9000, 20), np.int32)
     kept = net.constant(net.random.random([12, 7, 8]) < 0.5, bool)
@@ -113,7 +118,7 @@ def test_operators_on_codes(workspace, dtype):
 def test_products_that_give_floats(workspace):
     net = Net({"x": [2, 9, 40]})
     a, scale, zero = net.node_of(3, "DynamicQuantizeLinear", "x")
-    b, steps, bias = codes(net, np.int8, 40, 48), scales(net, 0.002, 48), net.weight(48)
+    b, steps, bias = seven_bits(net, 40, 48), scales(net, 0.004, 48), net.weight(48)
     outputs = [
         net.node(MS + "DynamicQuantizeMatMul", "x", b, steps, "", bias),
         net.node(MS + "MatMulIntegerToFloat", a, b, scale, steps, zero, codes(net, np.int8, 48)),
@@ -262,7 +267,7 @@ def test_every_product_with_weights_is_a_sum_of_bytes(workspace, model, quantise
 
 def test_a_quantised_model_tunes_with_no_wrong_candidate(workspace):
     path = workspace.save(models.resnet([1], True, 32))
-    path = quantisers.static(path, Peer(path).feeds)
+    path = quantisers.static(path, Peer(path).feeds, reduce_range=True)  # As in seven_bits.
     job = workspace.json("tune", path, "--trials=60", "-o", "model.so")
     assert (job["failures"], job["trials"] >= 40) == (0, True)
     assert workspace.error_against_peer(path, "model.so") < 0.03

@@ -69,6 +69,9 @@ class Description:
 
     def __post_init__(self) -> None:
         self.arguments = [argument_from(value, i) for i, value in enumerate(self.arguments)]
+        listed: Any = self.kernel_source
+        self.sources = list(listed) if isinstance(listed, list | tuple) else [listed]
+        self.sizes = self.size_formulas()
         given = list(self.block_size_names or [])
         self.block_names = given + [f"block_size_{axis}" for axis in "xyz"[len(given) :]]
 
@@ -80,9 +83,8 @@ class Description:
         atol: float = 0,
         iterations: int = 7,
     ) -> None:
-        listed: Any = self.kernel_source
-        main, *others = listed if isinstance(listed, list | tuple) else [listed]
-        files = [file for source in (main, *others) if (file := file_named(source))]
+        main = self.sources[0]
+        files = [file for source in self.sources if (file := file_named(source))]
         sources: dict[str, int] = {}
         generate = main if callable(main) else lambda _: text_of(main)
         source = self.space.table(lambda p: sources.setdefault(generate(p), len(sources)), True)
@@ -91,13 +93,14 @@ class Description:
             name if name in self.space.values else str(usual)
             for name, usual in zip(self.block_names, (256, 1, 1), strict=False)
         ]
-        sizes = self.sizes()
-        grid = [f"ceil(int({size}) / ({self.divisor(axis)}))" for axis, size in enumerate(sizes)]
+        grid = [
+            f"ceil(int({size}) / ({self.divisor(axis)}))" for axis, size in enumerate(self.sizes)
+        ]
         fitting = [f"{' * '.join(block)} <= {MOST_THREADS}"] if language == "CUDA" else []
         kernel.describe(
             [*(file.parent for file in files), Path()],
             name=self.kernel_name,
-            size=size_text(sizes),
+            size=size_text(self.sizes),
             language=language,
             sources=list(sources),
             source=source,
@@ -114,13 +117,14 @@ class Description:
 
     def identity(self) -> dict[str, str]:
         """What a cache file must have in common with it."""
-        listed: Any = self.kernel_source
-        sources = listed if isinstance(listed, list | tuple) else [listed]
-        code = [text_of(one) for one in sources if not callable(one)], self.compiler_options or []
+        code = (
+            [text_of(one) for one in self.sources if not callable(one)],
+            self.compiler_options or [],
+        )
         return {
             "kernel_name": self.kernel_name,
             "source_hash": hashlib.sha256(json.dumps(code).encode()).hexdigest()[:16],
-        } | ({"problem_size": size} if (size := size_text(self.sizes()))[0].isdigit() else {})
+        } | ({"problem_size": size} if (size := size_text(self.sizes))[0].isdigit() else {})
 
     def language(self, source: str, file: Path | None) -> str:
         guess = "CUDA" if "__global__" in source else ("OpenCL" if "__kernel" in source else "C")
@@ -132,7 +136,7 @@ class Description:
         is_c_compiler = re.fullmatch(r"(gcc|cc|clang|icx)(-\d+)?", Path(self.compiler or "").name)
         return "C" if is_c_compiler and file and file.suffix == ".c" else "C++"
 
-    def sizes(self) -> list[str]:
+    def size_formulas(self) -> list[str]:
         def three(size: Any) -> list[Any]:
             return [*([size] if np.ndim(size) == 0 else size), 1, 1][:3]
 

@@ -75,7 +75,7 @@ add_dependencies(farm_tests programs)
 tunefarm_tests(engine_tests SOURCES engine/engine_test.cc USES libtunefarm fmt::fmt)
 add_dependencies(engine_tests programs)
 
-add_executable(simulation coordinator/simulation.cc)
+add_executable(simulation coordinator/simulation/main.cc)
 target_link_libraries(simulation PRIVATE job_search)
 target_compile_options(simulation PRIVATE -O1)
 add_test(NAME Simulation.LosesNoTrialAndEndsEveryJob COMMAND simulation 2000)

@@ -1,77 +1,56 @@
 #include <algorithm>
 
-#include "compiler/graph/fusion.h"
+#include "compiler/graph/handoffs.h"
 #include "compiler/ir/attention.h"
 #include "compiler/ir/contraction.h"
-#include "support/basics.h"
 
 namespace tunefarm {
 namespace {
 
-class AttentionJoiner {
- public:
-  AttentionJoiner(const Task& program, std::vector<FusedGroup>& groups)
-      : program_(program), readers_(readers_of(program)) {
-    for (FusedGroup& group : groups) {
-      ended_by_.emplace(group.stages.back()->name, &group);
-    }
-  }
-
-  /// Takes in the softmax and the scores, if `mix` ends an attention.
-  void extend(FusedGroup& mix) {
-    const auto sum = std::ranges::find_if(mix.stages, &Stage::reduces);
-    if (mix.constant || sum == mix.stages.end() || !sums_products(**sum)) {
-      return;
-    }
-    for (FusedGroup* softmax : own_sources(mix)) {
-      for (FusedGroup* scores : own_sources(*softmax)) {
-        if (attention_of(task_of({scores, softmax, &mix}), **sum)) {
-          for (FusedGroup* link : {softmax, scores}) {
-            mix.stages.insert(mix.stages.begin(), link->stages.begin(), link->stages.end());
-            link->stages.clear();
-          }
-          return;
-        }
+/// The groups that reduce, and that only `group` reads.
+std::vector<FusedGroup*> reducing_givers(const FusedGroup& group, const Handoffs& handoffs) {
+  std::vector<FusedGroup*> found;
+  for (const Stage* stage : group.stages) {
+    for (const std::string& name : sources_of(*stage)) {
+      FusedGroup* giver = handoffs.giver(name, group);
+      if (giver != nullptr && !giver->constant &&
+          std::ranges::any_of(giver->stages, &Stage::reduces)) {
+        found.push_back(giver);
       }
     }
   }
+  return found;
+}
 
- private:
-  /// The groups that reduce, and that only `group` reads.
-  std::vector<FusedGroup*> own_sources(const FusedGroup& group) const {
-    std::vector<FusedGroup*> found;
-    for (const Stage* stage : group.stages) {
-      for (const std::string& name : sources_of(*stage)) {
-        const auto source = ended_by_.find(name);
-        if (source != ended_by_.end() && !source->second->constant &&
-            std::ranges::any_of(source->second->stages, &Stage::reduces) &&
-            !contains(program_.outputs, name) && group.holds(readers_.at(name))) {
-          found.push_back(source->second);
-        }
+/// Takes in the softmax and the scores, if `mix` ends an attention.
+void take_attention_in(FusedGroup& mix, const Task& program, Handoffs& handoffs) {
+  const auto sum = std::ranges::find_if(mix.stages, &Stage::reduces);
+  if (mix.constant || sum == mix.stages.end() || !sums_products(**sum)) {
+    return;
+  }
+  for (FusedGroup* softmax : reducing_givers(mix, handoffs)) {
+    for (FusedGroup* scores : reducing_givers(*softmax, handoffs)) {
+      Task whole{program.sizes, {}, {}, {}};
+      for (const FusedGroup* link : {scores, softmax, &mix}) {
+        std::ranges::transform(link->stages, std::back_inserter(whole.stages),
+                               [](const Stage* stage) { return *stage; });
+      }
+      if (attention_of(whole, **sum)) {
+        handoffs.join(*softmax, mix);
+        handoffs.join(*scores, mix);
+        return;
       }
     }
-    return found;
   }
-
-  Task task_of(const std::vector<const FusedGroup*>& links) const {
-    Task task{program_.sizes, {}, {}, {}};
-    for (const FusedGroup* link : links) {
-      std::ranges::transform(link->stages, std::back_inserter(task.stages),
-                             [](const Stage* stage) { return *stage; });
-    }
-    return task;
-  }
-
-  const Task& program_;
-  std::map<std::string, std::vector<std::string>> readers_;
-  std::map<std::string, FusedGroup*> ended_by_;
-};
+}
 
 }  // namespace
 
 std::vector<FusedGroup> attention_groups(const Task& program, std::vector<FusedGroup> groups) {
-  AttentionJoiner joiner(program, groups);
-  std::ranges::for_each(groups, [&](FusedGroup& group) { joiner.extend(group); });
+  Handoffs handoffs(program, groups);
+  for (FusedGroup& group : groups) {
+    take_attention_in(group, program, handoffs);
+  }
   std::erase_if(groups, [](const FusedGroup& group) { return group.stages.empty(); });
   return groups;
 }

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <ranges>
 
-#include "compiler/graph/fusion.h"
+#include "compiler/graph/handoffs.h"
 #include "compiler/graph/rewrites.h"
 #include "compiler/ir/links.h"
 #include "compiler/ir/sizes.h"
@@ -21,13 +21,10 @@ class Chainer {
  public:
   Chainer(const Task& program, std::vector<FusedGroup>& groups)
       : program_(program),
-        readers_(readers_of(program)),
+        handoffs_(program, groups),
         constants_(constants_of(program)),
         largest_(usual_ranges(program.sizes)),
         typical_(typical_ranges(program)) {
-    for (FusedGroup& group : groups) {
-      ended_by_.emplace(group.stages.back()->name, &group);
-    }
     for (const Input& input : program.inputs) {
       weights_.emplace(input.name, input.constant ? most_bytes(input, {}) : 0);
     }
@@ -60,9 +57,7 @@ class Chainer {
       return;
     }
     for (FusedGroup* link : links | std::views::drop(1)) {
-      ended_by_.erase(link->stages.back()->name);
-      last.stages.insert(last.stages.begin(), link->stages.begin(), link->stages.end());
-      link->stages.clear();
+      handoffs_.join(*link, last);
     }
   }
 
@@ -125,11 +120,10 @@ class Chainer {
     FusedGroup* found = nullptr;
     for (const Stage* stage : group.stages) {
       for (const std::string& name : sources_of(*stage)) {
-        const auto source = ended_by_.find(name);
-        if (source != ended_by_.end() && (stage->reduces() || moves_data(*stage)) &&
-            !contains(program_.outputs, name) && group.holds(readers_.at(name)) &&
-            (found == nullptr || bytes(*source->second, largest_) > bytes(*found, largest_))) {
-          found = source->second;
+        FusedGroup* giver = handoffs_.giver(name, group);
+        if (giver != nullptr && (stage->reduces() || moves_data(*stage)) &&
+            (found == nullptr || bytes(*giver, largest_) > bytes(*found, largest_))) {
+          found = giver;
         }
       }
     }
@@ -137,11 +131,10 @@ class Chainer {
   }
 
   const Task& program_;
-  std::map<std::string, std::vector<std::string>> readers_;
+  Handoffs handoffs_;
   std::set<std::string> constants_;
   Ranges largest_;
   Ranges typical_;
-  std::map<std::string, FusedGroup*> ended_by_;
   std::map<std::string, std::int64_t> weights_;  ///< The bytes of each tensor, if it is constant.
 };
 

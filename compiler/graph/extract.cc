@@ -16,13 +16,12 @@ namespace tunefarm {
 namespace {
 
 std::vector<std::string> rewrites_for(const Task& program, const Function& function) {
-  const bool is_for_gpu = function.is_for_gpu;
-  const char* sums =
-      is_for_gpu ? "sum_codes" : (function.signs_bytes ? "sum_signed" : "sum_integers");
+  const bool is_for_gpu = function.family == Family::gpu;
+  const char* cpu_sums = function.family == Family::aarch64 ? "sum_signed" : "sum_integers";
   // Folding views hides some reshapes, and turns some transposes into new ones.
   std::vector<std::string> names{"settle_literal_indices",
                                  "remove_unused",
-                                 sums,
+                                 is_for_gpu ? "sum_codes" : cpu_sums,
                                  "fold_scales",
                                  "ungroup_statistics",
                                  kLayOut,
@@ -108,7 +107,8 @@ Partition extract_tasks(Function function, Rulings& rulings,
   between_passes();
   // An intrinsic's sketch and its hand schedules are for a task with one product.
   if (offer.intrinsics.empty() && offer.required.empty()) {
-    groups = (function.is_for_gpu ? attention_groups : chain_groups)(program, std::move(groups));
+    const auto join = function.family == Family::gpu ? attention_groups : chain_groups;
+    groups = join(program, std::move(groups));
     groups = feed_groups(program, partition.aliases, std::move(groups), rulings);
     groups = keep_codes(program, partition.aliases, std::move(groups));
   }
@@ -117,7 +117,8 @@ Partition extract_tasks(Function function, Rulings& rulings,
 }
 
 Function function_on(const Target& target, Task body, bool is_one_task) {
-  return {std::move(body), is_one_task, target.gpu.has_value(), target.instructions.is_arm()};
+  const Family cpu = target.instructions.is_arm() ? Family::aarch64 : Family::x86_64;
+  return {std::move(body), is_one_task, target.gpu ? Family::gpu : cpu};
 }
 
 std::string summary_of(const Task& task, const Bindings& size_names) {

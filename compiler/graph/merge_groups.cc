@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <ranges>
 
-#include "compiler/graph/fusion.h"
+#include "compiler/graph/handoffs.h"
 #include "compiler/ir/rows.h"
 #include "support/basics.h"
 
@@ -45,52 +45,35 @@ bool is_epilogue(const Stages& stages, const Stage& source) {
   return std::ranges::count_if(stages, &Stage::reduces) <= 1;
 }
 
-class Merger {
- public:
-  Merger(const Task& program, std::vector<FusedGroup>& groups)
-      : readers_(readers_of(program)), outputs_(program.outputs.begin(), program.outputs.end()) {
-    for (FusedGroup& group : groups) {
-      ended_by_.emplace(group.stages.back()->name, &group);
-    }
-  }
-
-  /// Takes in one more group that only `group` reads, if there is one that fits.
-  bool grow(FusedGroup& group) {
-    for (const Stage* stage : group.stages) {
-      for (const std::string& name : sources_of(*stage)) {
-        const auto found = ended_by_.find(name);
-        if (found == ended_by_.end() || outputs_.contains(name) ||
-            found->second->constant != group.constant ||
-            (found->second->looks_up() && group.looks_up()) || !group.holds(readers_.at(name))) {
-          continue;
-        }
-        Stages both = found->second->stages;
-        const Stage& source = *both.back();
-        both.insert(both.end(), group.stages.begin(), group.stages.end());
-        if (both.size() <= kMaxMergedStages && inlined_operations(both) <= kMaxOperations &&
-            (is_epilogue(both, source) || row_axes(both))) {
-          group.stages = std::move(both);
-          ended_by_.extract(found).mapped()->stages.clear();
-          return true;
-        }
+/// Takes in one more group that only `group` reads, if there is one that fits.
+bool take_one_in(FusedGroup& group, Handoffs& handoffs) {
+  for (const Stage* stage : group.stages) {
+    for (const std::string& name : sources_of(*stage)) {
+      FusedGroup* giver = handoffs.giver(name, group);
+      if (giver == nullptr || giver->constant != group.constant ||
+          (giver->looks_up() && group.looks_up())) {
+        continue;
+      }
+      Stages both = giver->stages;
+      const Stage& source = *both.back();
+      both.insert(both.end(), group.stages.begin(), group.stages.end());
+      if (both.size() <= kMaxMergedStages && inlined_operations(both) <= kMaxOperations &&
+          (is_epilogue(both, source) || row_axes(both))) {
+        handoffs.join(*giver, group);
+        return true;
       }
     }
-    return false;
   }
-
- private:
-  std::map<std::string, std::vector<std::string>> readers_;
-  std::set<std::string> outputs_;
-  std::map<std::string, FusedGroup*> ended_by_;
-};
+  return false;
+}
 
 }  // namespace
 
 std::vector<FusedGroup> merge_groups(const Task& program, std::vector<FusedGroup> groups) {
   // From the back, so that a whole normalisation gathers around its last stage.
-  Merger merger(program, groups);
+  Handoffs handoffs(program, groups);
   for (FusedGroup& group : groups | std::views::reverse) {
-    while (merger.grow(group)) {
+    while (take_one_in(group, handoffs)) {
     }
   }
   std::erase_if(groups, [](const FusedGroup& group) { return group.stages.empty(); });

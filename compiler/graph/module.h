@@ -24,6 +24,10 @@ struct Port {
   std::optional<Cache> cache = {};
 };
 
+/// All that the rules know of a target. A GPU has its own for fusing and rounding, and Arm's
+/// processors multiply signed bytes best.
+enum class Family : std::uint8_t { x86_64, aarch64, gpu };
+
 /// A model's arithmetic as one big task, whose stages are its operators written out as tensor
 /// expressions. Every rule that follows matches the structure of those stages, never an operator's
 /// name. It holds no weights and none of the model's own names, so it is all that a farm sees.
@@ -32,8 +36,7 @@ struct Function {
   /// `conv_12`.
   Task body;
   bool is_one_task = false;  ///< A person wrote it as one, so no rule may rewrite or split it.
-  bool is_for_gpu = false;   ///< Then it is fused, and its tensors are rounded, by other rules.
-  bool signs_bytes = false;  ///< Its processor multiplies signed bytes best.
+  Family family = Family::x86_64;
 };
 
 /// An imported model, before any decision about it.

@@ -29,3 +29,7 @@ execute_process(
   COMMAND ${Python_EXECUTABLE} -c "import importlib.util; print(importlib.util.find_spec('onnx').origin)"
   OUTPUT_VARIABLE onnx_module OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 cmake_path(REPLACE_FILENAME onnx_module onnx-ml.proto OUTPUT_VARIABLE ONNX_PROTO)
+
+# ONNX Runtime's headers. Where conda-forge is out of reach, the build goes on without the provider.
+execute_process(COMMAND ${Python_EXECUTABLE} ${CMAKE_SOURCE_DIR}/scripts/conda.py onnxruntime
+                OUTPUT_QUIET TIMEOUT 300)

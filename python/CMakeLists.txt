@@ -1,9 +1,11 @@
 # The package is importable from the build folder's python/. Its two modules are apart so that
 # running a compiled model needs none of the libraries that tuning does.
-if(NOT SKBUILD)
+if(SKBUILD)
+  set(CMAKE_REQUIRE_FIND_PACKAGE_Python ON)
+else()
   find_program(Python_EXECUTABLE NAMES python python3 HINTS ${PROJECT_SOURCE_DIR}/build/venv/bin)
 endif()
-find_package(Python 3.11 COMPONENTS Interpreter Development.Module)
+find_package(Python 3.11 COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
                 OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
 if(NOT Python_FOUND OR NOT nanobind_ROOT)
@@ -20,13 +22,13 @@ set(alone engine/output_path.cc engine/running/executable.cc engine/running/libr
           support/advice.cc support/error.cc support/file.cc support/shared_library.cc
           support/text.cc)
 list(TRANSFORM alone PREPEND ${PROJECT_SOURCE_DIR}/)
-nanobind_add_module(_runtime NB_DOMAIN tunefarm NB_SUPPRESS_WARNINGS NOMINSIZE
+nanobind_add_module(_runtime STABLE_ABI NB_DOMAIN tunefarm NB_SUPPRESS_WARNINGS NOMINSIZE
                     bindings/runtime.cc ${alone})
 target_link_libraries(_runtime PRIVATE fmt::fmt-header-only)
 set_target_properties(_runtime PROPERTIES UNITY_BUILD ON)
 
-nanobind_add_module(_engine NB_DOMAIN tunefarm NB_SUPPRESS_WARNINGS bindings/engine.cc
-                    bindings/kernels.cc)
+nanobind_add_module(_engine STABLE_ABI NB_DOMAIN tunefarm NB_SUPPRESS_WARNINGS
+                    bindings/engine.cc bindings/kernels.cc)
 target_link_libraries(_engine PRIVATE engine kernels runtime)
 set_target_properties(_engine PROPERTIES UNITY_BUILD ON)
 
@@ -36,7 +38,9 @@ if(TARGET onnxruntime_provider)
   set(_engine_exports "CreateEpFactories; ReleaseEpFactory; ")
 endif()
 
-target_compile_options(nanobind-static PRIVATE -w)
+get_target_property(nanobind_library _runtime LINK_LIBRARIES)
+list(FILTER nanobind_library INCLUDE REGEX ^nanobind)  # Its name hangs on the ABI.
+target_compile_options(${nanobind_library} PRIVATE -w)
 
 foreach(module _runtime _engine)
   file(GENERATE OUTPUT ${module}.map CONTENT "{ global: PyInit_${module}; ${${module}_exports}local: *; };")

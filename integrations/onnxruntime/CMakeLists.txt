@@ -1,7 +1,7 @@
 # The execution provider has no file of its own. It goes into libtunefarm.so and into the Python
 # package's engine, so that a process holds one compiler, and a wheel ships one.
-find_path(ONNXRUNTIME_HEADERS onnxruntime_cxx_api.h
-          PATHS ${PROJECT_SOURCE_DIR}/build/toolkit/onnxruntime NO_DEFAULT_PATH)
+find_path(ONNXRUNTIME_HEADERS onnxruntime_cxx_api.h NO_DEFAULT_PATH
+          PATHS ${PROJECT_SOURCE_DIR}/build/conda/onnxruntime/include/onnxruntime/core/session)
 if(NOT ONNXRUNTIME_HEADERS)
   message(STATUS "there are no headers of ONNX Runtime, so its execution provider is left out")
   return()

@@ -7,9 +7,8 @@ from backports.c, and the C++ ones from GCC's static library.
 
 from pathlib import Path
 
-from scripts.wheel import conda
 from scripts.wheel.elf import Elf
-from scripts.wheel.manylinux import SYSTEM_LIBRARIES, is_too_new
+from scripts.wheel.manylinux import SYSTEM_LIBRARIES, is_too_new, old_libraries
 from scripts.wheel.tools import link_library, run
 
 NAME = "libtunefarm-backports.so"
@@ -18,8 +17,8 @@ START = "__libc_start_main"  # The old one would run no constructors of a newer 
 
 def backport(binaries: list[Path], folder: Path) -> None:
     """They must already search `folder`, where the new library goes."""
-    old_libraries = [conda.old_library(name) for name in sorted(SYSTEM_LIBRARIES)]
-    old = [each for path in old_libraries for each in Elf(path).symbols() if each.is_defined]
+    system = old_libraries(SYSTEM_LIBRARIES)
+    old = [each for path in system for each in Elf(path).symbols() if each.is_defined]
     present = {symbol.name for symbol in old}
     outdated = {symbol.name for symbol in old if symbol.is_outdated}  # A name alone finds these.
     lacking = {START}
@@ -44,4 +43,4 @@ def backport(binaries: list[Path], folder: Path) -> None:
     )
     # The archive comes last, so it gives only what the old libraries lack.
     archive = run("clang-19", "-print-file-name=libstdc++.a")
-    link_library(folder / NAME, lacking, *options, source, *old_libraries, archive, "-lgcc")
+    link_library(folder / NAME, lacking, *options, source, *system, archive, "-lgcc")

@@ -1,5 +1,10 @@
 """What every manylinux_2_28 system has."""
 
+from collections.abc import Iterable
+from pathlib import Path
+
+from scripts import conda
+
 PLATFORM = "manylinux_2_28_x86_64"
 
 SYSTEM_LIBRARIES = {
@@ -25,3 +30,10 @@ def is_too_new(version: str) -> bool:
     if not number[:1].isdigit():
         return version != "CXXABI_TM_1"
     return tuple(map(int, number.split("."))) > NEWEST_VERSIONS[family]
+
+
+def old_libraries(names: Iterable[str]) -> list[Path]:
+    """Of the C and C++ libraries, as the oldest such system has them."""
+    prefix = conda.environment("old-system")
+    glibc = prefix / "x86_64-conda-linux-gnu/sysroot/lib64"
+    return [(glibc if (glibc / name).exists() else prefix / "lib") / name for name in sorted(names)]

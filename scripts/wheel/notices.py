@@ -3,8 +3,7 @@
 import shutil
 from pathlib import Path
 
-from scripts import onnxruntime_headers
-from scripts.wheel.conda import Package, packages
+from scripts.conda import Package, packages
 from scripts.wheel.tools import BUILD, run
 
 # What is compiled into our own files, from headers or static libraries.
@@ -53,7 +52,7 @@ class Notices:
             [record] = BUILD.glob(f"venv/lib/python3*/site-packages/{name}-*.dist-info")
             shutil.copytree(record / "licenses", self.folder / name)
             self.lines.add(f"{record.stem.replace('-', ' ')}, from PyPI")
-        for package in packages("onnxruntime", ("--no-deps", onnxruntime_headers.PACKAGE)).values():
+        for package in packages("onnxruntime").values():
             self.add_conda(package)
         shutil.copytree("/usr/share/common-licenses", self.folder / "common-licenses")
         (self.folder / "NOTICE").write_text(HEADING + "\n".join(sorted(self.lines)) + "\n")

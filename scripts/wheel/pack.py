@@ -1,6 +1,6 @@
-"""Turns the wheel that pip builds, which needs Debian 12's packages, into one that needs none.
+"""Builds the wheel. Those that pip builds need Debian 12's packages, and this one needs none.
 
-python -m scripts.wheel.pack WHEEL FOLDER
+python -m scripts.wheel.pack FOLDER
 """
 
 import argparse
@@ -12,20 +12,34 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-from scripts.wheel import conda, llvm
+from scripts import conda
+from scripts.wheel import llvm
 from scripts.wheel.backport import backport
 from scripts.wheel.elf import is_binary
 from scripts.wheel.libraries import bundle_libraries
 from scripts.wheel.manylinux import PLATFORM
 from scripts.wheel.notices import Notices
 from scripts.wheel.postgresql import copy_server
+from scripts.wheel.tools import BUILD, run
 
 DEBIAN_LIBRARIES = Path("/usr/lib/x86_64-linux-gnu")
+TAG = f"cp311-abi3-{PLATFORM}"
+
+
+def add_own_files(tree: Path, scratch: Path) -> None:
+    """nanobind has a stable ABI only from Python 3.12 on, so 3.11 gets modules of its own."""
+    for python, api in (("python-3.11", ""), ("python-3.12", "cp312")):
+        pip = (conda.environment(python) / "bin/python", "-m", "pip", "--quiet")
+        options = ("--no-deps", "--wheel-dir", scratch / python, f"-Cwheel.py-api={api}")
+        run(*pip, "wheel", *options, BUILD.parent)
+        [wheel] = (scratch / python).iterdir()
+        with zipfile.ZipFile(wheel) as archive:
+            archive.extractall(tree)
 
 
 def add_dependencies(tree: Path, notices: Notices, scratch: Path) -> None:
     ours = sorted(filter(is_binary, tree.rglob("*")))
-    packages = conda.packages("postgresql", conda.POSTGRESQL)
+    packages = conda.packages("postgresql")
 
     def find(name: str) -> Path:
         if name == llvm.NAME:
@@ -49,7 +63,7 @@ def add_dependencies(tree: Path, notices: Notices, scratch: Path) -> None:
 
 def write_wheel(tree: Path, metadata: Path, wheel: Path) -> None:
     tags, record = metadata / "WHEEL", metadata / "RECORD"
-    tags.write_text(re.sub(r"(?m)^(Tag: .*-).*$", rf"\g<1>{PLATFORM}", tags.read_text()))
+    tags.write_text(re.sub(r"(?m)^Tag: .*$", f"Tag: {TAG}", tags.read_text()))
     files = [path for path in tree.rglob("*") if path.is_file() and path != record]
     files.sort(key=lambda path: (path.is_relative_to(metadata), path))
     with record.open("w", newline="") as text:
@@ -68,14 +82,13 @@ def write_wheel(tree: Path, metadata: Path, wheel: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("wheel", type=Path)
     parser.add_argument("folder", type=Path)
-    arguments = parser.parse_args()
-    packed = arguments.folder / f"{arguments.wheel.name.rpartition('-')[0]}-{PLATFORM}.whl"
-    with tempfile.TemporaryDirectory() as scratch, zipfile.ZipFile(arguments.wheel) as archive:
+    folder = parser.parse_args().folder
+    with tempfile.TemporaryDirectory() as scratch:
         tree = Path(scratch) / "tree"
-        archive.extractall(tree)
+        add_own_files(tree, Path(scratch))
         [metadata] = tree.glob("*.dist-info")
+        packed = folder / f"{metadata.stem}-{TAG}.whl"
         notices = Notices(metadata / "licenses")
         add_dependencies(tree, notices, Path(scratch))
         notices.finish()

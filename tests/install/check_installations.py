@@ -10,25 +10,22 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import onnxruntime
 import pytest
 
 from bench.harness import BUILD, Peer, error_of
 from tests.conftest import ROOT
+from tests.install.user_scripts import PROVIDE, TUNE
 
 PACKAGES = BUILD / "packages"
 REMOVE_LLVM = "rm /usr/lib/x86_64-linux-gnu/libLLVM*19*"
-SCRIPT = """
-import numpy, tunefarm
-assert tunefarm.tune("model.onnx", "m.so", trials=12, threads=1).failures == 0
-numpy.save("0.npy", tunefarm.load("m.so").run(None, {"image": numpy.load("image.npy")})[0])
-"""
 
 
 @pytest.fixture
 def peer(workspace, cnn):
     peer = Peer(cnn)
     np.save(workspace.folder / "image.npy", peer.inputs[0])
-    (workspace.folder / "script.py").write_text(SCRIPT)
+    (workspace.folder / "script.py").write_text(TUNE)
     return peer
 
 
@@ -55,10 +52,10 @@ def shell(workspace, script, *, set_up=""):
     return done.stdout
 
 
-def pip_install(workspace, requirement):
+def pip_install(workspace, *requirements):
     subprocess.run([sys.executable, "-m", "venv", workspace.folder / "venv"], check=True)
     subprocess.run(
-        [workspace.folder / "venv/bin/pip", "install", "--quiet", requirement], check=True
+        [workspace.folder / "venv/bin/pip", "install", "--quiet", *requirements], check=True
     )
 
 
@@ -107,9 +104,11 @@ def test_the_wheel_uses_neither_llvm_nor_postgresql_of_the_system(workspace, pee
 
 def test_a_git_url(workspace, peer):
     """It installs what is committed."""
-    pip_install(workspace, f"git+{ROOT.as_uri()}")
-    shell(workspace, "venv/bin/python script.py")
-    assert error_of([np.load(workspace.folder / "0.npy")], peer.run()) < 1e-5
+    pip_install(workspace, f"git+{ROOT.as_uri()}", f"onnxruntime=={onnxruntime.__version__}")
+    for script in (PROVIDE, TUNE):
+        (workspace.folder / "script.py").write_text(script)
+        shell(workspace, "rm -f 0.npy; venv/bin/python script.py")
+        assert error_of([np.load(workspace.folder / "0.npy")], peer.run()) < 1e-5
 
     complaint = shell(workspace, "! venv/bin/python script.py 2>&1", set_up=REMOVE_LLVM)
     assert "sudo apt-get install lib" in complaint

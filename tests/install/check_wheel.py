@@ -17,6 +17,7 @@ from scripts.wheel.elf import is_binary
 from scripts.wheel.manylinux import is_too_new
 from tests.conftest import ROOT
 from tests.install.old_system import USER, download, make_root, run_in
+from tests.install.user_scripts import PROVIDE, TUNE
 
 MINILM = "https://huggingface.co/Xenova/all-MiniLM-L6-v2/resolve/main/onnx/model.onnx"
 INSTALL = """
@@ -33,7 +34,7 @@ def wheel():
 @pytest.fixture(scope="module")
 def root(wheel, tmp_path_factory):
     folder = tmp_path_factory.mktemp("root")
-    make_root(folder, wheel)
+    make_root(folder, wheel, "python-3.11")
     yield folder
     shutil.rmtree(folder)
 
@@ -89,6 +90,18 @@ numpy.save("python.npy", tunefarm.compile("minilm.onnx").run(None, feeds)[0])
     assert workspace.json("jobs", "--state", state)["jobs"][0]["name"] == "minilm.onnx"
 
 
+@pytest.mark.parametrize("python", ["python-3.12", "python-3.14"])
+def test_later_pythons_tune_with_it_too(python, wheel, workspace, cnn, tmp_path_factory):
+    root = tmp_path_factory.mktemp(python)
+    make_root(root, wheel, python)
+    peer = Peer(cnn)
+    np.save(workspace.folder / "image.npy", peer.inputs[0])
+    (workspace.folder / "script.py").write_text(TUNE)
+    run_in(root, workspace.folder, INSTALL + "python script.py")
+    assert error_of([np.load(workspace.folder / "0.npy")], peer.run()) < 1e-5
+    shutil.rmtree(root)
+
+
 def test_a_released_state_folder_opens_and_is_backed_up_and_served(root, workspace):
     workspace.run("-xf", ROOT / "tests/release/state.tar.xz", program="tar")
     (workspace.folder / "script.py").write_text(f"""
@@ -129,15 +142,7 @@ def test_it_carries_the_provider_the_back_end_and_the_aarch64_runtime(root, work
     peer = Peer(cnn)
     np.save(workspace.folder / "image.npy", peer.inputs[0])
     download(root, f"onnxruntime=={onnxruntime.__version__}")
-    (workspace.folder / "script.py").write_text("""
-import importlib.metadata, numpy, onnxruntime, tunefarm.onnxruntime
-assert importlib.metadata.entry_points(group="torch_dynamo_backends").names == {"tunefarm"}
-tunefarm.onnxruntime.register()
-options = onnxruntime.SessionOptions()
-options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
-session = onnxruntime.InferenceSession("model.onnx", options, ["TunefarmExecutionProvider"])
-numpy.save("0.npy", session.run(None, {"image": numpy.load("image.npy")})[0])
-""")
+    (workspace.folder / "script.py").write_text(PROVIDE)
     script = """
         pip install --quiet --no-index --find-links /wheels onnxruntime
         python script.py

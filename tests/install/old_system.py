@@ -4,26 +4,26 @@ import shutil
 import subprocess
 import sys
 
-from scripts.wheel import conda
-from scripts.wheel.manylinux import SYSTEM_LIBRARIES
+from scripts import conda
+from scripts.wheel.manylinux import SYSTEM_LIBRARIES, old_libraries
 
 USER = 4321  # It has no name there.
 
 
-def make_root(root, wheel):
+def make_root(root, wheel, python):
     """The wheel, and the wheel of NumPy that it needs, are in /wheels."""
     for folder in ("bin", "dev", "home", "lib64", "proc", "tmp", "wheels"):
         (root / folder).mkdir(parents=True)
     root.chmod(0o755)
     (root / "tmp").chmod(0o1777)
-    for name in (*SYSTEM_LIBRARIES, "libutil.so.1"):  # Python needs that one.
-        shutil.copy(conda.old_library(name), root / "lib64")
+    for library in old_libraries([*SYSTEM_LIBRARIES, "libutil.so.1"]):  # Python needs that one.
+        shutil.copy(library, root / "lib64")
     shutil.copy(shutil.which("busybox"), root / "bin/sh")
 
-    version = "3." + wheel.name.split("-")[2].removeprefix("cp3")
-    python = conda.environment(f"python-{version}", (f"python {version}.*", "pip"))
     newer_libraries = shutil.ignore_patterns("libstdc++*", "libgcc_s*")
-    shutil.copytree(python, root / "python", symlinks=True, ignore=newer_libraries)
+    shutil.copytree(
+        conda.environment(python), root / "python", symlinks=True, ignore=newer_libraries
+    )
     download(root, wheel)
 
 

@@ -28,7 +28,7 @@ def library_path() -> Path:
     if not hasattr(ctypes.CDLL(str(path)), "CreateEpFactories"):
         raise Error(
             "this tunefarm was built without ONNX Runtime's headers, so it has no execution"
-            " provider; './dev build' fetches them"
+            " provider; build it again where conda-forge can be reached"
         )
     return path
 

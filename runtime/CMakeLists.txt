@@ -11,7 +11,7 @@ target_link_libraries(model_runtime PUBLIC runtime)
 set_target_properties(runtime model_runtime PROPERTIES CXX_VISIBILITY_PRESET hidden)
 
 # All of it as one object file, which the compiler carries and links into every model.
-# libgcc brings the CPU detection.
+# libgcc brings the conversions of halves.
 add_custom_command(
   OUTPUT runtime.o
   COMMAND ${CMAKE_CXX_COMPILER} -r -nostdlib -o runtime.o

@@ -1,5 +1,6 @@
 #include "engine/running/library_file.h"
 
+#include <dlfcn.h>
 #include <elf.h>
 #include <sys/stat.h>
 
@@ -60,15 +61,24 @@ Path respelled(const Path& path) {
   return spelling + path.filename().string();
 }
 
-/// It also takes a file that was written over in place to be the library that it was.
+bool is_loaded(const Descriptor& file) {
+  void* handle = ::dlopen(respelled(file.path()).c_str(), RTLD_LAZY | RTLD_NOLOAD);
+  return handle != nullptr && ::dlclose(handle) == 0;
+}
+
+/// It also takes a file that was written over in place to be the library that it still holds.
 bool was_written_over(const Descriptor& file) {
   static std::mutex mutex;
-  static std::map<std::pair<dev_t, ino_t>, std::pair<time_t, long>> first_seen;
+  static std::map<std::pair<dev_t, ino_t>, std::pair<time_t, long>> when_loaded;
   struct stat status{};
   ::fstat(file.get(), &status);
   const std::pair changed(status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
   const std::scoped_lock lock(mutex);
-  return first_seen.try_emplace({status.st_dev, status.st_ino}, changed).first->second != changed;
+  auto& known = when_loaded.try_emplace({status.st_dev, status.st_ino}, changed).first->second;
+  if (known != changed && !is_loaded(file)) {  // A new file often gets an old one's inode.
+    known = changed;
+  }
+  return known != changed;
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 """One library for several CPUs, and weights that are mapped from its file."""
 
+import os
 import re
 from pathlib import Path
 
@@ -19,7 +20,14 @@ LEVELS = "x86-64-v3,x86-64-v4,x86-64-v2"
 def test_each_cpu_runs_the_best_level_that_it_has(workspace, cnn, flags):
     workspace.run("compile", cnn, "-o", "all.so", "--target", LEVELS, *flags)
     peer, qemu = Peer(cnn), Qemu("x86_64", workspace.folder)
-    for processor, level in [("Nehalem", "x86-64-v2"), ("Haswell", "x86-64-v3")]:
+    for processor, level in [
+        ("Nehalem", "x86-64-v2"),
+        ("Haswell", "x86-64-v3"),
+        ("Haswell,-xsave", "x86-64-v2"),  # No system can save its wide registers.
+        ("Haswell,-fma", "x86-64-v2"),
+        ("Dhyana", "x86-64-v3"),
+        ("Haswell,vendor=CentaurHauls", "x86-64-v3"),
+    ]:
         target, outputs = qemu.run(processor, workspace.folder / "all.so", peer.inputs)
         assert target == level
         assert error_of(outputs, peer.run()) < 1e-4
@@ -95,6 +103,17 @@ def test_mapped_weights_take_no_memory_of_the_process_own(workspace):
         assert error_of(outputs, peer.run()) < 1e-4
         assert (workspace.folder / name).stat().st_size < 34 << 20
     assert growth[0] > 28 << 10 > 8 << 10 > growth[1]
+
+
+def test_a_library_is_mapped_from_its_file_though_an_earlier_one_had_that_inode(workspace):
+    model, path = workspace.save(models.product(4, 8, 16)), workspace.folder / "again.so"
+    workspace.run("compile", model, "-o", "made.so", "--map-weights")
+    for second in range(2):
+        path.write_bytes((workspace.folder / "made.so").read_bytes())
+        os.utime(path, (second, second))
+        loaded = tunefarm.load(path)
+        assert str(path) in Path("/proc/self/maps").read_text()
+        del loaded
 
 
 def quantised(path):

@@ -72,10 +72,10 @@ std::vector<std::string> environment_without_postgres() {
 Path find_server_programs(const Path& state, const Path& programs) {
   const std::string wanted = join(split_text(read_if_present(version_file(state)), "\n"), "");
   std::vector<Path> folders;
-  for (int major = 30; major >= 12; --major) {  // Debian keeps them off PATH.
-    if (wanted.empty() || wanted == std::to_string(major)) {
-      for (const Path& prefix :
-           {programs.empty() ? "/usr" : programs.parent_path(), Path("/usr")}) {
+  // A wheel's own server comes before any of the system's, which Debian keeps off PATH.
+  for (const Path& prefix : {programs.empty() ? "/usr" : programs.parent_path(), Path("/usr")}) {
+    for (int major = 30; major >= 12; --major) {
+      if (wanted.empty() || wanted == std::to_string(major)) {
         folders.push_back(prefix / fmt::format("lib/postgresql/{}/bin", major));
       }
     }

@@ -1,6 +1,7 @@
 /* What the wheel's binaries call, and glibc 2.28 lacks. If packing finds a C function undefined, it
  * belongs here. */
 #define _GNU_SOURCE
+#include <dirent.h>
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -10,7 +11,6 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <sys/random.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -68,16 +68,22 @@ int stat64(const char*, struct stat64*) __attribute__((alias("stat")));
 int lstat64(const char*, struct stat64*) __attribute__((alias("lstat")));
 int fstat64(int, struct stat64*) __attribute__((alias("fstat")));
 
-/* It runs between fork and exec, so it allocates nothing. */
+/* Linux has close_range from 5.9 on. The limit on open files may be a billion. */
 void closefrom(int first) {
   if (syscall(SYS_close_range, first, ~0U, 0) == 0) {
     return;
   }
-  struct rlimit limit = {0};
-  getrlimit(RLIMIT_NOFILE, &limit);
-  for (rlim_t file = first; file < limit.rlim_cur; ++file) {
-    close((int)file);
+  DIR* files = opendir("/proc/self/fd");
+  if (files == NULL) {
+    abort(); /* As glibc does: a sandbox must not inherit them. */
   }
+  for (const struct dirent* entry = readdir(files); entry != NULL; entry = readdir(files)) {
+    const int file = (int)strtol(entry->d_name, NULL, 10);
+    if (entry->d_name[0] != '.' && file >= first && file != dirfd(files)) {
+      close(file);
+    }
+  }
+  closedir(files);
 }
 
 /* An older glibc waits only by the wall clock. The C++ library then reads its own clock again. */

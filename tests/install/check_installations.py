@@ -96,7 +96,8 @@ def test_the_wheel_uses_neither_llvm_nor_postgresql_of_the_system(workspace, pee
     """The folder that it is in is closed to the user who runs root's server."""
     pip_install(workspace, *PACKAGES.glob("*.whl"))
     copies = set(Path("/tmp").glob("tunefarm-server-*"))
-    set_up = f"{REMOVE_LLVM}; rm -r /usr/lib/postgresql"
+    newer = "/usr/lib/postgresql/17/bin/initdb"
+    set_up = f"{REMOVE_LLVM}; rm -r /usr/lib/postgresql; install -D /usr/bin/false {newer}"
     shell(workspace, "venv/bin/tunefarm doctor && venv/bin/python script.py", set_up=set_up)
     assert error_of([np.load(workspace.folder / "0.npy")], peer.run()) < 1e-5
     assert set(Path("/tmp").glob("tunefarm-server-*")) <= copies

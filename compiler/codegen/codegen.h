@@ -49,12 +49,19 @@ Listings list_kernel(const Kernel& kernel, const Gpu& gpu);
 /// An ELF object file from assembler text.
 std::string assemble(const std::string& source, Architecture architecture);
 
+/// Where a library finds what its objects lack.
+enum class Imports : std::uint8_t {
+  none,
+  any_glibc,  ///< In the C and C++ libraries, as glibc 2.28 has them.
+  own_glibc,  ///< In this process's C and C++ libraries, or whatever else the loader has.
+  named,      ///< In the libraries that are among the objects, which may be only names.
+};
+
 struct LinkOptions {
   std::string exports;  ///< The symbols to export, in the syntax of a version script.
-  bool uses_system_libraries = false;  ///< The C and C++ libraries; otherwise it needs none.
-  std::string alias_of = {};           ///< If set, `exports` is one new name for this symbol.
-  bool stays_loaded = false;           ///< Even after `dlclose`.
-  bool allows_undefined = false;       ///< The loader is to find the symbols that it lacks.
+  Imports imports = Imports::none;
+  std::string alias_of = {};  ///< If set, `exports` is one new name for this symbol.
+  bool stays_loaded = false;  ///< Even after `dlclose`.
 };
 
 /// A shared library from object files. It touches no file and needs no development package.

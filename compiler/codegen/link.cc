@@ -35,6 +35,12 @@ std::vector<std::string> system_libraries() {
   return paths;
 }
 
+bool is_for_aarch64(const std::string& object) {
+  Elf64_Ehdr header{};
+  object.copy(reinterpret_cast<char*>(&header), sizeof header);
+  return header.e_machine == EM_AARCH64;
+}
+
 /// Returns the linker's complaints, if it failed.
 std::optional<std::string> run_linker(const std::vector<std::string>& arguments) {
   std::vector<const char*> pointers;
@@ -59,7 +65,10 @@ std::string link_library(std::vector<std::string> objects, const LinkOptions& op
                                      "--eh-frame-hdr",   "--threads=1", "--gc-sections",
                                      "--version-script", script.path()};
   arguments.insert(arguments.end(), {"-z", "lrodata-after-bss"});  // Large data is loaded last.
-  if (!options.allows_undefined) {
+  if (std::ranges::any_of(objects, is_for_aarch64)) {
+    arguments.emplace_back("--fix-cortex-a53-843419");
+  }
+  if (options.imports == Imports::none || options.imports == Imports::any_glibc) {
     arguments.emplace_back("--no-undefined");
   }
   if (options.stays_loaded) {
@@ -75,13 +84,13 @@ std::string link_library(std::vector<std::string> objects, const LinkOptions& op
   }
   // These come first, so that their functions get the versions that every glibc has. A user's
   // kernel must not name them: a sandbox can load no library that its worker lacks.
-  if (options.uses_system_libraries && !options.allows_undefined) {
+  if (options.imports == Imports::any_glibc) {
     for (const std::string_view library : embedded::old_glibc::all()) {
       files.push_back(memory_file(library));
       arguments.push_back(files.back().path());
     }
   }
-  if (options.uses_system_libraries) {
+  if (options.imports == Imports::any_glibc || options.imports == Imports::own_glibc) {
     std::ranges::move(system_libraries(), std::back_inserter(arguments));
   }
 

@@ -33,8 +33,8 @@ struct BuiltVariant {
 };
 
 /// Runs its loading, and drops the kernels that only loading calls.
-void preload_variant(const Module& module, const Variant& variant,
-                     const std::vector<Kernel>& kernels, BuiltVariant& built) {
+void preload_variant(const Variant& variant, const std::vector<Kernel>& kernels,
+                     BuiltVariant& built) {
   const std::size_t tuned = variant.schedules.size();
   const Target host = preloading_target(variant.target);
   std::vector<std::string> objects = built.objects;
@@ -42,7 +42,7 @@ void preload_variant(const Module& module, const Variant& variant,
     objects[i] =
         kernels[i].prepared_bytes > 0 ? compile_packing(kernels[i], host, built.symbols[i]) : "";
   });
-  built.constants = preload(module, built.linked, std::move(objects), built.symbols);
+  built.constants = preload(built.linked, std::move(objects), built.symbols);
   built.symbols.resize(tuned);
   built.objects.resize(tuned);
 }
@@ -83,7 +83,7 @@ BuiltVariant build_variant(const Module& module, const Variant& variant, std::si
                      std::move(symbols), std::move(objects)};
   built.linked.program.gpu_kernels = std::move(gpu_kernels);
   if (maps_weights) {
-    preload_variant(module, variant, kernels, built);
+    preload_variant(variant, kernels, built);
   }
   return built;
 }
@@ -140,10 +140,10 @@ std::string link_with_runtime(std::vector<std::string> objects, Architecture arc
   } else {
     objects.emplace_back(embedded::objects::runtime);
   }
-  return link_library(std::move(objects), {.exports = "tunefarm_*",
-                                           .uses_system_libraries = !is_cross,
-                                           .stays_loaded = stays_loaded,
-                                           .allows_undefined = is_cross});
+  return link_library(std::move(objects),
+                      {.exports = "tunefarm_*",
+                       .imports = is_cross ? Imports::named : Imports::any_glibc,
+                       .stays_loaded = stays_loaded});
 }
 
 }  // namespace
@@ -166,8 +166,8 @@ void build_library(const Module& module, std::vector<Variant> variants, bool map
   for (const Variant& variant : variants) {
     BuiltVariant& built =
         all.emplace_back(build_variant(module, variant, all.size(), maps_weights));
-    maps_weights ? store.take_loaded(module, built.constants, built.linked)
-                 : store.take_weights(module, built.linked);
+    maps_weights ? store.take_loaded(built.constants, built.linked)
+                 : store.take_weights(built.linked);
   }
   std::vector<std::string> objects;
   for (BuiltVariant& built : all) {

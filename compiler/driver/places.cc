@@ -83,11 +83,7 @@ TensorPlaces::Entry& TensorPlaces::entry(const std::string& name) {
   return entries_[found->second];
 }
 
-void TensorPlaces::add_weight(const Tensor& weight) {
-  entry(weights_.emplace_back(weight.name)).bytes = most_bytes(weight, {});
-}
-
-void TensorPlaces::add_port(const std::string& tensor, Location location) {
+void TensorPlaces::fix(const std::string& tensor, Location location) {
   Entry& known = entry(tensor);
   known.place = known.place.value_or(location);
 }
@@ -101,19 +97,6 @@ void TensorPlaces::add_tensor(const std::string& name, std::int64_t usual_bytes,
 Location TensorPlaces::of(const std::string& tensor) {
   entry(tensor);
   return {Memory::none, numbers_.at(tensor)};
-}
-
-/// Those that runs read come first, so that a GPU can drop the rest once it has packed them.
-void TensorPlaces::place_weights(const Uses& in_run, runtime::Program& program) {
-  const auto is_kept = [&](const std::string& name) {
-    return in_run.lifetimes.contains(numbers_.at(name));
-  };
-  std::ranges::stable_partition(weights_, is_kept);
-  for (const std::string& name : weights_) {
-    entry(name).place = {Memory::weights, program.weight_bytes};
-    program.weight_bytes += round_up(entry(name).bytes, kWeightAlignment);
-    program.kept_weight_bytes = is_kept(name) ? program.weight_bytes : program.kept_weight_bytes;
-  }
 }
 
 /// What loading makes and runs read is kept, in the order that runs read it.
@@ -153,10 +136,9 @@ std::int64_t TensorPlaces::share(const Uses& uses, Memory memory) {
   return plan.bytes;
 }
 
-std::vector<std::string> TensorPlaces::settle(runtime::Program& program) {
+void TensorPlaces::settle(runtime::Program& program) {
   const Uses in_load(program.on_load);
   const Uses in_run(program.on_run);
-  place_weights(in_run, program);
   keep_constants(in_load, in_run, program);
   program.loading_bytes = share(in_load, Memory::arena);
   program.arena_bytes = share(in_run, Memory::arena);
@@ -166,7 +148,6 @@ std::vector<std::string> TensorPlaces::settle(runtime::Program& program) {
       *location = entries_[location->offset].place.value();
     }
   }
-  return weights_;
 }
 
 }  // namespace tunefarm

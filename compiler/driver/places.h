@@ -9,8 +9,6 @@
 
 namespace tunefarm {
 
-inline constexpr std::int64_t kWeightAlignment = 64;
-
 /// All that `steps` name, in their order.
 std::vector<runtime::Location*> locations_in(runtime::Steps& steps);
 
@@ -18,8 +16,8 @@ std::vector<runtime::Location*> locations_in(runtime::Steps& steps);
 /// a location that only stands for the tensor.
 class TensorPlaces {
  public:
-  void add_weight(const Tensor& weight);
-  void add_port(const std::string& tensor, runtime::Location location);
+  /// For a weight, an input or an output. The first location that a tensor is given holds.
+  void fix(const std::string& tensor, runtime::Location location);
 
   /// Says how large a tensor is. One whose size is not `fixed` gets a slot.
   void add_tensor(const std::string& name, std::int64_t usual_bytes, bool fixed);
@@ -27,9 +25,8 @@ class TensorPlaces {
   /// An empty name is a buffer that the step leaves alone.
   runtime::Location of(const std::string& tensor);
 
-  /// Settles the locations in the steps of `program`, and gives it its memory needs. Returns the
-  /// weights in the order that they lie in, each aligned.
-  std::vector<std::string> settle(runtime::Program& program);
+  /// Settles the locations in the steps of `program`, and gives it its memory needs.
+  void settle(runtime::Program& program);
 
  private:
   struct Entry {
@@ -42,13 +39,11 @@ class TensorPlaces {
   friend std::vector<runtime::Location*> locations_in(runtime::Steps& steps);
 
   Entry& entry(const std::string& name);
-  void place_weights(const Uses& in_run, runtime::Program& program);
   void keep_constants(const Uses& in_load, const Uses& in_run, runtime::Program& program);
   std::int64_t share(const Uses& uses, runtime::Memory memory);
 
   std::vector<Entry> entries_;
   std::map<std::string, std::int64_t> numbers_;
-  std::vector<std::string> weights_;
 };
 
 }  // namespace tunefarm

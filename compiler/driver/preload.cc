@@ -51,8 +51,8 @@ std::string compile_packing(Kernel kernel, const Target& host, const std::string
   return compile_kernel(kernel, host.instructions, symbol);
 }
 
-std::string preload(const Module& module, const LinkedProgram& linked,
-                    std::vector<std::string> objects, const std::vector<std::string>& symbols) {
+std::string preload(const LinkedProgram& linked, std::vector<std::string> objects,
+                    const std::vector<std::string>& symbols) {
   const runtime::Program& program = linked.program;
   if (program.on_load.empty()) {
     return "";
@@ -60,13 +60,12 @@ std::string preload(const Module& module, const LinkedProgram& linked,
   std::erase(objects, "");
   const Descriptor file = memory_file(link_library(std::move(objects), {.exports = "*"}));
   const SharedLibrary library(file.path());
-  const auto weights = weights_by_offset(module, linked);
   KernelMemory constants(program.constant_bytes);
   KernelMemory arena(program.loading_bytes);
   const auto address = [&](const runtime::Location& place) -> void* {
     switch (place.memory) {
       case runtime::Memory::weights:
-        return const_cast<char*>(weights.at(place.offset).data());
+        return const_cast<char*>(linked.weights.at(place.offset).data());
       case runtime::Memory::constants:
         return constants.data() + place.offset;
       default:

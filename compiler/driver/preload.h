@@ -17,7 +17,7 @@ std::string compile_packing(Kernel kernel, const Target& host, const std::string
 
 /// The constants that the program's loading makes. `objects` define `symbols`, which are its
 /// kernels, for this machine. Those that loading does not call may be empty.
-std::string preload(const Module& module, const LinkedProgram& linked,
-                    std::vector<std::string> objects, const std::vector<std::string>& symbols);
+std::string preload(const LinkedProgram& linked, std::vector<std::string> objects,
+                    const std::vector<std::string>& symbols);
 
 }  // namespace tunefarm

@@ -27,14 +27,19 @@ class StepsWriter {
         usual_(usual_ranges(sizes_)),
         demand_(module, partition) {
     for (const Input& input : module.function.body.inputs) {
-      input.constant ? places_.add_weight(input) : declare(input.name, input);
+      if (input.constant) {
+        places_.fix(input.name, {Memory::weights, std::ssize(weights_)});
+        weights_.emplace_back(module.weights.at(input.name));
+      } else {
+        declare(input.name, input);
+      }
     }
     for (const Port& input : module.inputs) {
-      places_.add_port(input.tensor.name, {Memory::input, &input - module.inputs.data()});
+      places_.fix(input.tensor.name, {Memory::input, &input - module.inputs.data()});
     }
     for (const Port& output : module.outputs) {
       const std::int64_t number = &output - module.outputs.data();
-      places_.add_port(demand_.owner_of(output.tensor.name), {Memory::output, number});
+      places_.fix(demand_.owner_of(output.tensor.name), {Memory::output, number});
       if (program.outputs[number].is_computed) {
         unopened_.emplace(demand_.owner_of(output.tensor.name), number);
       } else {
@@ -48,7 +53,7 @@ class StepsWriter {
   }
 
   /// Returns the weights, in the order that they lie in.
-  std::vector<std::string> write() {
+  std::vector<std::string_view> write() {
     for (const TaskCall& call : partition_.on_load.calls) {
       add_call(call, partition_.on_run.tasks.size() + call.bands[0], program_.on_load);
     }
@@ -61,7 +66,8 @@ class StepsWriter {
     for (const action::CheckIndex& check : module_.checks) {
       add(check, all, program_.on_run);
     }
-    return places_.settle(program_);
+    places_.settle(program_);
+    return weights_;
   }
 
  private:
@@ -217,6 +223,7 @@ class StepsWriter {
   Ranges usual_;
   Demand demand_;
   TensorPlaces places_;
+  std::vector<std::string_view> weights_;
   std::vector<Reads> reads_;
   std::set<std::string> prepared_;
   std::multimap<std::string, std::int64_t> unopened_;  ///< Outputs of computed shapes, by owner.
@@ -239,18 +246,6 @@ LinkedProgram lay_out_program(const Module& module, const Partition& partition,
   linked.program.gpu_level = target.gpu ? target.gpu->level : 0;
   linked.program.threads = target.threads;
   return linked;
-}
-
-std::map<std::int64_t, std::string_view> weights_by_offset(const Module& module,
-                                                           const LinkedProgram& linked) {
-  std::map<std::int64_t, std::string_view> weights;
-  std::int64_t offset = 0;
-  for (const std::string& name : linked.weights) {
-    const std::string& bytes = module.weights.at(name);
-    weights[offset] = bytes;  // An empty one gives way to the next.
-    offset += round_up(std::ssize(bytes), kWeightAlignment);
-  }
-  return weights;
 }
 
 }  // namespace tunefarm

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <map>
 #include <string>
 #include <vector>
 
@@ -15,16 +14,13 @@ namespace tunefarm {
 
 struct LinkedProgram {
   runtime::Program program;
-  std::vector<std::string> weights;  ///< In the order that they lie in, each aligned.
+  /// The module's. Until a WeightStore takes them, a weight's location is its index here.
+  std::vector<std::string_view> weights;
 };
 
 /// Orders a model's calls and gives every tensor its place. `kernels` holds those of the run-time
 /// tasks, and then those of the load-time tasks.
 LinkedProgram lay_out_program(const Module& module, const Partition& partition,
                               const std::vector<Kernel>& kernels, const Target& target);
-
-/// The bytes of the weight that the program expects at each offset.
-std::map<std::int64_t, std::string_view> weights_by_offset(const Module& module,
-                                                           const LinkedProgram& linked);
 
 }  // namespace tunefarm

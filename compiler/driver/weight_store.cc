@@ -23,25 +23,23 @@ std::int64_t WeightStore::place_weight(std::string_view weight) {
   return weights_.at(weight.data());
 }
 
-void WeightStore::take_weights(const Module& module, LinkedProgram& linked) {
-  const auto weights = weights_by_offset(module, linked);
-  for (const auto& [offset, weight] : weights) {
-    place_weight(weight);
-  }
-  for (runtime::Steps* steps : {&linked.program.on_load, &linked.program.on_run}) {
-    for (runtime::Location* place : locations_in(*steps)) {
+void WeightStore::take_weights(LinkedProgram& linked) {
+  const auto place_weights_of = [&](runtime::Steps& steps) {
+    for (runtime::Location* place : locations_in(steps)) {
       if (place->memory == runtime::Memory::weights) {
-        place->offset = place_weight(weights.at(place->offset));
+        place->offset = place_weight(linked.weights.at(place->offset));
       }
     }
-  }
+  };
+  // Those that runs read come first, so that a GPU can drop the rest once it has packed them.
+  place_weights_of(linked.program.on_run);
+  linked.program.kept_weight_bytes = bytes_;
+  place_weights_of(linked.program.on_load);
 }
 
-void WeightStore::take_loaded(const Module& module, std::string_view constants,
-                              LinkedProgram& linked) {
+void WeightStore::take_loaded(std::string_view constants, LinkedProgram& linked) {
   using runtime::Memory;
   runtime::Program& program = linked.program;
-  const auto weights = weights_by_offset(module, linked);
   const std::vector<runtime::Location*> places = locations_in(program.on_run);
   std::set<std::int64_t> starts{program.constant_bytes};  // Each constant ends at the next.
   for (const runtime::Location* place : places) {
@@ -60,7 +58,7 @@ void WeightStore::take_loaded(const Module& module, std::string_view constants,
   }
   for (runtime::Location* place : places) {
     if (place->memory == Memory::weights) {
-      place->offset = place_weight(weights.at(place->offset));
+      place->offset = place_weight(linked.weights.at(place->offset));
     } else if (place->memory == Memory::constants) {
       *place = {Memory::weights, moved.at(place->offset)};
     }

@@ -10,16 +10,18 @@
 
 namespace tunefarm {
 
+inline constexpr std::int64_t kWeightAlignment = 64;
+
 /// The weights in a library's file, which the programs of all its targets share. It copies none, so
 /// they must outlive it.
 class WeightStore {
  public:
   /// Takes the weights that it lacks, and points the program's steps at its own.
-  void take_weights(const Module& module, LinkedProgram& linked);
+  void take_weights(LinkedProgram& linked);
 
   /// Takes the `constants` that the program's loading made, and only those weights that runs read.
   /// The program is left with nothing to do at load.
-  void take_loaded(const Module& module, std::string_view constants, LinkedProgram& linked);
+  void take_loaded(std::string_view constants, LinkedProgram& linked);
 
   std::int64_t bytes() const { return bytes_; }
 

@@ -60,9 +60,7 @@ std::string build_for_cpu(const Kernel& kernel, const Configuration& configurati
     objects.push_back(blobs.contains(*object) ? blobs.at(*object)
                                               : throw InputError("its object file is missing"));
   }
-  return link_library(
-      std::move(objects),
-      {.exports = kGuestEntry, .uses_system_libraries = true, .allows_undefined = true});
+  return link_library(std::move(objects), {.exports = kGuestEntry, .imports = Imports::own_glibc});
 }
 
 }  // namespace tunefarm::foreign

@@ -9,6 +9,8 @@
 
 #include <array>
 #include <limits>
+#include <ranges>
+#include <set>
 
 #include "support/basics.h"
 #include "support/file.h"
@@ -107,11 +109,26 @@ std::string processor() {
     ::uname(&system);
     return fmt::format("{} ({})", kEmulatedProcessor, system.machine);
   }
-  const std::string cpuinfo = read_if_present("/proc/cpuinfo");
-  if (cpuinfo.find("\nCPU part") != std::string::npos) {  // Arm's cores have numbers, and no names.
-    return printable(fmt::format("Arm (implementer {}, part {})",
-                                 cpuinfo_field(cpuinfo, "CPU implementer"),
-                                 cpuinfo_field(cpuinfo, "CPU part")));
+  cpu_set_t allowed{};
+  ::sched_getaffinity(0, sizeof allowed, &allowed);
+  return processor_in(read_if_present("/proc/cpuinfo"),
+                      [&](std::int64_t core) { return CPU_ISSET(core, &allowed) != 0; });
+}
+
+std::string processor_in(const std::string& cpuinfo,
+                         const std::function<bool(std::int64_t)>& is_allowed) {
+  // Arm's cores have numbers and no names, and one chip may have several kinds.
+  std::set<std::string> kinds;
+  for (const auto& lines : std::views::split(cpuinfo, std::string_view("\n\n"))) {
+    const std::string core = "\n" + std::string(lines.begin(), lines.end());
+    if (core.find("\nCPU part") != std::string::npos &&
+        is_allowed(parse_integer(cpuinfo_field(core, "processor")).value_or(0))) {
+      kinds.insert(fmt::format("implementer {}, part {}", cpuinfo_field(core, "CPU implementer"),
+                               cpuinfo_field(core, "CPU part")));
+    }
+  }
+  if (!kinds.empty()) {
+    return printable(fmt::format("Arm ({})", join(kinds, "; ")));
   }
   return printable(fmt::format("{} (family {}, model {})", cpuinfo_field(cpuinfo, "model name"),
                                cpuinfo_field(cpuinfo, "cpu family"),

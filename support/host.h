@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -26,6 +27,10 @@ inline constexpr std::string_view kEmulatedProcessor = "qemu emulator";
 
 /// The processor's brand and model, such as "AMD EPYC (family 25, model 1)".
 std::string processor();
+
+/// The same from the text of /proc/cpuinfo. An Arm chip goes by the cores that are allowed.
+std::string processor_in(const std::string& cpuinfo,
+                         const std::function<bool(std::int64_t)>& is_allowed);
 
 /// The bytes that could be used now without swapping, within the cgroup's limit.
 std::int64_t spare_memory();

@@ -3,7 +3,7 @@
 set(cross ${CMAKE_CXX_COMPILER} --target=aarch64-linux-gnu -fuse-ld=lld)
 execute_process(COMMAND ${cross} -print-file-name=libstdc++.a
                 OUTPUT_VARIABLE cross_library OUTPUT_STRIP_TRAILING_WHITESPACE)
-set(needed libstdc++.so.6 libgcc_s.so.1 libc.so.6 libm.so.6)
+set(needed libstdc++.so.6 libgcc_s.so.1 libc.so.6 libm.so.6 libpthread.so.0 libdl.so.2)
 set(files aarch64.o ${needed})
 
 string(REGEX MATCH "aarch64" found "${cross_library}")

@@ -1,4 +1,5 @@
 #include "support/error.h"
+#include "support/host.h"
 #include "support/process.h"
 #include "support/text.h"
 #include "support/timing_lock.h"
@@ -9,6 +10,18 @@ namespace {
 
 using namespace std::chrono_literals;
 using namespace std::string_literals;
+
+TEST(Host, NamesAnArmChipByTheKindsOfCoreThatItMayUse) {
+  std::string cpuinfo;
+  for (int core = 0; core < 4; ++core) {
+    cpuinfo += fmt::format("processor\t: {}\nCPU implementer\t: 0x41\nCPU part\t: {}\n\n", core,
+                           core < 2 ? "0xd05" : "0xd0b");
+  }
+  EXPECT_EQ(host::processor_in(cpuinfo, [](std::int64_t core) { return core >= 2; }),
+            "Arm (implementer 0x41, part 0xd0b)");
+  EXPECT_EQ(host::processor_in(cpuinfo, [](std::int64_t) { return true; }),
+            "Arm (implementer 0x41, part 0xd05; implementer 0x41, part 0xd0b)");
+}
 
 TEST(Process, HeedsItsOrphanSignalEvenIfItsParentIgnoresThat) {
   const auto before = std::signal(SIGUSR1, SIG_IGN);

@@ -18,7 +18,8 @@ void check_variables(const Expr& expr, const Ranges& known, const std::string& o
   });
 }
 
-void check_shape(const std::vector<Expr>& shape, const Task& task, const std::string& owner) {
+void check_shape(const std::vector<Expr>& shape, const Task& task, const std::string& owner,
+                 std::int64_t most) {
   if (shape.size() > kMaxRank) {
     throw InputError("'{}' has {} axes, and the limit is {}", owner, shape.size(), kMaxRank);
   }
@@ -31,16 +32,15 @@ void check_shape(const std::vector<Expr>& shape, const Task& task, const std::st
       throw InputError("'{}' has an extent that is not always a positive integer", owner);
     }
   }
-  if (most_elements(shape, usual_ranges(used)) > kMaxElements) {
-    throw InputError("'{}' is over the limit of {} elements", owner, kMaxElements);
+  if (most_elements(shape, usual_ranges(used)) > most) {
+    throw InputError("'{}' is over the limit of {} elements", owner, most);
   }
-  if (most_elements(shape, sizes) > kMaxOpenElements) {
-    throw InputError("'{}' can be over the limit of {} elements", owner, kMaxOpenElements);
+  if (most_elements(shape, sizes) > kMaxStoredElements) {
+    throw InputError("'{}' can be over the limit of {} elements", owner, kMaxStoredElements);
   }
 }
 
 void check_stage(const Stage& stage, const Task& task, const std::map<std::string, Tensor>& known) {
-  check_shape(extents_of(stage.reduction_axes), task, stage.name);
   const Ranges ranges = ranges_of(task.sizes, stage);
   if (ranges.size() != task.sizes.size() + stage.all_axes().size()) {
     throw InputError("'{}' has an axis with the name of another axis or of a size", stage.name);
@@ -96,7 +96,7 @@ Expr Stage::at(const std::vector<Expr>& indices) const {
   return substitute(body, bindings);
 }
 
-void validate(const Task& task) {
+void validate(const Task& task, std::int64_t most) {
   const auto check = [](const std::string& name, const auto& definition) {
     try {
       definition();
@@ -116,7 +116,7 @@ void validate(const Task& task) {
   }
   std::map<std::string, Tensor> known;
   const auto define = [&](const Tensor& tensor) {
-    check_shape(tensor.shape, task, tensor.name);
+    check_shape(tensor.shape, task, tensor.name, most);
     if (!known.emplace(tensor.name, tensor).second) {
       throw InputError("'{}' is defined twice", tensor.name);
     }
@@ -126,6 +126,7 @@ void validate(const Task& task) {
   }
   for (const Stage& stage : task.stages) {
     check(stage.name, [&] {
+      check_shape(extents_of(stage.reduction_axes), task, stage.name, most);
       check_stage(stage, task, known);
       define(stage.tensor());
     });

@@ -16,10 +16,13 @@ namespace tunefarm {
 
 inline constexpr std::size_t kMaxRank = 12;
 
-/// Of a tensor at the usual sizes, and at any. The second leaves an int64 room for a tensor's bytes
-/// with any padding.
+/// Of a model's tensor at the usual sizes, and at any. Open sizes are narrowed until they just meet
+/// the second.
 inline constexpr std::int64_t kMaxElements = std::int64_t{1} << 34;
 inline constexpr std::int64_t kMaxOpenElements = std::int64_t{1} << 46;
+
+/// Of the padded and transformed copies that rules and schedules make. An int64 holds their bytes.
+inline constexpr std::int64_t kMaxStoredElements = kMaxOpenElements << 10;
 
 /// A symbolic size, known only at run time.
 struct Size {
@@ -102,7 +105,8 @@ class DefinitionError : public InputError {
 };
 
 /// Throws InputError unless names are unique and defined, and types, ranks and extents fit.
-void validate(const Task& task);
+/// `most` limits a tensor's elements at the usual sizes.
+void validate(const Task& task, std::int64_t most = kMaxElements);
 
 std::vector<Expr> extents_of(const std::vector<Axis>& axes);
 std::vector<Expr> variables_of(const std::vector<Axis>& axes);

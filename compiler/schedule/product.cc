@@ -128,7 +128,7 @@ void edit(LoopPlan& plan, const Product& step) {
                                row.position(), column.position()}),
                          matrices->parts);
   plan.nests.at(stage.name) = plain_nest(rest);
-  validate(plan.task);
+  validate(plan.task, kMaxStoredElements);
 }
 
 }  // namespace tunefarm

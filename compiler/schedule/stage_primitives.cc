@@ -134,7 +134,7 @@ void insert_before(LoopPlan& plan, const std::string& successor, Stage stage) {
   }
   plan.nests.emplace(stage.name, plain_nest(stage));
   plan.task.stages.insert(position_of(plan, successor), std::move(stage));
-  validate(plan.task);
+  validate(plan.task, kMaxStoredElements);
 }
 
 void require_no_guests(const LoopPlan& plan, const std::string& stage) {

@@ -12,8 +12,6 @@ namespace {
 /// A buffer within a loop has constant strides, unless an axis can be longer than this.
 constexpr std::int64_t kLongestFixed = 4096;
 
-constexpr std::int64_t kMostStored = kMaxOpenElements << 10;
-
 std::int64_t swizzle_of(const Tensor& buffer, const Nest& nest) {
   const std::int64_t row =
       buffer.shape.empty() ? 0 : buffer.shape.back().constant().value_or(0) * bytes_of(buffer.type);
@@ -48,7 +46,7 @@ Allocate storage_for(const LoopPlan& plan, const Stage& stage, const Region& reg
     Expr extent = region.axes[i].extent;
     if (nest.computed_at) {
       const std::int64_t most =
-          std::clamp<std::int64_t>(range_of(extent, ranges).high, 1, kMostStored);
+          std::clamp<std::int64_t>(range_of(extent, ranges).high, 1, kMaxStoredElements);
       const std::int64_t lanes = i + 1 == region.axes.size() ? spare_lanes(stage, nest) : 1;
       extent = most > kLongestFixed ? minimum(stage.axes[i].extent, most) : most;
       extent = (extent + (lanes - 1)) / lanes * lanes;
@@ -64,7 +62,8 @@ Allocate storage_for(const LoopPlan& plan, const Stage& stage, const Region& reg
   }
   const bool is_fixed = std::ranges::all_of(allocation.buffer.shape,
                                             [](const Expr& e) { return e.constant().has_value(); });
-  if (most_elements(allocation.buffer.shape, ranges) > (is_fixed ? kMaxElements : kMostStored)) {
+  if (most_elements(allocation.buffer.shape, ranges) >
+      (is_fixed ? kMaxElements : kMaxStoredElements)) {
     throw ScheduleError("{} would be over the limit of {} elements", stage.name, kMaxElements);
   }
   allocation.bytes = most_bytes(allocation.buffer, ranges);

@@ -179,7 +179,7 @@ class Rewriter {
     result.reduction_axes.clear();
     result.body = simplify(result_value(), ranges_of(plan_.task.sizes, result));
     plan_.nests.at(result.name) = plain_nest(result);
-    validate(plan_.task);
+    validate(plan_.task, kMaxStoredElements);
   }
 
  private:

@@ -141,3 +141,16 @@ def test_a_branch_that_cannot_be_compiled_is_named_at_once(workspace):
     model = net.model(net.node("If", test, then_branch=bad, else_branch=good))
     with pytest.warns(UserWarning, match=r"(?s)the then_branch of If .* will fail: .*perm"):
         tunefarm.compile(model, state=workspace.state, progress=False)
+
+
+@pytest.mark.parametrize("target", ["native", "x86-64-v4+bf16", "aarch64", "cuda:sm_90"])
+def test_a_schedule_has_room_to_pad_the_largest_tensor(workspace, target):
+    """Open sizes end where that tensor meets the limit."""
+    net = Net({"x": ["n", 16, 32, 32], "q": ["b", "h", "m", "d"], "k": ["b", "h", "s", "d"]})
+    filtered = net.node("Conv", "x", net.weight(16, 16, 3, 3), pads=[1, 1, 1, 1])
+    scores = net.node("MatMul", "q", net.node("Transpose", "k", perm=[0, 1, 3, 2]))
+    model = workspace.save(net.model(filtered, scores))
+    assert "wrote m.so" in workspace.run("compile", model, "-o", "m.so", "--target", target)
+    if target == "native":
+        ours = tunefarm.load(workspace.folder / "m.so")
+        assert_agrees(workspace, ours, n=3, b=2, h=3, m=5, s=7, d=9)

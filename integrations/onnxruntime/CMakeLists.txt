@@ -9,7 +9,8 @@ endif()
 
 add_library(onnxruntime_provider OBJECT
   plugin/cache.cc plugin/compiler.cc plugin/context.cc plugin/factory.cc plugin/graph_proto.cc
-  plugin/kernel.cc plugin/options.cc plugin/parts.cc plugin/provider.cc plugin/source.cc)
+  plugin/kernel.cc plugin/options.cc plugin/parts.cc plugin/provider.cc plugin/refusals.cc
+  plugin/source.cc)
 target_include_directories(onnxruntime_provider SYSTEM PRIVATE ${ONNXRUNTIME_HEADERS})
 target_link_libraries(onnxruntime_provider PRIVATE engine)
 set_target_properties(onnxruntime_provider PROPERTIES CXX_VISIBILITY_PRESET hidden)

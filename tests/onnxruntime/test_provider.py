@@ -1,5 +1,6 @@
 """The execution provider, through ONNX Runtime's own Python API, against its CPU provider."""
 
+import functools
 import re
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -219,6 +220,52 @@ def test_a_branch_with_a_foreign_node_is_split_within(sessions):
     model.opset_import.append(helper.make_opsetid("ai.onnx.ml", 3))
     sessions.check(model, *({"x": normal(4, 32), "flag": np.array(one)} for one in (True, False)))
     assert sessions.log.count("is compiled") >= 2
+
+
+@pytest.mark.parametrize(("length", "libraries"), [(2, 0), (40, 2)])
+def test_branches_may_be_all_that_reads_an_input(sessions, length, libraries):
+    """As in a decoder that is merged with its form for a past."""
+    net = Net({"x": ["rows", 32]})
+
+    def branch(op):
+        return net.subgraph(
+            lambda: [functools.reduce(lambda y, _: net.node(op, y), range(length), "x")]
+        )
+
+    flag = net.input("flag", [], np.bool_)
+    model = net.model(net.node("If", flag, then_branch=branch("Sin"), else_branch=branch("Tanh")))
+    sessions.check(model, *({"x": normal(4, 32), "flag": np.array(one)} for one in (True, False)))
+    assert sessions.log.count("is compiled") == libraries
+
+
+def test_stale_extents_of_inner_values_are_overlooked(sessions):
+    model = with_foreign_node()
+    for node in model.graph.node[:-2]:
+        if node.output[0] not in (output.name for output in model.graph.output):
+            model.graph.value_info.append(helper.make_tensor_value_info(node.output[0], 1, [1, 32]))
+    sessions.check(model, *({"x": normal(rows, 32)} for rows in (1, 3, 5)))
+    assert len(list(sessions.cache.iterdir())) == 3
+
+
+def test_an_output_may_be_bound_to_an_input(sessions):
+    net = Net({"x": ["rows", 32]})
+    model = net.model(net.dense("x", 32, 32))
+    session, x = sessions.open(model), normal(3, 32)
+    both, binding = onnxruntime.OrtValue.ortvalue_from_numpy(x.copy()), session.io_binding()
+    binding.bind_ortvalue_input("x", both)
+    binding.bind_ortvalue_output(model.graph.output[0].name, both)
+    session.run_with_iobinding(binding)
+    np.testing.assert_array_equal(both.numpy(), session.run(None, {"x": x})[0])
+
+
+def test_a_weight_that_the_session_replaces_stays_in_onnx_runtime(sessions):
+    net = Net({"x": ["rows", 8]})
+    weight = net.weight(8, 8)
+    path = sessions.workspace.save(net.model(net.node("Abs", net.node("MatMul", "x", weight))))
+    twos = onnxruntime.OrtValue.ortvalue_from_numpy(np.full((8, 8), 2, np.float32))
+    session = sessions.open(path, prepare=lambda settings: settings.add_initializer(weight, twos))
+    assert session.run(None, {"x": np.ones((1, 8), np.float32)})[0].tolist() == [[16] * 8]
+    assert sessions.taken() == (1, 2)
 
 
 def test_a_weight_that_is_also_an_input_can_be_overridden(sessions):

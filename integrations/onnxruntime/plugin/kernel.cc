@@ -1,5 +1,7 @@
 #include "integrations/onnxruntime/plugin/kernel.h"
 
+#include <span>
+
 #include "support/text.h"
 
 namespace tunefarm::provider {
@@ -33,6 +35,11 @@ DLTensor view_of(const void* data, DLDataType type, std::vector<std::int64_t>& s
           shape.data(),
           nullptr,
           0};
+}
+
+bool has_fixed_extents(const DLTensor& tensor, const TensorInfo& port) {
+  return std::ranges::equal(std::span(tensor.shape, tensor.ndim), port.shape,
+                            [](auto given, auto fixed) { return fixed < 0 || given == fixed; });
 }
 
 }  // namespace
@@ -73,7 +80,8 @@ Kernel::Kernel(Executable library, const Names& names, const Ort::ConstNode& fus
 }
 
 /// The library for all sizes takes no empty axis, and does not broadcast an open one. ONNX Runtime
-/// does both, so a run that is refused gets a library with its extents of 0 and 1 fixed.
+/// does both, so a run that is refused gets a library with its extents of 0 and 1 fixed. It also
+/// overlooks wrong extents in a graph's notes on its inner values, so those become open.
 void Kernel::compute(const Ort::KernelContext& context) {
   std::vector<std::vector<std::int64_t>> shapes(input_places_.size());
   std::vector<DLTensor> inputs;
@@ -101,14 +109,19 @@ void Kernel::run(const Executable& library, const std::vector<DLTensor>& inputs,
   const auto memory_for = [&](std::size_t i, const std::vector<std::int64_t>& shape) {
     return context.GetOutput(*output_places_[i], shape).GetTensorMutableRawData();
   };
-  if (std::ranges::any_of(ports, &TensorInfo::is_computed) ||
-      !std::ranges::all_of(output_places_, &std::optional<std::size_t>::has_value)) {
+  const auto run_and_copy = [&] {
     const std::vector<Array> results = library.run(inputs);
     for (std::size_t i = 0; i < ports.size(); ++i) {
       if (output_places_[i]) {
         std::ranges::copy(results[i].bytes, static_cast<char*>(memory_for(i, results[i].shape)));
       }
     }
+  };
+  // An output cannot be given a second shape, so a run that is bound to fail must not get one.
+  if (std::ranges::any_of(ports, &TensorInfo::is_computed) ||
+      !std::ranges::equal(inputs, library.inputs(), has_fixed_extents) ||
+      !std::ranges::all_of(output_places_, &std::optional<std::size_t>::has_value)) {
+    run_and_copy();
     return;
   }
   std::vector<std::vector<std::int64_t>> shapes;
@@ -119,7 +132,9 @@ void Kernel::run(const Executable& library, const std::vector<DLTensor>& inputs,
   for (std::size_t i = 0; i < ports.size(); ++i) {
     outputs.push_back(view_of(memory_for(i, shapes[i]), ports[i].type, shapes[i]));
   }
-  library.run(inputs, outputs);
+  const bool is_in_place = std::ranges::find_first_of(outputs, inputs, {}, &DLTensor::data,
+                                                      &DLTensor::data) != outputs.end();
+  is_in_place ? run_and_copy() : library.run(inputs, outputs);
 }
 
 Pins Kernel::pins_for(const std::vector<DLTensor>& inputs) const {
@@ -127,9 +142,9 @@ Pins Kernel::pins_for(const std::vector<DLTensor>& inputs) const {
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     const TensorInfo& port = library_.inputs()[i];
     for (int axis = 0; axis < inputs[i].ndim && axis < std::ssize(port.shape); ++axis) {
-      if (const std::int64_t extent = inputs[i].shape[axis];
-          extent <= 1 && extent != port.shape[axis]) {
-        pins[{port.name, axis}] = extent;
+      const std::int64_t extent = inputs[i].shape[axis];
+      if (extent != port.shape[axis] && (extent <= 1 || port.shape[axis] >= 0)) {
+        pins[{port.name, axis}] = extent <= 1 ? extent : kOpenAxis;
       }
     }
   }

@@ -145,7 +145,8 @@ Options options_of(const OrtSessionOptions& session) {
                   .is_embedded = entries["ep.context_embed_mode"] == "1",
                   .model = entries["ep.context_file_path"],
                   .node_prefix = entries["ep.context_node_name_prefix"],
-                  .is_trusted = given.flag("trust_context")}};
+                  .is_trusted = given.flag("trust_context")},
+      .replaced = ReplacedWeights(session)};
   given.refuse_the_rest();
   if (!options.model.schedules.empty()) {
     engine::read_export(options.model.schedules);  // Later, its faults would pass for a node's.

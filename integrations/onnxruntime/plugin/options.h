@@ -2,7 +2,7 @@
 
 #include <tunefarm/farm.h>
 
-#include "integrations/onnxruntime/plugin/api.h"
+#include "integrations/onnxruntime/plugin/replaced_weights.h"
 #include "support/file.h"
 
 namespace tunefarm::provider {
@@ -23,6 +23,7 @@ struct Options {
   std::optional<TuneSettings> tune = {};  ///< A job to run before each compile.
   Path cache = {};                        ///< Empty for none.
   ContextOptions context = {};
+  ReplacedWeights replaced;
 };
 
 /// The provider's options and the session's own. Throws InputError for one that is wrong or

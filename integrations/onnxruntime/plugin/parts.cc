@@ -2,25 +2,13 @@
 
 #include <set>
 
-#include "compiler/onnx/operators.h"
-#include "compiler/onnx/structure.h"
 #include "engine/model/imported.h"
+#include "integrations/onnxruntime/plugin/refusals.h"
 #include "support/basics.h"
 #include "support/text.h"
 
 namespace tunefarm::provider {
 namespace {
-
-/// Whether the importer has its operator, and all those within its graphs.
-bool is_known(const Ort::ConstNode& node) {
-  onnx::NodeProto proto;
-  proto.set_domain(node.GetDomain());
-  proto.set_op_type(node.GetOperatorType());
-  return importer::all_operators().contains(importer::operator_name(proto)) &&
-         std::ranges::all_of(node.GetSubgraphs(), [](const Ort::AttrNameSubgraph& inner) {
-           return std::ranges::all_of(inner.sub_graph.GetNodes(), is_known);
-         });
-}
 
 /// Whether a library's port has it just as ONNX Runtime does.
 bool can_cross(const onnx::ValueInfoProto& value) {
@@ -33,8 +21,8 @@ bool can_cross(const onnx::ValueInfoProto& value) {
 
 class Splitter {
  public:
-  Splitter(const Ort::ConstGraph& graph, const ModelSettings& settings)
-      : graph_(graph), settings_(settings) {
+  Splitter(const Ort::ConstGraph& graph, const Options& options)
+      : graph_(graph), settings_(options.model) {
     for (const Ort::ConstNode& node : graph.GetNodes()) {
       for (const Ort::ConstValueInfo& value : values_read(node)) {
         readers_.emplace(value.GetName(), entries_.size());
@@ -42,9 +30,8 @@ class Splitter {
       for (const Ort::ConstValueInfo& value : values_made(node)) {
         makers_.emplace(value.GetName(), entries_.size());
       }
-      entries_.push_back({node, !node.GetEpName().empty()
-                                    ? "another provider has it"
-                                    : (is_known(node) ? "" : "tunefarm lacks its operator")});
+      entries_.push_back({node, node.GetEpName().empty() ? refusal_of(node, options.replaced)
+                                                         : "another provider has it"});
     }
   }
 
@@ -73,7 +60,9 @@ class Splitter {
     }
     log.inform(fmt::format("it takes {} of {}", entries_.size() - left,
                            counted(std::ssize(entries_), "node")));
-    if (left > 0 && left == entries_.size() && graph_.GetParentNode() == nullptr) {
+    const auto has_graphs = [](const Entry& one) { return !one.node.GetSubgraphs().empty(); };
+    if (left > 0 && left == entries_.size() && graph_.GetParentNode() == nullptr &&
+        std::ranges::none_of(entries_, has_graphs)) {
       log.warn(fmt::format("nothing is compiled; of {}: {}", label_of(entries_[0].node),
                            entries_[0].refusal));
     }
@@ -116,28 +105,52 @@ class Splitter {
            std::any_of(first, end, [&](const auto& one) { return !members.contains(one.second); });
   }
 
+  /// ONNX Runtime does not pass a part what only its nodes' inner graphs read.
+  bool is_passed(const Ort::ConstValueInfo& value, const Members& members) const {
+    const auto is_it = [&](const Ort::ConstValueInfo& input) {
+      return input != nullptr && input.GetName() == value.GetName();
+    };
+    const auto [first, end] = readers_.equal_range(value.GetName());
+    return std::any_of(first, end, [&](const auto& one) {
+      return members.contains(one.second) &&
+             std::ranges::any_of(entries_[one.second].node.GetInputs(), is_it);
+    });
+  }
+
+  /// What keeps a value of `node` from crossing the border, if anything.
+  std::string fault_at_border(const Ort::ConstNode& node, const Members& members) const {
+    const auto fault = [](const Ort::ConstValueInfo& value, std::string_view what) {
+      return fmt::format("'{}' {}", printable(value.GetName()), what);
+    };
+    for (const Ort::ConstValueInfo& value : values_read(node)) {
+      if (!enters(value, members) || value.IsConstantInitializer()) {
+        continue;
+      }
+      const onnx::ValueInfoProto input = declaration_of(value);
+      if (!can_cross(input)) {
+        return fault(value, "has a type that a library cannot take");
+      }
+      if (!input.type().tensor_type().has_shape()) {
+        return fault(value, "has an unknown number of axes");
+      }
+      if (!is_passed(value, members)) {
+        return fault(value, "is read only by inner graphs, so ONNX Runtime would not pass it");
+      }
+    }
+    for (const Ort::ConstValueInfo& value : values_made(node)) {
+      if (leaves(value, members) && !can_cross(declaration_of(value))) {
+        return fault(value, "has a type that a library cannot give");
+      }
+    }
+    return "";
+  }
+
   /// Refuses the nodes whose values cannot cross it, and those that this puts in the same spot.
   bool has_fit_border(Members members) {
     const std::size_t count = members.size();
     for (const std::size_t i : Members(members)) {
-      std::string& refusal = entries_[i].refusal;
-      for (const Ort::ConstValueInfo& value : values_read(entries_[i].node)) {
-        if (enters(value, members) && !value.IsConstantInitializer()) {
-          const onnx::ValueInfoProto input = declaration_of(value);
-          if (!can_cross(input) || !input.type().tensor_type().has_shape()) {
-            refusal = fmt::format("'{}' has {}", printable(input.name()),
-                                  can_cross(input) ? "an unknown number of axes"
-                                                   : "a type that a library cannot take");
-          }
-        }
-      }
-      for (const Ort::ConstValueInfo& value : values_made(entries_[i].node)) {
-        if (leaves(value, members) && !can_cross(declaration_of(value))) {
-          refusal =
-              fmt::format("'{}' has a type that a library cannot give", printable(value.GetName()));
-        }
-      }
-      if (!refusal.empty()) {
+      entries_[i].refusal = fault_at_border(entries_[i].node, members);
+      if (!entries_[i].refusal.empty()) {
         members.erase(i);
       }
     }
@@ -230,13 +243,13 @@ class Splitter {
 
 }  // namespace
 
-std::vector<Part> parts_of(const Ort::ConstGraph& graph, const ModelSettings& settings,
-                           const Log& log) {
+std::vector<Part> parts_of(const Ort::ConstGraph& graph, const Options& options, const Log& log) {
   // Inner graphs are offered first. One that is split could no longer go in with its node.
-  if (const Ort::ConstNode parent = graph.GetParentNode(); parent != nullptr && is_known(parent)) {
+  if (const Ort::ConstNode parent = graph.GetParentNode();
+      parent != nullptr && refusal_of(parent, options.replaced).empty()) {
     return {};
   }
-  Splitter splitter(graph, settings);
+  Splitter splitter(graph, options);
   std::vector<Part> parts = splitter.split();
   splitter.report(log);
   return parts;

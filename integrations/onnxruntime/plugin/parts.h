@@ -1,5 +1,6 @@
 #pragma once
 
+#include "integrations/onnxruntime/plugin/options.h"
 #include "integrations/onnxruntime/plugin/source.h"
 
 namespace tunefarm::provider {
@@ -13,7 +14,6 @@ struct Part {
 
 /// Splits off what tunefarm can compile, in as few parts as the other nodes allow, and logs why
 /// each of those is left. No path leads out of a part and back into it.
-std::vector<Part> parts_of(const Ort::ConstGraph& graph, const ModelSettings& settings,
-                           const Log& log);
+std::vector<Part> parts_of(const Ort::ConstGraph& graph, const Options& options, const Log& log);
 
 }  // namespace tunefarm::provider

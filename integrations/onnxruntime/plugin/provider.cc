@@ -58,7 +58,7 @@ void Provider::offer(const Ort::ConstGraph& graph, OrtEpGraphSupportInfo* suppor
   if (is_compiled) {  // Its other nodes were left out when it was written.
     return;
   }
-  for (const Part& part : parts_of(graph, options_.model, log_)) {
+  for (const Part& part : parts_of(graph, options_, log_)) {
     fuse(part.nodes, true, support);
     offered_.emplace(std::ranges::min(part.nodes, {}, &Ort::ConstNode::GetId).GetId(), part);
   }

@@ -70,7 +70,7 @@ std::set<std::string> pin_axes(onnx::GraphProto& graph, const Pins& pins) {
     for (int i = 0; i < input.type().tensor_type().shape().dim_size(); ++i) {
       auto& axis = *input.mutable_type()->mutable_tensor_type()->mutable_shape()->mutable_dim(i);
       if (const auto pin = pins.find({input.name(), i}); pin != pins.end()) {
-        axis.set_dim_value(pin->second);
+        pin->second == kOpenAxis ? axis.clear_dim_value() : axis.set_dim_value(pin->second);
       } else if (!axis.has_dim_value()) {
         open.insert(axis.has_dim_param() ? axis.dim_param()
                                          : fmt::format("{}:{}", input.name(), i));

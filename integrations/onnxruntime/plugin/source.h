@@ -19,6 +19,9 @@ struct Region {
 /// Extents that a library is to be compiled for, by input and axis.
 using Pins = std::map<std::pair<std::string, int>, std::int64_t>;
 
+/// The pin of an axis that is to be open, though the graph gives it an extent.
+inline constexpr std::int64_t kOpenAxis = -1;
+
 /// A region as an ONNX model, which outlives ONNX Runtime's graph. Its weights stay on disk.
 class Source {
  public:

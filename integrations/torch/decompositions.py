@@ -13,9 +13,9 @@ from tunefarm.torch.onnx_file import ELEMENTS
 aten = torch.ops.aten
 
 NAMES = """
-    addcdiv addcmul baddbmm celu channel_shuffle dot glu hardshrink lerp linalg_vector_norm
-    log_sigmoid_forward mv nan_to_num pixel_shuffle pixel_unshuffle roll rsub softplus softshrink
-    stack threshold _weight_norm_interface
+    addcdiv addcmul baddbmm celu channel_shuffle dot glu hardshrink isneginf isposinf lerp
+    linalg_vector_norm log_sigmoid_forward logit logsumexp mse_loss mv nan_to_num pixel_shuffle
+    pixel_unshuffle roll rsub softplus softshrink stack threshold _weight_norm_interface
 """
 
 

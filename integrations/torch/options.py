@@ -14,6 +14,7 @@ from tunefarm.results import Compiled
 OF_FARM = ("farm", "key", "state")
 OF_JOB = ("budget", "device", "no_winograd", "precision", "priority", "target", "threads")
 OF_COMPILE = ("allow_nearest", "queue_missing", "schedules", "strict")
+MODES = ("default", "reduce-overhead", "max-autotune", "max-autotune-no-cudagraphs")
 KNOWN = sorted((*OF_FARM, *OF_JOB, *OF_COMPILE, "freeze", "trials", "tune"))
 
 
@@ -39,9 +40,9 @@ class Options:
 
 
 def options_of(options: Mapping[str, Any] | None, mode: str | None) -> Options:
-    if mode not in (None, "default", "max-autotune"):
-        raise InputError(f"mode={mode!r} is not 'default' or 'max-autotune'")
-    given = {"tune": mode == "max-autotune", **(options or {})}
+    if mode is not None and mode not in MODES:
+        raise InputError(f"mode={mode!r} is none of: {', '.join(MODES)}")
+    given = {"tune": str(mode).startswith("max-autotune"), **(options or {})}
     if unknown := given.keys() - KNOWN:
         raise InputError(
             f"there is no option {min(unknown)!r}; the options are: {', '.join(KNOWN)}"

@@ -128,7 +128,7 @@ class Part:
         if passed := self._weight_count - len(weights):
             log.warning(
                 "%d of %d weights are passed in each run, which is slower: they keep changing, or"
-                " share their memory with NumPy, another process, or a view of a mapped file",
+                " share their memory with another library or process, or a view of a mapped file",
                 passed,
                 self._weight_count,
             )

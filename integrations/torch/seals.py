@@ -6,17 +6,21 @@ and copies nothing. A hash then decides whether the values have really changed.
 """
 
 import functools
+import gc
 import hashlib
 import threading
 import weakref
+from collections import Counter
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Any
 
 import torch
 from tunefarm.torch.onnx_file import memory_at
 
 is_marked = torch._C._is_cow_tensor
 Maps = Callable[[], list[range]]
+Lent = Callable[[], set[int]]
 
 
 class Seal:
@@ -40,15 +44,15 @@ class Seals:
     def of(self, tensors: Iterable[torch.Tensor]) -> list[Seal | None]:
         """None for each that something could write to without PyTorch."""
         with self._lock:
-            maps = functools.cache(private_maps)
-            return [self._seal(tensor, maps) for tensor in tensors]
+            maps, lent = functools.cache(private_maps), functools.cache(lent_storages)
+            return [self._seal(tensor, maps, lent) for tensor in tensors]
 
-    def _seal(self, tensor: torch.Tensor, maps: Maps) -> Seal | None:
+    def _seal(self, tensor: torch.Tensor, maps: Maps, lent: Lent) -> Seal | None:
         storage = tensor.untyped_storage()
         if storage in self._seals and is_marked(tensor):
             return self._seals[storage]
         earlier = self._seals.pop(storage, None)
-        if can_be_written_unseen(storage):
+        if can_be_written_unseen(tensor, lent):
             return None
         if not mark(tensor, maps):
             return None
@@ -59,10 +63,30 @@ class Seals:
         return self._seals[storage]
 
 
-def can_be_written_unseen(storage: torch.UntypedStorage) -> bool:
+def can_be_written_unseen(tensor: torch.Tensor, lent: Lent) -> bool:
     """A storage can no longer be resized once NumPy has had it, which then holds a reference."""
-    has_other_users = torch._C._storage_Use_Count(storage._cdata) > 2
-    return storage.is_shared() or (has_other_users and not storage.resizable())
+    storage = tensor.untyped_storage()
+    has_other_tensors = torch._C._storage_Use_Count(storage._cdata) > 2
+    if storage.is_shared() or (has_other_tensors and not storage.resizable()):
+        return True
+    return (has_other_tensors or tensor._use_count() > 1) and storage._cdata in lent()
+
+
+def lent_storages() -> set[int]:
+    """Those of tensors with an owner that is no view of them, such as a DLPack capsule.
+
+    `__dlpack__` refuses a tensor that requires gradients, so the owner of such a one is autograd.
+    """
+    plain = (torch.Tensor, torch.nn.Parameter)
+    tensors: list[Any] = [one for one in gc.get_objects() if type(one) in plain]
+    views = Counter(id(one._base) for one in tensors)
+    return {
+        one.untyped_storage()._cdata
+        for one in tensors
+        if one._use_count() > 1 + views[id(one)]
+        and not one.requires_grad
+        and torch._C._has_storage(one)
+    }
 
 
 def mark(tensor: torch.Tensor, maps: Maps) -> bool:

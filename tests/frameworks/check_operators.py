@@ -22,6 +22,7 @@ OF_FLOATS = """
     embedding gelu glu group_norm hardshrink hardsigmoid hardswish hardtanh interpolate layer_norm
     leaky_relu linear logsigmoid max_pool2d mish normalize pad pixel_shuffle pixel_unshuffle prelu
     relu6 rms_norm scaled_dot_product_attention selu silu softplus softshrink threshold
+    expm1 frac grid_sample instance_norm log10 log1p log2 logit logsumexp mse_loss
 """
 OF_ALL = """
     __getitem__ abs add all amax amin any arange argmax argmin bitwise_and bitwise_not bitwise_or
@@ -30,6 +31,7 @@ OF_ALL = """
     masked_fill max maximum min minimum mul ne neg new_full permute relu remainder repeat reshape
     roll rsqrt rsub select select_scatter sigmoid slice_scatter split split_with_sizes sqrt
     squeeze stack sub sum t tanh transpose tril triu trunc unbind unsqueeze where zeros_like
+    fmod index_copy isneginf isposinf prod scatter sign
 """
 SAMPLES = 8
 
@@ -63,7 +65,9 @@ def calls_of(info, dtype):
     chosen = random.Random(0).sample(samples, min(len(samples), SAMPLES))
     calls = [(one.input, one.args, one.kwargs) for one in chosen]
     # In these, whether an infinity becomes NaN hangs on the order of a sum.
-    is_loose = any(word in info.name for word in ("attention", "conv", "interp", "_mean", "_norm"))
+    is_loose = any(
+        word in info.name for word in ("attention", "conv", "interp", "_mean", "_norm", "grid")
+    )
     if dtype.is_floating_point and not is_loose:
         calls += [(with_specials(first), *rest) for first, *rest in calls[:3]]
     return calls
@@ -95,3 +99,16 @@ def test_an_operator_matches_eager_mode(info, dtype, caplog):
     torch.testing.assert_close(actual, expected, rtol=1e-4, atol=1e-3, equal_nan=True)
     assert "a call runs in PyTorch" not in caplog.text
     assert "compiled" in caplog.text or "left to PyTorch" in caplog.text
+
+
+@pytest.mark.parametrize("function", [torch.log1p, torch.expm1])
+def test_small_arguments_keep_their_digits(function):
+    x = torch.cat([side * torch.logspace(-30, -0.1, 500) for side in (-1, 1)])
+    actual = torch.compile(lambda x: function(x), backend="tunefarm")(x)
+    torch.testing.assert_close(actual, function(x), rtol=1e-6, atol=0)
+
+
+@pytest.mark.parametrize(("function", "base"), [(torch.log2, 2.0), (torch.log10, 10.0)])
+def test_logarithms_of_powers_are_whole(function, base):
+    powers = torch.arange(10.0)
+    assert torch.compile(lambda x: function(x), backend="tunefarm")(base**powers).equal(powers)

@@ -210,19 +210,32 @@ def test_one_graph_does_not_hide_a_change_from_another(log):
         assert_same([first(x) + 1, second(x)], [model(x) + 2] * 2)
 
 
-@pytest.mark.parametrize("is_numpys", [False, True])
-def test_a_weight_that_numpy_can_write_is_never_built_in(log, is_numpys):
+@pytest.mark.parametrize("lend", [None, torch.Tensor.numpy, np.from_dlpack, torch.from_dlpack])
+def test_a_weight_that_others_can_write_is_never_built_in(log, lend):
     model, x = two_layers(), torch.randn(4, 16)
-    if is_numpys:
+    if lend:
+        values = lend(model[2].bias.detach())
+    else:
         values = np.ones(8, np.float32)
         model[2].bias = nn.Parameter(torch.from_numpy(values))
-    else:
-        values = model[2].bias.detach().numpy()
     ours = check(model, (x,), (x,))
     values += 3
     assert_same(ours(x), model(x))
     assert log.compiles == 1
     assert log.warnings.startswith("1 of 4 weights are passed")
+
+
+def test_weights_that_only_pytorch_holds_on_to_are_built_in(log):
+    model, x = two_layers(), torch.randn(4, 16)
+    with torch.enable_grad():
+        recorded = model(x)
+    kept, row = model.state_dict(), model[0].weight.data[1]
+    ours = compiled(model)
+    assert_same(ours(x), recorded.detach())
+    assert log.warnings == ""
+    for values in (kept["2.bias"], row):
+        values.add_(3)
+        assert_same(ours(x), model(x))
 
 
 def test_weights_that_are_mapped_from_a_checkpoint_are_built_in_and_watched(log, tmp_path):
@@ -338,7 +351,7 @@ def test_winners_are_stored_and_used(log):
         ({"options": {"thread": 1}}, "there is no option 'thread'"),
         ({"options": {"threads": 0}}, "threads=0 is not a whole number"),
         ({"options": {"precision": "f8"}}, "it may be f32"),
-        ({"mode": "fastest"}, "mode='fastest' is not"),
+        ({"mode": "fastest"}, "mode='fastest' is none of"),
     ],
 )
 def test_a_bad_option_is_refused(log, keywords, complaint):

@@ -64,6 +64,7 @@ def attended(builder: Builder, queries: Value, keys: Value, values: Value, *more
     dropout, is_causal, mask, scale = more
     require(dropout == 0 and builder.dtype == torch.float32, "with dropout, or for float64")
     require(scale is None or fixed(scale)[0] > 0, "for a scale that is not positive")
+    fixed(*(x.shape[axis] for x in (queries, keys, values) for axis in (1, 3)))
     scaling = {} if scale is None else {"scale": float(scale)}
     return builder.add(
         "Attention", queries, keys, values, mask, is_causal=int(is_causal), **scaling
@@ -107,6 +108,23 @@ def batch_norm(builder: Builder, x: Value, weight: Any, bias: Any, *more: Any) -
     mean, variance, _, small = more
     scale, shift = affine(builder, weight, bias, x.shape[1:2])
     return builder.add("BatchNormalization", x, scale, shift, mean, variance, epsilon=float(small))
+
+
+@translates("_native_batch_norm_legit.no_stats")
+def instance_norm(builder: Builder, x: Value, weight: Any, bias: Any, *more: Any) -> Value:
+    """PyTorch writes one as a batch norm of a single image."""
+    is_training, _, small = more
+    require(is_training and x.rank > 2 and x.shape[0] == 1, "for a batch")
+    return group_norm(builder, x, weight, bias, *fixed(x.shape[1]), small)
+
+
+@translates("grid_sampler_2d")
+def sampled(
+    builder: Builder, x: Value, grid: Value, mode: int, padding: int, aligns: bool
+) -> Value:
+    require(builder.dtype == torch.float32 and mode == 0, "but for bilinear float32")
+    outside = ("zeros", "border", "reflection")[padding]
+    return builder.add("GridSample", x, grid, padding_mode=outside, align_corners=int(aligns))
 
 
 def window_of(x: Value, size: Ints, strides: Ints, pads: Ints, rounds_up: bool) -> dict[str, Any]:

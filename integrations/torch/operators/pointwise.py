@@ -1,6 +1,7 @@
 """Arithmetic, comparisons and activations. Operands take the result's type first, as in PyTorch."""
 
 import functools
+import math
 from typing import Any
 
 import torch
@@ -116,6 +117,11 @@ def remainder(builder: Builder, a: Value, b: Any) -> Value:
     return builder.add("Mod", *integer_operands(builder, a, b))
 
 
+@translates("fmod.Scalar")
+def rest(builder: Builder, a: Value, b: Any) -> Value:
+    return builder.add("Mod", *integer_operands(builder, a, b), fmod=1)
+
+
 @translates("pow.Tensor_Scalar pow.Tensor_Tensor pow.Scalar")
 def power(builder: Builder, base: Any, exponent: Any) -> Value:
     if exponent == 2:
@@ -131,6 +137,50 @@ def truncated(builder: Builder, x: Value) -> Value:
     is_negative = builder.add("Less", x, builder.typed(0))
     return builder.add(
         "Where", is_negative, *(rounded(way, builder, x) for way in ("Ceil", "Floor"))
+    )
+
+
+@translates("frac")
+def fraction(builder: Builder, x: Value) -> Value:
+    return builder.add("Sub", x, truncated(builder, x))
+
+
+@translates("sign")
+def sign(builder: Builder, x: Value) -> Value:
+    """That of NaN is 0."""
+    sides = (builder.typed(compared(side, builder, x, 0)) for side in ("Greater", "Less"))
+    return direct("Sub", builder, *sides)
+
+
+def logarithm(base: int, builder: Builder, x: Value) -> Value:
+    """In float64, so that those of the base's powers are whole."""
+    natural = builder.add("Log", builder.typed(x, torch.float64))
+    return builder.typed(builder.add("Div", natural, builder.typed(math.log(base), torch.float64)))
+
+
+translates("log2")(functools.partial(logarithm, 2))
+translates("log10")(functools.partial(logarithm, 10))
+
+
+def close_to_zero(builder: Builder, x: Value, plain: Value, curvature: float) -> Value:
+    """`plain` has lost its digits there, and two terms of its series have them all."""
+    require(builder.dtype == torch.float32, "for float64")
+    is_small = builder.add("Less", direct("Abs", builder, x), builder.typed(1e-4))
+    series = product(builder, x, added(builder, 1, x, curvature))
+    return where(builder, Value(is_small.name, torch.bool), series, plain)
+
+
+@translates("log1p")
+def log_of_one_more(builder: Builder, x: Value) -> Value:
+    more = builder.add("Add", *(builder.typed(term, torch.float64) for term in (x, 1)))
+    return close_to_zero(builder, x, builder.add("Log", more), -0.5)
+
+
+@translates("expm1")
+def exp_less_one(builder: Builder, x: Value) -> Value:
+    raised = builder.add("Exp", builder.typed(x, torch.float64))
+    return close_to_zero(
+        builder, x, builder.add("Sub", raised, builder.typed(1, torch.float64)), 0.5
     )
 
 

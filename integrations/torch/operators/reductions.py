@@ -42,7 +42,10 @@ def truth(
 
 
 def position(operator: str, builder: Builder, x: Value, axis: int | None, keeps: bool) -> Value:
-    require(axis is not None and x.dtype != torch.bool, "without an axis, or for bool")
+    require(x.dtype != torch.bool, "for bool")
+    if axis is None:
+        flat = builder.reshaped(x, [math.prod(x.shape)])
+        return builder.reshaped(position(operator, builder, flat, 0, False), builder.shape)
     (along,) = axes_of(x, axis)
     found = builder.add(operator, x, axis=along, keepdims=int(keeps))
     if x.dtype is None or not x.dtype.is_floating_point:
@@ -66,10 +69,12 @@ def softmax(operator: str, builder: Builder, x: Value, axis: int, _: bool) -> Va
 for names, translator, operator in (
     ("sum.dim_IntList", reduced, "ReduceSum"),
     ("mean.dim", reduced, "ReduceMean"),
+    ("prod.dim_int", reduced, "ReduceProd"),
     ("amax", reduced, "ReduceMax"),
     ("amin", reduced, "ReduceMin"),
     ("sum", whole, "ReduceSum"),
     ("mean", whole, "ReduceMean"),
+    ("prod", whole, "ReduceProd"),
     ("max", whole, "ReduceMax"),
     ("min", whole, "ReduceMin"),
     ("any any.dim any.dims", truth, "ReduceMax"),

@@ -168,6 +168,20 @@ def gathered(builder: Builder, x: Value, axis: int, indices: Value, _: bool) -> 
     return builder.add("GatherElements", x, from_start(builder, indices), axis=axis)
 
 
+@translates("scatter.src")
+def scattered(builder: Builder, x: Value, axis: int, indices: Value, values: Value) -> Value:
+    require(x.rank > 0 and indices.shape == values.shape, "for a scalar, or spare values")
+    return builder.add("ScatterElements", x, from_start(builder, indices), values, axis=axis)
+
+
+@translates("index_copy")
+def with_items(builder: Builder, x: Value, axis: int, indices: Value, values: Value) -> Value:
+    require(x.rank == values.rank > 0, "for a scalar")
+    along = [extent if i == axis % x.rank else 1 for i, extent in enumerate(values.shape)]
+    spread = builder.add("Expand", builder.reshaped(indices, along), builder.sizes(values.shape))
+    return scattered(builder, x, axis, Value(spread.name, indices.dtype, values.shape), values)
+
+
 @translates("index.Tensor _unsafe_index.Tensor")
 def indexed(builder: Builder, x: Value, indices: Sequence[Value | None]) -> Value:
     given = {axis: index for axis, index in enumerate(indices) if index is not None}

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-
+#include <memory_resource>
 #include <unordered_map>
 
 #include "compiler/ir/contraction.h"
@@ -44,14 +44,22 @@ class Interpreter::Source {
       return compute(position);
     }
     constexpr std::size_t kMostCheapValues = 1 << 18;  // A long row must not fill the memory.
-    if (reduction_shape_.empty() && known_.size() > kMostCheapValues) {
-      known_.clear();
+    if (!memo_ || (reduction_shape_.empty() && memo_->values.size() > kMostCheapValues)) {
+      memo_.emplace();
     }
-    const auto known = known_.find(position);
-    return known != known_.end() ? known->second : known_[position] = compute(position);
+    const auto known = memo_->values.find(position);
+    return known != memo_->values.end() ? known->second
+                                        : memo_->values[position] = compute(position);
   }
 
  private:
+  struct Memo {
+    Memo() : values(&memory) {}
+
+    std::pmr::monotonic_buffer_resource memory;
+    std::pmr::unordered_map<std::int64_t, Value> values;
+  };
+
   struct Node {
     Op op = Op::integer;
     Type type = Type::int64;
@@ -174,7 +182,7 @@ class Interpreter::Source {
   std::vector<std::int64_t> point_;  // One is enough, since no stage depends on itself.
   bool remembers_ = false;
   bool has_rounded_factors_ = false;
-  std::unordered_map<std::int64_t, Value> known_;
+  std::optional<Memo> memo_;
 };
 
 Interpreter::Interpreter(const Task& task, const std::vector<std::int64_t>& sizes,

@@ -18,6 +18,7 @@ endif()
 write_basic_package_version_file(tunefarm-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(TARGETS tunefarm-client EXPORT tunefarm DESTINATION lib COMPONENT client)
 install(DIRECTORY include/tunefarm DESTINATION include COMPONENT client)
+install(FILES include/tunefarm/model.h DESTINATION include/tunefarm COMPONENT python EXCLUDE_FROM_ALL)
 install(EXPORT tunefarm NAMESPACE tunefarm:: FILE client.cmake
         DESTINATION lib/cmake/tunefarm COMPONENT client)
 install(FILES cmake/tunefarm-config.cmake DESTINATION lib/cmake/tunefarm COMPONENT client)

@@ -38,7 +38,8 @@ def test_a_random_stack_of_convolutions(workspace, seed):
     rank = dice.choice([1, 2, 2, 2, 3])
     sides = [dice.choice([1, 2, 5, 8, 13][: 7 - rank]) for _ in range(rank)]
     is_open = seed % 4 == 0
-    net = Blocks(dice.choice([1, 2]), dice.choice(WIDTHS), *sides[1:], "w" if is_open else sides[0])
+    batch = dice.choice([1, 2, "n"])
+    net = Blocks(batch, dice.choice(WIDTHS), *sides[1:], "w" if is_open else sides[0])
     x = "input"
     for _ in range(dice.randint(2, 5 - rank // 2)):
         x = add_layer(net, x, dice)
@@ -48,5 +49,5 @@ def test_a_random_stack_of_convolutions(workspace, seed):
     assert not any("failed its check" in task["note"] for task in tasks)
     library, peer = Library(workspace.folder / "model.so"), Peer(path, optimized=False)
     for side in [2, 11, 19] if is_open else [0]:
-        peer.resize({"w": side})
+        peer.resize({"n": 3, "w": side})
         assert error_of(library.run(peer.inputs), peer.run()) < 2e-5

@@ -7,9 +7,10 @@ import onnxruntime
 import pytest
 import timm
 import torch
-from optimum.onnxruntime import ORTModelForFeatureExtraction
+from optimum.exporters.onnx import onnx_export_from_model
+from optimum.onnxruntime import ORTModelForFeatureExtraction, ORTModelForSeq2SeqLM
 from sentence_transformers import SentenceTransformer
-from transformers import AutoModel, AutoTokenizer
+from transformers import AutoModel, AutoTokenizer, BartConfig, BartForConditionalGeneration
 
 import tunefarm.onnxruntime
 
@@ -73,6 +74,27 @@ def test_optimum_gives_the_same_states(provider, capfd):
         tokens = tokenizer(batch, padding=True, return_tensors="pt")
         torch.testing.assert_close(ours(**tokens)[0], theirs(**tokens)[0], rtol=0, atol=1e-4)
     assert ours.session.get_providers()[0] == provider
+
+
+def test_optimum_generates_the_same_from_a_merged_decoder(provider, capfd, tmp_path):
+    sizes = {"layers": 1, "attention_heads": 2, "ffn_dim": 32}
+    sides = {f"{side}_{name}": sizes[name] for side in ("encoder", "decoder") for name in sizes}
+    model = BartForConditionalGeneration(BartConfig(vocab_size=100, d_model=32, **sides)).eval()
+    onnx_export_from_model(model, tmp_path, task="text2text-generation-with-past")
+    tokens = torch.randint(3, 90, (2, 7))
+    ours, theirs = (
+        ORTModelForSeq2SeqLM.from_pretrained(tmp_path, provider=name, use_merged=True).generate(
+            input_ids=tokens,
+            attention_mask=tokens**0,
+            min_new_tokens=6,
+            max_new_tokens=6,
+            output_logits=True,
+            return_dict_in_generate=True,
+        )
+        for name in (provider, "CPUExecutionProvider")
+    )
+    torch.testing.assert_close(ours.logits, theirs.logits, rtol=0, atol=1e-4)
+    assert capfd.readouterr().err.count("decoder_model_merged.onnx is compiled") >= 2
 
 
 def test_sentence_transformers_give_the_same_embeddings(provider, capfd):

@@ -44,6 +44,7 @@ def test_it_is_under_100_mb_and_asks_for_nothing_newer_than_its_tag(wheel, works
     assert wheel.stat().st_size < 100e6
     with zipfile.ZipFile(wheel) as archive:
         archive.extractall(workspace.folder)
+    assert (workspace.folder / "tunefarm/programs/include/tunefarm/model.h").exists()
     binaries = list(filter(is_binary, workspace.folder.rglob("*")))
     listing = subprocess.check_output(["objdump", "--private-headers", *binaries], text=True)
     versions = set(re.findall(r"0x\w{8} 0x\w\w \d+ (\S+)", listing))

@@ -32,4 +32,4 @@ cmake_path(REPLACE_FILENAME onnx_module onnx-ml.proto OUTPUT_VARIABLE ONNX_PROTO
 
 # ONNX Runtime's headers. Where conda-forge is out of reach, the build goes on without the provider.
 execute_process(COMMAND ${Python_EXECUTABLE} ${CMAKE_SOURCE_DIR}/scripts/conda.py onnxruntime
-                OUTPUT_QUIET TIMEOUT 300)
+                TIMEOUT 300)

@@ -1,4 +1,4 @@
-"""Installs what tunefarm takes from conda-forge into build/conda/NAME, and prints that folder.
+"""Installs what tunefarm takes from conda-forge into build/conda/NAME.
 
 python scripts/conda.py NAME
 """
@@ -56,7 +56,7 @@ class Package:
 
 def environment(name: str) -> Path:
     """The client's threads can crash an interpreter that is shutting down, so it gets its own."""
-    subprocess.run([sys.executable, __file__, name], check=True, stdout=subprocess.DEVNULL)
+    subprocess.run([sys.executable, __file__, name], check=True)
     return ROOT / name
 
 
@@ -104,7 +104,6 @@ def main() -> None:
         shutil.rmtree(prefix, ignore_errors=True)
         asyncio.run(install(request, prefix))
         stamp.write_text(str(request))
-    print(prefix, flush=True)
     os._exit(0)
 
 

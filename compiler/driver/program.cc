@@ -52,7 +52,7 @@ class StepsWriter {
     }
   }
 
-  /// Returns the weights, in the order that they lie in.
+  /// Returns the weights, which the steps name by their indices.
   std::vector<std::string_view> write() {
     for (const TaskCall& call : partition_.on_load.calls) {
       add_call(call, partition_.on_run.tasks.size() + call.bands[0], program_.on_load);
